@@ -1,0 +1,48 @@
+//! The commands and the flags that all of them take.
+
+use std::path::PathBuf;
+
+use super::output::Format;
+use crate::ops;
+
+/// Gives each coding agent a worktree and an allowlist, and lands exactly what was reviewed
+#[derive(Debug, clap::Parser)]
+#[command(name = "work-package", version, max_term_width = 110)]
+pub struct Cli {
+    /// Run as if started in this directory
+    #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]
+    pub(super) directory: Option<PathBuf>,
+    /// The form of the result [default: text on a terminal, and otherwise json]
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(super) format: Option<Format>,
+    #[command(subcommand)]
+    pub(super) command: Command,
+}
+
+#[derive(Debug, clap::Subcommand)]
+pub enum Command {
+    Create(ops::create::Create),
+    Start(ops::start::Start),
+    Review(ops::review::Review),
+    Verdict(ops::verdict::GiveVerdict),
+    Verify(ops::verify::Verify),
+    Record(ops::record::Record),
+    Land(ops::land::Land),
+    Clean(ops::clean::Clean),
+    Check(ops::check::Check),
+    Scope(ops::scope::AmendScope),
+    Rebase(ops::rebase::Rebase),
+    Decide(ops::decide::Decide),
+    Status(ops::status::Status),
+    Diff(ops::diff::Diff),
+    Log(ops::log::Log),
+    Plan(ops::plan::ImportPlan),
+    Next(ops::next::Next),
+    Heartbeat(ops::heartbeat::Heartbeat),
+    Transfer(ops::transfer::Transfer),
+    Comment(ops::comment::Comment),
+    Contract(ops::contract::RecordContract),
+    Uat(ops::uat::Uat),
+    Pool(ops::pool::Pool),
+    Init(ops::init::Init),
+}

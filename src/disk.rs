@@ -1,0 +1,216 @@
+//! Files that must survive a crash, locks, and whole directory trees.
+
+use std::{
+    collections::BTreeSet,
+    fs::{self, File, OpenOptions, TryLockError},
+    io::{Read, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    path::{Path, PathBuf},
+    process::Stdio,
+};
+
+use rayon::prelude::*;
+
+use crate::{Result, error::At, failpoint, model::limits::Limit, platform};
+
+/// Writes that are synced together.
+#[derive(Default)]
+pub struct Batch {
+    files: BTreeSet<PathBuf>,
+    directories: BTreeSet<PathBuf>,
+}
+
+impl Batch {
+    /// Replaces a file in one step. The caller holds the lock that guards it.
+    pub fn write(&mut self, path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+        self.make_directory(parent(path))?;
+        replace(path, bytes, mode)?;
+        self.add(path.to_owned());
+        Ok(())
+    }
+
+    /// Makes a directory and those above it.
+    pub fn make_directory(&mut self, directory: &Path) -> Result<()> {
+        if !self.directories.contains(directory) {
+            let missing = directory.ancestors().take_while(|above| !above.is_dir());
+            self.directories.extend(missing.map(|made| parent(made).to_owned()));
+            fs::create_dir_all(directory).at(directory)?;
+        }
+        Ok(())
+    }
+
+    /// Takes on a file that something else wrote, if it is there.
+    pub fn add(&mut self, path: PathBuf) {
+        self.directories.insert(parent(&path).to_owned());
+        self.files.insert(path);
+    }
+
+    /// Returns once all of it is on the disk.
+    pub fn sync(self) -> Result<()> {
+        // Past this many, one sync of the file system is quicker than one for each file.
+        const MANY: usize = 400;
+        failpoint::step("sync")?;
+        let open = |path: &PathBuf| File::open(path).if_there(path).transpose();
+        if self.files.len() + self.directories.len() > MANY {
+            let mut devices = BTreeSet::new();
+            for (path, directory) in self.directories.iter().filter_map(|path| Some((path, open(path)?))) {
+                let directory = directory?;
+                if devices.insert(rustix::fs::fstat(&directory).at(path)?.st_dev) {
+                    platform::sync_file_system(&directory).at(path)?;
+                }
+            }
+            return Ok(());
+        }
+        let files = self.files.iter().filter_map(open).collect::<Result<Vec<_>>>()?;
+        files.iter().for_each(platform::start_writeback);
+        drop(files);
+        let all: Vec<_> = self.files.iter().chain(&self.directories).collect();
+        all.par_iter()
+            .try_for_each(|path| open(path).transpose()?.map_or(Ok(()), |file| file.sync_all().at(path)))
+    }
+}
+
+/// Replaces a file in one step, without syncing it. The caller holds the lock that guards it.
+pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    failpoint::step("write")?;
+    let draft = path.with_added_extension("new");
+    remove_file(&draft)?;
+    let mut options = OpenOptions::new();
+    let written = options
+        .write(true)
+        .create_new(true)
+        .mode(mode)
+        .open(&draft)
+        .and_then(|mut file| file.write_all(bytes));
+    written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
+}
+
+/// The directory that holds `path`.
+pub fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+/// Reads a file, unless it is past `limit`.
+pub fn read_within(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
+    let Some(file) = File::open(path).if_there(path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    file.take(limit.most + 1).read_to_end(&mut bytes).at(path)?;
+    limit.check(bytes.len()).map_err(|error| error.about(path.display()))?;
+    Ok(Some(bytes))
+}
+
+/// Reads a regular file. Anything else, such as a link or a FIFO, counts as missing.
+pub fn read_regular(path: &Path) -> Result<Option<Vec<u8>>> {
+    match fs::symlink_metadata(path).if_there(path)? {
+        Some(found) if found.is_file() => fs::read(path).if_there(path),
+        _ => Ok(None),
+    }
+}
+
+/// The paths in a directory, sorted. One that is not there is empty.
+pub fn list(directory: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(directory).if_there(directory)?.into_iter().flatten();
+    let mut paths = entries.map(|entry| Ok(entry.at(directory)?.path())).collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Whether anything is at `path`, be it a dangling link.
+pub fn exists(path: &Path) -> Result<bool> {
+    Ok(fs::symlink_metadata(path).if_there(path)?.is_some())
+}
+
+/// Removes a file, if it is there.
+pub fn remove_file(path: &Path) -> Result<()> {
+    fs::remove_file(path).if_there(path).map(drop)
+}
+
+/// Renames `from`, and makes the directories above `to`.
+pub fn rename(from: &Path, to: &Path) -> Result<()> {
+    failpoint::step("rename")?;
+    fs::create_dir_all(parent(to)).at(parent(to))?;
+    fs::rename(from, to).at(from)
+}
+
+/// Removes whatever is at `path` on all cores, read-only directories too. It follows no link.
+pub fn remove_tree(path: &Path) -> Result<()> {
+    fn remove(path: &Path, is_directory: bool) -> Result<()> {
+        if !is_directory {
+            return remove_file(path);
+        }
+        let _ = fs::set_permissions(path, fs::Permissions::from_mode(0o700));
+        let entries = fs::read_dir(path).if_there(path)?.into_iter().flatten();
+        let entries =
+            entries.map(|entry| entry.and_then(|entry| Ok((entry.path(), entry.file_type()?.is_dir()))));
+        let (directories, files): (Vec<_>, Vec<_>) =
+            entries.collect::<Result<Vec<_>, _>>().at(path)?.into_iter().partition(|entry| entry.1);
+        files.iter().try_for_each(|(file, _)| remove_file(file))?;
+        directories.par_iter().try_for_each(|(directory, _)| remove(directory, true))?;
+        fs::remove_dir(path).if_there(path).map(drop)
+    }
+    fs::symlink_metadata(path).if_there(path)?.map_or(Ok(()), |found| remove(path, found.is_dir()))
+}
+
+/// Removes `directory` and those above it, up to and including `top`, while they are empty.
+pub fn prune(directory: &Path, top: &Path) {
+    for empty in directory.ancestors().take_while(|above| above.starts_with(top)) {
+        let _ = fs::remove_dir(empty);
+    }
+}
+
+/// The files and links at or below `path`. No link is followed.
+pub fn files_below(path: &Path) -> impl Iterator<Item = Result<walkdir::DirEntry>> {
+    let entries =
+        walkdir::WalkDir::new(path).follow_root_links(false).into_iter().map(move |entry| entry.at(path));
+    entries.filter(|entry| {
+        entry.as_ref().map_or(true, |entry| entry.file_type().is_file() || entry.file_type().is_symlink())
+    })
+}
+
+/// The bytes in the files at or below `path`.
+pub fn size(path: &Path) -> Result<u64> {
+    files_below(path).map(|entry| Ok(entry?.metadata().at(path)?.len())).sum()
+}
+
+/// Copies a file, by reflink where the file system can, or a link as a link. Nothing is overwritten.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    fs::create_dir_all(parent(to)).at(parent(to))?;
+    match fs::read_link(from) {
+        Ok(target) => std::os::unix::fs::symlink(target, to).at(to),
+        Err(_) => reflink_copy::reflink_or_copy(from, to).map(drop).at(from),
+    }
+}
+
+/// An operating-system lock. It ends with its holder, so a killed process blocks no one.
+pub struct Lock(File);
+
+impl Lock {
+    /// Waits for the lock at `path`.
+    pub fn wait(path: &Path) -> Result<Self> {
+        let file = Self::open(path)?;
+        file.lock().at(path)?;
+        Ok(Self(file))
+    }
+
+    /// Takes the lock at `path`, unless someone holds it.
+    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).at(path),
+        }
+    }
+
+    fn open(path: &Path) -> Result<File> {
+        let writable = || OpenOptions::new().write(true).create(true).truncate(false).open(path);
+        let made = writable().or_else(|_| fs::create_dir_all(parent(path)).and_then(|()| writable()));
+        // A confined reader cannot write here, and can still wait for a writer.
+        made.or_else(|error| File::open(path).map_err(|_| error)).at(path)
+    }
+
+    /// The lock as a child's output stream. The child then holds it too, until it ends.
+    pub fn share(&self) -> Result<Stdio> {
+        Ok(self.0.try_clone().at("a lock")?.into())
+    }
+}

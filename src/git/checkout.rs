@@ -1,0 +1,317 @@
+//! A directory of working files, with its HEAD and its index.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use bstr::ByteSlice;
+
+use super::{
+    IndexFile, Repo, Stamp, command::Git, failure, found, hashing::PLAIN_INDEX, id, objects::octal,
+    open_git_dir,
+};
+use crate::{
+    Progress, Result,
+    disk::{self, Lock},
+    error::At,
+    model::{
+        ids::{Branch, ObjectId},
+        path::RepoPath,
+        tree::{Change, Mode, Node},
+    },
+};
+
+/// The main checkout or a linked worktree. Git is always told both directories, so what a worker
+/// does to the `.git` file misleads nothing.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Checkout {
+    /// The working files.
+    pub dir: PathBuf,
+    /// Its own git directory.
+    pub git_dir: PathBuf,
+}
+
+/// Where a checkout's HEAD points.
+#[derive(Debug, Clone, Default)]
+pub struct Head {
+    /// Its commit, unless the branch is unborn.
+    pub commit: Option<ObjectId>,
+    /// Its branch, unless it is detached.
+    pub branch: Option<Branch>,
+}
+
+/// How an index differs from a tree.
+#[derive(Debug, Default)]
+pub struct IndexView {
+    pub changes: Vec<Change>,
+    pub unmerged: Vec<RepoPath>,
+}
+
+fn parallel_checkout() -> [String; 1] {
+    [format!("checkout.workers={}", rayon::current_num_threads().max(2))]
+}
+
+impl Checkout {
+    pub(super) fn git(&self, args: &[&str]) -> Git<'_> {
+        Git::new(&self.git_dir, Some(&self.dir), args)
+    }
+
+    /// Git's name for the worktree. The main checkout's is empty.
+    pub fn name(&self) -> String {
+        let linked = self.git_dir.join("commondir").exists();
+        self.git_dir.file_name().filter(|_| linked).unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub fn head(&self) -> Result<Head> {
+        head_of(&open_git_dir(&self.git_dir)?)
+    }
+
+    /// The git operation that is under way, if one is.
+    pub fn operation(&self) -> Result<Option<&'static str>> {
+        for (marker, name) in
+            [("rebase-merge", "rebase"), ("rebase-apply", "rebase"), ("MERGE_HEAD", "merge")]
+        {
+            if disk::exists(&self.git_dir.join(marker))? {
+                return Ok(Some(name));
+            }
+        }
+        // These two are refs, which a reftable keeps in no file of their own.
+        let repository =
+            self.git_dir.join("reftable").exists().then(|| open_git_dir(&self.git_dir)).transpose()?;
+        let is_set = |name: &str| {
+            self.git_dir.join(name).exists()
+                || repository.as_ref().is_some_and(|raw| raw.find_reference(name).is_ok())
+        };
+        Ok([("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")]
+            .into_iter()
+            .find(|(name, _)| is_set(name))
+            .map(|(_, name)| name))
+    }
+
+    /// Whether a rebase or a bisection here has detached HEAD from `branch`, and will return to it.
+    pub fn returns_to(&self, branch: &Branch) -> bool {
+        let names = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
+        let named = names.iter().filter_map(|name| fs::read_to_string(self.git_dir.join(name)).ok());
+        named.into_iter().any(|name| name.trim().trim_start_matches("refs/heads/") == branch.as_str())
+    }
+
+    /// How the index differs from `tree`. Git skips what its tree cache shows to be the same.
+    pub fn index_against(&self, tree: ObjectId) -> Result<IndexView> {
+        let args = [
+            "diff-index",
+            "--cached",
+            "--raw",
+            "-z",
+            "--no-renames",
+            "--no-abbrev",
+            "--ignore-submodules=none",
+        ];
+        let listing = self
+            .git(&args)
+            .arg(tree.to_string())
+            .arg("--")
+            .config(&["index.threads=1", "core.preloadIndex=false"])
+            .run()?;
+        let mut view = IndexView::default();
+        let mut fields = listing.split_str("\0");
+        while let Some((meta, path)) = fields.next().zip(fields.next()) {
+            let node = |mode: &str, id: &str| {
+                Some(Node {
+                    mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?,
+                    id: id.parse().ok()?,
+                })
+            };
+            let path = RepoPath::new(path);
+            match meta.to_str_lossy().trim_start_matches(':').split(' ').collect::<Vec<_>>()[..] {
+                [.., "U"] => view.unmerged.push(path),
+                [old_mode, new_mode, old, new, _] => {
+                    view.changes.push(Change { path, old: node(old_mode, old), new: node(new_mode, new) })
+                }
+                _ => return Err(failure(format!("git diff-index printed {:?}", meta.as_bstr()))),
+            }
+        }
+        view.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(view)
+    }
+
+    /// Fills a new worktree with `tree`, on all cores.
+    pub fn fill(&self, tree: ObjectId, progress: &dyn Progress) -> Result<()> {
+        let git = self.git(&["read-tree", "--reset", "-u", "-v", &tree.to_string()]);
+        git.config(&parallel_checkout()).config(&["core.splitIndex=false"]).watch(progress)
+    }
+
+    /// Writes `files`, which are sorted, and leaves the index alone.
+    pub fn write_files(&self, files: &[(RepoPath, Node)]) -> Result<()> {
+        let Some((_, first)) = files.first() else { return Ok(()) };
+        let (path, mut index) = (self.git_dir.join("index.files"), IndexFile::new(first.id));
+        files.iter().for_each(|(file, node)| index.add(&[file.as_bytes()], *node, Stamp::default()));
+        index.write(&path)?;
+        let git = self
+            .git(&["checkout-index", "--all", "--force"])
+            .config(PLAIN_INDEX)
+            .config(&parallel_checkout());
+        git.env("GIT_INDEX_FILE", &path).run()?;
+        disk::remove_file(&path)
+    }
+
+    /// Stages these files as they are on disk.
+    pub fn stage(&self, paths: &[RepoPath], lock: &Lock) -> Result<()> {
+        let git = self.git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
+        if paths.is_empty() {
+            Ok(())
+        } else {
+            git.config(&["core.safecrlf=false"]).paths(paths).holding(lock).run().map(drop)
+        }
+    }
+
+    /// Sets index entries, each as `(path, stage, node)`, and touches no file. No node removes the path.
+    pub fn set_entries(
+        &self,
+        entries: &[(RepoPath, usize, Option<Node>)],
+        sample: ObjectId,
+        lock: &Lock,
+    ) -> Result<()> {
+        let line = |(path, stage, node): &(RepoPath, usize, Option<Node>)| {
+            let (mode, id) = node.map_or(("0", sample), |node| (octal(node.mode), node.id));
+            [format!("{mode} {id} {stage}\t").as_bytes(), path.as_bytes(), b"\0"].concat()
+        };
+        let git = self
+            .git(&["update-index", "-z", "--index-info"])
+            .input(entries.iter().flat_map(line).collect::<Vec<_>>());
+        if entries.is_empty() { Ok(()) } else { git.holding(lock).run().map(drop) }
+    }
+
+    /// Makes the index `tree`, and touches no file.
+    pub fn reset_index(&self, tree: ObjectId, lock: &Lock) -> Result<()> {
+        self.git(&["read-tree", "--reset", &tree.to_string()]).holding(lock).run().map(drop)
+    }
+
+    /// Carries the index and the files from one tree to another. Unrelated edits stay.
+    pub fn switch(&self, from: ObjectId, to: ObjectId, lock: &Lock) -> Result<()> {
+        let git = self.git(&["read-tree", "-m", "-u", &from.to_string(), &to.to_string()]);
+        git.config(&parallel_checkout()).config(&["core.fsync=index"]).holding(lock).run().map(drop)
+    }
+
+    /// Puts HEAD on `branch`, and touches no file.
+    pub fn attach(&self, branch: &Branch, lock: &Lock) -> Result<()> {
+        self.git(&["symbolic-ref", "HEAD", &branch.to_ref()]).holding(lock).run().map(drop)
+    }
+
+    /// The repository of its own that the directory `path` holds.
+    pub fn nested(&self, path: &RepoPath) -> Result<Option<Checkout>> {
+        let dir = self.dir.join(path);
+        let opened = git2::Repository::open_ext(&dir, git2::RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0]);
+        Ok(found(opened)?
+            .filter(|raw| !raw.is_bare())
+            .map(|raw| Checkout { dir, git_dir: raw.path().to_owned() }))
+    }
+
+    /// Whether git sees anything uncommitted. This is for submodules, which have no scan record.
+    pub fn is_dirty(&self) -> Result<bool> {
+        let status = self
+            .git(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
+            .run()?;
+        Ok(!status.is_empty())
+    }
+
+    /// Whether it has a commit that no remote has. This too is for submodules.
+    pub fn has_own_commits(&self) -> Result<bool> {
+        Ok(!self.git(&["rev-list", "-1", "--all", "--not", "--remotes", "--tags"]).run()?.is_empty())
+    }
+
+    /// The files that git calls changed or new. It is a hint, and no part of the guard.
+    pub fn dirty_paths(&self) -> Result<Vec<RepoPath>> {
+        let status =
+            self.git(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]).run()?;
+        Ok(status.split_str("\0").filter_map(|entry| entry.get(3..)).map(RepoPath::new).collect())
+    }
+
+    /// The untracked files that match `patterns`, which are in gitignore syntax.
+    pub fn untracked_matching(&self, patterns: &str) -> Result<Vec<RepoPath>> {
+        let file = tempfile::NamedTempFile::new()
+            .and_then(|file| fs::write(&file, patterns).map(|()| file))
+            .at(std::env::temp_dir())?;
+        let listed = self
+            .git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"])
+            .arg(file.path())
+            .run()?;
+        Ok(listed
+            .split_str("\0")
+            .filter(|path| !path.is_empty() && !path.ends_with(b"/"))
+            .map(RepoPath::new)
+            .collect())
+    }
+}
+
+fn head_of(raw: &git2::Repository) -> Result<Head> {
+    let head = raw.find_reference("HEAD")?;
+    let branch = head.symbolic_target_bytes().and_then(|name| Branch::from_ref(name.to_str().ok()?));
+    Ok(Head { commit: found(raw.refname_to_id("HEAD"))?.map(id), branch })
+}
+
+impl Repo {
+    /// The HEAD of the place that the caller stands in.
+    pub fn head(&self) -> Result<Head> {
+        head_of(&self.raw)
+    }
+
+    /// The main checkout. In a bare repository both of its directories are the repository.
+    pub fn main_checkout(&self) -> Checkout {
+        Checkout { dir: self.home.clone(), git_dir: self.common_dir.clone() }
+    }
+
+    /// The git directory of the checkout that git calls `name`.
+    pub fn git_dir_of(&self, name: &str) -> PathBuf {
+        if name.is_empty() { self.common_dir.clone() } else { self.common_dir.join("worktrees").join(name) }
+    }
+
+    /// The linked worktree with this git directory, at the place that git has on record.
+    pub fn linked(&self, git_dir: &Path) -> Result<Option<Checkout>> {
+        let link = git_dir.join("gitdir");
+        let Some(text) = fs::read(&link).if_there(&link)? else { return Ok(None) };
+        let dir = disk::parent(&git_dir.join(text.trim_end().to_path_lossy())).to_owned();
+        Ok(Some(Checkout { dir: dir.canonicalize().unwrap_or(dir), git_dir: git_dir.to_owned() }))
+    }
+
+    /// Every checkout that git has on record, be its directory there or not.
+    pub fn checkouts(&self) -> Result<Vec<Checkout>> {
+        let main = (self.home != self.common_dir).then(|| Ok(self.main_checkout()));
+        let linked = disk::list(&self.common_dir.join("worktrees"))?;
+        main.into_iter().chain(linked.iter().filter_map(|git_dir| self.linked(git_dir).transpose())).collect()
+    }
+
+    /// Registers a worktree with no files at `dir`, at `commit`. Its `branch` is made or moved there.
+    pub fn add_worktree(
+        &self,
+        dir: &Path,
+        commit: ObjectId,
+        branch: Option<&Branch>,
+        lock: &Lock,
+    ) -> Result<Checkout> {
+        // Run from a checkout, git passes that checkout's sparse settings on.
+        let git_dir = self.here.as_ref().map_or(&self.common_dir, |here| &here.git_dir);
+        let git = Git::new(git_dir, None, &["worktree", "add", "--quiet", "--no-checkout"])
+            .config(&["core.fsync=reference"]);
+        let git = match branch {
+            Some(branch) => git.arg("--no-track").arg("-B").arg(branch.as_str()),
+            None => git.arg("--detach"),
+        };
+        git.arg(dir).arg(commit.to_string()).holding(lock).run()?;
+        let git_dir = linked_git_dir(dir)?
+            .ok_or_else(|| failure(format!("git made no worktree at {}", dir.display())))?;
+        Ok(Checkout { dir: dir.to_owned(), git_dir })
+    }
+}
+
+/// The git directory that `dir/.git` is or points at, if that exists.
+pub fn linked_git_dir(dir: &Path) -> Result<Option<PathBuf>> {
+    let link = dir.join(".git");
+    let target = match disk::read_regular(&link)? {
+        Some(text) => {
+            dir.join(text.trim_end().strip_prefix(b"gitdir: ").unwrap_or(b".git/none").to_path_lossy())
+        }
+        None => link,
+    };
+    target.canonicalize().if_there(&target)
+}

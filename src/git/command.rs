@@ -1,0 +1,183 @@
+//! Runs the `git` program.
+
+use std::{
+    ffi::{OsStr, OsString},
+    io::{self, BufReader, Seek, Write},
+    os::unix::process::CommandExt,
+    path::Path,
+    process::{Command, Stdio},
+    time::{Duration, Instant},
+};
+
+use bstr::ByteSlice;
+
+use super::{Repo, failure};
+use crate::{
+    Code, Error, Progress, Result, disk::Lock, error::At, failpoint, model::path::RepoPath, process,
+};
+
+/// The oldest git that the tests run against.
+const OLDEST: (u32, u32) = (2, 39);
+
+/// One run of git. It runs no hook, starts no daemon and takes no lock to read.
+pub struct Git<'a> {
+    command: Command,
+    args: Vec<OsString>,
+    input: Option<Vec<u8>>,
+    lock: Option<&'a Lock>,
+}
+
+impl<'a> Git<'a> {
+    pub(super) fn new(git_dir: &Path, work_dir: Option<&Path>, args: &[&str]) -> Self {
+        let mut command = process::command("git");
+        command.current_dir(work_dir.unwrap_or(git_dir)).env("GIT_DIR", git_dir);
+        command.envs(work_dir.map(|dir| ("GIT_WORK_TREE", dir)));
+        command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LANGUAGE", "en")]);
+        let git = Self { command, args: args.iter().map(OsString::from).collect(), input: None, lock: None };
+        git.config(&[
+            "core.hooksPath=/dev/null",
+            "core.fsmonitor=false",
+            "submodule.recurse=false",
+            "core.filesRefLockTimeout=2000",
+        ])
+    }
+
+    pub(super) fn config(mut self, settings: &[impl AsRef<OsStr>]) -> Self {
+        for setting in settings {
+            self.command.arg("-c").arg(setting);
+        }
+        self
+    }
+
+    pub(super) fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.args.push(arg.as_ref().to_owned());
+        self
+    }
+
+    pub(super) fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
+        self.command.env(name, value);
+        self
+    }
+
+    pub(super) fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
+        self.input = Some(bytes.into());
+        self
+    }
+
+    /// Gives `paths` as input, each ended by NUL.
+    pub(super) fn paths<'p>(self, paths: impl IntoIterator<Item = &'p RepoPath>) -> Self {
+        self.input(paths.into_iter().flat_map(|path| [path.as_bytes(), b"\0"]).collect::<Vec<_>>().concat())
+    }
+
+    /// Lets git finish even if we are killed, holding `lock` until it has. Git's own `.lock` files
+    /// outlive a killed git, so every change to a ref or to the user's index runs this way.
+    pub(super) fn holding(mut self, lock: &'a Lock) -> Self {
+        self.command.process_group(0);
+        self.lock = Some(lock);
+        self
+    }
+
+    /// Runs it, and gives its output.
+    pub(super) fn run(mut self) -> Result<Vec<u8>> {
+        self.command.args(&self.args);
+        let started = Instant::now();
+        loop {
+            self.connect()?;
+            let output = self.command.output().map_err(not_installed)?;
+            // Git does not wait for another writer of an index, nor before 2.48 for one of a reftable.
+            let contended = [
+                "index.lock': File exists",
+                "cannot lock references",
+                "data is locked",
+                "data concurrently modified",
+            ];
+            if output.status.success() {
+                return Ok(output.stdout);
+            } else if started.elapsed() > Duration::from_secs(5)
+                || !contended.iter().any(|text| output.stderr.contains_str(text))
+            {
+                return Err(self.failed(&output.stderr));
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Runs it, and passes on the `(done/total)` of its progress meter.
+    pub(super) fn watch(mut self, progress: &dyn Progress) -> Result<()> {
+        self.connect()?;
+        self.command.args(&self.args).env("GIT_PROGRESS_DELAY", "0").stderr(Stdio::piped());
+        let mut child = self.command.spawn().map_err(not_installed)?;
+        let mut said = Vec::new();
+        for update in child
+            .stderr
+            .take()
+            .into_iter()
+            .flat_map(|stderr| io::BufRead::split(BufReader::new(stderr), b'\r'))
+        {
+            for line in update.at("git")?.lines() {
+                let counts = || {
+                    let (done, total) =
+                        line.to_str().ok()?.split_once("% (")?.1.split_once(')')?.0.split_once('/')?;
+                    Some((done.parse().ok()?, total.parse().ok()?))
+                };
+                match counts() {
+                    Some((done, total)) => progress.advance(done, total),
+                    None => said.extend([line, b"\n"].concat()),
+                }
+            }
+        }
+        if child.wait().at("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
+    }
+
+    fn connect(&mut self) -> Result<()> {
+        if let Some(lock) = self.lock {
+            failpoint::step("git")?;
+            self.command.stdout(lock.share()?);
+        }
+        // Input comes from a file, so git never acts on the half of it that a pipe would deliver.
+        if let Some(input) = &self.input {
+            let file = tempfile::tempfile()
+                .and_then(|mut file| file.write_all(input).and(file.rewind()).map(|()| file));
+            self.command.stdin(file.at(std::env::temp_dir())?);
+        }
+        Ok(())
+    }
+
+    fn failed(&self, stderr: &[u8]) -> Error {
+        let said: Vec<_> =
+            stderr.lines().filter(|line| !line.is_empty()).take(8).map(|line| line.to_str_lossy()).collect();
+        check_version()
+            .err()
+            .unwrap_or_else(|| failure(format!("git {} failed: {}", self.args[0].display(), said.join("; "))))
+    }
+}
+
+fn not_installed(error: std::io::Error) -> Error {
+    Error::new(Code::Git, format!("git could not be run: {error}"), "Install git, and put it on the PATH.")
+}
+
+fn check_version() -> Result<()> {
+    let said = process::command("git").arg("version").output().map_err(not_installed)?.stdout;
+    let said = said.trim().to_str_lossy();
+    let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    if numbers.next().zip(numbers.next()).is_none_or(|version: (u32, u32)| version >= OLDEST) {
+        return Ok(());
+    }
+    let wanted = format!("{}.{}", OLDEST.0, OLDEST.1);
+    Err(Error::new(
+        Code::GitTooOld,
+        format!("{said} is older than {wanted}"),
+        format!("Install git {wanted} or later."),
+    ))
+}
+
+impl Repo {
+    pub(super) fn git(&self, args: &[&str]) -> Git<'_> {
+        Git::new(&self.common_dir, None, args)
+    }
+
+    /// Refuses a git that is older than the oldest supported.
+    pub fn check_git_version(&self) -> Result<()> {
+        check_version()
+    }
+}

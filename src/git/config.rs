@@ -1,0 +1,105 @@
+//! Git's configuration, as git itself reads it.
+
+use std::{collections::BTreeMap, env, fs, path::PathBuf};
+
+use bstr::ByteSlice;
+
+use super::{Checkout, Repo};
+use crate::{
+    Result,
+    error::At,
+    model::{
+        event::Settings,
+        ids::{Branch, Digest},
+    },
+};
+
+/// The configuration of one checkout.
+pub struct GitConfig {
+    values: BTreeMap<String, String>,
+    checkout: Checkout,
+    info_dir: PathBuf,
+}
+
+impl GitConfig {
+    /// Reads the configuration of `checkout`, whose repository is at `common_dir`.
+    pub fn read(checkout: &Checkout, common_dir: &std::path::Path) -> Result<Self> {
+        let listing = checkout.git(&["config", "--list", "-z"]).run()?;
+        let pair = |entry: &[u8]| {
+            let (key, value) = entry.split_once_str("\n").unwrap_or((entry, b"true"));
+            (key.to_str_lossy().into_owned(), value.to_str_lossy().into_owned())
+        };
+        Ok(Self {
+            values: listing.split_str("\0").map(pair).collect(),
+            checkout: checkout.clone(),
+            info_dir: common_dir.join("info"),
+        })
+    }
+
+    fn text(&self, key: &str) -> Option<&str> {
+        self.values.get(key).map(String::as_str)
+    }
+
+    /// A boolean setting. Keys are in lower case.
+    pub fn flag(&self, key: &str, default: bool) -> bool {
+        self.text(key).and_then(|value| git2::Config::parse_bool(value).ok()).unwrap_or(default)
+    }
+
+    /// The user's own file of this kind, then the repository's in `info/`.
+    fn rules(&self, key: &str, users: &str, repositorys: &str) -> Result<String> {
+        let xdg = env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
+        let own = match self.text(key).map(|path| (path, path.strip_prefix("~/"))) {
+            Some((_, Some(rest))) => env::home_dir().map(|home| home.join(rest)),
+            Some((path, None)) => Some(self.checkout.dir.join(path)),
+            None => {
+                xdg.or_else(|| Some(env::home_dir()?.join(".config"))).map(|dir| dir.join("git").join(users))
+            }
+        };
+        let mut text = String::new();
+        for path in own.into_iter().chain([self.info_dir.join(repositorys)]).filter(|path| path.is_file()) {
+            let bytes = fs::read(&path).at(&path)?;
+            let file = bytes.to_str_lossy();
+            let rules = file
+                .trim_start_matches('\u{feff}')
+                .lines()
+                .filter(|line| !line.is_empty() && !line.starts_with('#'));
+            text.extend(rules.flat_map(|line| [line, "\n"]));
+        }
+        Ok(text)
+    }
+
+    /// The settings that decide what counts as a change, as they are now.
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
+            file_mode: self.flag("core.filemode", true),
+            symlinks: self.flag("core.symlinks", true),
+            ignore_case: self.flag("core.ignorecase", false),
+            autocrlf: self.text("core.autocrlf").unwrap_or("false").to_owned(),
+            eol: self.text("core.eol").unwrap_or("native").to_owned(),
+            attributes: Digest::of(self.rules("core.attributesfile", "attributes", "attributes")?),
+            excludes: self.rules("core.excludesfile", "ignore", "exclude")?,
+            ignore_files: BTreeMap::new(),
+        })
+    }
+
+    /// The commands and settings of every filter.
+    pub fn filters(&self) -> Vec<(&String, &String)> {
+        self.values
+            .iter()
+            .filter(|(key, _)| key.starts_with("filter.") || key.starts_with("lfs.fetch"))
+            .collect()
+    }
+
+    /// The patterns of the files that a sparse checkout has.
+    pub fn sparse_patterns(&self) -> Result<Option<Vec<u8>>> {
+        let path = self.checkout.git_dir.join("info/sparse-checkout");
+        if self.flag("core.sparsecheckout", false) { fs::read(&path).if_there(&path) } else { Ok(None) }
+    }
+}
+
+impl Repo {
+    /// The ref that `branch` follows.
+    pub fn upstream(&self, branch: &Branch) -> Option<String> {
+        Some(self.raw.branch_upstream_name(&branch.to_ref()).ok()?.to_str_lossy().into_owned())
+    }
+}

@@ -1,0 +1,156 @@
+//! The repository. Libgit2 does objects, refs, diffs and merges; the `git` program does checkouts,
+//! filters, indexes, signing and every move of a ref.
+
+mod checkout;
+mod command;
+mod config;
+mod hashing;
+mod history;
+mod index;
+mod merge;
+mod objects;
+mod patch;
+mod refs;
+
+use std::{
+    cell::RefCell,
+    fs,
+    path::{Path, PathBuf},
+};
+
+use git2::{Oid, Repository, RepositoryOpenFlags};
+
+pub use self::{
+    checkout::{Checkout, Head, linked_git_dir},
+    config::GitConfig,
+    hashing::{Candidate, Quarantine},
+    history::History,
+    index::{IndexFile, Stamp},
+    merge::has_markers,
+    objects::git_order,
+    patch::FilePatch,
+    refs::RefEdit,
+};
+use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
+
+/// An open repository.
+pub struct Repo {
+    raw: Repository,
+    /// The git directory that all worktrees share.
+    pub common_dir: PathBuf,
+    /// The main checkout, or the repository itself if it is bare.
+    pub home: PathBuf,
+    /// The checkout that the caller stands in.
+    pub here: Option<Checkout>,
+    /// Objects that the next ref update must first make durable.
+    unsynced: RefCell<Vec<ObjectId>>,
+}
+
+impl Repo {
+    /// Opens the repository that holds `directory`.
+    pub fn discover(directory: &Path) -> Result<Self> {
+        let raw = Repository::open_ext(directory, RepositoryOpenFlags::CROSS_FS, [] as [&Path; 0]).map_err(|error| {
+            let hint = "Run the command inside the repository, or pass -C DIR. If the repository was moved, run it from the main checkout.";
+            match error.code() {
+                git2::ErrorCode::NotFound => Error::new(Code::NoRepository, format!("{} is in no git repository", directory.display()), hint),
+                _ => error.into(),
+            }
+        })?;
+        let real = |path: &Path| fs::canonicalize(path).at(path);
+        let (common_dir, git_dir) = (real(raw.commondir())?, real(raw.path())?);
+        // Libgit2 takes a linked worktree's place from a record that a move leaves stale.
+        let found = directory.ancestors().find(|above| raw.is_worktree() && above.join(".git").is_file());
+        let work_dir = found.or(raw.workdir()).filter(|path| path.exists()).map(real).transpose()?;
+        let home = match (raw.is_worktree(), &work_dir) {
+            (false, Some(main)) => main.clone(),
+            (false, None) => common_dir.clone(),
+            (true, _) => main_checkout(&common_dir)?,
+        };
+        if home.to_str().is_none() {
+            let message = format!("the repository's path, {}, is not UTF-8", home.display());
+            return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
+        }
+        let here = work_dir.map(|dir| Checkout { dir, git_dir });
+        Ok(Self { raw, common_dir, home, here, unsynced: RefCell::default() })
+    }
+
+    /// Another handle on the repository. What is written through it stays in memory.
+    pub fn scratch(&self) -> Result<Self> {
+        let raw = open_git_dir(&self.common_dir)?;
+        raw.odb()?.add_new_mempack_backend(1000)?;
+        // Libgit2 looks for attributes in the index, which is slow to load and may be split or sparse.
+        raw.set_index(&mut git2::Index::new_ext(raw.object_format())?)?;
+        let (common_dir, home) = (self.common_dir.clone(), self.home.clone());
+        Ok(Self { raw, common_dir, home, here: None, unsynced: RefCell::default() })
+    }
+
+    /// Where this machine's own state is kept.
+    pub fn local_dir(&self) -> PathBuf {
+        self.common_dir.join(LOCAL)
+    }
+
+    /// Notes where the main checkout is, if git has no record of that for the other worktrees.
+    pub fn remember_home(&self) -> Result<()> {
+        if main_checkout(&self.common_dir)? == self.home {
+            return Ok(());
+        }
+        let mut batch = crate::disk::Batch::default();
+        batch.write(&self.local_dir().join(HOME), self.home.as_os_str().as_encoded_bytes(), 0o666)?;
+        batch.sync()
+    }
+}
+
+const LOCAL: &str = "work-package";
+/// Names the main checkout of a repository made with `--separate-git-dir`.
+const HOME: &str = "home";
+
+fn main_checkout(common_dir: &Path) -> Result<PathBuf> {
+    let note = common_dir.join(LOCAL).join(HOME);
+    if let Some(home) = fs::read_to_string(&note).if_there(&note)? {
+        return Ok(home.into());
+    }
+    let main = Repository::open_ext(
+        common_dir,
+        RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT,
+        [] as [&Path; 0],
+    )?;
+    let home = main.workdir().unwrap_or(common_dir);
+    fs::canonicalize(home).at(home)
+}
+
+fn open_git_dir(git_dir: &Path) -> Result<Repository> {
+    let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
+    Ok(Repository::open_ext(git_dir, flags, [] as [&Path; 0])?)
+}
+
+fn oid(id: ObjectId) -> Oid {
+    Oid::from_bytes(id.as_bytes()).expect("an object id has the length of one")
+}
+
+fn id(oid: Oid) -> ObjectId {
+    ObjectId::from_bytes(oid.as_bytes()).expect("an object id has the length of one")
+}
+
+/// Turns libgit2's "not found" into `None`.
+fn found<T>(result: Result<T, git2::Error>) -> Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.code(), git2::ErrorCode::NotFound | git2::ErrorCode::UnbornBranch) => {
+            Ok(None)
+        }
+        other => Ok(Some(other?)),
+    }
+}
+
+fn failure(message: impl Into<String>) -> Error {
+    Error::new(
+        Code::Git,
+        message,
+        "Mend what git reports, then repeat the command. `git fsck` checks the repository.",
+    )
+}
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        failure(error.message())
+    }
+}

@@ -1,0 +1,181 @@
+//! The patch between two trees. No setting and no attribute shapes it, so none can hide a line.
+
+use std::{collections::HashMap, fmt::Write};
+
+use bstr::ByteSlice;
+use git2::{Delta, DiffFindOptions, DiffOptions, Odb, Patch};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::{Repo, objects::octal, oid};
+use crate::{
+    Result,
+    model::{
+        path::RepoPath,
+        text::is_invisible,
+        tree::{Change, ChangeKind, Mode, Node},
+    },
+};
+
+const CONTEXT_LINES: u32 = 12;
+
+/// One file's part of a patch.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FilePatch {
+    /// The file.
+    pub path: RepoPath,
+    /// Its path before, if it was renamed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub renamed_from: Option<RepoPath>,
+    /// How it changed.
+    pub change: ChangeKind,
+    /// The lines added.
+    pub added: usize,
+    /// The lines removed.
+    pub removed: usize,
+    /// Whether it is held as binary data.
+    pub binary: bool,
+    /// Its text in the patch, in git's format.
+    #[serde(skip)]
+    pub text: Vec<u8>,
+}
+
+impl Repo {
+    /// The patch that makes `changes`, a file at a time.
+    pub fn patch(&self, changes: &[Change]) -> Result<Vec<FilePatch>> {
+        let nodes = changes.iter().flat_map(|change| [change.old, change.new]).flatten();
+        self.fetch(nodes.filter(|node| node.mode.is_blob()).map(|node| node.id))?;
+        let renames = self.renames(changes)?;
+        let moved: std::collections::HashSet<_> = renames.values().map(|source| &source.path).collect();
+        let mut parts = Vec::new();
+        for change in changes.iter().filter(|change| !moved.contains(&change.path)) {
+            match renames.get(&change.path) {
+                Some(source) => {
+                    parts.push((Some(&source.path), Change { old: source.old, ..change.clone() }))
+                }
+                // Git writes a change of type as a deletion and an addition.
+                None if change.kind() == ChangeKind::Type => {
+                    parts.push((None, Change { new: None, ..change.clone() }));
+                    parts.push((None, Change { old: None, ..change.clone() }));
+                }
+                None => parts.push((None, change.clone())),
+            }
+        }
+        let store = self.raw.odb()?;
+        parts.par_iter().map(|(source, change)| file_patch(&store, *source, change)).collect()
+    }
+
+    /// For each added file that is a renamed one, the deletion that it pairs with.
+    fn renames<'a>(&self, changes: &'a [Change]) -> Result<HashMap<RepoPath, &'a Change>> {
+        let files = |only: fn(&Change) -> Option<Option<Node>>| -> Vec<_> {
+            let sides = changes.iter().filter_map(|change| Some((change.path.as_bytes(), only(change)?)));
+            sides.filter(|(_, node)| node.is_some_and(|node| node.mode.is_file())).collect()
+        };
+        let (deleted, added) =
+            (files(|c| c.new.is_none().then_some(c.old)), files(|c| c.old.is_none().then_some(c.new)));
+        if deleted.is_empty() || added.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let memory = self.scratch()?;
+        let [old, new] = [memory.edit(None, deleted)?, memory.edit(None, added)?]
+            .map(|tree| memory.raw.find_tree(oid(tree)));
+        let mut diff = memory.raw.diff_tree_to_tree(Some(&old?), Some(&new?), None)?;
+        diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(10_000)))?;
+        let pair = |delta: git2::DiffDelta| {
+            let source = changes
+                .binary_search_by_key(&delta.old_file().path_bytes()?, |change| change.path.as_bytes());
+            Some((RepoPath::new(delta.new_file().path_bytes()?), &changes[source.ok()?]))
+        };
+        Ok(diff.deltas().filter(|delta| delta.status() == Delta::Renamed).filter_map(pair).collect())
+    }
+}
+
+fn file_patch(store: &Odb, source: Option<&RepoPath>, change: &Change) -> Result<FilePatch> {
+    let Change { path, old, new } = change;
+    let names = [quoted("a/", source.unwrap_or(path)), quoted("b/", path)];
+    let mut patch = FilePatch {
+        path: path.clone(),
+        renamed_from: source.cloned(),
+        change: change.kind(),
+        added: 0,
+        removed: 0,
+        binary: false,
+        text: header(&names, source, change).into_bytes(),
+    };
+    if old.map(|node| node.id) == new.map(|node| node.id) {
+        return Ok(patch);
+    }
+    let blob = |side: &Option<Node>| {
+        side.filter(|node| node.mode.is_blob()).map(|node| store.read(oid(node.id))).transpose()
+    };
+    let pointer =
+        |side: &Option<Node>| side.map(|node| format!("Subproject commit {}\n", node.id)).unwrap_or_default();
+    let (blobs, pointers) = ([blob(old)?, blob(new)?], [pointer(old), pointer(new)]);
+    let [before, after] =
+        [0, 1].map(|side| blobs[side].as_ref().map_or(pointers[side].as_bytes(), |blob| blob.data()));
+    let mut options = DiffOptions::new();
+    options.context_lines(CONTEXT_LINES).show_binary(true).indent_heuristic(true);
+    let mut made = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
+    (_, patch.added, patch.removed) = made.line_stats()?;
+    let printed = made.to_buf()?;
+    let starts_body = |line: &[u8]| line.starts_with(b"@@ ") || line == b"GIT binary patch\n";
+    let body = &printed
+        [printed.lines_with_terminator().take_while(|line| !starts_body(line)).map(<[u8]>::len).sum()..];
+    patch.binary = body.starts_with(b"GIT");
+    if body.starts_with(b"@@") {
+        for (marks, name, side) in [("---", &names[0], old), ("+++", &names[1], new)] {
+            let name = if side.is_some() { name } else { "/dev/null" };
+            let tab = if name.contains(' ') { "\t" } else { "" };
+            patch.text.extend(format!("{marks} {name}{tab}\n").bytes());
+        }
+    }
+    patch.text.extend_from_slice(body);
+    Ok(patch)
+}
+
+fn header(names: &[String; 2], source: Option<&RepoPath>, Change { path, old, new }: &Change) -> String {
+    let mut lines = vec![format!("diff --git {} {}", names[0], names[1])];
+    let mut same_mode: Option<Mode> = None;
+    match (old.map(|node| node.mode), new.map(|node| node.mode)) {
+        (None, Some(mode)) => lines.push(format!("new file mode {}", octal(mode))),
+        (Some(mode), None) => lines.push(format!("deleted file mode {}", octal(mode))),
+        (Some(before), Some(after)) if before != after => {
+            lines.push(format!("old mode {}\nnew mode {}", octal(before), octal(after)))
+        }
+        (mode, _) => same_mode = mode,
+    }
+    let [before, after] = [old, new].map(|side| side.map(|node| node.id.to_string()));
+    if let Some(source) = source {
+        lines.extend((before == after).then(|| "similarity index 100%".to_owned()));
+        lines.push(format!("rename from {}\nrename to {}", quoted("", source), quoted("", path)));
+    }
+    if before != after {
+        let none = "0".repeat(before.as_ref().or(after.as_ref()).map_or(0, String::len));
+        let mode = same_mode.map(|mode| format!(" {}", octal(mode))).unwrap_or_default();
+        lines.push(format!(
+            "index {}..{}{mode}",
+            before.as_ref().unwrap_or(&none),
+            after.as_ref().unwrap_or(&none)
+        ));
+    }
+    lines.join("\n") + "\n"
+}
+
+/// A name as git's patches spell it: in C's quotes if it holds anything but visible text.
+fn quoted(prefix: &str, path: &RepoPath) -> String {
+    let plain =
+        |name: &&str| !name.contains(|c| c == '"' || c == '\\' || is_invisible(c)) && name.trim() == *name;
+    if let Some(name) = path.as_bytes().to_str().ok().filter(plain) {
+        return format!("{prefix}{name}");
+    }
+    let mut name = format!("\"{prefix}");
+    for &byte in path.as_bytes() {
+        let _ = match byte {
+            b'"' | b'\\' => write!(name, "\\{}", byte as char),
+            b' '..=b'~' => write!(name, "{}", byte as char),
+            _ => write!(name, "\\{byte:03o}"),
+        };
+    }
+    name + "\""
+}

@@ -1,0 +1,72 @@
+//! The optional configuration file.
+
+use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::policy::{PolicyKeys, Span};
+use crate::{Code, Error, Result};
+
+/// Where the configuration stands, relative to the scheduler's checkout.
+pub const CONFIG_FILE: &str = ".agent/work-package.json";
+
+/// The configuration of work-package. Every key is optional.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Config {
+    /// The schema that an editor checks this file against.
+    #[serde(rename = "$schema")]
+    pub schema: Option<String>,
+    /// Where worktrees go, relative to the main checkout.
+    pub worktree_root: Option<PathBuf>,
+    /// Shell commands that make a new worktree ready. They need `init --trust`.
+    pub setup: Vec<String>,
+    /// Shell commands that verify a goal which has none of its own. They need `init --trust`.
+    pub verify: Vec<String>,
+    /// How long one setup or verification command may run.
+    pub command_timeout: Span,
+    /// How many verifications may run at once in the repository.
+    pub parallel_verifications: NonZeroUsize,
+    /// How many released worktrees are kept for reuse.
+    pub spares: usize,
+    /// Ignored paths that a reused worktree keeps, in gitignore syntax.
+    pub keep: Vec<String>,
+    /// Ignored files that `clean` deletes without rescuing them, in gitignore syntax.
+    pub disposable: Vec<String>,
+    /// The most bytes of ignored files that `clean` rescues without `--force`.
+    pub rescue_limit: u64,
+    /// How strict the process is.
+    pub policy: PolicyKeys,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            schema: None,
+            worktree_root: None,
+            setup: Vec::new(),
+            verify: Vec::new(),
+            command_timeout: Span(Duration::from_secs(30 * 60)),
+            parallel_verifications: NonZeroUsize::MIN,
+            spares: 4,
+            keep: Vec::new(),
+            disposable: Vec::new(),
+            rescue_limit: 64 << 20,
+            policy: PolicyKeys::default(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads the configuration's text.
+    pub fn parse(text: &str) -> Result<Self> {
+        let mut json = serde_json::Deserializer::from_str(text);
+        let refuse =
+            |cause: String| Error::new(Code::BadConfig, cause, "Correct the file. Every key is optional.");
+        let config =
+            serde_path_to_error::deserialize(&mut json).map_err(|error| refuse(error.to_string()))?;
+        json.end().map_err(|error| refuse(error.to_string()))?;
+        Ok(config)
+    }
+}

@@ -1,0 +1,96 @@
+//! The files of a package, and the two forms that workers and reviewers fill in.
+
+use std::fmt::Write;
+
+use super::{goal::Goal, markdown, text::one_line};
+
+/// The brief.
+pub const BRIEF: &str = "brief.md";
+/// The scope.
+pub const PATHS: &str = "review-paths.json";
+/// The worker's report, in the package and in a round.
+pub const REPORT: &str = "report.md";
+/// The latest round's patch.
+pub const REVIEW_PATCH: &str = "review.patch";
+/// The journal, of a goal or a run.
+pub const JOURNAL: &str = "events.jsonl";
+/// A run's summary.
+pub const LEDGER: &str = "ledger.json";
+/// A round's patch.
+pub const PATCH: &str = "patch";
+/// What changed since the round before.
+pub const INTERDIFF: &str = "interdiff.patch";
+/// The form that a round's reviewer fills in.
+pub const VERDICT: &str = "verdict.md";
+
+/// The path in the package of a round's file.
+pub fn round_file(round: usize, name: &str) -> String {
+    format!("rounds/{round}/{name}")
+}
+
+/// Whether the file is a form that people edit. Every other file is pinned by its digest.
+pub fn is_form(name: &str) -> bool {
+    name == REPORT
+        || name
+            .strip_suffix(VERDICT)
+            .is_some_and(|folder| folder.matches('/').count() == 2 && folder.ends_with('/'))
+}
+
+/// The blank report.
+pub const REPORT_FORM: &str = "\
+# Report
+
+<!-- Worker: write here, not in your reply. The reviewer reads this beside your patch.
+     If you cannot go on, add a line that reads `Status: blocked`, and say why after it. -->
+
+## What changed
+
+## Evidence
+
+<!-- The commands that you ran, and what they printed. -->
+
+## Open questions
+";
+
+/// Whether a report says nothing that the blank one does not.
+pub fn report_is_blank(text: &str) -> bool {
+    text.lines().map(str::trim).all(|line| REPORT_FORM.lines().any(|blank| blank.trim() == line))
+}
+
+/// Why a report declares its goal blocked, if it does.
+pub fn report_blocker(text: &str) -> Option<String> {
+    let (lines, _) = markdown::lines(text);
+    lines.iter().enumerate().find_map(|(at, line)| {
+        let (_, value) = line.field().filter(|(key, _)| key == "status")?;
+        let rest = value.get(..7).filter(|word| word.eq_ignore_ascii_case("blocked")).map(|_| &value[7..])?;
+        let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*-–—:.,".contains(c));
+        let below = lines[at + 1..].iter().find(|line| line.heading.is_none()).map(|line| line.text.as_str());
+        let why = Some(rest).filter(|rest| !rest.is_empty()).or(below);
+        Some(super::secret::redact(why.unwrap_or("the report gives no reason")))
+    })
+}
+
+/// The blank verdict for the goal's next round. What it tells the reviewer is quoted, so that
+/// none of it reads as the reviewer's own word.
+pub fn verdict_form(goal: &Goal) -> String {
+    let mut form = format!(
+        "# Verdict on round {} of {}\n\n\
+         > Keep one word after SPEC (it does what the brief asks, and no more) and one after QUALITY.\n\
+         > Confidence is from 0 to 10. Write each finding as `- BLOCKER src/api.rs:41 What is wrong.`,\n\
+         > with BLOCKER, IMPORTANT or MINOR. Quoted text such as this does not count.\n",
+        goal.rounds.len() + 1,
+        goal.id,
+    );
+    let findings = goal.open_findings().map(|finding| finding.to_string());
+    let amendments = goal.amendments.iter().map(|amendment| amendment.to_string());
+    let lists: [(&str, Vec<String>); 3] = [
+        ("Open findings, which a passing verdict closes", findings.collect()),
+        ("The scope was amended", amendments.collect()),
+        ("Secrets were allowed in", goal.allowed_secrets.keys().map(|path| path.to_string()).collect()),
+    ];
+    for (title, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
+        let _ = writeln!(form, ">\n> {title}:");
+        form.extend(items.iter().map(|item| format!("> - {}\n", one_line(item))));
+    }
+    form + "\nReviewer:\nSPEC: PASS | FAIL\nQUALITY: PASS | FAIL\nConfidence:\n\n## Findings\n"
+}

@@ -1,0 +1,131 @@
+//! Gates on the goals around: dependencies, held scopes and capacity.
+
+use super::{Attempt, Board, Facts, Holder, Refusal, Step, refuse};
+use crate::model::{
+    goal::{Goal, Status},
+    ids::{GoalId, ObjectId},
+    text::{counted, some_of},
+};
+
+/// The goals among `stands_on` whose verified tree is no longer the one that was built on.
+fn reworked<'a>(
+    board: &Board,
+    stands_on: impl IntoIterator<Item = (&'a GoalId, &'a ObjectId)>,
+) -> Vec<&'a GoalId> {
+    let stale =
+        |(id, tree): &(&GoalId, &ObjectId)| board.summary(id).is_none_or(|below| below.tree != Some(**tree));
+    stands_on.into_iter().filter(stale).map(|(id, _)| id).collect()
+}
+
+pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal {
+    let (id, stale) = if step == Step::Start {
+        let unlanded = goal.spec.after.iter().filter(|id| goal.base.is_none() && !board.landed.contains(id));
+        let mut below = unlanded.filter_map(|id| Some((id, reworked(board, &board.summary(id)?.stands_on))));
+        below.find(|(_, stale)| !stale.is_empty())?
+    } else {
+        Some((&goal.id, reworked(board, &goal.base.as_ref()?.stands_on)))
+            .filter(|(_, stale)| !stale.is_empty())?
+    };
+    refuse(
+        format!("{id} stands on work of {} that was since reworked or cancelled", some_of(&stale)),
+        format!("Run `work-package rebase --run {} --goal {id}`, and review the result.", goal.run),
+    )
+}
+
+pub fn dependency_unmet(step: Step, Facts { goal, board, .. }: Facts) -> Refusal {
+    let status = |id| board.summary(id).map_or(Status::Ready, |summary| summary.status);
+    // A goal that it only overlapped is dropped from the base if cancelled, and awaited if reopened.
+    let awaited = |id| {
+        if goal.spec.after.contains(id) {
+            status(id) != Status::Verified
+        } else {
+            step == Step::Rebase && !status(id).is_finished()
+        }
+    };
+    let unmet: Vec<_> = goal.prerequisites().into_iter().filter(|id| awaited(id)).collect();
+    let hint = match unmet.iter().any(|id| status(id) == Status::Cancelled) {
+        _ if unmet.is_empty() => return None,
+        true => "A cancelled goal satisfies no dependency: plan this one again without it, or cancel it too.",
+        false => "It can go on once they are verified.",
+    };
+    let unmet: Vec<_> = unmet.into_iter().map(|id| format!("{id} ({})", status(id))).collect();
+    refuse(format!("{} waits for {}", goal.id, some_of(&unmet)), hint)
+}
+
+pub fn dependency_unlanded(step: Step, Facts { goal, board, attempt }: Facts) -> Refusal {
+    // A worktree is built with its dependencies' work in it. A checkout has only what is there.
+    (step == Step::Land || goal.spec.in_place).then_some(())?;
+    let waits = |id: &&GoalId| {
+        board.summary(id).is_some_and(|below| {
+            let at_hand = step == Step::Start
+                && below.in_place.is_some()
+                && (attempt.checkout.is_none() || below.in_place == attempt.checkout);
+            below.status == Status::Verified && !board.landed.contains(id) && !at_hand
+        })
+    };
+    let unlanded: Vec<_> = goal.prerequisites().into_iter().filter(waits).collect();
+    unlanded.first()?;
+    refuse(
+        format!("{} must land before {}", some_of(&unlanded), goal.id),
+        format!("Run `work-package land --run {}`, which lands them in order.", goal.run),
+    )
+}
+
+fn is_other(goal: &Goal, holder: &Holder) -> bool {
+    (&holder.run, &holder.goal) != (&goal.run, &goal.id)
+}
+
+/// Whether the step makes the goal hold paths that it does not hold now.
+pub fn takes_scope(step: Step, goal: &Goal, attempt: &Attempt) -> bool {
+    match step {
+        Step::Start => goal.base.is_none(),
+        Step::Amend => goal.holds_scope() && attempt.scope.is_some(),
+        Step::Judge => goal.status == Status::Verified && !attempt.passing,
+        Step::Freeze | Step::Rebase | Step::Halt | Step::Requeue | Step::Resume => {
+            goal.status == Status::Verified
+        }
+        _ => false,
+    }
+}
+
+pub fn scope_overlap(step: Step, Facts { goal, board, attempt }: Facts) -> Refusal {
+    takes_scope(step, goal, attempt).then_some(())?;
+    // A goal that is reopened shares its scope with those built on it, which become stale.
+    let related = |holder: &Holder| {
+        holder.run == goal.run
+            && (board.summary(&holder.goal).is_some_and(|above| above.stands_on.contains_key(&goal.id))
+                || goal.base.as_ref().is_some_and(|base| base.stands_on.contains_key(&holder.goal)))
+    };
+    let holders = board.holders_of(attempt.scope.as_ref().unwrap_or(&goal.spec.paths));
+    let mut names: Vec<_> = holders
+        .filter(|h| is_other(goal, h) && !related(h))
+        .map(|h| format!("{}/{}", h.run, h.goal))
+        .collect();
+    names.sort();
+    names.dedup();
+    names.first()?;
+    refuse(
+        format!("the scope of {} overlaps that of {}, which is under way", goal.id, some_of(&names)),
+        "Wait until that is verified or cancelled, or narrow the scope. `create` can queue a goal with --after GOAL or --no-start.",
+    )
+}
+
+pub fn checkout_busy(_: Step, Facts { goal, board, attempt }: Facts) -> Refusal {
+    let holder = board.working_in(attempt.checkout.as_ref()?).find(|holder| is_other(goal, holder))?;
+    refuse(
+        format!("the in-place goal {}/{} is under way in that checkout", holder.run, holder.goal),
+        "Wait until it is verified or cancelled. `create` can queue a goal with --after GOAL or --no-start.",
+    )
+}
+
+pub fn max_parallel(_: Step, Facts { goal, board, .. }: Facts) -> Refusal {
+    let most = goal
+        .spec
+        .policy
+        .max_parallel
+        .filter(|most| !goal.status.is_active() && board.active_beside(&goal.id) >= most.get())?;
+    refuse(
+        format!("run {} may have {} under way at once", goal.run, counted(most.get(), "goal")),
+        "Wait until one is verified. `create` can queue a goal with --after GOAL or --no-start.",
+    )
+}

@@ -1,0 +1,54 @@
+//! The most that each kind of input may be. Past a limit the refusal is `too_large`.
+
+use crate::{Code, Error, Result};
+
+const MIB: u64 = 1 << 20;
+
+/// A bound on one measure of input.
+#[derive(Debug, Clone, Copy)]
+pub struct Limit {
+    /// What is counted.
+    pub what: &'static str,
+    /// The largest count allowed.
+    pub most: u64,
+}
+
+impl Limit {
+    /// Refuses a count past the limit.
+    pub fn check(self, count: usize) -> Result<()> {
+        if count as u64 <= self.most {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::TooLarge,
+            format!("more than {} {}", self.most, self.what),
+            "Make it smaller, or split it.",
+        ))
+    }
+}
+
+macro_rules! limits {
+    ($($name:ident = $most:expr, $what:literal;)+) => {
+        $(#[doc = concat!("The most ", $what, ".")]
+        pub const $name: Limit = Limit { what: $what, most: $most };)+
+    };
+}
+
+limits! {
+    BRIEF = 4 * MIB, "bytes in a brief";
+    REPORT = 16 * MIB, "bytes in a report";
+    VERDICT = MIB, "bytes in a verdict";
+    EVIDENCE = 64 * MIB, "bytes in an evidence file";
+    CONFIG = MIB, "bytes in the configuration";
+    EVENT_TEXT = MIB, "bytes in a comment";
+    SCOPE_FILE = 8 * MIB, "bytes in a scope file";
+    SCOPE_ENTRIES = 50_000, "entries in a scope";
+    SCOPE_ENTRY = 4_096, "bytes in a scope entry";
+    SCOPE_GLOBS = 2_000, "globs in a scope, once braces are expanded";
+    GLOB_WILDCARDS = 32, "wildcards and braces in a scope entry";
+    PLAN = 32 * MIB, "bytes in a plan";
+    PLAN_BRIEFS = 512 * MIB, "bytes in all the briefs of a plan";
+    GOALS = 50_000, "goals in a run";
+    NESTING = 32, "levels of nesting in a YAML plan";
+    ALIAS_NODES = 1_000_000, "nodes repeated by YAML aliases";
+}

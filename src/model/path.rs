@@ -1,0 +1,111 @@
+//! A path inside the repository.
+
+use std::{ffi::OsStr, fmt, os::unix::ffi::OsStrExt, path::Path};
+
+use bstr::{BString, ByteSlice, ByteVec};
+use serde::{Deserialize, Serialize};
+
+/// A path relative to the repository's root, which is the empty path. Like git's, it is bytes.
+///
+/// As text it is itself, unless it is not UTF-8 or starts with a double quote. Then it stands in
+/// double quotes with `\xNN` escapes, so that it reads back exactly.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct RepoPath(BString);
+
+impl RepoPath {
+    /// The path with these bytes, as git or a directory listing gave them.
+    pub fn new(bytes: impl AsRef<[u8]>) -> Self {
+        Self(bytes.as_ref().into())
+    }
+
+    /// The path of `place` in the checkout at `root`, which it is below.
+    pub fn of(place: &Path, root: &Path) -> Self {
+        Self::new(place.strip_prefix(root).unwrap_or(place).as_os_str().as_bytes())
+    }
+
+    /// The entry `name` of this directory.
+    pub fn join(&self, name: impl AsRef<[u8]>) -> Self {
+        let separator: &[u8] = if self.is_root() { b"" } else { b"/" };
+        Self([self.as_bytes(), separator, name.as_ref()].concat().into())
+    }
+
+    /// Whether this is the root.
+    pub fn is_root(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Its last component.
+    pub fn name(&self) -> &[u8] {
+        self.0.rsplit_once_str("/").map_or(self.as_bytes(), |(_, name)| name)
+    }
+
+    /// The directory that holds it.
+    pub fn parent(&self) -> Self {
+        Self::new(self.0.rsplit_once_str("/").map_or(&b""[..], |(parent, _)| parent))
+    }
+
+    /// The directories above it, outermost first, without the root.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> {
+        self.0.find_iter("/").map(|end| Self::new(&self.0[..end]))
+    }
+
+    /// The rest of it below `directory`, if it is below.
+    pub fn below(&self, directory: &Self) -> Option<&[u8]> {
+        let rest = self.0.strip_prefix(directory.as_bytes())?;
+        if directory.is_root() { Some(rest) } else { rest.strip_prefix(b"/") }
+    }
+
+    /// Whether it is `other` or lies below it.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self == other || self.below(other).is_some()
+    }
+
+    /// Its bytes.
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<Path> for RepoPath {
+    fn as_ref(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.0))
+    }
+}
+
+impl fmt::Display for RepoPath {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0.to_str() {
+            Ok(text) if !text.starts_with('"') => f.pad(text),
+            _ => write!(f, "\"{}\"", self.0.escape_bytes()),
+        }
+    }
+}
+
+impl From<RepoPath> for String {
+    fn from(path: RepoPath) -> Self {
+        path.to_string()
+    }
+}
+
+impl From<String> for RepoPath {
+    fn from(text: String) -> Self {
+        match text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+            Some(escaped) => Self(Vec::unescape_bytes(escaped).into()),
+            None => Self(text.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_reads_back_from_its_text() {
+        for name in [&b"a/b c"[..], b"caf\xe9\\x41", b"\"q\"", "über".as_bytes(), b"a\\b"] {
+            let path = RepoPath::new(name);
+            assert_eq!(RepoPath::from(path.to_string()), path);
+        }
+    }
+}

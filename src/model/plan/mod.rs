@@ -1,0 +1,61 @@
+//! Plans: many goals at once, and the waves that they fall into.
+
+mod file;
+mod packet;
+mod waves;
+
+use std::fmt;
+
+use serde::Serialize;
+
+pub use self::{
+    file::{Plan, Prose},
+    packet::{Packet, Resolved},
+    waves::{Placement, Task, schedule},
+};
+use super::text::counted;
+use crate::{Code, Error, Result};
+
+/// One thing that is wrong with a plan.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Fault {
+    /// The goal's id, or its position where it has none.
+    pub goal: Option<String>,
+    /// The field.
+    pub field: String,
+    /// What is wrong.
+    pub message: String,
+}
+
+impl Fault {
+    /// A fault in a field of a goal.
+    pub fn new(goal: impl ToString, field: &str, message: impl ToString) -> Self {
+        Self { goal: Some(goal.to_string()), field: field.to_owned(), message: message.to_string() }
+    }
+
+    /// A fault in a field of the plan itself.
+    pub fn general(field: &str, message: impl ToString) -> Self {
+        Self { goal: None, field: field.to_owned(), message: message.to_string() }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(goal) = &self.goal {
+            write!(f, "goal {goal}, ")?;
+        }
+        write!(f, "{}: {}", self.field, self.message)
+    }
+}
+
+/// Refuses with all of `faults`, if there are any.
+pub fn refuse(faults: &[Fault]) -> Result<()> {
+    let message = match faults {
+        [] => return Ok(()),
+        [only] => only.to_string(),
+        [first, rest @ ..] => format!("{first} (and {})", counted(rest.len(), "more fault")),
+    };
+    let error =
+        Error::new(Code::BadPlan, message, "Correct that and repeat the command. Nothing was created.");
+    Err(if faults.len() > 1 { error.listing("faults", faults) } else { error.with("faults", faults) })
+}

@@ -1,0 +1,175 @@
+//! A round: one frozen tree, and all that hangs on it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    ids::{Confidence, Digest, Invocation, ObjectId},
+    verdict::{Remark, Verdict},
+};
+
+/// What `review` froze.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Frozen {
+    /// The base plus the changes in scope.
+    pub tree: ObjectId,
+    /// A commit of that tree on the base.
+    pub commit: ObjectId,
+    /// The base.
+    pub base_commit: ObjectId,
+    /// The worker's HEAD at the time.
+    pub head: Option<ObjectId>,
+    /// Versions in the worker's index and HEAD that the working files had moved on from.
+    pub superseded: Vec<ObjectId>,
+    /// The digest of the patch.
+    pub patch_digest: Digest,
+    /// The size of the patch.
+    pub bytes: usize,
+    /// The digest of the brief, and of the report if that is the work.
+    pub subject: Digest,
+    /// What later ignore rules hide.
+    pub ignored_paths: Vec<String>,
+}
+
+/// Which agent run did a piece of work, and how sure it was.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    /// The host's id for the run.
+    pub invocation: Option<Invocation>,
+    /// How sure it was.
+    pub confidence: Option<Confidence>,
+}
+
+/// One run of a goal's verification commands.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TestRun {
+    /// The tree that they ran on.
+    pub tree: ObjectId,
+    /// Whether they ran in a pristine checkout.
+    pub clean: bool,
+    /// How each went.
+    pub results: Vec<TestResult>,
+}
+
+impl TestRun {
+    /// Whether every command passed.
+    pub fn passed(&self) -> bool {
+        !self.results.is_empty() && self.results.iter().all(|result| result.passed)
+    }
+}
+
+/// How one verification command went.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TestResult {
+    /// The command.
+    pub command: String,
+    /// Whether it exited 0 in time and left the tree as it was.
+    pub passed: bool,
+    /// Its exit status, unless a signal ended it.
+    pub exit_code: Option<i32>,
+    /// Whether it passed its time limit.
+    pub timed_out: bool,
+    /// Whether it changed the tree.
+    pub changed_tree: bool,
+    /// How long it ran.
+    pub duration_ms: u64,
+    /// Its output, by path in the package.
+    pub log: String,
+}
+
+impl fmt::Display for TestResult {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "`{}` ", self.command)?;
+        match self.exit_code {
+            _ if self.passed => f.write_str("passed"),
+            _ if self.timed_out => f.write_str("passed its time limit"),
+            Some(0) => f.write_str("changed the frozen tree"),
+            Some(code) => write!(f, "exited {code}"),
+            None => f.write_str("was ended by a signal"),
+        }
+    }
+}
+
+/// A verdict as it was taken in.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Judged {
+    /// What it says.
+    #[serde(flatten)]
+    pub verdict: Verdict,
+    /// The agent run that gave it.
+    pub invocation: Option<Invocation>,
+    /// The digest of its file.
+    pub source: Option<Digest>,
+    /// Whether both axes pass and no finding of its own blocks.
+    pub passing: bool,
+}
+
+/// A frozen tree, with its verdicts and test results.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Round {
+    /// Its number, from 1.
+    pub number: usize,
+    /// When it was frozen.
+    pub at: Timestamp,
+    /// What was frozen.
+    #[serde(flatten)]
+    pub frozen: Frozen,
+    /// The worker's receipt.
+    pub receipt: Receipt,
+    /// Its verdicts. The last one counts.
+    pub verdicts: Vec<Judged>,
+    /// Its verification runs.
+    pub tests: Vec<TestRun>,
+    /// Whether a decision has lifted the last failure of its tree.
+    pub pardoned: bool,
+    /// Whether a decision accepted it as it is.
+    pub accepted: bool,
+}
+
+impl Round {
+    /// The latest verification run on its own tree. A landing also tests the merged one.
+    pub fn last_test(&self) -> Option<&TestRun> {
+        self.tests.iter().rfind(|run| run.tree == self.frozen.tree)
+    }
+
+    /// Whether any verdict failed it.
+    pub fn has_failed(&self) -> bool {
+        self.verdicts.iter().any(|verdict| !verdict.passing)
+    }
+}
+
+/// Where a finding stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FindingState {
+    /// Nothing has settled it.
+    Open,
+    /// A later verdict passed.
+    Closed,
+    /// A decision set it aside.
+    Waived,
+}
+
+/// A reviewer's remark, followed until it is settled.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Finding {
+    /// `F1`, `F2` and so on, across the goal's rounds.
+    pub id: String,
+    /// The round that it was raised on.
+    pub round: usize,
+    /// What it says.
+    #[serde(flatten)]
+    pub remark: Remark,
+    /// Where it stands.
+    pub state: FindingState,
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.id, self.remark)
+    }
+}

@@ -1,0 +1,244 @@
+//! Finds private keys and provider tokens. It knows them by their form, never by a variable's name.
+
+use std::{collections::HashSet, fmt, ops::Range, sync::LazyLock};
+
+use aho_corasick::AhoCorasick;
+use bstr::ByteSlice;
+use serde::Serialize;
+
+use super::{ids::Digest, path::RepoPath, text::line_at};
+
+/// A secret that a change adds. Its value is kept nowhere.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Secret {
+    /// The file.
+    pub path: RepoPath,
+    /// Its line, or 1 where the whole file is the secret.
+    pub line: usize,
+    /// What it looks like.
+    pub kind: &'static str,
+    /// Stands for this value in this file, so that allowing it allows no other.
+    #[serde(skip)]
+    pub fingerprint: Digest,
+}
+
+impl fmt::Display for Secret {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.path, self.line, self.kind)
+    }
+}
+
+/// A kind of token: its prefixes, the punctuation in its body, and the body's least length.
+struct Form(&'static str, &'static [&'static str], &'static [u8], usize);
+
+const PRIVATE_KEY: &str = "private key";
+const FORMS: &[Form] = &[
+    Form(PRIVATE_KEY, &["-----BEGIN "], b"", 0),
+    Form("PuTTY private key", &["Private-MAC: "], b"", 40),
+    Form("age private key", &["AGE-SECRET-KEY-1"], b"", 58),
+    Form("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], b"", 36),
+    Form("GitHub token", &["github_pat_"], b"_", 50),
+    Form("GitLab token", &["glpat-", "glrt-", "gldt-"], b"_-", 20),
+    Form("AWS access key", &["AKIA", "ASIA"], b"", 16),
+    Form("Google API key", &["AIza"], b"_-", 35),
+    Form("Google OAuth secret", &["GOCSPX-"], b"_-", 28),
+    Form("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"], b"-", 24),
+    Form("Slack webhook", &["hooks.slack.com/services/T"], b"/", 40),
+    Form("Stripe key", &["sk_live_", "rk_live_"], b"", 24),
+    Form("Anthropic key", &["sk-ant-"], b"_-", 40),
+    Form("OpenAI key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], b"_-", 40),
+    Form("OpenAI key", &["sk-"], b"", 48),
+    Form("npm token", &["npm_"], b"", 36),
+    Form("PyPI token", &["pypi-AgE"], b"_-", 50),
+    Form("Hugging Face token", &["hf_"], b"", 34),
+    Form("SendGrid key", &["SG."], b"_-.", 66),
+    Form("DigitalOcean token", &["dop_v1_"], b"", 64),
+    Form("Shopify token", &["shpat_"], b"", 32),
+];
+
+static PREFIXES: LazyLock<(AhoCorasick, Vec<&Form>)> = LazyLock::new(|| {
+    let each = FORMS.iter().flat_map(|form| form.1.iter().map(move |prefix| (*prefix, form)));
+    let (prefixes, forms): (Vec<_>, _) = each.unzip();
+    let mut builder = AhoCorasick::builder();
+    let searcher = builder.match_kind(aho_corasick::MatchKind::LeftmostLongest).build(prefixes);
+    (searcher.expect("the prefixes are a short fixed list"), forms)
+});
+
+/// Each secret in `text`: its kind and where its value stands.
+fn find(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+    let (searcher, forms) = &*PREFIXES;
+    searcher.find_iter(text).filter_map(|hit| {
+        let (form, rest) = (forms[hit.pattern()], &text[hit.end()..]);
+        let rest = &rest[..rest.len().min(16 << 10)];
+        let length = if form.0 == PRIVATE_KEY {
+            key_length(rest)?
+        } else {
+            let starts_word = match text[..hit.start()] {
+                [.., b'\\', b'n' | b't'] | [] => true,
+                [.., before] => !before.is_ascii_alphanumeric(),
+            };
+            token_length(form, rest).filter(|_| starts_word)?
+        };
+        Some((form.0, hit.start()..hit.end() + length))
+    })
+}
+
+fn token_length(&Form(kind, _, punctuation, least): &Form, rest: &[u8]) -> Option<usize> {
+    let in_body = |byte: &&u8| byte.is_ascii_alphanumeric() || punctuation.contains(byte);
+    let body = &rest[..rest.iter().take(512).take_while(in_body).count()];
+    let placeholder = body.contains_str("EXAMPLE") || body.iter().all(|b| b"xX0_-.".contains(b));
+    // An AWS key's prefix is also how some words start, so its shape must be exact.
+    let shaped =
+        kind != "AWS access key" || (body.len() == least && !body.iter().any(u8::is_ascii_lowercase));
+    (body.len() >= least && shaped && !placeholder).then_some(body.len())
+}
+
+/// A PEM header is a key only with a body after it: code that parses keys names the header too.
+fn key_length(rest: &[u8]) -> Option<usize> {
+    let (label, after) = rest.split_once_str("-----")?;
+    if label.len() > 40 || !label.contains_str("PRIVATE KEY") {
+        return None;
+    }
+    let end = after.find("-----END");
+    let body = &after[..end.unwrap_or(after.len().min(200))];
+    let words = body.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte));
+    let longest = words.map(<[u8]>::len).max().unwrap_or(0);
+    let own_line = [&b"\n"[..], b"\r\n", b"\\n"].iter().any(|start| body.starts_with(start));
+    let only_key =
+        body.iter().all(|b| b.is_ascii_alphanumeric() || b.is_ascii_whitespace() || b"+/=\\".contains(b));
+    (longest >= 40 || (own_line && longest >= if only_key { 4 } else { 16 }))
+        .then_some(label.len() + 5 + body.len())
+}
+
+/// Whether `text` holds a secret.
+pub fn is_in(text: &[u8]) -> bool {
+    find(&searchable(text)).next().is_some()
+}
+
+/// `text` without the values of its secrets.
+pub fn redact(text: &str) -> String {
+    let (mut clean, mut from) = (Vec::new(), 0);
+    for (kind, value) in find(text.as_bytes()) {
+        if value.start >= from {
+            clean.extend_from_slice(&text.as_bytes()[from..value.start]);
+            clean.extend_from_slice(format!("[{kind}]").as_bytes());
+        }
+        from = from.max(value.end);
+    }
+    clean.extend_from_slice(&text.as_bytes()[from..]);
+    clean.to_str_lossy().into_owned()
+}
+
+/// The values of the secrets in `text`, as [`added`] takes them.
+pub fn values(text: &[u8]) -> HashSet<Digest> {
+    let text = searchable(text);
+    find(&text).map(|(_, value)| Digest::of(&text[value])).collect()
+}
+
+/// The secrets in the file `path` whose values are not among the `known`.
+pub fn added(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secret> {
+    let text = searchable(text);
+    let (mut line, mut from) = (1, 0);
+    let secrets = find(&text).filter_map(|(kind, value)| {
+        line += line_at(&text[from..], value.start - from) - 1;
+        from = value.start;
+        let value = Digest::of(&text[value]);
+        let fingerprint = Digest::of_json((path, &value));
+        (!known.contains(&value)).then(|| Secret { path: path.clone(), line, kind, fingerprint })
+    });
+    secrets.collect()
+}
+
+/// The secret that a new file is by its name alone, as `.env` is.
+pub fn by_name(path: &RepoPath) -> Option<Secret> {
+    let name = path.name().to_str_lossy().to_lowercase();
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let template = name.split('.').any(|part| {
+        matches!(part, "example" | "sample" | "template" | "dist" | "defaults" | "schema" | "tpl" | "tmpl")
+    });
+    let code = matches!(extension, "js" | "mjs" | "cjs" | "ts" | "md");
+    let kind = if (name == ".env" || name.starts_with(".env.")) && !template && !code {
+        "environment file"
+    } else if matches!(extension, "p12" | "pfx" | "jks" | "jceks" | "keystore" | "kdbx" | "ppk")
+        || matches!(&*name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519")
+    {
+        "key store"
+    } else {
+        return None;
+    };
+    Some(Secret { path: path.clone(), line: 1, kind, fingerprint: Digest::of_json(path) })
+}
+
+/// PowerShell saves UTF-16, in which no prefix would be seen.
+fn searchable(bytes: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+    match encoding_rs::Encoding::for_bom(bytes) {
+        // What only starts like UTF-16 is searched as it is too.
+        Some((encoding, 2)) => [encoding.decode(bytes).0.as_bytes(), b"\n", bytes].concat().into(),
+        _ => bytes.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BODY: &str = "k3Zq8Lm2Xv9Rt4Bn7Wc1Yd6Hs5Jf0GaPeUoI";
+
+    fn pem(inside: &str) -> String {
+        format!("-----BEGIN RSA {0}-----{inside}-----END RSA {0}-----", "PRIVATE KEY")
+    }
+
+    #[test]
+    fn tokens_and_keys_are_found() {
+        for text in [
+            format!("key = \"ghp_{BODY}\""),
+            format!("AKIA{}", BODY[..16].to_uppercase()),
+            format!("sk-ant-api03-{BODY}"),
+            pem(&format!("\n{BODY}\n")),
+            pem(&format!("\\n{BODY}\\n")),
+            pem(&format!("\" +\n\"{BODY}{BODY}\" +\n\"")),
+        ] {
+            assert!(is_in(text.as_bytes()), "{text}");
+            assert!(!redact(&text).to_lowercase().contains(&BODY[..16].to_lowercase()));
+            let utf16: Vec<u8> =
+                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+            assert!(is_in(&utf16));
+        }
+    }
+
+    #[test]
+    fn ordinary_code_is_not() {
+        for text in [
+            "token = get_token()".to_owned(),
+            format!("ghp_{}", "x".repeat(36)),
+            format!("task-{BODY}{BODY}"),
+            "ASIAPACIFICREGIONALOFFICE".to_owned(),
+            pem("\";\nconst END = \""),
+            pem("\n...\n"),
+        ] {
+            assert!(!is_in(text.as_bytes()), "{text}");
+        }
+    }
+
+    #[test]
+    fn only_new_values_count_and_they_have_lines() {
+        let old = format!("a = ghp_{BODY}\n");
+        let new = format!("{old}\nb = gho_{BODY}\n");
+        let found = added(&RepoPath::new("f"), new.as_bytes(), &values(old.as_bytes()));
+        assert_eq!(found.iter().map(|secret| secret.line).collect::<Vec<_>>(), [3]);
+    }
+
+    #[test]
+    fn names() {
+        for (name, secret) in [
+            (".env", true),
+            ("a/.env.local", true),
+            ("k.P12", true),
+            (".env.example", false),
+            ("credentials.py", false),
+            ("id_rsa.pub", false),
+        ] {
+            assert_eq!(by_name(&RepoPath::new(name)).is_some(), secret, "{name}");
+        }
+    }
+}

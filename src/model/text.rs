@@ -1,0 +1,74 @@
+//! Users' text on its way in.
+
+use crate::{Code, Error, Result};
+
+/// Reads a file as editors save it: UTF-8, or UTF-16 with its mark, with any line ending.
+pub fn decode(bytes: &[u8]) -> Result<String> {
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    let bad = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
+    match bad {
+        None => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        Some(at) => Err(Error::new(
+            Code::BadInput,
+            format!("line {} is not UTF-8 text", line_at(text.as_bytes(), at)),
+            "Save the file as UTF-8.",
+        )),
+    }
+}
+
+/// The number of the line that holds the byte at `offset`.
+pub fn line_at(text: &[u8], offset: usize) -> usize {
+    1 + text[..offset].iter().filter(|&&byte| byte == b'\n').count()
+}
+
+/// Whether a terminal would obey the character rather than show it.
+pub fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// The text on one line, with single spaces and nothing invisible.
+pub fn one_line(text: &str) -> String {
+    let words = text.split(|c: char| c.is_whitespace() || is_invisible(c));
+    joined(words.filter(|word| !word.is_empty()), " ")
+}
+
+/// The items with `separator` between them.
+pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    items.join(separator)
+}
+
+/// The first few items, and how many more there are.
+pub fn some_of<T: ToString>(items: &[T]) -> String {
+    const SHOWN: usize = 5;
+    let shown = joined(items.iter().take(SHOWN).map(T::to_string), ", ");
+    match items.len().saturating_sub(SHOWN) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+/// "1 file", "2 files".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn saved_forms_read_the_same() {
+        let utf16: Vec<u8> = "\u{feff}é\r\nb".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for bytes in ["é\nb".as_bytes(), "\u{feff}é\r\nb".as_bytes(), &utf16] {
+            assert_eq!(decode(bytes).unwrap(), "é\nb");
+        }
+    }
+
+    #[test]
+    fn another_encoding_is_refused_with_its_line() {
+        assert!(decode(b"ok\ncaf\xe9").unwrap_err().message().contains("line 2"));
+        assert!(decode(b"a\0b\0").is_err());
+    }
+}

@@ -1,0 +1,249 @@
+//! What every operation is given: the repository, the caller's defaults and the clock.
+
+use std::{
+    cell::OnceCell,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    Code, Error, Progress, Result, Silent, disk,
+    git::{Checkout, Repo},
+    model::{
+        config::{CONFIG_FILE, Config},
+        gates::Caller,
+        goal::Goal,
+        ids::{Actor, GoalId, RunId},
+        limits, text,
+    },
+    store::{Author, Store},
+    workspace::{Launcher, Owner, Shell, Site},
+};
+
+/// Which goal a request is about, and who makes it.
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[command(next_help_heading = "Selection")]
+pub struct Who {
+    /// The run [default: WORK_PACKAGE_RUN, or that of the worktree you stand in]
+    #[arg(long, value_name = "ID")]
+    pub run: Option<RunId>,
+    /// The goal [default: WORK_PACKAGE_GOAL, or that of the worktree you stand in]
+    #[arg(long, value_name = "ID")]
+    pub goal: Option<GoalId>,
+    /// Who runs the command [default: WORK_PACKAGE_ACTOR]
+    #[arg(long, value_name = "NAME")]
+    pub actor: Option<Actor>,
+}
+
+impl Who {
+    /// A goal of a run, with no actor.
+    pub fn goal(run: &RunId, goal: &GoalId) -> Self {
+        Self { run: Some(run.clone()), goal: Some(goal.clone()), actor: None }
+    }
+}
+
+/// What the caller's surroundings say.
+#[derive(Clone)]
+pub struct Options {
+    /// What a request's [`Who`] falls back on.
+    pub defaults: Who,
+    /// Where worktrees go, whatever the configuration says.
+    pub worktree_root: Option<PathBuf>,
+    /// Whether the caller runs inside `exec`, where state cannot be changed.
+    pub confined: bool,
+    /// The time of day.
+    pub clock: fn() -> Timestamp,
+    /// Where narration goes.
+    pub progress: Arc<dyn Progress>,
+    /// What confines verification commands, if anything does.
+    pub launcher: Option<Launcher>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            defaults: Who::default(),
+            worktree_root: None,
+            confined: false,
+            clock: Timestamp::now,
+            progress: Arc::new(Silent),
+            launcher: None,
+        }
+    }
+}
+
+/// A repository, as seen from one directory. Open one for each thread.
+pub struct Context {
+    pub(crate) repo: Repo,
+    /// The directory that the caller stands in, which relative paths start from.
+    pub dir: PathBuf,
+    /// The caller's surroundings.
+    pub options: Options,
+    /// The goal whose worktree the caller stands in.
+    pub(crate) owner: Option<Owner>,
+    config: OnceCell<Config>,
+}
+
+impl Context {
+    /// Opens the repository that holds `dir`.
+    pub fn open(dir: impl AsRef<Path>, options: Options) -> Result<Self> {
+        let dir = dir.as_ref();
+        let dir = dir.canonicalize().map_err(|error| {
+            Error::usage(format!("{}: {error}", dir.display()), "Name a directory that exists.")
+        })?;
+        let repo = Repo::discover(&dir)?;
+        let owner = repo.here.as_ref().and_then(|here| Owner::of(&here.git_dir));
+        Ok(Self { repo, dir, options, owner, config: OnceCell::new() })
+    }
+
+    pub(crate) fn store(&self) -> Store<'_> {
+        Store { repo: &self.repo }
+    }
+
+    pub(crate) fn progress(&self) -> &dyn Progress {
+        &*self.options.progress
+    }
+
+    pub(crate) fn now(&self) -> Timestamp {
+        (self.options.clock)()
+    }
+
+    /// The run that a request is about, if anything says.
+    pub(crate) fn optional_run(&self, who: &Who) -> Option<RunId> {
+        let named = who
+            .run
+            .as_ref()
+            .or(self.options.defaults.run.as_ref())
+            .or(self.owner.as_ref().map(|owner| &owner.run));
+        named.cloned()
+    }
+
+    pub(crate) fn run_id(&self, who: &Who) -> Result<RunId> {
+        match self.optional_run(who) {
+            Some(run) => Ok(run),
+            None => self.in_place_goal(None)?.map(|(run, _)| run).ok_or_else(|| missing("run")),
+        }
+    }
+
+    /// The goal of `run` that a request is about, if anything says.
+    pub(crate) fn optional_goal(&self, who: &Who, run: &RunId) -> Option<GoalId> {
+        let here = self.owner.as_ref().filter(|owner| owner.run == *run).map(|owner| &owner.goal);
+        who.goal.as_ref().or(self.options.defaults.goal.as_ref()).or(here).cloned()
+    }
+
+    pub(crate) fn goal_id(&self, who: &Who) -> Result<(RunId, GoalId)> {
+        let run = self.run_id(who)?;
+        match self.optional_goal(who, &run) {
+            Some(goal) => Ok((run, goal)),
+            None => self.in_place_goal(Some(&run))?.ok_or_else(|| missing("goal")),
+        }
+    }
+
+    /// The in-place goal that is under way in the caller's checkout.
+    pub(crate) fn in_place_goal(&self, within: Option<&RunId>) -> Result<Option<(RunId, GoalId)>> {
+        let Some(name) = self.repo.here.as_ref().map(Checkout::name) else { return Ok(None) };
+        let holders = self.store().holders(|run| within.is_none_or(|within| within == run))?;
+        Ok(holders
+            .into_iter()
+            .find(|holder| holder.checkout.as_ref() == Some(&name))
+            .map(|holder| (holder.run, holder.goal)))
+    }
+
+    /// The author of a change, where changes can be made.
+    pub(crate) fn author(&self, who: &Who) -> Result<Author> {
+        if self.options.confined {
+            let hint = "Only `check`, `status`, `diff` and `log` work here. Say what you need in your report, and end.";
+            return Err(Error::new(
+                Code::Confined,
+                "this command changes the run's state, which `exec` keeps read-only",
+                hint,
+            ));
+        }
+        Ok(Author {
+            actor: who.actor.clone().or(self.options.defaults.actor.clone()),
+            clock: self.options.clock,
+        })
+    }
+
+    pub(crate) fn caller(&self, author: &Author, goal: &Goal) -> Caller {
+        let in_worktree =
+            self.owner.as_ref().is_some_and(|owner| (&owner.run, &owner.goal) == (&goal.run, &goal.id));
+        Caller { actor: author.actor.clone(), in_worktree }
+    }
+
+    /// The scheduler's checkout: the caller's, unless that is a worker's.
+    pub(crate) fn scheduler(&self) -> Result<Option<Checkout>> {
+        let main = || (self.repo.home != self.repo.common_dir).then(|| self.repo.main_checkout());
+        Ok(match &self.owner {
+            None => self.repo.here.clone().or_else(main),
+            Some(owner) => self.repo.linked(&self.repo.git_dir_of(&owner.scheduler))?.or_else(main),
+        })
+    }
+
+    /// The scheduler's configuration.
+    pub fn config(&self) -> Result<&Config> {
+        if let Some(config) = self.config.get() {
+            return Ok(config);
+        }
+        let path =
+            self.scheduler()?.map_or(self.repo.home.clone(), |checkout| checkout.dir).join(CONFIG_FILE);
+        let parse = |bytes: Vec<u8>| Config::parse(&text::decode(&bytes)?);
+        let config = disk::read_within(&path, limits::CONFIG)?
+            .map(parse)
+            .transpose()
+            .map_err(|error| error.about(path.display()))?;
+        Ok(self.config.get_or_init(|| config.unwrap_or_default()))
+    }
+
+    pub(crate) fn site(&self) -> Result<Site<'_>> {
+        let config = self.config()?;
+        let root = self.options.worktree_root.as_ref().or(config.worktree_root.as_ref());
+        Ok(Site::new(&self.repo, root.map(PathBuf::as_path), config, self.progress()))
+    }
+
+    /// Refuses commands from the configuration that `init --trust` has not approved.
+    pub(crate) fn require_trusted(&self, commands: &[String]) -> Result<()> {
+        for command in commands {
+            if !self.store().local().is_trusted(command)? {
+                let hint =
+                    format!("Read the commands in {CONFIG_FILE}, then run `work-package init --trust`.");
+                return Err(Error::new(
+                    Code::Untrusted,
+                    format!("the configuration's command `{command}` is not approved"),
+                    hint,
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// A goal's verification commands: its own, or else the configuration's. Taking those out of
+    /// the configuration does not free a goal that was created under them.
+    pub(crate) fn verification_of(&self, goal: &Goal) -> Result<Vec<String>> {
+        if !goal.spec.verify.is_empty() || goal.spec.report_only {
+            return Ok(goal.spec.verify.clone());
+        }
+        Ok(Some(&self.config()?.verify)
+            .filter(|commands| !commands.is_empty())
+            .unwrap_or(&goal.spec.default_verify)
+            .clone())
+    }
+
+    pub(crate) fn shell(&self, goal: &Goal, launcher: Option<Launcher>) -> Result<Shell> {
+        let environment =
+            vec![("WORK_PACKAGE_RUN", goal.run.to_string()), ("WORK_PACKAGE_GOAL", goal.id.to_string())];
+        Ok(Shell { limit: self.config()?.command_timeout.0, environment, launcher })
+    }
+}
+
+fn missing(what: &str) -> Error {
+    let hint = format!(
+        "Pass --{what} ID, set WORK_PACKAGE_{}, or run the command in the goal's worktree.",
+        what.to_uppercase()
+    );
+    Error::usage(format!("no {what} is named"), hint)
+}

@@ -1,0 +1,105 @@
+//! `decide`: overrules the review of a goal, on the record.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who, input::reason};
+use crate::{
+    Code, Error, Result,
+    model::{
+        event::Event,
+        gates::{Attempt, Step},
+        goal::Status,
+        ids::GoalId,
+        round::{Finding, FindingState},
+    },
+};
+
+/// Grant more rounds, waive findings, or accept a round as it is
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Decide {
+    /// Let this many more rounds fail
+    #[arg(long, value_name = "N")]
+    pub rounds: Option<std::num::NonZeroU32>,
+    /// Set a finding aside; may be repeated
+    #[arg(long, value_name = "ID", value_delimiter = ',')]
+    pub waive: Vec<String>,
+    /// Accept the latest round whatever its verdict. Its verification must still pass
+    #[arg(long)]
+    pub accept: bool,
+    /// Why
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// The goal.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// A goal after a decision.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Decided {
+    /// The goal.
+    pub goal_id: GoalId,
+    /// Where it stands.
+    pub status: Status,
+    /// How many more rounds may fail, if there is a limit.
+    pub rounds_left: Option<usize>,
+    /// The findings that are still open.
+    pub findings: Vec<Finding>,
+}
+
+impl Operation for Decide {
+    type Outcome = Decided;
+
+    fn run(self, context: &Context) -> Result<Decided> {
+        if self.rounds.is_none() && self.waive.is_empty() && !self.accept {
+            return Err(Error::usage(
+                "there is nothing to decide",
+                "Pass --rounds N, --waive ID or --accept.",
+            ));
+        }
+        let (reason, mut held) = (reason(self.reason, "a decision")?, context.hold(&self.who)?);
+        held.pass(Step::Decide, Attempt::default())?;
+        let (goal, waived) =
+            (held.goal(), self.waive.iter().map(|id| id.trim().to_uppercase()).collect::<Vec<_>>());
+        let waivable = |id: &String| {
+            goal.findings.iter().any(|finding| finding.id == *id && finding.state != FindingState::Closed)
+        };
+        if let Some(unknown) = waived.iter().find(|id| !waivable(id)) {
+            return Err(Error::usage(
+                format!("{} has no open finding {unknown}", goal.id),
+                format!("`{}` lists them.", goal.command("status")),
+            ));
+        }
+        if self.accept
+            && !goal.tree_has_failed()
+            && goal.rounds.last().is_some_and(|round| round.verdicts.is_empty())
+        {
+            return Err(Error::new(
+                Code::VerdictRequired,
+                "the latest round has no verdict to overrule",
+                "Have it reviewed first.",
+            ));
+        }
+        let event = Event::Decided {
+            rounds: self.rounds.map(|rounds| rounds.get()),
+            waived,
+            accepted: self.accept,
+            reason,
+        };
+        // A retry must not grant the rounds twice.
+        if held.package.entries.last().is_none_or(|last| last.event != event) {
+            held.commit(event)?;
+        }
+        let goal = held.goal();
+        Ok(Decided {
+            goal_id: goal.id.clone(),
+            status: goal.status,
+            rounds_left: goal.rounds_left(),
+            findings: goal.open_findings().cloned().collect(),
+        })
+    }
+}

@@ -1,0 +1,48 @@
+//! `heartbeat`: renews a goal's claim.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who};
+use crate::{
+    Result,
+    model::{
+        gates::Step,
+        ids::{Actor, GoalId},
+    },
+};
+
+/// Say that the worker is still on a goal
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Heartbeat {
+    /// The goal.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// A goal's claim.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Claimed {
+    /// The goal.
+    pub goal_id: GoalId,
+    /// Who has it.
+    pub worker: Option<Actor>,
+    /// When that was last made known.
+    pub heartbeat_at: Option<Timestamp>,
+}
+
+impl Operation for Heartbeat {
+    type Outcome = Claimed;
+
+    fn run(self, context: &Context) -> Result<Claimed> {
+        let (author, goal, now) =
+            (context.author(&self.who)?, context.package(&self.who)?.goal, context.now());
+        context.pass_alone(Step::Renew, &author, &goal)?;
+        context.store().local().beat(&goal.run, &goal.id, now)?;
+        Ok(Claimed { goal_id: goal.id, worker: goal.worker, heartbeat_at: Some(now) })
+    }
+}

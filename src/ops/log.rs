@@ -1,0 +1,91 @@
+//! `log`: the timeline of a goal or a run.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who};
+use crate::{
+    Result,
+    model::{
+        event::Event,
+        ids::{GoalId, RunId},
+        journal::{Entry, damaged},
+        run::RunEvent,
+    },
+    store::Depth,
+};
+
+/// Show what happened to a goal, or to a whole run
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Log {
+    /// Check each journal against its seal, and every file that it names
+    #[arg(long)]
+    pub check: bool,
+    /// The run, and the goal if it is one.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// What happened, oldest first.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Timeline {
+    /// The run.
+    pub run_id: RunId,
+    /// Whether every file was checked.
+    pub checked: bool,
+    /// The events.
+    pub events: Vec<Moment>,
+}
+
+/// One event of a timeline.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+pub enum Moment {
+    /// It happened to a goal.
+    Goal {
+        /// The goal.
+        goal_id: GoalId,
+        /// Its journal's entry.
+        #[serde(flatten)]
+        entry: Entry<Event>,
+    },
+    /// It happened to the run.
+    Run(Entry<RunEvent>),
+}
+
+impl Operation for Log {
+    type Outcome = Timeline;
+
+    fn run(self, context: &Context) -> Result<Timeline> {
+        let run = context.store().open(&context.run_id(&self.who)?)?;
+        let only = context.goal_in_view(&self.who, &run.id);
+        let (mut events, mut faults) = (Vec::new(), Vec::new());
+        if only.is_none() {
+            events.extend(run.events()?.into_iter().map(Moment::Run));
+            faults = run.own_faults()?;
+        }
+        for id in only.clone().map_or_else(|| run.goals().collect(), |goal| vec![goal]) {
+            let (package, damage) = run.inspect(&id, if self.check { Depth::All } else { Depth::Current })?;
+            events
+                .extend(package.entries.into_iter().map(|entry| Moment::Goal { goal_id: id.clone(), entry }));
+            faults.extend(damage);
+        }
+        // The timeline comes from the seal, so one damaged goal need not hide a whole run's.
+        match faults.first() {
+            Some(first) if self.check || only.is_some() => {
+                return Err(damaged(first).listing("faults", &faults));
+            }
+            _ => faults.iter().for_each(|fault| context.progress().warn(fault)),
+        }
+        if only.is_none() {
+            events.sort_by_key(|moment| match moment {
+                Moment::Goal { entry, .. } => entry.at,
+                Moment::Run(entry) => entry.at,
+            });
+        }
+        Ok(Timeline { run_id: run.id, checked: self.check, events })
+    }
+}

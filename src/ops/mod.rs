@@ -1,0 +1,47 @@
+//! The verbs. Each takes a typed request, gives a serialisable outcome, and prints nothing.
+//!
+//! A request's fields are also its command's flags and its MCP tool's arguments.
+
+pub mod check;
+pub mod clean;
+pub mod comment;
+pub mod contract;
+pub mod create;
+pub mod decide;
+pub mod diff;
+pub mod heartbeat;
+pub mod init;
+pub mod land;
+pub mod log;
+pub mod next;
+pub mod plan;
+pub mod pool;
+pub mod rebase;
+pub mod record;
+pub mod review;
+pub mod scope;
+pub mod start;
+pub mod status;
+pub mod transfer;
+pub mod uat;
+pub mod verdict;
+pub mod verify;
+
+mod context;
+mod held;
+mod input;
+mod lineage;
+mod observe;
+
+pub use self::context::{Context, Options, Who};
+use crate::Result;
+pub use crate::{git::FilePatch, workspace::Launcher};
+
+/// Something that can be asked of a repository.
+pub trait Operation {
+    /// What it gives when it succeeds.
+    type Outcome: serde::Serialize;
+
+    /// Carries it out.
+    fn run(self, context: &Context) -> Result<Self::Outcome>;
+}

@@ -1,0 +1,125 @@
+//! Looks at a goal's workspace through the guard.
+
+use std::path::PathBuf;
+
+use super::Context;
+use crate::{
+    Code, Error, Result,
+    model::{
+        event::Base,
+        forms,
+        goal::Goal,
+        guard::{Forgiven, Judgement},
+        ids::{Digest, ObjectId},
+        round::Round,
+    },
+    store::Package,
+    workspace::{Keep, Look, Scan, Site, Workspace},
+};
+
+/// A goal's workspace as it stands.
+pub(crate) struct Observed<'c> {
+    pub workspace: Workspace<'c>,
+    /// The base that it is measured from.
+    pub base: Base,
+    pub base_tree: ObjectId,
+    pub forgiven: Forgiven,
+    pub scan: Scan,
+    pub judgement: Judgement,
+}
+
+impl Context {
+    /// Where a goal's workspace is or was, and the workspace if it is there.
+    pub(crate) fn locate(&self, goal: &Goal) -> Result<Option<(PathBuf, Option<Workspace<'_>>)>> {
+        let Some(place) = &goal.place else { return Ok(None) };
+        let (dir, checkout) = Site::locate(&self.repo, &goal.run, &goal.id, place, goal.spec.in_place)?;
+        let record = self.record_path(goal, &place.name);
+        Ok(Some((
+            dir,
+            checkout.map(|checkout| Workspace {
+                repo: &self.repo,
+                checkout,
+                settings: place.settings.clone(),
+                record,
+            }),
+        )))
+    }
+
+    /// Where the scan record of a goal is. In-place goals share that of their checkout.
+    pub(crate) fn record_path(&self, goal: &Goal, checkout: &str) -> PathBuf {
+        let local = self.store().local();
+        if goal.spec.in_place {
+            local.checkout_record(checkout)
+        } else {
+            local.of_goal("records", &goal.run, &goal.id)
+        }
+    }
+
+    /// A goal's workspace, which must be there.
+    pub(crate) fn workspace(&self, goal: &Goal) -> Result<Workspace<'_>> {
+        let hint = format!("Run `{}`.", goal.command("start"));
+        match self.locate(goal)? {
+            Some((_, Some(workspace))) => Ok(workspace),
+            Some((dir, None)) => Err(Error::new(
+                Code::WorktreeMissing,
+                format!("the worktree {} is gone", dir.display()),
+                hint,
+            )),
+            None if goal.base.is_some() => Err(Error::new(
+                Code::WorktreeMissing,
+                format!("the workspace of {} was released", goal.id),
+                hint,
+            )),
+            None => Err(Error::new(
+                Code::WrongStatus,
+                format!("{} is {}, and has not started", goal.id, goal.status),
+                hint,
+            )),
+        }
+    }
+
+    /// Scans a goal's workspace and judges it. Nothing is refused yet.
+    pub(crate) fn observe(&self, goal: &Goal, keep: Keep, rehash: bool) -> Result<Observed<'_>> {
+        let workspace = self.workspace(goal)?;
+        let (pinned, place) =
+            goal.base.as_ref().zip(goal.place.as_ref()).expect("a goal with a workspace has started");
+        self.progress().phase("Scanning");
+        let base = self.effective_base(goal, pinned, workspace.checkout.head()?.commit)?;
+        let base_tree = self.repo.tree_of(base.commit)?;
+        let scan = workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash })?;
+        let judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
+        Ok(Observed { workspace, base, base_tree, forgiven: place.forgiven.clone(), scan, judgement })
+    }
+
+    /// Scans a goal's workspace, and refuses what could not be frozen.
+    pub(crate) fn guard(&self, goal: &Goal, keep: Keep, rehash: bool) -> Result<Observed<'_>> {
+        if let Some((_, false)) = goal.rebase {
+            return Err(Error::new(
+                Code::Conflict,
+                format!("a rebase of {} was interrupted", goal.id),
+                format!("Run `{}` to finish it.", goal.command("rebase")),
+            ));
+        }
+        let observed = self.observe(goal, keep, rehash)?;
+        // Half a merge shows the other side's changes as violations, and undoing those is not the way out.
+        if observed.workspace.checkout.operation()?.is_none() {
+            observed.judgement.enforce()?;
+        }
+        observed.workspace.require_settled(&observed.scan, &goal.marked)?;
+        Ok(observed)
+    }
+}
+
+impl Observed<'_> {
+    /// Whether the work is exactly that of `round`.
+    pub fn equals(&self, package: &Package, round: &Round) -> Result<bool> {
+        let frozen = &round.frozen;
+        let report = package.goal.spec.report_only.then(|| package.report()).transpose()?.map(Digest::of);
+        let same_report = report.is_none_or(|now| {
+            package.goal.files.get(&forms::round_file(round.number, forms::REPORT)) == Some(&now)
+        });
+        Ok(same_report
+            && frozen.base_commit == self.base.commit
+            && self.workspace.repo.diff(self.base_tree, frozen.tree)? == self.judgement.changes)
+    }
+}

@@ -1,0 +1,267 @@
+//! `start`: claims a goal and gives it its workspace.
+
+use std::{collections::HashSet, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who, held::Held};
+use crate::{
+    Error, Result, disk,
+    git::Checkout,
+    model::{
+        event::{Base, Event, Place},
+        forms,
+        gates::{Attempt, Step},
+        goal::{Goal, Status},
+        guard::Forgiven,
+        ids::{Actor, Branch, Digest, GoalId, ObjectId, RunId},
+        tree,
+    },
+    store::{Depth, Package},
+    workspace::{Owner, Provisions, Workspace},
+};
+
+/// Claim a waiting goal and make its worktree, or make a missing one again
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Start {
+    /// Who does the work
+    #[arg(long, value_name = "NAME")]
+    pub worker: Option<Actor>,
+    /// The goal.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// A goal's package and workspace.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Started {
+    /// The run.
+    pub run_id: RunId,
+    /// The goal.
+    pub goal_id: GoalId,
+    /// Where it stands.
+    pub status: Status,
+    /// The package.
+    pub package_dir: PathBuf,
+    /// What the worker reads.
+    pub brief_path: PathBuf,
+    /// What the worker writes.
+    pub report_path: PathBuf,
+    /// The scope.
+    pub paths_path: PathBuf,
+    /// Where the latest round's patch will be.
+    pub review_package_path: PathBuf,
+    /// The run's summary.
+    pub ledger_path: PathBuf,
+    /// The scope's digest.
+    pub scope_digest: Digest,
+    /// Where the worker edits, once the goal has started.
+    pub worktree_path: Option<PathBuf>,
+    /// The branch checked out there.
+    pub branch: Option<Branch>,
+    /// What changes are measured from.
+    pub base_commit: Option<ObjectId>,
+}
+
+impl Started {
+    pub(super) fn of(context: &Context, package: &Package) -> Result<Self> {
+        let goal = &package.goal;
+        let workspace = context.locate(goal)?.and_then(|(_, workspace)| workspace);
+        let branch = match &workspace {
+            Some(workspace) if goal.spec.in_place => workspace.checkout.head()?.branch,
+            other => other.as_ref().map(|_| Branch::of_goal(&goal.run, &goal.id)),
+        };
+        Ok(Self {
+            run_id: goal.run.clone(),
+            goal_id: goal.id.clone(),
+            status: goal.status,
+            package_dir: package.dir.clone(),
+            brief_path: package.path(forms::BRIEF),
+            report_path: package.path(forms::REPORT),
+            paths_path: package.path(forms::PATHS),
+            review_package_path: package.path(forms::REVIEW_PATCH),
+            ledger_path: disk::parent(&package.dir).join(forms::LEDGER),
+            scope_digest: goal.spec.paths.digest(),
+            worktree_path: workspace.map(|workspace| workspace.checkout.dir),
+            branch,
+            base_commit: goal.base.as_ref().map(|base| base.commit),
+        })
+    }
+}
+
+impl Operation for Start {
+    type Outcome = Started;
+
+    fn run(self, context: &Context) -> Result<Started> {
+        let mut held = context.hold(&self.who)?;
+        held.start(self.worker)?;
+        Started::of(context, &held.package)
+    }
+}
+
+impl<'c> Held<'c> {
+    /// Starts the goal and saves the package, or leaves nothing behind.
+    pub(super) fn start(&mut self, worker: Option<Actor>) -> Result<()> {
+        let (context, goal) = (self.context, self.goal().clone());
+        let there = context.locate(&goal)?.is_some_and(|(_, workspace)| workspace.is_some());
+        let is_worker = worker.as_ref().zip(goal.worker.as_ref()).is_some_and(|(a, b)| a.is(b));
+        let here = goal.spec.in_place.then(|| context.checkout_for_in_place(&goal)).transpose()?;
+        let checkout = here.as_ref().map(Checkout::name);
+        let anchor = match (&goal.base, goal.spec.base, &here) {
+            (Some(base), ..) => base.anchor,
+            (_, Some(named), _) => named,
+            (_, _, Some(here)) => here.head()?.commit.map_or_else(|| context.target_tip(&goal), Ok)?,
+            _ => context.target_tip(&goal)?,
+        };
+        let attempt = Attempt { named: worker.clone(), checkout: checkout.clone(), ..Attempt::default() };
+        // Nobody's claim is contested by its own worker, or by making a missing worktree again.
+        let uncontested = goal.base.is_some()
+            && !matches!(goal.status, Status::Ready | Status::Cancelled)
+            && (is_worker || (!there && worker.is_none()));
+        if uncontested && (goal.status.is_active() || !there) {
+            self.pass(Step::Note, attempt)?;
+            if there {
+                return Ok(());
+            }
+        } else {
+            self.pass_at(Step::Start, attempt, Some(anchor))?;
+        }
+        let base = match &goal.base {
+            Some(base) => base.clone(),
+            None => {
+                let below =
+                    goal.spec.after.iter().cloned().chain(context.overlapped(&goal, checkout.as_ref())?);
+                context.stack(&goal, anchor, below.map(|id| (id, None)).collect())?
+            }
+        };
+        context.repo.remember_home()?;
+        let kept = goal.place.clone().filter(|_| there);
+        if let Some(place) = kept.map(Ok).or_else(|| here.map(|here| context.settle_in(&goal, here, &base))) {
+            return self.commit(Event::Started { worker, base, place: Box::new(place?) });
+        }
+        context.require_trusted(&context.config()?.setup)?;
+        context.repo.check_git_version()?;
+        let site = context.site()?;
+        let started = context
+            .make_worktree(&goal, &base)
+            .and_then(|place| self.commit(Event::Started { worker, base, place: Box::new(place) }));
+        // A failure after the seal has moved leaves a goal that has started.
+        let sealed = || -> Result<bool> {
+            let run = context.store().sealed(&goal.run)?.filter(|run| run.has(&goal.id));
+            Ok(run
+                .map(|run| run.package(&goal.id, Depth::Seal))
+                .transpose()?
+                .is_some_and(|package| package.goal.claimed_at != goal.claimed_at))
+        };
+        match started {
+            Ok(()) => site.adopted(&goal.run, &goal.id),
+            Err(error) if sealed().unwrap_or(true) => Err(error),
+            // What cannot be cleared away now is cleared by the next attempt.
+            Err(error) => Err(error).inspect_err(|_| drop(site.abandon(&goal.run, &goal.id))),
+        }
+    }
+}
+
+impl Context {
+    fn checkout_for_in_place(&self, goal: &Goal) -> Result<Checkout> {
+        if let Some((_, Some(workspace))) = self.locate(goal)? {
+            return Ok(workspace.checkout);
+        }
+        let here = self.repo.here.clone().filter(|_| self.owner.is_none());
+        here.ok_or_else(|| {
+            Error::usage(
+                "an in-place goal needs a checkout of your own",
+                "Run the command in one, not in a bare repository or a goal's worktree.",
+            )
+        })
+    }
+
+    /// Takes the caller's checkout as the workspace. What is dirty outside the scope is forgiven.
+    fn settle_in(&self, goal: &Goal, checkout: Checkout, base: &Base) -> Result<Place> {
+        let settings = crate::git::GitConfig::read(&checkout, &self.repo.common_dir)?.settings()?;
+        let mut workspace = Workspace {
+            repo: &self.repo,
+            record: self.record_path(goal, &checkout.name()),
+            checkout,
+            settings,
+        };
+        self.progress().phase("Scanning");
+        let forgiven =
+            workspace.baseline(self.repo.tree_of(base.commit)?, |path| goal.spec.paths.contains(path))?;
+        Ok(self.place(goal, workspace, forgiven))
+    }
+
+    fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<Place> {
+        let (repo, site, scheduler) = (&self.repo, self.site()?, self.scheduler()?);
+        let owner = Owner {
+            run: goal.run.clone(),
+            goal: goal.id.clone(),
+            scheduler: scheduler.as_ref().map(Checkout::name).unwrap_or_default(),
+        };
+        let (head, files) = self.last_work(goal, base)?;
+        if let Some((dir, None)) = self.locate(goal)? {
+            site.unregister(&goal.run, &goal.id, &dir, None)?;
+        }
+        let mut workspace = site.build(&owner, head, files, goal.base.is_some())?;
+        let base_tree = repo.tree_of(base.commit)?;
+        let work: HashSet<_> = tree::paths(&repo.diff(base_tree, files)?)
+            .into_iter()
+            .chain(tree::paths(&repo.diff(base_tree, repo.tree_of(head)?)?))
+            .collect();
+        let forgiven = self.provision(goal, &mut workspace, base_tree, |path| work.contains(path), None)?;
+        Ok(self.place(goal, workspace, forgiven))
+    }
+
+    /// The HEAD and the files that a goal's worktree is made with: the base, or where its worker left off.
+    fn last_work(&self, goal: &Goal, base: &Base) -> Result<(ObjectId, ObjectId)> {
+        let tip = self.repo.tip(&Branch::of_goal(&goal.run, &goal.id))?.filter(|_| goal.base.is_some());
+        let (head_then, work) = match (&goal.rebase, goal.rounds.last()) {
+            (Some((rebase, true)), _) => (Some(base.commit), rebase.to),
+            (Some((rebase, false)), _) => (tip, rebase.from),
+            (None, Some(round)) => (round.frozen.head, round.frozen.commit),
+            (None, None) => (Some(base.commit), base.commit),
+        };
+        // Commits that are newer than the last round are the later word.
+        let newest = tip.filter(|tip| Some(*tip) != head_then && *tip != base.commit).unwrap_or(work);
+        Ok((tip.unwrap_or(base.commit), self.repo.tree_of(newest)?))
+    }
+
+    /// Makes a new checkout of the tree `base` ready, and gives what that dirtied as forgiven.
+    pub(super) fn provision(
+        &self,
+        goal: &Goal,
+        workspace: &mut Workspace,
+        base: ObjectId,
+        is_work: impl Fn(&crate::model::path::RepoPath) -> bool,
+        launcher: Option<super::Launcher>,
+    ) -> Result<Forgiven> {
+        let (source, setup) = (self.scheduler()?, &self.config()?.setup);
+        self.require_trusted(setup)?;
+        let provisions = Provisions {
+            source: source.as_ref(),
+            setup,
+            shell: self.shell(goal, launcher)?,
+            progress: self.progress(),
+        };
+        if workspace.provision(&provisions)? {
+            workspace.baseline(base, is_work)
+        } else {
+            Ok(Forgiven::new())
+        }
+    }
+
+    fn place(&self, goal: &Goal, workspace: Workspace, forgiven: Forgiven) -> Place {
+        let Workspace { checkout, settings, .. } = workspace;
+        Place {
+            name: checkout.name(),
+            path: pathdiff::diff_paths(&checkout.dir, &self.repo.home).unwrap_or(checkout.dir),
+            upstream: goal.spec.target.as_ref().and_then(|target| self.repo.upstream(target)),
+            settings,
+            forgiven,
+        }
+    }
+}

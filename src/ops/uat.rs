@@ -1,0 +1,155 @@
+//! `uat`: the user's acceptance items, and the plan that follows from the deferred ones.
+
+use std::{fs, io::Write, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Context, Operation, Who, input::said};
+use crate::{
+    Code, Error, Result,
+    disk::Batch,
+    error::At,
+    model::{
+        run::{Disposition, RunEvent, RunState, UatItem},
+        scope::Scope,
+        text::some_of,
+    },
+};
+
+/// Show or record what the user found when trying the result
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Uat {
+    /// Add an item that keeps the run incomplete until it is resolved; may be repeated
+    #[arg(long, value_name = "TEXT")]
+    pub fix_now: Vec<String>,
+    /// Add an item for a follow-up plan, or defer the item with this id; may be repeated
+    #[arg(long, visible_alias = "deferred", value_name = "TEXT|ID")]
+    pub defer: Vec<String>,
+    /// Mark an item as dealt with; may be repeated
+    #[arg(long, value_name = "ID")]
+    pub resolve: Vec<String>,
+    /// An entry of the scope that these items' goals will have; may be repeated
+    #[arg(long = "path", value_name = "PATH")]
+    pub paths: Vec<String>,
+    /// How an item was resolved, or why it is deferred
+    #[arg(long, value_name = "TEXT")]
+    pub reason: Option<String>,
+    /// Write a plan of the deferred items to a new file [default: followup.json in the run's directory]
+    #[arg(long, value_name = "FILE", num_args = 0..=1)]
+    pub followup: Option<Option<PathBuf>>,
+    /// The run.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// A run's acceptance items.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Acceptance {
+    /// All of them.
+    pub items: Vec<UatItem>,
+    /// The follow-up plan, if one was written.
+    pub followup_path: Option<PathBuf>,
+}
+
+impl Operation for Uat {
+    type Outcome = Acceptance;
+
+    fn run(self, context: &Context) -> Result<Acceptance> {
+        let run = context.store().open(&context.run_id(&self.who)?)?;
+        let changes = [&self.fix_now, &self.defer, &self.resolve].iter().any(|items| !items.is_empty());
+        let state =
+            if changes { context.change_run(&self.who, |state| self.events(state))? } else { run.state()? };
+        let followup_path = self
+            .followup
+            .as_ref()
+            .map(|named| named.as_ref().map_or(run.dir.join("followup.json"), |file| context.dir.join(file)));
+        if let Some(path) = &followup_path {
+            context.author(&self.who)?;
+            write_followup(context, &state, path)?;
+        }
+        Ok(Acceptance { items: state.uat, followup_path })
+    }
+}
+
+impl Uat {
+    fn events(&self, state: &RunState) -> Result<Vec<RunEvent>> {
+        let paths =
+            if self.paths.is_empty() { Vec::new() } else { Scope::new(&self.paths)?.entries().to_vec() };
+        let (mut state, mut events) = (state.clone(), Vec::new());
+        for (texts, disposition) in [
+            (&self.fix_now, Disposition::FixNow),
+            (&self.defer, Disposition::Deferred),
+            (&self.resolve, Disposition::Resolved),
+        ] {
+            for text in texts {
+                // The same words again are the same item, so that a retry adds none.
+                let known = state
+                    .uat
+                    .iter()
+                    .find(|item| item.id.eq_ignore_ascii_case(text.trim()) || item.text == *text);
+                let mut item = match known {
+                    Some(known) => UatItem { disposition, ..known.clone() },
+                    None if disposition == Disposition::Resolved || text.trim().is_empty() => {
+                        return Err(Error::usage(
+                            format!("there is no item {text:?}"),
+                            "`uat` alone lists the items with their ids.",
+                        ));
+                    }
+                    None => UatItem {
+                        id: format!("U{}", state.uat.len() + 1),
+                        text: text.clone(),
+                        disposition,
+                        paths: Vec::new(),
+                    },
+                };
+                if !paths.is_empty() {
+                    item.paths = paths.clone();
+                }
+                if known != Some(&item) {
+                    events.push(RunEvent::Uat { item, reason: said(self.reason.clone()) });
+                    state.apply(&events[events.len() - 1]);
+                }
+            }
+        }
+        Ok(events)
+    }
+}
+
+fn write_followup(context: &Context, state: &RunState, path: &PathBuf) -> Result<()> {
+    let deferred: Vec<_> =
+        state.uat.iter().filter(|item| item.disposition == Disposition::Deferred).collect();
+    if deferred.is_empty() {
+        return Err(Error::new(Code::NoChanges, "no item is deferred", "Add one with --defer TEXT."));
+    }
+    let unscoped: Vec<_> =
+        deferred.iter().filter(|item| item.paths.is_empty()).map(|item| &item.id).collect();
+    if !unscoped.is_empty() {
+        context.progress().warn(&format!(
+            "{} had no --path, and are planned as report-only until you give them `paths`",
+            some_of(&unscoped)
+        ));
+    }
+    let goal = |item: &&UatItem| match item.paths.is_empty() {
+        true => json!({"id": item.id, "objective": item.text, "reportOnly": true}),
+        false => json!({"id": item.id, "objective": item.text, "paths": item.paths}),
+    };
+    let plan = format!("{:#}\n", json!({"goals": deferred.iter().map(goal).collect::<Vec<_>>()}));
+    match fs::read(path).if_there(path)? {
+        Some(found) if found == plan.as_bytes() => return Ok(()),
+        Some(_) => {
+            return Err(Error::usage(
+                format!("{} exists, and may hold your edits", path.display()),
+                "Remove it, or name another file.",
+            ));
+        }
+        None => fs::File::create_new(path).and_then(|mut file| file.write_all(plan.as_bytes())).at(path)?,
+    }
+    let mut batch = Batch::default();
+    batch.add(path.clone());
+    batch.sync()
+}

@@ -1,0 +1,114 @@
+//! All that is specific to Linux, with the portable Unix way beside it.
+
+#[cfg(target_os = "linux")]
+pub use linux::*;
+#[cfg(not(target_os = "linux"))]
+pub use portable::*;
+
+#[cfg(target_os = "linux")]
+mod linux {
+    use std::{fs, fs::File, io, path::Path};
+
+    use rustix::time::{ClockId, clock_gettime};
+
+    /// A time, in nanoseconds, that no file changed from now on will be stamped before.
+    pub fn file_clock() -> i64 {
+        let now = clock_gettime(ClockId::RealtimeCoarse);
+        now.tv_sec * 1_000_000_000 + now.tv_nsec
+    }
+
+    /// Starts writing a file out, so that syncing many waits for the disk once.
+    pub fn start_writeback(file: &File) {
+        let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
+    }
+
+    /// Syncs the whole file system that holds `file`.
+    pub fn sync_file_system(file: &File) -> io::Result<()> {
+        Ok(rustix::fs::syncfs(file)?)
+    }
+
+    /// Whether another process stands in `directory`, or has something in it open.
+    pub fn in_use(directory: &Path) -> bool {
+        let (Ok(processes), Ok(own)) = (fs::read_dir("/proc"), fs::read_link("/proc/self")) else {
+            return true;
+        };
+        let inside = |link: &Path| fs::read_link(link).is_ok_and(|target| target.starts_with(directory));
+        let is_other = |name: &std::ffi::OsStr| name != own && name.as_encoded_bytes()[0].is_ascii_digit();
+        processes.flatten().filter(|entry| is_other(&entry.file_name())).any(|process| {
+            let process = process.path();
+            // Kernel threads and other users' processes show no program, and nothing else.
+            let Ok(program) = fs::read_link(process.join("exe")) else { return false };
+            program.starts_with(directory)
+                || inside(&process.join("cwd"))
+                || fs::read_dir(process.join("fd"))
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .any(|fd| inside(&fd.path()))
+        })
+    }
+}
+
+#[cfg(any(test, not(target_os = "linux")))]
+mod portable {
+    use std::{fs::File, io, path::Path};
+
+    /// A time, in nanoseconds, that no file changed from now on will be stamped before.
+    pub fn file_clock() -> i64 {
+        // Kernels stamp files from a clock that ticks at least a hundred times a second.
+        jiff::Timestamp::now().as_nanosecond() as i64 - 25_000_000
+    }
+
+    /// Starts writing a file out, where the system can.
+    pub fn start_writeback(_file: &File) {}
+
+    /// Syncs the whole file system that holds `file`.
+    pub fn sync_file_system(file: &File) -> io::Result<()> {
+        rustix::fs::sync();
+        file.sync_all()
+    }
+
+    /// Whether another process stands in `directory`, or has something in it open.
+    pub fn in_use(directory: &Path) -> bool {
+        let Ok(listing) = crate::process::command("lsof").args(["-w", "-Fn"]).output() else { return true };
+        let listing = String::from_utf8_lossy(&listing.stdout);
+        listing
+            .lines()
+            .filter_map(|line| line.strip_prefix('n'))
+            .any(|name| Path::new(name).starts_with(directory))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs::File, os::unix::fs::MetadataExt};
+
+    use super::*;
+
+    #[test]
+    fn no_new_file_is_stamped_before_the_clock() {
+        for clock in [file_clock, portable::file_clock] {
+            let before = clock();
+            let stat = tempfile::tempfile().unwrap().metadata().unwrap();
+            assert!(stat.ctime() * 1_000_000_000 + stat.ctime_nsec() >= before);
+        }
+    }
+
+    #[test]
+    fn a_directory_that_a_process_stands_in_is_in_use() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().canonicalize().unwrap();
+        let mut sleeper = crate::process::command("sleep").arg("30").current_dir(&path).spawn().unwrap();
+        let seen = [in_use(&path), portable::in_use(&path)];
+        sleeper.kill().and_then(|()| sleeper.wait()).unwrap();
+        assert_eq!(seen, [true, true]);
+        assert!(!in_use(&path));
+    }
+
+    #[test]
+    fn the_portable_sync_succeeds() {
+        let file = File::open(std::env::temp_dir()).unwrap();
+        portable::start_writeback(&file);
+        assert!(portable::sync_file_system(&file).is_ok());
+    }
+}

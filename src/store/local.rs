@@ -1,0 +1,112 @@
+//! What stays on this machine: locks, heartbeats, scan records, trust and rescued files.
+
+use std::{fs, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use jiff::Timestamp;
+
+use crate::{
+    Result,
+    disk::{self, Batch, Lock},
+    error::At,
+    model::ids::{Branch, Digest, GoalId, RunId},
+};
+
+/// The directory `work-package` in the git directory.
+pub struct Local(pub PathBuf);
+
+impl Local {
+    fn lock(&self, name: &str) -> Result<Lock> {
+        Lock::wait(&self.0.join("locks").join(name))
+    }
+
+    /// Held by a command that changes where a goal stands, for as long as it runs.
+    pub fn lock_goal(&self, run: &RunId, goal: &GoalId) -> Result<Lock> {
+        self.lock(&format!("goal.{run}.{goal}"))
+    }
+
+    /// Held for the moment in which a run's seal moves and its files follow.
+    pub fn lock_run(&self, run: &RunId) -> Result<Lock> {
+        self.lock(&format!("run.{run}"))
+    }
+
+    /// Held while a change to a run's own state, or to its set of goals, is decided.
+    pub fn lock_plan(&self) -> Result<Lock> {
+        self.lock("plan")
+    }
+
+    /// Held for the moment in which a scope is checked and claimed.
+    pub fn lock_claims(&self) -> Result<Lock> {
+        self.lock("claims")
+    }
+
+    /// Held for the moment in which git's list of worktrees changes.
+    pub fn lock_worktrees(&self) -> Result<Lock> {
+        self.lock("worktrees")
+    }
+
+    /// Held while a goal lands on `target`.
+    pub fn lock_target(&self, target: &Branch) -> Result<Lock> {
+        self.lock(&format!("target.{}", Digest::of(target.as_str())))
+    }
+
+    /// Waits until fewer than `slots` verifications run.
+    pub fn lock_verification(&self, slots: NonZeroUsize) -> Result<Lock> {
+        if slots.get() == 1 {
+            return self.lock("verify.0");
+        }
+        loop {
+            for slot in 0..slots.get() {
+                if let Some(lock) = Lock::attempt(&self.0.join(format!("locks/verify.{slot}")))? {
+                    return Ok(lock);
+                }
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+
+    /// The file of this `kind` that belongs to a goal.
+    pub fn of_goal(&self, kind: &str, run: &RunId, goal: &GoalId) -> PathBuf {
+        self.0.join(kind).join(format!("{run}.{goal}"))
+    }
+
+    /// The scan record of a checkout that is the user's, by git's name for it.
+    pub fn checkout_record(&self, name: &str) -> PathBuf {
+        self.0.join(format!("records/@{name}"))
+    }
+
+    /// The copy of a package file that no seal holds.
+    pub fn kept(&self, run: &RunId, digest: &Digest) -> PathBuf {
+        self.0.join("kept").join(run.as_str()).join(digest.as_str())
+    }
+
+    /// Renews a goal's claim.
+    pub fn beat(&self, run: &RunId, goal: &GoalId, now: Timestamp) -> Result<()> {
+        let (path, _lock) = (self.of_goal("heartbeats", run, goal), self.lock("heartbeats")?);
+        let mut batch = Batch::default();
+        batch.write(&path, now.to_string().as_bytes(), 0o666)?;
+        batch.sync()
+    }
+
+    /// When a goal's claim was last renewed.
+    pub fn last_beat(&self, run: &RunId, goal: &GoalId) -> Result<Option<Timestamp>> {
+        let path = self.of_goal("heartbeats", run, goal);
+        Ok(fs::read_to_string(&path).if_there(&path)?.and_then(|text| text.parse().ok()))
+    }
+
+    fn approval(&self, command: &str) -> PathBuf {
+        self.0.join("trust").join(Digest::of(command).as_str())
+    }
+
+    /// Approves these exact commands.
+    pub fn trust<'a>(&self, commands: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let (mut batch, _lock) = (Batch::default(), self.lock("trust")?);
+        commands
+            .into_iter()
+            .try_for_each(|command| batch.write(&self.approval(command), command.as_bytes(), 0o666))?;
+        batch.sync()
+    }
+
+    pub fn is_trusted(&self, command: &str) -> Result<bool> {
+        disk::exists(&self.approval(command))
+    }
+}

@@ -1,0 +1,66 @@
+//! The run directory, its seals, and this machine's locks and claims.
+//!
+//! A run's seal is the truth, and moving its ref is the one step that commits a change. The files
+//! in the run directory are written after that, and are checked against the seal on every read.
+
+mod claims;
+mod local;
+mod package;
+mod run;
+mod seal;
+
+use std::path::PathBuf;
+
+pub use self::{
+    claims::Claim,
+    local::Local,
+    package::{Author, Package},
+    run::{Depth, Run},
+};
+use crate::{
+    Result,
+    git::Repo,
+    model::{
+        ids::{GoalId, RunId},
+        scope::RUN_DIRECTORY,
+    },
+};
+
+/// The refs of the seals, one a run.
+pub const SEALS: &str = "refs/work-package/seals/";
+/// The refs of the rounds, as `<run>/<goal>/<number>`.
+pub const ROUNDS: &str = "refs/work-package/rounds/";
+/// The refs of saved work, as `<run>/<goal>/<number>`. They stand apart from the seals, which
+/// are fit to be pushed, because what they save has passed no check for secrets.
+pub const SAVED: &str = "refs/work-package-saved/";
+
+/// The ref of a round.
+pub fn round_ref(run: &RunId, goal: &GoalId, round: usize) -> String {
+    format!("{ROUNDS}{run}/{goal}/{round}")
+}
+
+/// All the state of one repository.
+#[derive(Clone, Copy)]
+pub struct Store<'r> {
+    pub repo: &'r Repo,
+}
+
+impl Store<'_> {
+    /// The directory that holds every run.
+    pub fn root(&self) -> PathBuf {
+        self.repo.home.join(RUN_DIRECTORY)
+    }
+
+    pub fn run_dir(&self, run: &RunId) -> PathBuf {
+        self.root().join(run.as_str())
+    }
+
+    pub fn local(&self) -> Local {
+        Local(self.repo.local_dir())
+    }
+
+    /// The runs that have a seal.
+    pub fn runs(&self) -> Result<Vec<RunId>> {
+        Ok(self.repo.references(SEALS)?.into_iter().filter_map(|(name, _)| name.parse().ok()).collect())
+    }
+}

@@ -1,0 +1,89 @@
+//! Turns what a scan found into a tree, unless it holds a secret or an unresolved conflict.
+
+use std::collections::{BTreeSet, HashSet};
+
+use rayon::prelude::*;
+
+use super::{Scan, Workspace};
+use crate::{
+    Code, Error, Result, disk,
+    git::{Repo, has_markers},
+    model::{
+        ids::ObjectId,
+        path::RepoPath,
+        secret::{self, Secret},
+        text::some_of,
+        tree::{Change, Node},
+    },
+};
+
+impl Workspace<'_> {
+    /// Refuses while a merge is under way or a conflict stands. In the `marked` files, which a
+    /// rebase left, removing the markers is enough to resolve it.
+    pub fn require_settled(&self, scan: &Scan, marked: &BTreeSet<RepoPath>) -> Result<()> {
+        if let Some(operation) = self.checkout.operation()? {
+            let hint = format!(
+                "Finish it with `git {operation} --continue`, or undo it with `git {operation} --abort`."
+            );
+            return Err(Error::new(
+                Code::Conflict,
+                format!("a {operation} is under way in {}", self.checkout.dir.display()),
+                hint,
+            ));
+        }
+        let mut open: Vec<_> = scan.unmerged.iter().filter(|path| !marked.contains(path)).collect();
+        for path in marked {
+            open.extend(
+                disk::read_regular(&self.checkout.dir.join(path))?
+                    .filter(|text| has_markers(text))
+                    .map(|_| path),
+            );
+        }
+        if open.is_empty() {
+            return Ok(());
+        }
+        let hint =
+            "Edit the markers out of each file. Settle a conflict that has none with `git add` or `git rm`.";
+        Err(Error::new(Code::Conflict, format!("conflicts are unresolved in {}", some_of(&open)), hint)
+            .with("conflicts", open))
+    }
+}
+
+impl Scan {
+    /// The secrets that `changes` add. A value that only moves, or was there before, is not added.
+    pub fn secrets(&self, repo: &Repo, changes: &[Change]) -> Result<Vec<Secret>> {
+        let blob = |side: Option<Node>| side.filter(|node| node.mode.is_blob()).map(|node| node.id);
+        let source = repo.blob_source(self.quarantine.as_ref())?;
+        let search = |known: &HashSet<_>| -> Result<Vec<Secret>> {
+            let in_file = |change: &Change| {
+                blob(change.new).map_or(Ok(Vec::new()), |new| {
+                    source.with_blob(new, |text| secret::added(&change.path, text, known))
+                })
+            };
+            Ok(changes.par_iter().map(in_file).collect::<Result<Vec<_>>>()?.concat())
+        };
+        let mut secrets = search(&HashSet::new())?;
+        if !secrets.is_empty() {
+            let old = changes
+                .iter()
+                .filter_map(|change| blob(change.old))
+                .map(|old| Ok(secret::values(&repo.blob(old)?)));
+            secrets = search(&old.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
+        }
+        let new_files = changes.iter().filter(|change| {
+            change.new.is_some_and(|node| node.mode.is_file())
+                && change.old.is_none_or(|node| !node.mode.is_file())
+        });
+        secrets.extend(new_files.filter_map(|change| secret::by_name(&change.path)));
+        secrets.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+        Ok(secrets)
+    }
+
+    /// Stores the tree `base` with `changes`, whose contents this scan has kept.
+    pub fn freeze(&self, repo: &Repo, base: ObjectId, changes: &[Change]) -> Result<ObjectId> {
+        if let Some(quarantine) = &self.quarantine {
+            quarantine.admit(repo, changes.iter().filter_map(|change| change.new))?;
+        }
+        repo.apply(base, changes)
+    }
+}

@@ -1,0 +1,182 @@
+//! Brings a worktree's files to a tree: afresh, or by changing only what differs in a spare.
+
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::Path,
+};
+
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, lstat, utimensat};
+
+use super::{
+    Workspace,
+    ignore::Rules,
+    record::{Record, Seen, next_tick},
+    walk::Walk,
+};
+use crate::{
+    Progress, Result, disk,
+    error::At,
+    git::{GitConfig, Stamp},
+    model::{
+        ids::{Digest, ObjectId},
+        path::RepoPath,
+    },
+};
+
+const SECOND: i64 = 1_000_000_000;
+
+impl Workspace<'_> {
+    /// All that decides how a checkout here comes out, beyond the pinned settings. A sparse
+    /// checkout has none, and neither comes from a spare nor becomes one.
+    pub(super) fn origin(&self, config: &GitConfig) -> Result<String> {
+        let Stamp { mode, uid, gid, .. } = self.stamp(&RepoPath::default())?;
+        let origin =
+            Digest::of_json((config.filters(), std::env::var("GIT_LFS_SKIP_SMUDGE").ok(), mode, uid, gid));
+        Ok(if config.sparse_patterns()?.is_some() { String::new() } else { origin.to_string() })
+    }
+
+    fn stamp(&self, path: &RepoPath) -> Result<Stamp> {
+        stamp(&self.checkout.dir.join(path))
+    }
+
+    /// Has git check out `tree` in this empty worktree, and records the result.
+    pub(super) fn check_out(
+        &self,
+        config: &GitConfig,
+        tree: ObjectId,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (mut record, checkout) = (Record::empty(&self.settings), &self.checkout);
+        record.origin = self.origin(config)?;
+        std::thread::scope(|threads| {
+            let filling = threads.spawn(|| checkout.fill(tree, progress));
+            let read = record.retarget(self.repo, tree);
+            filling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
+        })?;
+        let walk = Walk::of(&checkout.dir, &record, true)?;
+        // Git reads again, at each `status`, every file that is from the same second as its index.
+        // Those files are dated to just before that second, which keeps their order for `make`.
+        let second = jiff::Timestamp::now().as_second();
+        let whole = !record.origin.is_empty();
+        let date = |(path, found): (&RepoPath, Stamp)| {
+            let place = checkout.dir.join(path);
+            if !whole || found.mtime < second * SECOND {
+                return Ok((path.clone(), found));
+            }
+            let last_modification = Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 };
+            let times =
+                Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification };
+            utimensat(CWD, &place, &times, AtFlags::SYMLINK_NOFOLLOW).at(&place)?;
+            Ok((path.clone(), stamp(&place)?))
+        };
+        let stamps =
+            walk.suspects.par_iter().map(|file| date((&file.path, file.stamp))).collect::<Result<_>>()?;
+        self.finish(record, stamps, &walk, whole)
+    }
+
+    /// Makes the files of a spare, which has been moved here, those of `tree`. What differs is
+    /// written by git, and kept as it was if git's version turns out to be the same.
+    pub(super) fn reset(
+        &self,
+        mut record: Record,
+        tree: ObjectId,
+        fresh: Stamp,
+        keep: &Rules,
+        aside: &Path,
+    ) -> Result<()> {
+        let root = &self.checkout.dir;
+        record.retarget(self.repo, tree)?;
+        let walk = Walk::of(root, &record, true)?;
+        for (path, found, _) in walk
+            .listed
+            .iter()
+            .filter(|(_, found, _)| (found.mode, found.uid, found.gid) != (fresh.mode, fresh.uid, fresh.gid))
+        {
+            let place = root.join(path);
+            let owned = (found.uid, found.gid) == (fresh.uid, fresh.gid);
+            if owned { Ok(()) } else { std::os::unix::fs::chown(&place, Some(fresh.uid), Some(fresh.gid)) }
+                .at(&place)?;
+            fs::set_permissions(&place, fs::Permissions::from_mode(fresh.mode)).at(&place)?;
+        }
+        let in_the_way: std::collections::HashSet<_> =
+            walk.missing.iter().flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect();
+        let is_directory = |mode: &Option<_>| *mode == Some(crate::model::tree::Mode::Tree);
+        let (kept, extras): (Vec<_>, Vec<_>) = walk
+            .extras
+            .iter()
+            .partition(|(path, mode)| keep.selects(path, is_directory(mode)) && !in_the_way.contains(path));
+        let stale: Vec<_> =
+            extras.iter().map(|(path, _)| path).chain(walk.submodules.iter().map(|(path, _)| path)).collect();
+        stale.par_iter().try_for_each(|path| disk::remove_tree(&root.join(path)))?;
+        let held = |at: usize| aside.join(at.to_string());
+        for (at, file) in walk.suspects.iter().enumerate() {
+            fs::rename(root.join(&file.path), held(at)).at(root.join(&file.path))?;
+        }
+        let suspects = walk.suspects.iter().map(|file| (file.path.clone(), file.node));
+        let mut files: Vec<_> =
+            suspects.chain(walk.missing.iter().chain(&walk.submodules).cloned()).collect();
+        files.sort_by(|a, b| a.0.cmp(&b.0));
+        self.repo.fetch(files.iter().filter(|(_, node)| node.mode.is_blob()).map(|(_, node)| node.id))?;
+        self.checkout.write_files(&files)?;
+        walk.suspects.par_iter().enumerate().try_for_each(|(at, file)| {
+            let place = root.join(&file.path);
+            if is_same_file(&held(at), &place).unwrap_or(false) {
+                fs::rename(held(at), &place).at(&place)
+            } else {
+                Ok(())
+            }
+        })?;
+        // A cache that the new tree does not ignore would be taken for the worker's edit.
+        let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        for (path, mode) in kept {
+            if !rules.ignore_in(root, path, is_directory(mode))? {
+                disk::remove_tree(&root.join(path))?;
+            }
+        }
+        let blobs = files.into_iter().filter(|(_, node)| node.mode.is_blob());
+        let stamps =
+            blobs.map(|(path, _)| self.stamp(&path).map(|found| (path, found))).collect::<Result<_>>()?;
+        self.finish(record, stamps, &walk, true)
+    }
+
+    /// Records files that were just checked out. Nobody else knows of this worktree yet, so their
+    /// stamps can be trusted once the tick is over.
+    fn finish(
+        &self,
+        mut record: Record,
+        stamps: Vec<(RepoPath, Stamp)>,
+        walk: &Walk,
+        with_index: bool,
+    ) -> Result<()> {
+        // Directories were listed before this wait, but only we have written to them since.
+        let clock = next_tick();
+        let stamps: Vec<_> =
+            stamps.into_iter().map(|(path, found)| (path, Seen::settled(found, clock, true))).collect();
+        record.learn(&stamps, &walk.listings(clock, true));
+        let (index, place) = (self.checkout.git_dir.join("index"), &self.record);
+        let (indexed, saved) = rayon::join(
+            || if with_index { record.write_index(&index) } else { Ok(()) },
+            || record.save(place),
+        );
+        indexed.and(saved)
+    }
+}
+
+pub fn stamp(path: &Path) -> Result<Stamp> {
+    lstat(path).map(Stamp::from).at(path)
+}
+
+/// Whether nothing tells the `old` file from the one that git has just written.
+fn is_same_file(old: &Path, new: &Path) -> std::io::Result<bool> {
+    let (a, b) = (old.symlink_metadata()?, new.symlink_metadata()?);
+    let traits = |found: &fs::Metadata| (found.len(), found.mode(), found.uid(), found.gid(), found.nlink());
+    Ok(traits(&a) == traits(&b)
+        && a.modified()? <= b.modified()?
+        && if a.is_symlink() {
+            fs::read_link(old)? == fs::read_link(new)?
+        } else {
+            fs::read(old)? == fs::read(new)?
+        })
+}

@@ -1,0 +1,157 @@
+//! The pool of released worktrees.
+//!
+//! A spare is only files and their scan record. Git does not know of it, so each reuse starts
+//! with a new git directory, and no HEAD, index flag, merge or setting can carry over.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use rayon::prelude::*;
+
+use super::{Scan, Site, Workspace, ignore::Rules, record::Record, reset::stamp};
+use crate::{
+    Result, disk,
+    error::At,
+    git::GitConfig,
+    model::{ids::ObjectId, tree::Mode},
+    platform,
+};
+
+const POOL: &str = ".spares";
+const FILES: &str = "files";
+const RECORD: &str = "record";
+
+/// A worktree that waits to be reused.
+pub struct Spare {
+    pub dir: PathBuf,
+    /// The tree that it last had.
+    pub tree: ObjectId,
+}
+
+impl<'a> Site<'a> {
+    pub fn spares(&self) -> Result<Vec<Spare>> {
+        let spare = |dir: PathBuf| Some(Spare { tree: dir.file_stem()?.to_str()?.parse().ok()?, dir });
+        Ok(disk::list(&self.root.join(POOL))?.into_iter().filter_map(spare).collect())
+    }
+
+    /// Fills a new worktree from the nearest spare, and says whether one served.
+    pub(super) fn fill_from_spare(
+        &'a self,
+        workspace: &Workspace,
+        config: &GitConfig,
+        tree: ObjectId,
+        keep: &[String],
+    ) -> Result<bool> {
+        let (dir, origin) = (&workspace.checkout.dir, workspace.origin(config)?);
+        let mut spares = if origin.is_empty() { Vec::new() } else { self.spares()? };
+        spares.sort_by_cached_key(|spare| {
+            self.repo.diff(spare.tree, tree).map_or(usize::MAX, |changes| changes.len())
+        });
+        let fresh = stamp(dir)?;
+        for spare in spares.iter().filter(|spare| !platform::in_use(&spare.dir)) {
+            let bin = self.bin()?;
+            let taken = bin.dir.join("spare");
+            // Of several commands that want this spare, one rename succeeds.
+            if fs::rename(&spare.dir, &taken).is_err() {
+                continue;
+            }
+            let (record, files) = (Record::load(&taken.join(RECORD), &workspace.settings), taken.join(FILES));
+            let link = fs::read(dir.join(".git")).at(dir)?;
+            let linked = || {
+                disk::remove_tree(&files.join(".git")).is_ok() && fs::write(files.join(".git"), &link).is_ok()
+            };
+            if record.origin != origin
+                || !files.symlink_metadata().is_ok_and(|found| found.is_dir())
+                || !linked()
+            {
+                continue;
+            }
+            disk::remove_file(&dir.join(".git"))?;
+            disk::rename(&files, dir)?;
+            if workspace.reset(record, tree, fresh, &Rules::new(keep.join("\n"), false), &taken).is_ok() {
+                return Ok(true);
+            }
+            // It is in a state that cannot be put right.
+            disk::rename(dir, &files)?;
+            fs::create_dir(dir).and_then(|()| fs::write(dir.join(".git"), link)).at(dir)?;
+        }
+        Ok(false)
+    }
+
+    /// Takes a worktree's files away, into the pool if it has room, and says whether it had.
+    /// `scan` is the latest, and against `tree`.
+    pub fn retire(&'a self, workspace: &Workspace, scan: &Scan, tree: ObjectId, room: usize) -> Result<bool> {
+        let (dir, bin) = (&workspace.checkout.dir, self.bin()?);
+        let reusable = self.spares()?.len() < room && workspace.record.exists();
+        let spare = bin.dir.join("spare");
+        let files = spare.join(FILES);
+        if disk::rename(dir, &files).is_err() {
+            // The root has been moved to another file system since this worktree was made.
+            return remove_in_place(dir).map(|()| false);
+        }
+        self.progress.phase("Deleting");
+        let keep = Rules::new(self.config.keep.join("\n"), false);
+        let strip = || {
+            let extras =
+                scan.extras.par_iter().filter(|(path, mode)| !keep.selects(path, *mode == Some(Mode::Tree)));
+            extras.try_for_each(|(path, _)| disk::remove_tree(&files.join(path)))?;
+            scan.submodules.iter().try_for_each(|(path, _)| disk::remove_tree(&files.join(path)))?;
+            disk::remove_file(&files.join(".git"))?;
+            disk::rename(&workspace.record, &spare.join(RECORD))
+                .or_else(|_| disk::copy(&workspace.record, &spare.join(RECORD)))
+        };
+        if !reusable || strip().is_err() {
+            return Ok(false);
+        }
+        let _turn = self.local.lock_worktrees()?;
+        let name = format!("{tree}.{}", bin.dir.file_name().unwrap_or_default().display());
+        Ok(self.spares()?.len() < room && disk::rename(&spare, &self.root.join(POOL).join(name)).is_ok())
+    }
+
+    /// Gives `work` a pristine checkout of `commit`, which then goes to the pool if that has `room`.
+    /// With `afresh` it takes no spare.
+    pub fn borrow<T>(
+        &'a self,
+        commit: ObjectId,
+        afresh: bool,
+        room: usize,
+        work: impl FnOnce(&mut Workspace<'a>) -> Result<T>,
+    ) -> Result<T> {
+        let (bin, tree) = (self.bin()?, self.repo.tree_of(commit)?);
+        let checkout =
+            self.repo.add_worktree(&bin.dir.join("checkout"), commit, None, &self.local.lock_worktrees()?)?;
+        let record = bin.dir.join(RECORD);
+        let mut workspace = if afresh {
+            let config = GitConfig::read(&checkout, &self.repo.common_dir)?;
+            let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
+            workspace.check_out(&config, tree, self.progress).map(|()| workspace)?
+        } else {
+            self.fill(checkout, tree, record, &[])?
+        };
+        let outcome = work(&mut workspace);
+        let look =
+            super::Look { base: tree, scope: &Default::default(), keep: super::Keep::Nothing, rehash: false };
+        let room = if platform::in_use(&workspace.checkout.dir) { 0 } else { room };
+        // Failing to make a spare of it loses nothing.
+        let _ = workspace.scan(look).and_then(|scan| self.retire(&workspace, &scan, tree, room));
+        outcome
+    }
+
+    /// Deletes a spare, unless another command has taken it.
+    pub fn discard(&'a self, spare: &Spare) -> Result<()> {
+        let bin = self.bin()?;
+        fs::rename(&spare.dir, bin.dir.join("spare")).if_there(&spare.dir)?;
+        let _ = self.local.lock_worktrees().map(|_turn| fs::remove_dir(self.root.join(POOL)));
+        Ok(())
+    }
+}
+
+/// Renames a directory away beside itself, so that no half of it is left under its name, and deletes it.
+fn remove_in_place(dir: &Path) -> Result<()> {
+    let aside = dir.with_added_extension("released");
+    disk::remove_tree(&aside)?;
+    disk::rename(dir, &aside)?;
+    disk::remove_tree(&aside)
+}

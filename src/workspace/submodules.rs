@@ -1,0 +1,47 @@
+//! Submodules, as the scan sees them.
+
+use super::{Scan, Workspace};
+use crate::{
+    Result, disk,
+    model::{
+        path::RepoPath,
+        tree::{Change, ChangeKind, Mode, Node},
+    },
+};
+
+impl Workspace<'_> {
+    /// Looks at the directory of a submodule, which the base has as `old`.
+    pub(super) fn scan_submodule(&self, path: RepoPath, old: Option<Node>, scan: &mut Scan) -> Result<()> {
+        let staged = scan.staged_at(&path).filter(|node| node.mode == Mode::Submodule);
+        let (new, edited) = match self.checkout.nested(&path)? {
+            Some(inner) => {
+                let found =
+                    (inner.head()?.commit.map(|id| Node { mode: Mode::Submodule, id }), inner.is_dirty()?);
+                scan.submodules.push((path.clone(), inner));
+                found
+            }
+            // It is not checked out, so only the index can move it, and no file belongs in it.
+            None => (staged, disk::files_below(&self.checkout.dir.join(&path)).next().transpose()?.is_some()),
+        };
+        if edited {
+            scan.seen.foreign.insert(path.clone(), ChangeKind::Submodule);
+        }
+        scan.seen.working.extend(new.filter(|new| Some(*new) != old).map(|new| Change {
+            path,
+            old,
+            new: Some(new),
+        }));
+        Ok(())
+    }
+
+    /// Whether `.gitmodules` lists `path`. Without that, a pointer leads to a commit that nobody else can get.
+    pub(super) fn is_declared_submodule(&self, path: &RepoPath) -> Result<bool> {
+        let text = disk::read_regular(&self.checkout.dir.join(".gitmodules"))?.unwrap_or_default();
+        let names = |line: &str| {
+            line.split_once('=').is_some_and(|(key, value)| {
+                key.trim() == "path" && value.trim().trim_matches('"').as_bytes() == path.as_bytes()
+            })
+        };
+        Ok(String::from_utf8_lossy(&text).lines().any(names))
+    }
+}

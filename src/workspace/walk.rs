@@ -1,0 +1,178 @@
+//! Walks a workspace against its record, on all cores. It reads no file and follows no link.
+
+use std::{collections::HashSet, os::fd::OwnedFd, path::Path, sync::Mutex};
+
+use bstr::ByteSlice;
+use rayon::prelude::*;
+use rustix::fs::{AtFlags, Dir, FileType, OFlags, fstat, openat, statat};
+
+use super::record::{Record, Seen};
+use crate::{
+    Result,
+    error::At,
+    git::Stamp,
+    model::{
+        path::RepoPath,
+        tree::{Mode, Node},
+    },
+};
+
+/// A tracked path whose stamp the record does not vouch for.
+pub struct Suspect {
+    pub path: RepoPath,
+    /// What the tree has.
+    pub node: Node,
+    pub stamp: Stamp,
+    /// Whether its size is not the one on record.
+    pub resized: bool,
+}
+
+/// Where a workspace may differ from its record's tree.
+#[derive(Default)]
+pub struct Walk {
+    pub suspects: Vec<Suspect>,
+    /// Tracked paths that are gone, or are now of a kind that cannot stand for them.
+    pub missing: Vec<(RepoPath, Node)>,
+    /// What tracked directories hold besides. A FIFO or a socket has no mode.
+    pub extras: Vec<(RepoPath, Option<Mode>)>,
+    /// The directories of submodules.
+    pub submodules: Vec<(RepoPath, Node)>,
+    /// The directories that were listed, and whether each held nothing else.
+    pub listed: Vec<(RepoPath, Stamp, bool)>,
+}
+
+impl Walk {
+    /// Walks `root`. With `strict`, only pristine stamps are trusted.
+    pub fn of(root: &Path, record: &Record, strict: bool) -> Result<Self> {
+        let walker = Walker { root, record, strict, found: Mutex::default() };
+        walker.visit(
+            &rustix::fs::open(root, DIRECTORY, rustix::fs::Mode::empty()).at(root)?,
+            &RepoPath::default(),
+        )?;
+        Ok(walker.found.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
+    }
+
+    /// The stamps of the directories that need not be listed again.
+    pub fn listings(&self, clock: i64, pristine: bool) -> Vec<(RepoPath, Option<Seen>)> {
+        let exact = self.listed.iter().filter(|(.., exact)| *exact);
+        exact.map(|(path, stamp, _)| (path.clone(), Seen::settled(*stamp, clock, pristine))).collect()
+    }
+}
+
+const DIRECTORY: OFlags =
+    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+
+struct Walker<'a> {
+    root: &'a Path,
+    record: &'a Record,
+    strict: bool,
+    found: Mutex<Walk>,
+}
+
+impl Walker<'_> {
+    fn note(&self, add: impl FnOnce(&mut Walk)) {
+        add(&mut self.found.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+    }
+
+    fn vouches(&self, seen: Option<Seen>, stamp: Stamp) -> bool {
+        seen.is_some_and(|seen| seen.stamp == stamp && (seen.pristine || !self.strict))
+    }
+
+    fn stat(&self, handle: &OwnedFd, directory: &RepoPath, name: &[u8]) -> Result<Option<Stamp>> {
+        match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Ok(Some(stat.into())),
+            failed => failed.map(Stamp::from).if_there(self.root.join(directory.join(name))),
+        }
+    }
+
+    fn visit(&self, handle: &OwnedFd, path: &RepoPath) -> Result<()> {
+        let directory = self.record.directory(path);
+        let stamp = fstat(handle).at(self.root)?.into();
+        if !self.vouches(directory.listing, stamp) {
+            let tracked: HashSet<_> = directory.items.iter().map(|item| item.name.as_bytes()).collect();
+            let extras = self.list(handle, path, &tracked)?;
+            self.note(|walk| {
+                walk.listed.push((path.clone(), stamp, extras.is_empty()));
+                walk.extras.extend(extras);
+            });
+        }
+        let (subdirectories, files): (Vec<_>, Vec<_>) =
+            directory.items.iter().partition(|item| item.node.mode == Mode::Tree);
+        files.par_iter().with_min_len(512).try_for_each(|item| {
+            let stamp = self.stat(handle, path, item.name)?;
+            if !stamp.is_some_and(|stamp| self.vouches(item.seen, stamp)) {
+                self.differs(path.join(item.name), item.node, item.seen, stamp);
+            }
+            Result::<()>::Ok(())
+        })?;
+        subdirectories.par_iter().try_for_each(|item| {
+            let below = path.join(item.name);
+            let failure = match openat(handle, item.name.as_bytes(), DIRECTORY, rustix::fs::Mode::empty()) {
+                Ok(handle) => return self.visit(&handle, &below),
+                Err(failure) => failure,
+            };
+            let found = self.stat(handle, path, item.name)?.map(|stamp| Mode::from_bits(stamp.mode));
+            if found == Some(Some(Mode::Tree)) {
+                return Err(failure).at(self.root.join(&below));
+            }
+            self.note(|walk| {
+                self.record.files_below(&below, &mut walk.missing);
+                walk.extras.extend(found.map(|mode| (below, mode)));
+            });
+            Ok(())
+        })
+    }
+
+    fn differs(&self, path: RepoPath, node: Node, seen: Option<Seen>, stamp: Option<Stamp>) {
+        self.note(|walk| match stamp.map(|stamp| (stamp, Mode::from_bits(stamp.mode))) {
+            Some((stamp, Some(mode))) if mode.is_blob() => {
+                let resized = seen.is_some_and(|seen| seen.stamp.size != stamp.size);
+                walk.suspects.push(Suspect { path, node, stamp, resized });
+            }
+            Some((_, Some(Mode::Tree))) if node.mode == Mode::Submodule => walk.submodules.push((path, node)),
+            other => {
+                walk.extras.extend(other.map(|(_, mode)| (path.clone(), mode)));
+                walk.missing.push((path, node));
+            }
+        });
+    }
+
+    fn list(
+        &self,
+        handle: &OwnedFd,
+        path: &RepoPath,
+        tracked: &HashSet<&[u8]>,
+    ) -> Result<Vec<(RepoPath, Option<Mode>)>> {
+        let (mut extras, place) = (Vec::new(), self.root.join(path));
+        for entry in Dir::read_from(handle).at(&place)? {
+            let entry = entry.at(&place)?;
+            let name = entry.file_name().to_bytes();
+            if matches!(name, b"." | b"..") || tracked.contains(name) || (path.is_root() && name == b".git") {
+                continue;
+            }
+            let bits = match entry.file_type() {
+                FileType::Unknown => self.stat(handle, path, name)?.unwrap_or_default().mode,
+                known => known.as_raw_mode() as _,
+            };
+            extras.push((path.join(name), Mode::from_bits(bits)));
+        }
+        Ok(extras)
+    }
+}
+
+/// The stamp of what is at `path`, if every directory on the way is a real one.
+pub fn stamp_at(root: &Path, path: &RepoPath) -> Result<Option<Stamp>> {
+    let lstat =
+        |path: &RepoPath| rustix::fs::lstat(root.join(path)).map(Stamp::from).if_there(root.join(path));
+    for above in path.ancestors() {
+        if lstat(&above)?.is_none_or(|stamp| Mode::from_bits(stamp.mode) != Some(Mode::Tree)) {
+            return Ok(None);
+        }
+    }
+    lstat(path)
+}
+
+/// The kind of what is at `path`, if every directory on the way is a real one.
+pub fn mode_at(root: &Path, path: &RepoPath) -> Result<Option<Mode>> {
+    Ok(stamp_at(root, path)?.and_then(|stamp| Mode::from_bits(stamp.mode)))
+}

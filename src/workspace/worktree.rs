@@ -1,0 +1,281 @@
+//! Makes, finds and removes worktrees.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::Workspace;
+use crate::{
+    Code, Error, Progress, Result,
+    disk::{self, Batch},
+    error::At,
+    failpoint,
+    git::{Checkout, GitConfig, RefEdit, Repo, linked_git_dir},
+    model::{
+        config::Config,
+        event::Place,
+        ids::{Branch, GoalId, ObjectId, RunId},
+        journal::damaged,
+    },
+    store::Local,
+};
+
+/// The note in a worktree's git directory that says whose it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub run: RunId,
+    pub goal: GoalId,
+    /// Git's name for the checkout that the goal was started from.
+    pub scheduler: String,
+}
+
+impl Owner {
+    const FILE: &str = "work-package.json";
+
+    pub fn of(git_dir: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(git_dir.join(Self::FILE)).ok()?).ok()
+    }
+}
+
+/// The note of a worktree that is being made, by which a later command clears it away.
+#[derive(Serialize, Deserialize)]
+struct Building {
+    dir: PathBuf,
+    /// Where its branch was made, if it was not there before.
+    branched_at: Option<ObjectId>,
+}
+
+/// The place where worktrees go.
+pub struct Site<'a> {
+    pub repo: &'a Repo,
+    pub local: Local,
+    pub root: PathBuf,
+    pub config: &'a Config,
+    pub progress: &'a dyn Progress,
+}
+
+impl<'a> Site<'a> {
+    /// The site at `root`, which is relative to the main checkout, or else beside the repository.
+    pub fn new(repo: &'a Repo, root: Option<&Path>, config: &'a Config, progress: &'a dyn Progress) -> Self {
+        let root = match root {
+            Some(root) => match (root.strip_prefix("~"), std::env::home_dir()) {
+                (Ok(rest), Some(home)) => home.join(rest),
+                _ => repo.home.join(root),
+            },
+            None => {
+                let is_superproject =
+                    |above: &&Path| above.join(".gitmodules").is_file() && above.join(".git").exists();
+                match repo.home.ancestors().skip(1).filter(is_superproject).last() {
+                    Some(top) => {
+                        let inner =
+                            repo.home.strip_prefix(top).unwrap_or(top).to_string_lossy().replace('/', ".");
+                        top.with_added_extension(inner).with_added_extension("worktrees")
+                    }
+                    None => repo.home.with_added_extension("worktrees"),
+                }
+            }
+        };
+        Self {
+            repo,
+            local: Local(repo.local_dir()),
+            root: disk::parent(&resolved(&root.join("run"))).to_owned(),
+            config,
+            progress,
+        }
+    }
+
+    /// Makes a goal's worktree with HEAD at `head` and the tree `files` checked out. Until it is
+    /// [`adopted`](Self::adopted), [`abandon`](Self::abandon) clears it away, even after a crash.
+    /// `returning` says that the goal had one before, so that its branch may still be there.
+    pub fn build(
+        &'a self,
+        owner: &Owner,
+        head: ObjectId,
+        files: ObjectId,
+        returning: bool,
+    ) -> Result<Workspace<'a>> {
+        let Owner { run, goal, .. } = owner;
+        self.abandon(run, goal)?;
+        let (dir, branch) = (self.root.join(run.as_str()).join(goal.as_str()), Branch::of_goal(run, goal));
+        let unusable = |cause: String| {
+            let hint = "Use another goal id, clear the way, or set `worktreeRoot` or WORK_PACKAGE_WORKTREE_ROOT to a directory that you can write.";
+            Error::new(Code::BadWorktree, cause, hint)
+        };
+        let tip = self.repo.tip(&branch)?;
+        let above = ["wp".to_owned(), format!("wp/{run}")]
+            .into_iter()
+            .find(|name| self.repo.reference(&format!("refs/heads/{name}")).is_ok_and(|tip| tip.is_some()));
+        if let Some(name) = above.or((tip.is_some() && !returning).then(|| branch.to_string())) {
+            return Err(unusable(format!("the branch {name} exists, so {branch} cannot be made")));
+        }
+        if disk::exists(&dir).map_err(|error| unusable(error.to_string()))?
+            && !disk::list(&dir).is_ok_and(|found| found.is_empty())
+        {
+            return Err(unusable(format!("{} exists, and is not this goal's worktree", dir.display())));
+        }
+        let mut batch = Batch::default();
+        let note =
+            serde_json::to_vec(&Building { dir: dir.clone(), branched_at: tip.is_none().then_some(head) })
+                .map_err(|error| unusable(error.to_string()))?;
+        batch.write(&self.local.of_goal("building", run, goal), &note, 0o666)?;
+        batch.sync()?;
+        self.forget(&dir)?;
+        let turn = self.local.lock_worktrees()?;
+        fs::create_dir_all(&dir).map_err(|error| {
+            unusable(format!("the worktree root {} cannot be written: {error}", self.root.display()))
+        })?;
+        if self.root.starts_with(&self.repo.home)
+            && !self.root.join(".gitignore").exists()
+            && self.root != self.repo.home
+        {
+            disk::replace(&self.root.join(".gitignore"), b"*\n", 0o666)?;
+        }
+        let checkout = self.repo.add_worktree(&dir, head, Some(&branch), &turn)?;
+        drop(turn);
+        let mut batch = Batch::default();
+        batch.write(
+            &checkout.git_dir.join(Owner::FILE),
+            serde_json::json!(owner).to_string().as_bytes(),
+            0o666,
+        )?;
+        let workspace =
+            self.fill(checkout, files, self.local.of_goal("records", run, goal), &self.config.keep)?;
+        for name in ["HEAD", "commondir", "gitdir"] {
+            batch.add(workspace.checkout.git_dir.join(name));
+        }
+        batch.add(dir.join(".git"));
+        batch.sync()?;
+        Ok(workspace)
+    }
+
+    /// Checks out `tree` in a worktree that has no files yet, from a spare if one serves.
+    pub(super) fn fill(
+        &'a self,
+        checkout: Checkout,
+        tree: ObjectId,
+        record: PathBuf,
+        keep: &[String],
+    ) -> Result<Workspace<'a>> {
+        let config = GitConfig::read(&checkout, &self.repo.common_dir)?;
+        let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
+        self.progress.phase("Checking out");
+        if !self.fill_from_spare(&workspace, &config, tree, keep)? {
+            workspace.check_out(&config, tree, self.progress)?;
+        }
+        Ok(workspace)
+    }
+
+    /// Says that the goal's worktree is on its record, and is no longer to be cleared away.
+    pub fn adopted(&self, run: &RunId, goal: &GoalId) -> Result<()> {
+        failpoint::step("adopt")?;
+        disk::remove_file(&self.local.of_goal("building", run, goal))
+    }
+
+    /// Clears away a worktree that was being made for a goal and never reached its record.
+    pub fn abandon(&self, run: &RunId, goal: &GoalId) -> Result<()> {
+        let note = self.local.of_goal("building", run, goal);
+        if let Some(Building { dir, branched_at }) =
+            disk::read_regular(&note)?.and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        {
+            // A git that a killed command left running holds this lock.
+            drop(self.local.lock_worktrees()?);
+            if disk::exists(&dir).unwrap_or(false) {
+                disk::remove_tree(&dir)?;
+            }
+            self.unregister(run, goal, &dir, branched_at)?;
+        }
+        disk::remove_file(&note)
+    }
+
+    /// Removes all that is left of a goal's worktree once its files are gone. Its branch goes if it is still at `tip`.
+    pub fn unregister(&self, run: &RunId, goal: &GoalId, dir: &Path, tip: Option<ObjectId>) -> Result<()> {
+        self.forget(dir)?;
+        let (branch, turn) = (Branch::of_goal(run, goal), self.local.lock_worktrees()?);
+        if let Some(tip) = self.repo.tip(&branch)?.filter(|found| Some(*found) == tip) {
+            self.repo.update_refs(
+                &[RefEdit::Delete(branch.to_ref(), tip)],
+                "work-package: release",
+                Batch::default(),
+                &turn,
+            )?;
+        }
+        disk::prune(disk::parent(dir), &self.root);
+        ["records", "heartbeats", "building"]
+            .iter()
+            .try_for_each(|kind| disk::remove_file(&self.local.of_goal(kind, run, goal)))
+    }
+
+    /// Has git forget the worktree at `dir`.
+    pub(super) fn forget(&self, dir: &Path) -> Result<()> {
+        let stem = dir.file_name().unwrap_or_default().to_string_lossy();
+        let named_for_it = |git_dir: &PathBuf| {
+            git_dir.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&*stem))
+        };
+        for git_dir in disk::list(&self.repo.common_dir.join("worktrees"))?.into_iter().filter(named_for_it) {
+            if self.repo.linked(&git_dir)?.is_some_and(|checkout| resolved(&checkout.dir) == dir) {
+                // Git must never see half of it.
+                let (aside, _turn) = (self.local.0.join("forgotten"), self.local.lock_worktrees()?);
+                disk::remove_tree(&aside)?;
+                disk::rename(&git_dir, &aside)?;
+                disk::remove_tree(&aside)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Where a goal's workspace is or was, and its checkout if it is still there. Links that a move
+    /// of the repository has broken are mended.
+    pub fn locate(
+        repo: &Repo,
+        run: &RunId,
+        goal: &GoalId,
+        place: &Place,
+        in_place: bool,
+    ) -> Result<(PathBuf, Option<Checkout>)> {
+        let (recorded, git_dir) = (resolved(&repo.home.join(&place.path)), repo.git_dir_of(&place.name));
+        if place.name.is_empty() {
+            return Ok((repo.home.clone(), Some(repo.main_checkout())));
+        }
+        // Git gives the name of a pruned worktree to the next.
+        let known = repo.linked(&git_dir)?.map(|checkout| resolved(&checkout.dir));
+        let owned = Owner::of(&git_dir).is_some_and(|owner| (&owner.run, &owner.goal) == (run, goal));
+        let known = known.filter(|dir| in_place || owned || *dir == recorded);
+        let Some(dir) = [Some(&recorded), known.as_ref()]
+            .into_iter()
+            .flatten()
+            .find(|dir| dir.symlink_metadata().is_ok())
+        else {
+            return Ok((known.unwrap_or(recorded), None));
+        };
+        let link = linked_git_dir(dir)?;
+        if known.is_none()
+            || !dir.symlink_metadata().at(dir)?.is_dir()
+            || link.as_ref().is_some_and(|link| *link != git_dir)
+        {
+            let hint = "Move that directory away, keeping what you need from it. `start` then makes the worktree again from the last round.";
+            return Err(damaged(format!("{} is no longer a worktree of this repository", dir.display()))
+                .hinting(hint));
+        }
+        if link.is_none() || known.as_ref() != Some(dir) {
+            fs::write(dir.join(".git"), format!("gitdir: {}\n", git_dir.display())).at(dir)?;
+            fs::write(git_dir.join("gitdir"), format!("{}/.git\n", dir.display())).at(&git_dir)?;
+        }
+        Ok((dir.clone(), Some(Checkout { dir: dir.clone(), git_dir })))
+    }
+}
+
+/// `path` with no `..`, and with the links in the directories above it resolved, as far as they exist.
+fn resolved(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        real = real.canonicalize().unwrap_or(real);
+        match part {
+            Component::ParentDir => drop(real.pop()),
+            part => real.push(part),
+        }
+    }
+    real
+}
