@@ -6,6 +6,7 @@
 #![warn(missing_docs)]
 
 pub mod cli;
+pub mod mcp;
 pub mod model;
 pub mod ops;
 pub mod render;

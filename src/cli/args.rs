@@ -34,15 +34,19 @@ pub enum Command {
     Rebase(ops::rebase::Rebase),
     Decide(ops::decide::Decide),
     Status(ops::status::Status),
-    Diff(ops::diff::Diff),
+    #[command(flatten)]
+    Reviewing(super::reviewing::Reviewing),
     Log(ops::log::Log),
     Plan(ops::plan::ImportPlan),
     Next(ops::next::Next),
-    Heartbeat(ops::heartbeat::Heartbeat),
+    #[command(flatten)]
+    Running(super::running::Running),
     Transfer(ops::transfer::Transfer),
     Comment(ops::comment::Comment),
     Contract(ops::contract::RecordContract),
     Uat(ops::uat::Uat),
-    Pool(ops::pool::Pool),
-    Init(ops::init::Init),
+    #[command(flatten)]
+    Upkeep(super::upkeep::Upkeep),
+    #[command(flatten)]
+    Agents(super::agents::Agents),
 }

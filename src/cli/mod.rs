@@ -1,9 +1,13 @@
 //! The command line: arguments, streams and exit codes. It decides nothing.
 
+mod agents;
 mod args;
 mod output;
+mod reviewing;
+mod running;
 mod session;
 mod terminal;
+mod upkeep;
 
 use std::process::ExitCode;
 
@@ -33,17 +37,17 @@ pub fn main() -> ExitCode {
         Command::Rebase(request) => session.answer(request),
         Command::Decide(request) => session.answer(request),
         Command::Status(request) => session.answer(request),
-        Command::Diff(request) => session.diff(request),
+        Command::Reviewing(command) => command.run(&session),
         Command::Log(request) => session.answer(request),
         Command::Plan(request) => session.answer(request),
         Command::Next(request) => session.answer(request),
-        Command::Heartbeat(request) => session.answer(request),
+        Command::Running(command) => command.run(&session),
         Command::Transfer(request) => session.answer(request),
         Command::Comment(request) => session.answer(request),
         Command::Contract(request) => session.answer(request),
         Command::Uat(request) => session.answer(request),
-        Command::Pool(request) => session.answer(request),
-        Command::Init(request) => session.answer(request),
+        Command::Upkeep(command) => command.run(&session),
+        Command::Agents(command) => command.run(&session),
     };
     status.unwrap_or_else(|error| session.output.failure(&error))
 }

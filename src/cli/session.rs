@@ -8,10 +8,7 @@ use super::{
 };
 use crate::{
     Error, Result,
-    ops::{
-        Context, Operation, Options, Who,
-        diff::{Diff, Diffed},
-    },
+    ops::{Context, Operation, Options, Who},
     render::Render,
 };
 
@@ -60,13 +57,6 @@ impl Session {
     /// Carries out a request, and prints its outcome.
     pub fn answer<O: Operation<Outcome: Render>>(&self, request: O) -> Result<ExitCode> {
         self.output.outcome(&self.perform(request)?)
-    }
-
-    pub fn diff(&self, request: Diff) -> Result<ExitCode> {
-        match self.perform(request)? {
-            Diffed::Patch(patch) if self.output.chosen != Some(Format::Json) => self.output.document(&patch),
-            diffed => Output::new(self.output.chosen.or(Some(Format::Text))).outcome(&diffed),
-        }
     }
 }
 

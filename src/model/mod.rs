@@ -7,6 +7,7 @@ pub mod forms;
 pub mod gates;
 pub mod goal;
 pub mod guard;
+pub mod hosts;
 pub mod ids;
 pub mod journal;
 pub mod ledger;

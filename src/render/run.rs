@@ -1,8 +1,8 @@
-//! The outcomes of the commands on a run, and on the repository.
+//! The outcomes of the commands on a run.
 
 use super::{
     goal::style_of,
-    text::{BAD, BOLD, DIM, GOOD, PLAIN, Render, Text, WARN, size},
+    text::{BAD, BOLD, DIM, GOOD, PLAIN, Render, Text, WARN},
 };
 use crate::{
     model::{
@@ -12,10 +12,8 @@ use crate::{
     },
     ops::{
         contract::Contracts,
-        init::Initialised,
         next::Queue,
         plan::Planned,
-        pool::Pooled,
         status::{GoalStatus, Overview, RunStatus, Standing},
         uat::Acceptance,
     },
@@ -162,26 +160,5 @@ impl Render for Acceptance {
     fn render(&self, text: &mut Text) {
         text.line(counted(self.items.len(), "acceptance item")).fields("items", self.items.iter().map(item));
         text.fields("plan", self.followup_path.iter().map(|path| path.display()));
-    }
-}
-
-impl Render for Pooled {
-    fn render(&self, text: &mut Text) {
-        text.line(format!(
-            "{} in {}; `clean` keeps up to {}",
-            counted(self.spares.len(), "spare"),
-            size(self.bytes),
-            self.limit
-        ));
-        self.spares
-            .iter()
-            .for_each(|spare| _ = text.field(&size(spare.bytes).to_string(), spare.path.display()));
-    }
-}
-
-impl Render for Initialised {
-    fn render(&self, text: &mut Text) {
-        text.line(format!("{} approved", counted(self.trusted.len(), "command")))
-            .fields("trusted", &self.trusted);
     }
 }

@@ -2,12 +2,14 @@
 
 mod bin;
 mod carry;
+pub mod foresee;
 mod freeze;
 mod ignore;
 mod provision;
 mod record;
 mod rescue;
 mod reset;
+pub mod sandbox;
 mod scan;
 mod spares;
 mod submodules;

@@ -204,8 +204,7 @@ impl Record {
 
     /// Takes in new stamps, of files and of directories' listings.
     pub fn learn(&mut self, files: &[(RepoPath, Option<Seen>)], listings: &[(RepoPath, Option<Seen>)]) {
-        let mut touched: HashMap<RepoPath, (Option<Option<Seen>>, HashMap<&[u8], Option<Seen>>)> =
-            HashMap::new();
+        let mut touched: HashMap<RepoPath, (Option<_>, HashMap<&[u8], _>)> = HashMap::new();
         for (path, seen) in files {
             touched.entry(path.parent()).or_default().1.insert(path.name(), *seen);
         }

@@ -91,8 +91,11 @@ impl Waves {
     }
 }
 
+/// Positions in the list of tasks.
+type Positions = Vec<usize>;
+
 /// The tasks' positions with dependencies first and otherwise as given, and each task's dependencies.
-fn dependency_order(tasks: &[Task]) -> Result<(Vec<usize>, Vec<Vec<usize>>), Vec<Fault>> {
+fn dependency_order(tasks: &[Task]) -> Result<(Positions, Vec<Positions>), Vec<Fault>> {
     let positions: HashMap<_, _> = tasks.iter().enumerate().map(|(at, task)| (task.id, at)).collect();
     let mut faults = Vec::new();
     let (mut below, mut above) = (vec![Vec::new(); tasks.len()], vec![Vec::new(); tasks.len()]);

@@ -1,0 +1,1 @@
+//! Serves the operations over the Model Context Protocol.

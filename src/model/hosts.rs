@@ -1,0 +1,1 @@
+//! The hook payloads and settings of the agents' hosts.

@@ -1,0 +1,1 @@
+//! `doctor`: finds damage, and repairs it.

@@ -1,0 +1,1 @@
+//! `drive`: runs a plan to its end.

@@ -1,0 +1,1 @@
+//! `exec`: runs an agent in its worktree, confined.

@@ -1,0 +1,1 @@
+//! `handoff`: the message that dispatches a worker or a reviewer.

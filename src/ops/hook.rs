@@ -1,0 +1,1 @@
+//! `hook`: judges an edit before an agent makes it.

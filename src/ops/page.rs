@@ -1,0 +1,1 @@
+//! `page`: all that a review page shows of a run.

@@ -1,0 +1,1 @@
+//! Patches as people read them.

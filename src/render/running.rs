@@ -1,0 +1,1 @@
+//! The outcomes of `exec` and `drive`.

@@ -1,0 +1,1 @@
+//! What the guard would make of a file that is not written yet.

@@ -1,0 +1,1 @@
+//! Handoffs, hooks, skills and MCP.

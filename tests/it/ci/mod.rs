@@ -1,0 +1,1 @@
+//! Reports for CI, recipes, help and the install.

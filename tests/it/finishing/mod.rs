@@ -1,0 +1,1 @@
+//! Rounds, verification, landing and cleanup.

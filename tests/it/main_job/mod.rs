@@ -1,0 +1,1 @@
+//! `create`, `review` and `record`, and the guard.

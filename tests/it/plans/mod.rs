@@ -1,0 +1,1 @@
+//! Plans, claims, receipts and gates.

@@ -1,0 +1,1 @@
+//! Kinds of repository, races, crashes, damage and limits.
