@@ -9,3 +9,11 @@ impl Render for Initialised {
             .fields("trusted", &self.trusted);
     }
 }
+
+impl Render for crate::ops::handoff::Dispatch {
+    fn render(&self, text: &mut Text) {
+        for line in self.text.lines() {
+            text.line(line.replace('\t', "    "));
+        }
+    }
+}
