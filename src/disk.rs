@@ -39,6 +39,20 @@ impl Batch {
         Ok(())
     }
 
+    /// Copies the files and links at or below `from`.
+    pub fn copy_tree(&mut self, from: &Path, to: &Path) -> Result<()> {
+        for file in files_below(from) {
+            let file = file?;
+            let rest = file.path().strip_prefix(from).ok().filter(|rest| !rest.as_os_str().is_empty());
+            let target = rest.map_or(to.to_owned(), |rest| to.join(rest));
+            self.make_directory(parent(&target))?;
+            copy(file.path(), &target)?;
+            // Syncing a link would open what it points at.
+            self.add(if file.file_type().is_file() { target } else { parent(&target).to_owned() });
+        }
+        Ok(())
+    }
+
     /// Takes on a file that something else wrote, if it is there.
     pub fn add(&mut self, path: PathBuf) {
         self.directories.insert(parent(&path).to_owned());

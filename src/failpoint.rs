@@ -3,14 +3,14 @@
 use crate::Result;
 
 /// Marks a durable step. Outside the tests it is nothing.
-#[cfg(not(feature = "failpoints"))]
+#[cfg(not(all(feature = "failpoints", debug_assertions)))]
 pub fn step(_name: &str) -> Result<()> {
     Ok(())
 }
 
 /// Marks a durable step. `WORK_PACKAGE_FAIL=kill:N` kills the process at its Nth step, and
 /// `full:N` makes that step find the disk full.
-#[cfg(feature = "failpoints")]
+#[cfg(all(feature = "failpoints", debug_assertions))]
 pub fn step(name: &str) -> Result<()> {
     use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -1,7 +1,10 @@
 //! The outcomes of `pool` and `doctor`.
 
-use super::text::{Render, Text, size};
-use crate::{model::text::counted, ops::pool::Pooled};
+use super::text::{GOOD, Render, Text, WARN, size};
+use crate::{
+    model::text::counted,
+    ops::{doctor::Diagnosis, pool::Pooled},
+};
 
 impl Render for Pooled {
     fn render(&self, text: &mut Text) {
@@ -14,5 +17,21 @@ impl Render for Pooled {
         self.spares
             .iter()
             .for_each(|spare| _ = text.field(&size(spare.bytes).to_string(), spare.path.display()));
+    }
+}
+
+impl Render for Diagnosis {
+    fn render(&self, text: &mut Text) {
+        match &self.removed_run {
+            Some(run) => text.line(format!("Run {run} is removed")),
+            None if self.healthy => text.put(GOOD, "Nothing is wrong").line(""),
+            None => text.put(WARN, counted(self.problems.len(), "problem")).line(""),
+        };
+        text.fields("problems", &self.problems);
+        text.fields("repaired", self.repaired.iter().map(|problem| &problem.message));
+        text.fields("set aside", self.rescued_paths.iter().map(|path| path.display()));
+        for used in &self.disk_use {
+            text.field(used.kind, format!("{:>10}  {}", size(used.bytes).to_string(), used.path.display()));
+        }
     }
 }

@@ -24,6 +24,11 @@ impl Local {
         self.lock(&format!("goal.{run}.{goal}"))
     }
 
+    /// As [`lock_goal`](Self::lock_goal), unless a command holds it.
+    pub fn try_lock_goal(&self, run: &RunId, goal: &GoalId) -> Result<Option<Lock>> {
+        Lock::attempt(&self.0.join(format!("locks/goal.{run}.{goal}")))
+    }
+
     /// Held for the moment in which a run's seal moves and its files follow.
     pub fn lock_run(&self, run: &RunId) -> Result<Lock> {
         self.lock(&format!("run.{run}"))
@@ -76,7 +81,25 @@ impl Local {
 
     /// The copy of a package file that no seal holds.
     pub fn kept(&self, run: &RunId, digest: &Digest) -> PathBuf {
-        self.0.join("kept").join(run.as_str()).join(digest.as_str())
+        self.kept_dir(run).join(digest.as_str())
+    }
+
+    pub(super) fn kept_dir(&self, run: &RunId) -> PathBuf {
+        self.0.join("kept").join(run.as_str())
+    }
+
+    /// Where files are kept that would otherwise be lost.
+    pub fn rescued(&self) -> PathBuf {
+        self.0.join("rescued")
+    }
+
+    /// The path for a goal's next set of rescued files. The caller holds the goal's lock.
+    pub fn new_rescue(&self, run: &RunId, goal: &GoalId) -> Result<PathBuf> {
+        let folder = self.rescued().join(run.as_str()).join(goal.as_str());
+        let numbers = disk::list(&folder)?
+            .into_iter()
+            .filter_map(|path| path.file_name()?.to_str()?.parse::<usize>().ok());
+        Ok(folder.join((numbers.max().unwrap_or(0) + 1).to_string()))
     }
 
     /// Renews a goal's claim.

@@ -6,6 +6,7 @@
 mod claims;
 mod local;
 mod package;
+mod removal;
 mod run;
 mod seal;
 

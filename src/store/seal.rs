@@ -181,7 +181,6 @@ impl<'r> Store<'r> {
     }
 
     /// Writes the run's own files and those of `goals` as the latest seal has them.
-    #[expect(dead_code)]
     pub fn repair(&self, id: &RunId, goals: &[GoalId]) -> Result<()> {
         let lock = self.local().lock_run(id)?;
         self.recover(id, &lock)?.map_or(Ok(()), |run| run.restore(goals, &lock))

@@ -112,7 +112,8 @@ impl Record {
         Self::read(path).filter(|record| record.key == empty.key).unwrap_or(empty)
     }
 
-    fn read(path: &Path) -> Option<Self> {
+    /// The record at `path`, if it is whole.
+    pub fn read(path: &Path) -> Option<Self> {
         let mut bytes = Vec::new();
         fs::File::open(path).ok()?.read_to_end(&mut bytes).ok()?;
         let (body, checksum) = bytes.strip_prefix(MAGIC)?.split_last_chunk()?;

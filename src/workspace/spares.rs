@@ -30,6 +30,13 @@ pub struct Spare {
     pub tree: ObjectId,
 }
 
+impl Spare {
+    /// Whether it has its files and their record.
+    pub fn is_whole(&self) -> bool {
+        self.dir.join(FILES).is_dir() && Record::read(&self.dir.join(RECORD)).is_some()
+    }
+}
+
 impl<'a> Site<'a> {
     pub fn spares(&self) -> Result<Vec<Spare>> {
         let spare = |dir: PathBuf| Some(Spare { tree: dir.file_stem()?.to_str()?.parse().ok()?, dir });

@@ -174,6 +174,14 @@ impl<'a> Site<'a> {
         disk::remove_file(&self.local.of_goal("building", run, goal))
     }
 
+    /// The goals for which a worktree is being made, or was.
+    pub fn unfinished(&self) -> Result<Vec<(RunId, GoalId)>> {
+        let ids = |note: PathBuf| {
+            Some((note.file_stem()?.to_str()?.parse().ok()?, note.extension()?.to_str()?.parse().ok()?))
+        };
+        Ok(disk::list(&self.local.0.join("building"))?.into_iter().filter_map(ids).collect())
+    }
+
     /// Clears away a worktree that was being made for a goal and never reached its record.
     pub fn abandon(&self, run: &RunId, goal: &GoalId) -> Result<()> {
         let note = self.local.of_goal("building", run, goal);

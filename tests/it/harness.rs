@@ -3,6 +3,7 @@
 use std::{
     ffi::OsStr,
     fs,
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
 };
@@ -26,11 +27,18 @@ pub fn token() -> String {
     ["gh", "p_", "Qw7Er2Ty9Ui4Op1As6Df3Gh8Jk5Lz0XcVbNm"].concat()
 }
 
+/// `quick` in an ordinary run, and `long` under `WORK_PACKAGE_LONG=1`.
+pub fn scaled<T>(quick: T, long: T) -> T {
+    if std::env::var_os("WORK_PACKAGE_LONG").is_some() { long } else { quick }
+}
+
 /// A home directory with a repository at `main`, and an environment that holds nothing else.
 pub struct Sandbox {
     pub home: PathBuf,
     pub main: PathBuf,
     pub env: Vec<(String, String)>,
+    /// The user that commands run as, if not this process's.
+    pub user: Option<u32>,
     _dir: TempDir,
 }
 
@@ -123,6 +131,7 @@ impl Sandbox {
             main: home.join("repo"),
             home,
             env: env.map(|(name, value)| (name.to_owned(), value)).into(),
+            user: None,
             _dir: dir,
         }
     }
@@ -145,6 +154,9 @@ impl Sandbox {
     pub fn command(&self, program: impl AsRef<OsStr>, dir: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(self.env.iter().cloned()).current_dir(dir).stdin(Stdio::null());
+        if let Some(user) = self.user {
+            command.uid(user).gid(user);
+        }
         command
     }
 
@@ -180,7 +192,8 @@ impl Sandbox {
     pub fn prepare(&self, dir: impl AsRef<Path>, line: &str) -> Command {
         let word =
             |word: String| word.strip_prefix("~/").map_or(word.clone().into(), |rest| self.home.join(rest));
-        let mut command = self.command(BINARY, dir);
+        let mut command = self
+            .command(if self.user.is_some() { self.home.join("work-package") } else { BINARY.into() }, dir);
         command.args(shlex::split(line).unwrap().into_iter().map(word));
         command
     }

@@ -1,1 +1,0 @@
-//! `doctor`: finds damage, and repairs it.

@@ -1,0 +1,174 @@
+//! `doctor`: finds damage and leftovers, repairs what it can, and removes old runs.
+
+mod packages;
+mod removal;
+mod worktrees;
+
+use std::{fmt, path::PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who};
+use crate::{
+    Code, Error, Result,
+    model::{ids::RunId, text::counted},
+};
+
+/// Report damage, leftovers and disk use; repair them, or remove an old run
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Doctor {
+    /// Restore packages from their seals and make missing worktrees again. No work is discarded
+    #[arg(long)]
+    pub repair: bool,
+    /// Remove a run whose worktrees are released, with its packages and all its refs
+    #[arg(long, value_name = "ID", conflicts_with = "repair")]
+    pub remove_run: Option<RunId>,
+    /// With --remove-run, remove it even if it holds the only copy of some work
+    #[arg(long, requires = "remove_run")]
+    pub force: bool,
+    /// The run to look at, if not all.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// What `doctor` found. If damage remains, this stands beside the error.
+#[derive(Debug, Clone, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Diagnosis {
+    /// Whether no problem remains.
+    pub healthy: bool,
+    /// What is wrong.
+    pub problems: Vec<Problem>,
+    /// What was wrong, and is repaired.
+    pub repaired: Vec<Problem>,
+    /// Where the edited files that a repair replaced are kept.
+    pub rescued_paths: Vec<PathBuf>,
+    /// The run that was removed.
+    pub removed_run: Option<RunId>,
+    /// What takes up room.
+    pub disk_use: Vec<DiskUse>,
+}
+
+/// The kinds of problem.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ailment {
+    /// A file or a seal is not as it was sealed.
+    Damage,
+    /// A goal's worktree is gone.
+    MissingWorktree,
+    /// A worktree belongs to no goal.
+    OrphanedWorktree,
+    /// A goal's worktree has lost its branch.
+    MissingBranch,
+    /// A goal's branch has outlived its worktree.
+    OrphanedBranch,
+    /// A spare cannot be used.
+    BrokenSpare,
+}
+
+/// One thing that is wrong.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Problem {
+    /// Its kind.
+    pub kind: Ailment,
+    /// What it is.
+    pub message: String,
+    /// The way out.
+    pub hint: String,
+}
+
+impl Problem {
+    fn new(kind: Ailment, message: impl ToString, hint: impl ToString) -> Self {
+        Self { kind, message: message.to_string(), hint: hint.to_string() }
+    }
+
+    fn repairable(kind: Ailment, message: impl ToString) -> Self {
+        Self::new(kind, message, "Run `work-package doctor --repair`.")
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        Self::new(Ailment::Damage, error.message(), error.hint())
+    }
+}
+
+impl fmt::Display for Problem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}. {}", self.message, self.hint)
+    }
+}
+
+/// The size of one directory.
+#[derive(Debug, Clone, Serialize)]
+pub struct DiskUse {
+    /// `run`, `worktree`, `orphan`, `spare` or `rescued`.
+    pub kind: &'static str,
+    /// The directory.
+    pub path: PathBuf,
+    /// The size of its files.
+    pub bytes: u64,
+}
+
+/// One pass over the repository.
+struct Examination<'c> {
+    context: &'c Context,
+    request: &'c Doctor,
+    found: Diagnosis,
+}
+
+impl Examination<'_> {
+    fn covers(&self, run: &str) -> bool {
+        self.request.who.run.as_ref().is_none_or(|only| only.as_str() == run)
+    }
+
+    /// Notes `problems`. Under `--repair` it tries `cure`, and says why if that fails.
+    fn treat(&mut self, problems: Vec<Problem>, cure: impl FnOnce(&mut Diagnosis) -> Result<()>) {
+        match (self.request.repair && !problems.is_empty()).then(|| cure(&mut self.found)) {
+            None => self.found.problems.extend(problems),
+            Some(Ok(())) => self.found.repaired.extend(problems),
+            Some(Err(error)) => {
+                let hint = format!("The repair failed: {error}. {}", error.hint());
+                self.found
+                    .problems
+                    .extend(problems.into_iter().map(|problem| Problem { hint: hint.clone(), ..problem }));
+            }
+        }
+    }
+
+    /// Notes the size of a directory, unless it cannot be read just now.
+    fn measure(&mut self, kind: &'static str, path: PathBuf) {
+        self.found.disk_use.extend(crate::disk::size(&path).ok().map(|bytes| DiskUse { kind, path, bytes }));
+    }
+}
+
+impl Operation for Doctor {
+    type Outcome = Diagnosis;
+
+    fn run(self, context: &Context) -> Result<Diagnosis> {
+        if self.repair || self.remove_run.is_some() {
+            context.author(&self.who)?;
+        }
+        if let Some(run) = &self.remove_run {
+            let removed_run = removal::remove(context, run, self.force)?.then(|| run.clone());
+            return Ok(Diagnosis { healthy: true, removed_run, ..Diagnosis::default() });
+        }
+        context.repo.check_git_version()?;
+        context.progress().phase("Examining");
+        let mut examination = Examination { context, request: &self, found: Diagnosis::default() };
+        let goals = examination.packages()?;
+        examination.worktrees(&goals)?;
+        let found = Diagnosis { healthy: examination.found.problems.is_empty(), ..examination.found };
+        let Some(damage) = found.problems.iter().find(|problem| problem.kind == Ailment::Damage) else {
+            return Ok(found);
+        };
+        let message = format!("{}, among them: {}", counted(found.problems.len(), "problem"), damage.message);
+        Err(Error::new(Code::Tampered, message, &damage.hint)
+            .listing("problems", &found.problems)
+            .beside(&found))
+    }
+}

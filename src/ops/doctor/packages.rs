@@ -1,0 +1,120 @@
+//! Checks the run directory against the seals, and restores it.
+
+use std::path::Path;
+
+use super::{Ailment, Diagnosis, Examination, Problem};
+use crate::{
+    Code, Result,
+    disk::{self, Batch},
+    model::{
+        event::Event,
+        forms,
+        goal::Goal,
+        ids::{Digest, GoalId, RunId},
+    },
+    ops::{Context, Who, diff::files_of},
+    store::{Depth, Run},
+};
+
+impl Examination<'_> {
+    /// Examines every package, and gives the goals whose seals can be read.
+    pub(super) fn packages(&mut self) -> Result<Vec<Goal>> {
+        let (context, store) = (self.context, self.context.store());
+        let folders = disk::list(&store.root())?
+            .into_iter()
+            .filter_map(|path| path.file_name()?.to_str()?.parse().ok());
+        let mut ids: Vec<RunId> =
+            store.runs()?.into_iter().chain(folders).filter(|id| self.covers(id.as_str())).collect();
+        ids.sort();
+        ids.dedup();
+        if let Some(named) = self.request.who.run.as_ref().filter(|_| ids.is_empty()) {
+            store.open(named)?;
+        }
+        let mut goals = Vec::new();
+        for id in ids {
+            let run = match store.find(&id) {
+                Ok(Some(run)) => run,
+                Err(error) if error.code() != Code::ForeignRun => {
+                    self.found.problems.push(error.about(format!("run {id}")).into());
+                    continue;
+                }
+                _ => continue,
+            };
+            let damage = |faults: Vec<String>| {
+                faults.into_iter().map(|fault| Problem::repairable(Ailment::Damage, fault)).collect()
+            };
+            self.treat(damage(run.own_faults()?), |_| store.repair(&id, &[]));
+            for goal in run.goals() {
+                match run.inspect(&goal, Depth::All) {
+                    Err(error) => self.found.problems.push(error.about(format!("{id}/{goal}")).into()),
+                    Ok((package, faults)) => {
+                        let who = Who { actor: self.request.who.actor.clone(), ..Who::goal(&id, &goal) };
+                        self.treat(damage(faults), |found| restore(context, &who, &id, &goal, found));
+                        goals.push(package.goal);
+                    }
+                }
+            }
+            self.measure("run", run.dir);
+        }
+        Ok(goals)
+    }
+}
+
+fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut Diagnosis) -> Result<()> {
+    let (store, _lock) = (context.store(), context.store().local().lock_goal(id, goal)?);
+    let run = store.open(id)?;
+    let mut package = run.package(goal, Depth::Seal)?;
+    let journal = package.entries.iter().map(|entry| entry.to_line()).collect::<String>();
+    let mut pinned = package.goal.files.clone();
+    pinned.retain(|name, _| !forms::is_form(name));
+    pinned.insert(forms::JOURNAL.to_owned(), Digest::of(journal));
+
+    // An edit to a pinned file may be somebody's work, however misplaced.
+    let (aside, mut batch) = (store.local().new_rescue(id, goal)?, Batch::default());
+    let mut lost = Vec::new();
+    for (name, digest) in &pinned {
+        let path = package.path(name);
+        if disk::read_regular(&path)?.is_none_or(|bytes| Digest::of(bytes) != *digest) {
+            set_aside(&path, &aside.join(name), &mut batch)?;
+            lost.extend(
+                (name != forms::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
+            );
+        }
+    }
+    batch.sync()?;
+    found.rescued_paths.extend(aside.exists().then_some(aside));
+    for path in pinned.keys().map(|name| package.path(name)).filter(|path| path.is_dir()) {
+        disk::remove_tree(&path)?;
+    }
+    store.repair(id, std::slice::from_ref(goal))?;
+    if lost.is_empty() {
+        return Ok(());
+    }
+    for name in &lost {
+        let stand_in = stand_in(context, &run, &package.goal, name)?;
+        package.attach(&[name], stand_in);
+    }
+    let text = format!(
+        "doctor replaced files of which no copy was left: {}",
+        crate::model::text::joined(lost, ", ")
+    );
+    context.note(who, &mut package, Event::Commented { text })
+}
+
+fn set_aside(path: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
+    if disk::exists(path)? { batch.copy_tree(path, to) } else { Ok(()) }
+}
+
+/// What takes the place of a file that the seal has only the digest of. A patch can be made again.
+fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
+    let digest = &goal.files[name];
+    match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
+        Some(round) => {
+            Ok(files_of(&context.repo, &round.frozen)?.into_iter().flat_map(|file| file.text).collect())
+        }
+        None => {
+            Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
+                .into_bytes())
+        }
+    }
+}

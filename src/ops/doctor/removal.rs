@@ -1,0 +1,44 @@
+//! Removes a run on purpose.
+
+use crate::{
+    Code, Error, Result,
+    model::{goal::Status, ids::RunId, text::some_of},
+    ops::{Context, lineage::Landings},
+    store::Depth,
+};
+
+/// Removes a run, and says whether there was one. Files that were rescued from it stay.
+pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
+    let (store, _turn) = (context.store(), context.store().local().lock_plan()?);
+    let Some(run) = store.find(id)? else { return store.remove(id, None).map(|()| false) };
+    let (mut landings, mut occupied, mut unlanded) = (Landings::new(&context.repo), Vec::new(), Vec::new());
+    for goal in run.goals() {
+        let goal = match run.package(&goal, Depth::Seal) {
+            Err(_) if force => continue,
+            package => package?.goal,
+        };
+        let only_copy =
+            !goal.rounds.is_empty() && goal.status != Status::Cancelled && landings.of(&goal)?.is_none();
+        unlanded.extend((only_copy || !goal.saved_refs.is_empty()).then(|| goal.id.clone()));
+        occupied.extend(
+            (goal.place.is_some() && !(goal.spec.in_place && goal.status.is_finished())).then_some(goal.id),
+        );
+    }
+    if !occupied.is_empty() {
+        let hint = format!("Finish or cancel them, and run `work-package clean --run {id}` first.");
+        return Err(Error::new(
+            Code::UnlandedWork,
+            format!("these goals still have a workspace: {}", some_of(&occupied)),
+            hint,
+        ));
+    }
+    if !unlanded.is_empty() && !force {
+        let message = format!("run {id} holds the only copy of work of {}", some_of(&unlanded));
+        return Err(Error::new(
+            Code::UnlandedWork,
+            message,
+            "Land that work, or pass --force to discard it.",
+        ));
+    }
+    store.remove(id, Some(&run)).map(|()| true)
+}

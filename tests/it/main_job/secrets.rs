@@ -1,0 +1,82 @@
+//! No secret is frozen, sealed or printed.
+
+use crate::harness::{PASS, Sandbox, path, read, texts, token};
+
+fn stored_anywhere(repo: &Sandbox) -> bool {
+    repo.sh("git cat-file --batch-all-objects --batch").contains(&token())
+}
+
+#[test]
+fn a_token_is_refused_by_file_and_line_and_reaches_no_object() {
+    let repo = Sandbox::new();
+    repo.work("g", "--path src", &format!("echo key={} >> src/a.txt", token()));
+    let reply = repo.on("g", "review");
+    let error = reply.refused(3, "secret");
+    assert_eq!(
+        (&error["secrets"][0]["path"], &error["secrets"][0]["line"]),
+        (&"src/a.txt".into(), &41.into())
+    );
+    assert!(!reply.text().contains(&token()) && !reply.stderr.contains(&token()) && !stored_anywhere(&repo));
+}
+
+#[test]
+fn secret_files_binary_files_and_keys_are_all_listed() {
+    let repo = Sandbox::new();
+    let key = r"printf -- '-----BEGIN EC %s-----\n%s\n' 'PRIVATE KEY' $(head -c 48 /dev/urandom | base64) > src/k.pem";
+    repo.work(
+        "g",
+        "--path src --path .env",
+        &format!(r"echo A=1 > .env; echo x > src/s.p12; printf '\0{}' > src/bin; {key}", token()),
+    );
+    assert_eq!(
+        texts(&repo.on("g", "review").refused(3, "secret")["secrets"], "path"),
+        [".env", "src/bin", "src/k.pem", "src/s.p12"]
+    );
+}
+
+#[test]
+fn the_scope_is_checked_first() {
+    let repo = Sandbox::new();
+    repo.work("g", "--path src", &format!("echo {} | tee src/k lib/k", token()));
+    repo.on("g", "review").refused(3, "out_of_scope");
+    assert!(!stored_anywhere(&repo));
+}
+
+#[test]
+fn a_secret_that_was_there_may_be_moved_or_removed() {
+    let repo = Sandbox::with(&format!("echo {} | tee src/one src/two", token()));
+    repo.work("g", "--path src", "mv src/one src/moved; echo more >> src/moved; rm src/two");
+    repo.on("g", "review").ok();
+}
+
+#[test]
+fn allowing_a_secret_is_on_the_record_and_allows_no_other() {
+    let repo = Sandbox::new();
+    let worktree = repo.work("g", "--path src", &format!("echo {} > src/fixture", token()));
+    repo.wp_in(&worktree, "review --allow-secret src/fixture").refused(4, "own_work");
+    let frozen = repo.on("g", "review --allow-secret ./src/fixture").ok();
+    assert!(read(path(&frozen["verdictPath"])).contains("src/fixture"));
+    assert!(texts(&repo.on("g", "log").ok()["events"], "event").contains(&"secret-allowed"));
+    repo.sh_in(&worktree, "echo x >> src/a.txt");
+    repo.on("g", "review").ok();
+    repo.sh_in(&worktree, &format!("echo {}Z >> src/fixture", token()));
+    repo.on("g", "review").refused(3, "secret");
+}
+
+#[test]
+fn a_seal_holds_only_the_digest_of_a_document_with_a_secret_and_it_still_comes_back() {
+    let (repo, token) = (Sandbox::new(), token());
+    repo.write("brief.md", format!("# Rotate {token}\n"));
+    repo.write("secret", &token);
+    repo.work("g", "--path src --verify 'cat ~/secret'", "echo x >> src/a.txt");
+    repo.sh("cat ~/secret >> .scratch/work-packages/r/g/report.md");
+    repo.freeze("g", &format!("{PASS}\n## Findings\n- MINOR {token} is in the log.\n"));
+    repo.record("g").ok();
+    repo.on("g", &format!("comment {token}")).refused(3, "secret");
+    assert!(!stored_anywhere(&repo));
+    let listing = "cd .scratch/work-packages; find . -type f | sort | xargs sha256sum";
+    let before = repo.sh(listing);
+    repo.sh("git clean -qffdx");
+    repo.wp("log --run r --check").ok();
+    assert_eq!(repo.sh(listing), before);
+}

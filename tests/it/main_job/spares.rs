@@ -1,0 +1,197 @@
+//! A reused worktree cannot be told from a fresh one.
+
+use std::path::Path;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use super::property::operation;
+use crate::harness::{Sandbox, path, read, scaled};
+
+/// All that a worker could notice of a worktree.
+const PORTRAIT: &str = r"
+git diff-files --quiet
+find . -path ./.git -prune -o -printf '%p %y %m %U %l\n' | sort
+find . -path ./.git -prune -o -type f -links 1 -print0 | sort -z | xargs -0 sha256sum
+git ls-files --stage -v; git write-tree; git status --porcelain --ignored; git rev-parse HEAD
+git sparse-checkout list 2>&1 || true; ls $(git rev-parse --git-dir) | grep -E 'MERGE|rebase|config' || true
+";
+
+fn spares(repo: &Sandbox) -> Vec<String> {
+    crate::harness::texts(&repo.wp("pool").ok()["spares"], "path").into_iter().map(str::to_owned).collect()
+}
+
+fn inode(repo: &Sandbox, file: &Path) -> String {
+    repo.sh(&format!("stat -c '%i %y' '{}'", file.display()))
+}
+
+#[track_caller]
+fn assert_fresh(repo: &Sandbox, worktree: &Path, story: &str) {
+    repo.sh("git worktree add -q --detach ~/fresh main");
+    assert_eq!(repo.sh_in(worktree, PORTRAIT), repo.sh_in(repo.home.join("fresh"), PORTRAIT), "{story}");
+    repo.sh("git worktree remove --force ~/fresh");
+}
+
+fn mischief(rng: &mut Rng) -> String {
+    let lines = [
+        "mkdir -p empty/deeper lib/empty",
+        "chmod 700 lib; chmod 750 .",
+        "chmod 555 docs",
+        "mkfifo src/pipe",
+        "git init -q lib",
+        "ln -f README.md ~/linked",
+        "touch -d tomorrow README.md",
+        "printf 'readme\\r\\n' > README.md",
+        "git switch -qc side$$ && echo 1 > README.md && git commit -qam 1 && git switch -q - && echo 2 > README.md && git commit -qam 2 && git merge -",
+        "git sparse-checkout set src",
+    ];
+    if rng.bool() {
+        operation(rng)
+    } else {
+        format!("({}) >/dev/null 2>&1 || true\n", lines[rng.usize(..lines.len())])
+    }
+}
+
+#[test]
+fn a_reused_worktree_equals_one_from_git_worktree_add() {
+    let mut reused = 0;
+    for seed in 0..scaled(4, 100) {
+        let (repo, mut rng) = (Sandbox::with("echo kept > still"), Rng::with_seed(seed));
+        let (mut story, mut still) = (format!("seed {seed}\n"), String::new());
+        for turn in 0..4 {
+            let goal = format!("g{turn}");
+            let worktree = path(&repo.create(&goal, "--path .").ok()["worktreePath"]).to_owned();
+            assert_fresh(&repo, &worktree, &story);
+            repo.on(&goal, "review").refused(4, "no_changes");
+            reused +=
+                usize::from(std::mem::replace(&mut still, inode(&repo, &worktree.join("still"))) == still);
+
+            let mut act = |dir: &Path, what: &str, step: fn(&mut Rng) -> String, end: &str| {
+                let script: String = (0..rng.usize(..6)).map(|_| step(&mut rng)).collect();
+                story += &format!("# {what}\n{script}");
+                repo.sh_in(dir, &(script + end));
+            };
+            act(&worktree, "the worker", mischief, "");
+            repo.on(&goal, "record --status cancelled").ok();
+            repo.on(&goal, "clean --force").ok();
+            for spare in spares(&repo) {
+                act(&Path::new(&spare).join("files"), "while idle", mischief, "");
+            }
+            act(
+                &repo.main,
+                "the target",
+                operation,
+                "git read-tree HEAD; git add -A --renormalize 2>/dev/null || true; git add -A; git commit -q --allow-empty -m on",
+            );
+        }
+    }
+    println!("{reused} worktrees reused");
+    assert!(reused >= scaled(8, 200), "only {reused} were reused");
+}
+
+fn release(repo: &Sandbox, goal: &str) {
+    repo.approve(goal);
+    repo.on(goal, "land").ok();
+    repo.on(goal, "clean").ok();
+}
+
+#[test]
+fn a_file_that_is_already_right_is_not_rewritten() {
+    let repo = Sandbox::new();
+    let first = repo.work("g", "--path src", "echo x >> src/a.txt; touch README.md");
+    let stamps = |worktree: &Path| {
+        ["src/a.txt", "README.md", "lib/o.txt"].map(|file| inode(&repo, &worktree.join(file)))
+    };
+    let before = stamps(&first);
+    release(&repo, "g");
+    assert_eq!(stamps(&repo.work("h", "--path src", "")), before);
+}
+
+#[test]
+fn new_attributes_and_new_settings_reach_files_that_did_not_change() {
+    for change in [
+        "echo '*.txt eol=crlf' > .gitattributes; git add .; git commit -qm x",
+        "git config core.autocrlf true",
+        "echo '* eol=crlf' > .git/info/attributes",
+    ] {
+        let repo = Sandbox::new();
+        repo.wp("pool fill 1").ok();
+        repo.sh(change);
+        let worktree = repo.work("g", "--path src", "");
+        assert_eq!(read(worktree.join("lib/o.txt")), "other\r\n");
+        assert_fresh(&repo, &worktree, change);
+    }
+}
+
+#[test]
+fn only_what_is_to_be_kept_carries_over_and_never_into_a_pristine_run() {
+    let repo = Sandbox::new();
+    repo.configure(json!({"keep": ["build/"]}));
+    repo.work("g", "--path src", "echo x >> src/a.txt; mkdir build; echo x | tee build/cache .env");
+    release(&repo, "g");
+    assert_eq!(repo.sh("find ~/repo.worktrees -name .env"), "");
+    let worktree = repo.work("h", "--path src", "echo y >> src/a.txt; test -f build/cache");
+    release(&repo, "h");
+    assert!(!worktree.exists());
+    repo.create("i", "--path src --verify 'test ! -e build' --no-start").ok();
+    repo.sh("mv ~/repo.worktrees/.spares ~/held");
+    repo.sh_in(
+        path(&repo.on("i", "start").ok()["worktreePath"]),
+        "echo z >> src/a.txt; mv ~/held ~/repo.worktrees/.spares",
+    );
+    repo.on("i", "review").ok();
+    repo.on("i", "verify --clean").ok();
+}
+
+#[test]
+fn a_worktree_in_which_a_process_works_is_not_reused() {
+    let repo = Sandbox::new();
+    let worktree = repo.work("g", "--path src", "echo x >> src/a.txt");
+    let mut first = repo.command("sleep", worktree.join("lib")).arg("120").spawn().unwrap();
+    release(&repo, "g");
+    let after_clean = spares(&repo);
+    repo.wp("pool fill 1").ok();
+    let idle = spares(&repo);
+    let mut second = repo.command("sleep", Path::new(&idle[0]).join("files")).arg("120").spawn().unwrap();
+    repo.create("h", "--path src").ok();
+    let after_create = spares(&repo);
+    for sleeper in [&mut first, &mut second] {
+        sleeper.kill().and_then(|()| sleeper.wait()).unwrap();
+    }
+    assert_eq!((after_clean, after_create), (vec![], idle));
+}
+
+#[test]
+fn the_pool_is_filled_limited_and_drained() {
+    let repo = Sandbox::new();
+    repo.configure(json!({"spares": 1}));
+    let pool = repo.wp("pool fill 2").ok();
+    assert!(pool["spares"].as_array().unwrap().len() == 2 && pool["bytes"].as_u64().unwrap() > 200);
+    assert_eq!(repo.sh("git worktree list | wc -l"), "1");
+    repo.work("g", "--path src", "echo x >> src/a.txt");
+    assert_eq!(spares(&repo).len(), 1);
+    release(&repo, "g");
+    assert_eq!(spares(&repo).len(), 1);
+    repo.wp("pool drain").ok();
+    assert!(!repo.home.join("repo.worktrees").exists());
+}
+
+#[test]
+fn the_nearest_spare_is_taken() {
+    let repo = Sandbox::new();
+    repo.wp("pool fill 1").ok();
+    repo.sh("echo x >> README.md; git commit -qam later");
+    repo.wp("pool fill 2").ok();
+    repo.create("g", "--path src --base main^").ok();
+    assert_eq!(repo.wp("pool").ok()["spares"][0]["tree"], repo.sh("git rev-parse 'main^{tree}'"));
+}
+
+#[test]
+fn git_sees_an_edit_made_in_the_second_of_the_checkout() {
+    let repo = Sandbox::new();
+    for goal in ["cold", "warm"] {
+        let worktree = repo.work(goal, "--path lib", "tr a-z b-za < lib/o.txt > ~/t; cat ~/t > lib/o.txt");
+        assert_eq!(repo.sh_in(worktree, "git status --porcelain"), "M lib/o.txt");
+        release(&repo, goal);
+    }
+}
