@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::output::Format;
+use super::ci::AnyFormat;
 use crate::ops;
 
 /// Gives each coding agent a worktree and an allowlist, and lands exactly what was reviewed
@@ -12,9 +12,10 @@ pub struct Cli {
     /// Run as if started in this directory
     #[arg(short = 'C', value_name = "DIR", global = true, help_heading = "Global options")]
     pub(super) directory: Option<PathBuf>,
-    /// The form of the result [default: text on a terminal, and otherwise json]
-    #[arg(long, global = true, help_heading = "Global options")]
-    pub(super) format: Option<Format>,
+    /// json or text [default: text on a terminal, and otherwise json]; for check and review also
+    /// github, and for status also markdown or junit
+    #[arg(long, global = true, help_heading = "Global options", hide_possible_values = true)]
+    pub(super) format: Option<AnyFormat>,
     #[command(subcommand)]
     pub(super) command: Command,
 }
@@ -29,7 +30,7 @@ pub enum Command {
     Record(ops::record::Record),
     Land(ops::land::Land),
     Clean(ops::clean::Clean),
-    Check(ops::check::Check),
+    Check(super::ci::CheckArgs),
     Scope(ops::scope::AmendScope),
     Rebase(ops::rebase::Rebase),
     Decide(ops::decide::Decide),
@@ -49,4 +50,6 @@ pub enum Command {
     Upkeep(super::upkeep::Upkeep),
     #[command(flatten)]
     Agents(super::agents::Agents),
+    #[command(flatten)]
+    Manual(super::manual::Manual),
 }

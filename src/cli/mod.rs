@@ -2,6 +2,9 @@
 
 mod agents;
 mod args;
+mod ci;
+mod help;
+mod manual;
 mod output;
 mod reviewing;
 mod running;
@@ -11,19 +14,35 @@ mod upkeep;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, error::ErrorKind};
 
 pub use self::args::Cli;
-use self::{args::Command, output::Output, session::Session};
+use self::{args::Command, ci::AnyFormat, output::Output, session::Session};
+use crate::Result;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
-        Err(error) => return Output::guessed().usage(&error),
+        Err(error) => return Output::guessed().usage(&with_full_help(error)),
     };
     let session = Session::new(cli.directory, cli.format);
-    let status = match cli.command {
+    run(cli.command, cli.format, &session).unwrap_or_else(|error| session.output.failure(&error))
+}
+
+/// Groups and examples take time to build, so only a call for help is parsed again with them.
+fn with_full_help(error: clap::Error) -> clap::Error {
+    match error.kind() {
+        ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
+            help::for_terminal().try_get_matches().err().unwrap_or(error)
+        }
+        _ => error,
+    }
+}
+
+fn run(command: Command, format: Option<AnyFormat>, session: &Session) -> Result<ExitCode> {
+    format.map(|format| format.require_on(&command)).transpose()?;
+    match command {
         Command::Create(request) => session.answer(request),
         Command::Start(request) => session.answer(request),
         Command::Review(request) => session.answer(request),
@@ -32,22 +51,22 @@ pub fn main() -> ExitCode {
         Command::Record(request) => session.answer(request),
         Command::Land(request) => session.answer(request),
         Command::Clean(request) => session.answer(request),
-        Command::Check(request) => session.answer(request),
+        Command::Check(args) => args.run(session),
         Command::Scope(request) => session.answer(request),
         Command::Rebase(request) => session.answer(request),
         Command::Decide(request) => session.answer(request),
-        Command::Status(request) => session.answer(request),
-        Command::Reviewing(command) => command.run(&session),
+        Command::Status(request) => session.status(request, format),
+        Command::Reviewing(command) => command.run(session),
         Command::Log(request) => session.answer(request),
         Command::Plan(request) => session.answer(request),
         Command::Next(request) => session.answer(request),
-        Command::Running(command) => command.run(&session),
+        Command::Running(command) => command.run(session),
         Command::Transfer(request) => session.answer(request),
         Command::Comment(request) => session.answer(request),
         Command::Contract(request) => session.answer(request),
         Command::Uat(request) => session.answer(request),
-        Command::Upkeep(command) => command.run(&session),
-        Command::Agents(command) => command.run(&session),
-    };
-    status.unwrap_or_else(|error| session.output.failure(&error))
+        Command::Upkeep(command) => command.run(session),
+        Command::Agents(command) => command.run(session),
+        Command::Manual(command) => command.run(session),
+    }
 }

@@ -3,11 +3,12 @@
 use std::{env, path::PathBuf, process::ExitCode, str::FromStr, sync::Arc};
 
 use super::{
-    output::{Format, Output},
+    ci::{AnyFormat, RunnerProgress},
+    output::{Output, Runner},
     terminal::Narrator,
 };
 use crate::{
-    Error, Result,
+    Error, Progress, Result,
     ops::{Context, Operation, Options, Who},
     render::Render,
 };
@@ -19,10 +20,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(directory: Option<PathBuf>, format: Option<Format>) -> Self {
+    pub fn new(directory: Option<PathBuf>, format: Option<AnyFormat>) -> Self {
         Self {
             directory: directory.unwrap_or_else(|| ".".into()),
-            output: Output::new(format),
+            output: Output::asked(format),
             narrator: Arc::default(),
         }
     }
@@ -38,9 +39,16 @@ impl Session {
             },
             worktree_root: root,
             confined: variable::<String>("WORK_PACKAGE_CONFINED")?.is_some(),
-            progress: self.narrator.clone(),
+            progress: self.progress(),
             ..Options::default()
         })
+    }
+
+    fn progress(&self) -> Arc<dyn Progress> {
+        match self.output.runner {
+            Runner::Absent => self.narrator.clone(),
+            runner => Arc::new(RunnerProgress { narrator: self.narrator.clone(), runner }),
+        }
     }
 
     pub fn context(&self) -> Result<Context> {

@@ -1,6 +1,6 @@
 //! `check`: the scope check alone.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,13 +8,14 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who, review::require_pinned};
 use crate::{
     Code, Error, Result,
-    git::GitConfig,
+    error::At,
+    git::{Checkout, GitConfig, Repo},
     model::{
         guard::{Forgiven, Judgement, Observation},
         ids::{Digest, ObjectId},
         path::RepoPath,
         scope::Scope,
-        tree,
+        tree::{self, Change},
     },
     workspace::{Keep, Look, Workspace},
 };
@@ -62,33 +63,33 @@ impl Operation for Check {
     type Outcome = Checked;
 
     fn run(self, context: &Context) -> Result<Checked> {
-        let given = self.paths_file.is_some() || !self.paths.is_empty();
         let entries = context.scope_entries(self.paths_file.as_deref(), &self.paths)?;
-        let base = self.base.as_deref().map(|revision| context.repo.resolve(revision)).transpose()?;
-        let (scope, base_commit, judgement) = match base.filter(|_| given && self.who.goal.is_none()) {
-            Some(base) => {
-                let scope = Scope::new(&entries)?;
-                self.require_digest(&scope)?;
-                let (base, judgement) = self.without_package(context, &scope, base)?;
-                (scope, base, judgement)
-            }
-            None if self.head.is_some() || (given && context.goal_id(&self.who).is_err()) => {
-                return Err(Error::usage(
-                    "a check without a package needs a scope and --base",
-                    "Pass --paths-file FILE --base REV, and no --goal.",
-                ));
-            }
-            None => {
-                let goal = context.package(&self.who)?.goal;
-                if given {
-                    require_pinned(&goal, &entries)?;
+        let base = self.base.as_deref().map(|revision| resolve(&context.repo, revision)).transpose()?;
+        let (scope, base_commit, judgement) =
+            match base.filter(|_| self.has_scope() && self.who.goal.is_none()) {
+                Some(base) => {
+                    let scope = Scope::new(&entries)?;
+                    self.require_digest(&scope)?;
+                    let (base, judgement) = self.without_package(context, &scope, base)?;
+                    (scope, base, judgement)
                 }
-                self.require_digest(&goal.spec.paths)?;
-                let observed = context.observe(&goal, Keep::Nothing, false)?;
-                (goal.spec.paths, observed.base.commit, observed.judgement)
-            }
-        };
-        judgement.enforce()?;
+                None if self.head.is_some() || (self.has_scope() && context.goal_id(&self.who).is_err()) => {
+                    return Err(Error::usage(
+                        "a check without a package needs a scope and --base",
+                        "Pass --paths-file FILE --base REV, and no --goal.",
+                    ));
+                }
+                None => {
+                    let goal = context.package(&self.who)?.goal;
+                    if self.has_scope() {
+                        require_pinned(&goal, &entries)?;
+                    }
+                    self.require_digest(&goal.spec.paths)?;
+                    let observed = context.observe(&goal, Keep::Nothing, false)?;
+                    observed.judgement.enforce()?;
+                    (goal.spec.paths, observed.base.commit, observed.judgement)
+                }
+            };
         Ok(Checked {
             changed_paths: tree::paths(&judgement.changes),
             ignored_paths: judgement.ignored_paths,
@@ -99,18 +100,30 @@ impl Operation for Check {
 }
 
 impl Check {
-    fn require_digest(&self, scope: &Scope) -> Result<()> {
-        let Some(pinned) = self.scope_digest.as_ref().filter(|pinned| **pinned != scope.digest()) else {
-            return Ok(());
+    /// The digest of the scope that this request would check against: its own, or else its goal's.
+    pub fn digest(&self, context: &Context) -> Result<Digest> {
+        let scope = match self.has_scope() {
+            true => Scope::new(&context.scope_entries(self.paths_file.as_deref(), &self.paths)?)?,
+            false => context.package(&self.who)?.goal.spec.paths,
         };
-        let hint = "Put the scope back, or have whoever keeps the pinned digest change it.";
-        Err(Error::new(
-            Code::Tampered,
-            format!("the scope's digest is {}, not the pinned {pinned}", scope.digest()),
-            hint,
-        ))
+        Ok(scope.digest())
     }
 
+    fn has_scope(&self) -> bool {
+        self.paths_file.is_some() || !self.paths.is_empty()
+    }
+
+    fn require_digest(&self, scope: &Scope) -> Result<()> {
+        let digest = scope.digest();
+        let Some(pinned) = self.scope_digest.as_ref().filter(|pinned| **pinned != digest) else {
+            return Ok(());
+        };
+        let message = format!("the scope's digest is {digest}, not the pinned {pinned}");
+        let hint = "Put the scope back, or have whoever keeps the pinned digest change it.";
+        Err(Error::new(Code::Tampered, message, hint).with("scopeDigest", digest))
+    }
+
+    /// The merge base with `other`, and the changes since then, which are all in scope.
     fn without_package(
         &self,
         context: &Context,
@@ -118,38 +131,105 @@ impl Check {
         other: ObjectId,
     ) -> Result<(ObjectId, Judgement)> {
         let repo = &context.repo;
-        let head = repo.resolve(self.head.as_deref().unwrap_or("HEAD"))?;
-        let base = repo.merge_base(other, head)?.ok_or_else(|| {
-            let hint = match repo.is_shallow() {
-                true => "This clone is shallow. Fetch the history with `git fetch --unshallow`, or check out with `fetch-depth: 0`.",
-                false => "Name a base that this commit branched from.",
-            };
-            Error::new(Code::NoMergeBase, format!("{} and {} have no merge base here", other.short(), head.short()), hint)
-        })?;
-        let base_tree = repo.tree_of(base)?;
+        let head = resolve(repo, self.head.as_deref().unwrap_or("HEAD"))?;
+        let base = merge_base(repo, other, head)?;
+        let trees = (repo.tree_of(base)?, repo.tree_of(head)?);
+        let committed = repo.diff(trees.0, trees.1)?;
         let seen = match repo.here.clone().filter(|_| self.head.is_none()) {
-            None => {
-                Observation { working: repo.diff(base_tree, repo.tree_of(head)?)?, ..Observation::default() }
-            }
-            Some(checkout) => {
-                let settings = GitConfig::read(&checkout, &repo.common_dir)?.settings()?;
-                let (root, record) =
-                    (checkout.dir.clone(), context.store().local().checkout_record(&checkout.name()));
-                let mut seen = Workspace { repo, checkout, settings, record }
-                    .scan(Look { base: base_tree, scope, keep: Keep::Nothing, rehash: false })?
-                    .seen;
-                // A scope file that the job has just written into the checkout is no part of the change.
-                let own = self
-                    .paths_file
-                    .as_ref()
-                    .and_then(|file| context.dir.join(file).canonicalize().ok())
-                    .map(|file| RepoPath::of(&file, &root));
-                let tracked = seen.staged.iter().any(|change| Some(&change.path) == own.as_ref());
-                seen.working
-                    .retain(|change| tracked || change.old.is_some() || Some(&change.path) != own.as_ref());
-                seen
-            }
+            None => Observation { working: committed, ..Observation::default() },
+            Some(checkout) => self.observe(context, checkout, scope, trees, committed)?,
         };
-        Ok((base, seen.judge(scope, &Forgiven::new(), false)))
+        let judgement = seen.judge(scope, &Forgiven::new(), false);
+        judgement.enforce().map_err(|error| match error.code() {
+            // There is no goal whose scope could be amended.
+            Code::OutOfScope => {
+                error.hinting("Undo these changes, or have whoever keeps the scope add them to it.")
+            }
+            _ => error,
+        })?;
+        Ok((base, judgement))
     }
+
+    /// What a checkout holds beyond the base. Its files are compared with HEAD, and HEAD with the
+    /// base, so that no committed file goes through a filter that the change's own attributes chose.
+    fn observe(
+        &self,
+        context: &Context,
+        checkout: Checkout,
+        scope: &Scope,
+        (base_tree, head_tree): (ObjectId, ObjectId),
+        committed: Vec<Change>,
+    ) -> Result<Observation> {
+        let repo = &context.repo;
+        let mut settings = GitConfig::read(&checkout, &repo.common_dir)?.settings()?;
+        // It is still the base's ignore rules that say which new files are no part of the change.
+        for path in committed.iter().map(|change| &change.path).filter(|path| path.name() == b".gitignore") {
+            let rules = repo.file_at(base_tree, path)?.unwrap_or_default();
+            settings.ignore_files.insert(path.parent(), String::from_utf8_lossy(&rules).into_owned());
+        }
+        let scope_file = self.paths_file.as_ref().and_then(|file| context.dir.join(file).canonicalize().ok());
+        let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
+        let record = context.store().local().checkout_record(&checkout.name());
+        let look = Look { base: head_tree, scope, keep: Keep::Nothing, rehash: false };
+        let mut seen = Workspace { repo, checkout, settings, record }.scan(look)?.seen;
+
+        // A scope file that the job has just written into the checkout is no part of the change.
+        let unstaged = scope_file.filter(|path| seen.staged.iter().all(|change| change.path != *path));
+        seen.working.retain(|change| change.old.is_some() || Some(&change.path) != unstaged.as_ref());
+        Ok(Observation { working: chain(&committed, seen.working), committed, ..seen })
+    }
+}
+
+/// The changes that `first` and `then` make together.
+fn chain(first: &[Change], then: Vec<Change>) -> Vec<Change> {
+    let mut all: BTreeMap<_, _> = first.iter().map(|change| (change.path.clone(), change.clone())).collect();
+    for change in then {
+        all.entry(change.path.clone()).and_modify(|earlier| earlier.new = change.new).or_insert(change);
+    }
+    all.into_values().filter(|change| change.old != change.new).collect()
+}
+
+const FETCH_ALL: &str = "This clone is shallow. Fetch the history with \
+    `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, or check out with \
+    `fetch-depth: 0` (GitHub Actions) or `GIT_DEPTH: 0` (GitLab).";
+
+/// The commit that `revision` names. A CI job's clone often lacks it, or has it only as `origin/…`.
+fn resolve(repo: &Repo, revision: &str) -> Result<ObjectId> {
+    repo.resolve(revision).map_err(|error| {
+        if repo.resolve(&format!("origin/{revision}")).is_ok() {
+            error.hinting(format!("This clone has no such branch of its own. Name origin/{revision}."))
+        } else if repo.is_shallow() {
+            error.hinting(format!("{FETCH_ALL} Name a fetched branch as origin/BRANCH."))
+        } else {
+            error
+        }
+    })
+}
+
+fn merge_base(repo: &Repo, other: ObjectId, head: ObjectId) -> Result<ObjectId> {
+    let pair = format!("{} and {}", other.short(), head.short());
+    let Some(base) = repo.merge_base(other, head)? else {
+        let hint = if repo.is_shallow() { FETCH_ALL } else { "Name a base that this commit branched from." };
+        return Err(Error::new(Code::NoMergeBase, format!("{pair} have no merge base here"), hint));
+    };
+    if base == other || base == head {
+        return Ok(base);
+    }
+    // History that is cut off above the common ancestor may hide a newer one. Measured from the
+    // older, a change that undoes the target's work in between would not be seen.
+    for cut in shallow_commits(repo)? {
+        if (repo.reaches(head, cut)? || repo.reaches(other, cut)?) && !repo.reaches(base, cut)? {
+            let message =
+                format!("the merge base of {pair} may lie behind {}, where history ends", cut.short());
+            return Err(Error::new(Code::NoMergeBase, message, FETCH_ALL));
+        }
+    }
+    Ok(base)
+}
+
+/// The commits whose parents a shallow clone lacks.
+fn shallow_commits(repo: &Repo) -> Result<Vec<ObjectId>> {
+    let file = repo.common_dir.join("shallow");
+    let listed = fs::read_to_string(&file).if_there(&file)?.unwrap_or_default();
+    Ok(listed.lines().filter_map(|commit| repo.resolve(commit).ok()).collect())
 }

@@ -1,1 +1,0 @@
-//! Outcomes as CI systems read them.

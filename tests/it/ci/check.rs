@@ -1,0 +1,153 @@
+//! `check` without a package, in the clones that CI jobs get.
+
+use super::forge::{checkout, pull_request};
+use crate::harness::{Sandbox, text, texts};
+
+const CHECK: &str = "check --paths-file scope.json --base origin/main";
+const MERGE: &str = "refs/pull/1/merge";
+
+#[test]
+fn only_the_pull_requests_own_changes_count() {
+    let (honest, stray) = (pull_request(""), pull_request("git mv docs/guide.md src/guide.md"));
+    for reference in [MERGE, "refs/heads/topic"] {
+        for head in ["", "--head HEAD"] {
+            let passed = honest.wp_in(checkout(&honest, reference, ""), &format!("{CHECK} {head}")).ok();
+            assert_eq!(texts(&passed["changedPaths"], ""), ["src/a.txt"]);
+            let refused = stray.wp_in(checkout(&stray, reference, ""), &format!("{CHECK} {head}"));
+            let error = refused.refused(3, "out_of_scope");
+            assert_eq!(texts(&error["violations"], "path"), ["docs/guide.md"]);
+            assert!(!text(&error["hint"]).contains("scope --add"), "there is no goal to amend");
+        }
+    }
+}
+
+#[test]
+fn a_merge_commit_needs_only_its_parents() {
+    let forge = pull_request("");
+    let job = checkout(&forge, MERGE, "--depth 2");
+    let passed = forge.wp_in(job, "check --paths-file scope.json --base HEAD^1 --head HEAD").ok();
+    assert_eq!(texts(&passed["changedPaths"], ""), ["src/a.txt"]);
+}
+
+#[test]
+fn a_shallow_clone_is_told_a_fetch_that_works() {
+    let forge = pull_request("");
+    let single_branch = r#"rm -rf ~/job; git clone -q --depth 1 --branch topic "file://$HOME/repo" ~/job"#;
+    for (script, code) in [("", "no_merge_base"), (single_branch, "unknown_revision")] {
+        let job = checkout(&forge, "refs/heads/topic", "--depth 1");
+        forge.sh(script);
+        let error = forge.wp_in(&job, CHECK).refused(2, code);
+        forge.sh_in(&job, text(&error["hint"]).split('`').nth(1).unwrap());
+        assert_eq!(texts(&forge.wp_in(&job, CHECK).ok()["changedPaths"], ""), ["src/a.txt"]);
+    }
+}
+
+#[test]
+fn a_shallow_clone_that_holds_the_merge_base_is_enough() {
+    let forge = Sandbox::new();
+    forge.sh("for n in 1 2 3; do git commit -q --allow-empty -m $n; done
+        git switch -qc topic; echo x >> src/a.txt; git commit -qam x
+        git switch -q main; echo y >> lib/o.txt; git commit -qam y");
+    let job = checkout(&forge, "refs/heads/topic", "--depth 3");
+    assert_eq!(forge.sh_in(&job, "git rev-parse --is-shallow-repository"), "true");
+    let passed = forge.wp_in(job, "check --path src --base origin/main").ok();
+    assert_eq!(texts(&passed["changedPaths"], ""), ["src/a.txt"]);
+}
+
+#[test]
+fn an_older_ancestor_does_not_pass_for_the_merge_base() {
+    // The topic undoes a commit of main's. Cut short, its history meets main's only before that commit.
+    let forge = Sandbox::new();
+    forge.sh("git branch side; echo fix >> lib/o.txt; git commit -qam fix
+        git switch -qc topic; git revert --no-edit HEAD
+        for n in 1 2 3 4 5; do git commit -q --allow-empty -m $n; done
+        git switch -q side; echo x >> src/a.txt; git commit -qam x
+        git switch -q topic; git merge -q --no-edit side; git switch -q main");
+    let check = "check --path src --base origin/main";
+    forge.wp_in(checkout(&forge, "refs/heads/topic", "--depth 3"), check).refused(2, "no_merge_base");
+    forge.wp_in(checkout(&forge, "refs/heads/topic", ""), check).refused(3, "out_of_scope");
+}
+
+#[test]
+fn a_branch_that_only_the_remote_has_is_named() {
+    let forge = pull_request("");
+    let reply = forge.wp_in(checkout(&forge, MERGE, ""), "check --path src --base topic");
+    assert!(text(&reply.refused(2, "unknown_revision")["hint"]).contains("origin/topic"));
+}
+
+#[test]
+fn a_pull_request_cannot_widen_a_pinned_scope() {
+    let forge = pull_request(r#"echo '["**"]' > scope.json; echo x >> README.md"#);
+    let digest = forge.sh("work-package check --paths-file scope.json --print-digest");
+    assert_eq!(digest, forge.sh("work-package check --path ./src/ --path src --print-digest"));
+    assert_eq!(forge.create("g", "--path src").ok()["scopeDigest"], digest);
+    assert_eq!(forge.on("g", "check --print-digest --format json").ok()["scopeDigest"], digest);
+
+    let job = checkout(&forge, MERGE, "");
+    forge.wp_in(&job, CHECK).ok();
+    forge.wp_in(&job, &format!("{CHECK} --scope-digest {digest}")).refused(3, "tampered");
+    // An unset variable must not read as "no pin".
+    forge.wp_in(&job, &format!("{CHECK} --scope-digest ''")).refused(2, "usage");
+    let pinned = format!("check --path src --base origin/main --scope-digest {digest}");
+    forge.wp_in(&job, &pinned).refused(3, "out_of_scope");
+}
+
+#[test]
+fn it_runs_nothing_from_the_repository_and_writes_nothing() {
+    let forge = pull_request(
+        r#"printf '#!/bin/sh\ntouch ~/ran; cat\n' > src/tool; chmod +x src/tool
+        echo '* filter=tool diff=tool' > src/.gitattributes; echo text > src/new.txt
+        mkdir .agent; echo '{"setup": ["src/tool"], "verify": ["src/tool"]}' > .agent/work-package.json"#,
+    );
+    let job = checkout(&forge, MERGE, "");
+    let state = "find . -type f -exec cksum {} + | sort";
+    forge.sh_in(
+        &job,
+        "for key in filter.tool.clean diff.tool.textconv core.fsmonitor; do git config $key src/tool; done
+        mkdir -p .git/hooks; for hook in post-index-change reference-transaction; do cp src/tool .git/hooks/$hook; done",
+    );
+    let before = forge.sh_in(&job, state);
+    for head in ["", "--head HEAD"] {
+        forge.wp_in(&job, &format!("{CHECK} --path .agent {head}")).ok();
+    }
+    assert!(!forge.home.join("ran").exists());
+    assert_eq!(forge.sh_in(&job, state), before);
+    forge.sh_in(&job, "git hash-object src/new.txt; test -e ~/ran");
+}
+
+#[test]
+fn uncommitted_changes_count_unless_a_head_is_named() {
+    let forge = pull_request("echo '*.tmp' > src/.gitignore; echo '*.bak' >> .gitignore");
+    let job = checkout(&forge, "refs/heads/topic", "");
+    let check = "check --paths-file mine.json --base origin/main";
+    forge.sh_in(
+        &job,
+        r#"echo '["src", ".gitignore"]' > mine.json; git show HEAD~2:src/a.txt > src/a.txt
+        touch src/new.txt src/hidden.tmp old.log"#,
+    );
+    let passed = forge.wp_in(&job, check).ok();
+    assert_eq!(texts(&passed["changedPaths"], ""), [".gitignore", "src/.gitignore", "src/new.txt"]);
+    assert_eq!(texts(&passed["ignoredPaths"], ""), ["src/hidden.tmp"]);
+
+    forge.sh_in(
+        &job,
+        "touch lib/hidden.bak; echo x >> README.md; git add README.md; git show HEAD:README.md > README.md",
+    );
+    let error = forge.wp_in(&job, check).refused(3, "out_of_scope");
+    assert_eq!(texts(&error["violations"], "path"), ["README.md", "lib/hidden.bak"]);
+    forge.wp_in(&job, &format!("{check} --head HEAD")).ok();
+}
+
+#[test]
+fn a_committed_violation_is_not_undone_in_the_files_alone() {
+    let forge = pull_request("echo x >> README.md");
+    let job = checkout(&forge, MERGE, "");
+    forge.sh_in(&job, "git checkout -q origin/main README.md");
+    let error = forge.wp_in(&job, CHECK).refused(3, "out_of_scope");
+    assert_eq!(texts(&error["violations"], "in"), ["HEAD"]);
+}
+
+#[test]
+fn a_scope_without_a_base_checks_nothing() {
+    Sandbox::new().wp("check --path src").refused(2, "usage");
+}
