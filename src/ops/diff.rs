@@ -1,5 +1,10 @@
 //! `diff`: a round's patch.
 
+use std::{
+    ffi::{OsStr, OsString},
+    os::unix::ffi::OsStrExt,
+};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -13,6 +18,7 @@ use crate::{
         round::{Frozen, Round},
         text::counted,
     },
+    process,
     store::Depth,
 };
 
@@ -68,6 +74,16 @@ impl Operation for Diff {
             None => files_of(repo, &round.frozen)?,
         };
         Ok(if self.stat { Diffed::Files(files) } else { Diffed::Patch(text_of(files)) })
+    }
+}
+
+impl Context {
+    /// The shell command that git would page its own output with, unless that is none.
+    pub fn pager(&self) -> Option<OsString> {
+        let asked =
+            process::command("git").current_dir(&self.dir).args(["var", "GIT_PAGER"]).output().ok()?;
+        let pager = asked.stdout.trim_ascii();
+        (asked.status.success() && !matches!(pager, b"" | b"cat")).then(|| OsStr::from_bytes(pager).into())
     }
 }
 

@@ -1,1 +1,0 @@
-//! Patches as people read them.

@@ -1,0 +1,37 @@
+//! The page in headless Chromium. Each test makes a run, and `browser.py` has its checks.
+
+use std::{path::Path, process::Command};
+
+use super::{hostile, page_file, showcase};
+use crate::harness::Sandbox;
+
+#[track_caller]
+fn browse(sandbox: &Sandbox, checks: &[&str]) {
+    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/page/browser.py");
+    let output = Command::new("python3").arg(script).arg(page_file(sandbox)).args(checks).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    print!("{}", String::from_utf8_lossy(&output.stdout));
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn a_reviewer_can_read_it_in_every_way() {
+    browse(&showcase(), &["keyboard", "layouts", "themes", "narrow", "without_script"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn hostile_text_takes_no_effect() {
+    browse(&hostile(), &["inert", "narrow"]);
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn five_thousand_files_are_all_there_and_few_are_built() {
+    let sandbox =
+        Sandbox::with(r#"for n in {1..5000}; do printf 'def f():\n    return %d\n' $n > src/f$n.py; done"#);
+    let script = r"for n in {1..5000}; do printf 'def f():\n    return %d + 1\n' $n > src/f$n.py; done";
+    sandbox.work("g", "--path src", script);
+    sandbox.on("g", "review").ok();
+    browse(&sandbox, &["thousands"]);
+}

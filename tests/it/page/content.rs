@@ -1,0 +1,161 @@
+//! What the page's file holds, read without a browser.
+
+use std::fs;
+
+use super::{hostile, page, page_file, showcase};
+use crate::harness::{FAIL, Sandbox, path, read, token};
+
+#[track_caller]
+fn assert_holds(html: &str, wanted: &[&str]) {
+    for text in wanted {
+        assert!(html.contains(text), "the page lacks {text}");
+    }
+}
+
+/// The markup from the element with this id to the next `end`.
+#[track_caller]
+fn part<'a>(html: &'a str, id: &str, end: &str) -> &'a str {
+    let (_, rest) = html.split_once(&format!("id=\"{id}\"")).unwrap_or_else(|| panic!("no element is {id}"));
+    rest.split(end).next().unwrap()
+}
+
+#[test]
+fn it_shows_the_run_and_all_of_each_goal() {
+    let html = page(&showcase());
+    let of_orders = |name: &str| part(&html, &format!("goal.orders.{name}"), "</section>");
+    assert_holds(&html, &["Wave 1", "Wave 3"]);
+    assert_eq!(html.matches("class=\"arrow\"").count(), 4);
+    assert_holds(of_orders("brief"), &["<strong>many</strong>"]);
+    assert_holds(of_orders("report"), &["<code>list</code> takes a page"]);
+    assert_holds(of_orders("scope"), &["+docs/api.md", "The cap belongs in the reference."]);
+    assert_holds(of_orders("verification"), &["grep -n Page", "1:use crate::"]);
+    assert_holds(of_orders("timeline"), &["round 2 frozen", "scope amended"]);
+    assert_holds(of_orders("round-1"), &["SPEC <b>FAIL", "QUALITY <b>PASS", "The report names no test."]);
+    assert_holds(
+        of_orders("round-2"),
+        &["SPEC <b>PASS", "QUALITY <b>FAIL", "<span class=\"keyword\">fn</span>"],
+    );
+
+    let since = of_orders("round-2.since");
+    assert_holds(since, &["<ins>", "The size comes from the request", "A size of 0"]);
+    assert!(!since.contains("sort_by_key") && of_orders("round-2.patch").contains("sort_by_key"));
+}
+
+#[test]
+fn a_finding_stands_below_its_line_or_says_why_not() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", "seq 41 43 >> src/a.txt");
+    sandbox.freeze("g", &format!("{FAIL}- MINOR ./src/a.txt:2 Far away.\n- MINOR lib/o.txt:1 Elsewhere.\n"));
+    sandbox.on("g", "verdict").ok();
+    let html = page(&sandbox);
+    let file = part(&html, "goal.g.round-1.patch.0", "</details>");
+    let order = ["not in the patch", "Far away.", "data-new=\"41\"", "Wrong.", "data-new=\"42\""];
+    assert!(order.map(|text| file.find(text).expect(text)).is_sorted());
+    assert_holds(&html, &["<code>lib/o.txt:1</code> Elsewhere."]);
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let html = page(&hostile());
+    let (head, body) = html.split_once("<body>").unwrap();
+    assert_holds(head, &["default-src 'none'; script-src 'sha256-"]);
+    for obeyed in ["<script", "<img", "<style", "\"><b\n", "\u{1b}", "\u{202e}"] {
+        assert!(!body.contains(obeyed) && !head.contains("obeyed"), "the page holds {obeyed:?}");
+    }
+    assert_eq!(body.matches("<noscript>").count(), body.matches("</noscript>").count());
+    assert!(body.split(" href=\"").skip(1).all(|link| link.starts_with('#')));
+    for name in ["brief", "report", "scope", "verification", "timeline", "round-1.patch"] {
+        assert_holds(part(body, &format!("goal.g.{name}"), "</section>"), &["window.obeyed=1", "\\u{202e}"]);
+    }
+}
+
+#[test]
+fn secrets_are_redacted_everywhere_and_lines_keep_their_numbers() {
+    let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7";
+    let key = format!("-----BEGIN {0}-----\n{body}a\n{body}b\n-----END {0}-----\nlast\n", "PRIVATE KEY");
+    let (token, sandbox) = (token(), Sandbox::with(&format!("printf %s '{key}' > src/key.txt")));
+    let leak = sandbox.write("leak.txt", &token);
+    let script = format!("rm src/key.txt; echo 'use {token} here' > src/b.txt");
+    sandbox.work("g", &format!("--path src --verify 'cat {leak}'"), &script);
+    sandbox.write(sandbox.main.join(".scratch/work-packages/r/g/report.md"), format!("I used {token}."));
+    let frozen = sandbox.on("g", "review --allow-secret src/b.txt").ok();
+    fs::write(path(&frozen["verdictPath"]), format!("{FAIL}\n## Notes\nSaw {token}.\n")).unwrap();
+    sandbox.on("g", "verify").ok();
+    sandbox.on("g", "verdict").ok();
+    let html = page(&sandbox);
+    assert!(!html.contains(&token[4..]) && !html.contains(body));
+    let shown =
+        ["I used [GitHub token]", "Saw [GitHub token]", "<pre>[GitHub token]", "data-old=\"5\">last<"];
+    assert_holds(&html, &shown);
+    assert_eq!(html.matches("A secret is redacted here").count(), 2);
+}
+
+#[test]
+fn a_damaged_package_is_shown_as_damaged_with_its_sealed_content() {
+    let sandbox = Sandbox::new();
+    let worktree = sandbox.work("g", "--path src", "echo one > src/b.txt");
+    sandbox.on("g", "review").ok();
+    sandbox.sh_in(&worktree, "echo two > src/b.txt");
+    sandbox.on("g", "review").ok();
+    sandbox.work("sound", "--path lib", "");
+    assert!(!page(&sandbox).contains("This package is damaged"));
+    for file in ["rounds/1/patch", "brief.md"] {
+        sandbox.sh(&format!("cd .scratch/work-packages/r/g; rm -f {file}; echo forged > {file}"));
+        let html = page(&sandbox);
+        assert_eq!(html.matches("This package is damaged").count(), 1);
+        assert_holds(&html, &[&format!("{file} differs from its seal"), "tampered</span>"]);
+        assert!(!html.contains("forged"));
+    }
+}
+
+#[test]
+fn every_kind_of_change_is_shown_or_named() {
+    let sandbox = Sandbox::with("printf 'caf\\351\\n' > src/latin.txt");
+    let script = r"cd src; mv a.txt moved.txt; chmod +x b.txt; ln -s b.txt link; : > empty; printf '\0\1' > blob
+        printf 'caf\350\r\nend' > latin.txt; seq 100000 120000 > large.txt
+        seq 1 50000 | tr '\n' + > line.rs; seq 1 90000 > generated.rs";
+    sandbox.work("g", "--path src", script);
+    sandbox.on("g", "review").ok();
+    let html = page(&sandbox);
+    assert_holds(
+        &html,
+        &["src/a.txt → ", "Mode changed from 100644 to 100755", "Symbolic link", "Empty file"],
+    );
+    assert_holds(&html, &["Binary file", "xe9", "xe8", "\\r</span>", "No newline at end of file"]);
+    assert_holds(&html, &["9 files, 3 folded, 1 without syntax colour", "skipped on very long lines"]);
+    assert_holds(&html, &[">120000<", "+49999+50000+", ">90000<"]);
+}
+
+#[test]
+fn a_report_reads_the_same_however_it_was_saved() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", "");
+    let utf16: Vec<u8> = "\u{feff}# Größe\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for saved in ["# Größe\n".as_bytes(), "\u{feff}# Größe\r\n".as_bytes(), &utf16] {
+        sandbox.write(sandbox.main.join(".scratch/work-packages/r/g/report.md"), saved);
+        assert_holds(&page(&sandbox), &["<h3>Größe</h3>"]);
+    }
+}
+
+#[test]
+fn it_is_written_where_it_is_asked_for_and_never_over_a_runs_files() {
+    let sandbox = Sandbox::new();
+    sandbox.wp("page --run r").refused(2, "unknown_run");
+    sandbox.work("g", "--path src", "");
+    sandbox.work("other", "--path lib", "");
+    let (default, mine) = (page_file(&sandbox), sandbox.write("mine.txt", "mine"));
+    assert_eq!(default, sandbox.main.join(".scratch/work-packages/r/page.html"));
+    assert_eq!(sandbox.sh("git status --porcelain"), "");
+
+    let written = sandbox.wp("-C src page --run r --output out/review.html").ok();
+    assert_eq!(path(&written["pagePath"]), sandbox.main.join("src/out/review.html"));
+    assert_eq!(read(path(&written["pagePath"])), read(&default));
+    assert!(!read(path(&sandbox.on("g", "page").ok()["pagePath"])).contains("goal.other"));
+
+    sandbox.sh(&format!("ln -sf {mine} {}", default.display()));
+    page_file(&sandbox);
+    assert_eq!(read(mine), "mine");
+    for output in ["src", "new/", ".scratch/work-packages/r/g/report.md"] {
+        sandbox.wp(&format!("page --run r --output {output}")).refused(2, "usage");
+    }
+}
