@@ -82,7 +82,7 @@ fn page(command: &Command) -> io::Result<Vec<u8>> {
     let (man, mut page, mut ending) = (Man::new(command.clone()).source(source), Vec::new(), Roff::new());
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
-    man.render_synopsis_section(&mut page)?;
+    synopsis(command).to_writer(&mut page)?;
     man.render_description_section(&mut page)?;
     man.render_options_section(&mut page)?;
     if command.get_name() == PROGRAM {
@@ -96,6 +96,14 @@ fn page(command: &Command) -> io::Result<Vec<u8>> {
     }
     ending.to_writer(&mut page)?;
     Ok(page)
+}
+
+/// The usage line of `--help`. The generator's own shows flags without their values.
+fn synopsis(command: &Command) -> Roff {
+    let usage = command.clone().render_usage().to_string();
+    let mut section = Roff::new();
+    section.control("SH", ["SYNOPSIS"]).text([roman(usage.trim_start_matches("Usage: "))]);
+    section
 }
 
 fn list_commands(root: &Command, page: &mut Roff) {

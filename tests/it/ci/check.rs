@@ -30,6 +30,31 @@ fn a_merge_commit_needs_only_its_parents() {
 }
 
 #[test]
+fn a_bare_or_partial_clone_will_do() {
+    let forge = pull_request("echo '*.tmp' >> .gitignore");
+    forge.sh("git config uploadpack.allowFilter true");
+    for (flags, head) in [("--bare", "--head topic"), ("--filter=blob:none --branch topic", "")] {
+        forge.sh(&format!(r#"rm -rf ~/job; git clone -q {flags} "file://$HOME/repo" ~/job"#));
+        let base = forge.sh("git rev-parse main");
+        let reply = forge.wp_in(forge.home.join("job"), &format!("check --path src --base {base} {head}"));
+        assert_eq!(texts(&reply.refused(3, "out_of_scope")["violations"], "path"), [".gitignore"]);
+    }
+}
+
+#[test]
+fn a_submodule_pointer_counts_though_it_is_not_checked_out() {
+    let forge = pull_request(
+        r#"mkdir vendor; git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),vendor""#,
+    );
+    let job = checkout(&forge, MERGE, "");
+    for head in ["", "--head HEAD"] {
+        let error = forge.wp_in(&job, &format!("{CHECK} {head}")).refused(3, "out_of_scope");
+        assert_eq!(texts(&error["violations"], "path"), ["vendor"]);
+        forge.wp_in(&job, &format!("{CHECK} {head} --path vendor")).ok();
+    }
+}
+
+#[test]
 fn a_shallow_clone_is_told_a_fetch_that_works() {
     let forge = pull_request("");
     let single_branch = r#"rm -rf ~/job; git clone -q --depth 1 --branch topic "file://$HOME/repo" ~/job"#;
