@@ -49,6 +49,7 @@ pub const GROUPS: &[Group] = &[
         title: "For reviewers",
         examples: &[
             "diff --run r1 --goal api --since 1",
+            "page --run r1 --output review.html",
             "verdict --run r1 --goal api --spec pass --quality pass",
             "verdict --run r1 --goal api --file verdict.md",
             "log --run r1 --goal api",
