@@ -23,46 +23,47 @@ pub struct Brief {
     pub faults: Vec<(&'static str, String)>,
 }
 
-const BLOCKED_BY: &str = "Blocked by";
+/// The header that names a pointer's dependencies.
+pub const BLOCKED_BY: &str = "Blocked by";
+
+/// An `OPEN-…` record whose status is still to come.
+#[derive(Clone, Copy)]
+struct Record<'a> {
+    name: &'a str,
+    /// The level of the heading that opens it, if one does.
+    heading: Option<usize>,
+}
 
 impl Brief {
     /// Reads a brief.
     pub fn parse(text: &str) -> Self {
-        let (lines, _) = markdown::lines(text);
-        let title = lines.iter().find(|line| line.heading.is_some()).or(lines.first());
-        let title = title.map(|line| one_line(&secret::redact(line.text.trim_end_matches(" #"))));
-        let mut brief =
-            Self { title: title.unwrap_or_default().chars().take(200).collect(), ..Self::default() };
+        let (lines, unclosed) = markdown::lines(text);
+        let first = lines.iter().find(|line| line.heading.is_some()).or(lines.first());
+        let title = first.map(|line| title_of(&line.text)).unwrap_or_default();
+        let mut brief = Self { title, ..Self::default() };
         let mut record = None;
         for (at, line) in lines.iter().enumerate() {
-            let named = record_name(line);
-            if named.is_some() || line.heading.is_some() {
-                record = named.filter(|name| name.starts_with("OPEN-"));
-            }
-            let heading = line.heading.map(|_| (words(&line.text), ""));
-            let Some((key, value)) = line.field().or(heading) else { continue };
-            let state = words(value.split(['(', ',', ';', '.', '—', ':']).next().unwrap_or_default());
-            let plain = value.trim_matches('`').to_owned();
-            match (key.as_str(), record) {
-                ("blocked by" | "blockedby", _) => {
-                    brief.dependencies(line, &listed(line, value, &lines[at + 1..]))
+            record = record_at(line, record);
+            let Some((key, value)) = header(line) else { continue };
+            let items = || listed(line, value, &lines[at + 1..]);
+            match key.as_str() {
+                "blocked by" | "blockedby" => brief.dependencies(line, &items()),
+                "status" if !value.is_empty() => brief.status(value, record.take()),
+                "status" => brief.status(items().first().unwrap_or(&""), record.take()),
+                "ui delivery role" | "uideliveryrole" => brief.role(line, items().join(", ")),
+                "contract gate" | "required gate" | "requiredgate" => {
+                    brief.ui.gate = Some(items().join(", "))
                 }
-                ("status", Some(name)) if state == "open" => brief.holds.push(format!("{name} is open")),
-                ("status", None)
-                    if state == "blocked"
-                        || state.starts_with("blocked by")
-                        || state.starts_with("blocked on") =>
-                {
-                    brief.holds.push("its status is blocked".to_owned());
-                }
-                ("ui delivery role", _) => brief.ui.role = Some(plain),
-                ("contract gate" | "required gate", _) => brief.ui.gate = Some(plain),
-                ("contract refs" | "contract ref", _) => {
-                    let refs = listed(line, value, &lines[at + 1..]);
-                    brief.ui.refs.extend(refs.into_iter().filter(|item| !is_none(item)).map(str::to_owned));
+                "contract refs" | "contract ref" | "contractrefs" => {
+                    let refs = items().into_iter().filter(|item| !is_none(item));
+                    brief.ui.refs.extend(refs.map(str::to_owned));
                 }
                 _ => {}
             }
+        }
+        if let Some(opened) = unclosed.filter(|opened| hides_dependencies(text, *opened)) {
+            let cause = format!("line {opened}: a fence or comment that is never closed hides this header");
+            brief.faults.push((BLOCKED_BY, cause));
         }
         brief
     }
@@ -82,57 +83,116 @@ impl Brief {
             }
         }
     }
+
+    fn status(&mut self, value: &str, record: Option<Record>) {
+        let without_remark = value.split(['(', ',', ';', '.', '—', ':']).next().unwrap_or_default();
+        let state = words(without_remark);
+        let says = |word| state.split(' ').next() == Some(word);
+        match record {
+            Some(Record { name, .. }) if says("open") => self.holds.push(format!("{name} is open")),
+            _ if says("blocked") => self.holds.push("its status is blocked".to_owned()),
+            _ => {}
+        }
+    }
+
+    fn role(&mut self, line: &Line, role: String) {
+        if self.ui.role.as_ref().is_some_and(|earlier| words(earlier) != words(&role)) {
+            self.faults
+                .push(("UI delivery role", format!("line {}: it contradicts an earlier one", line.number)));
+        }
+        self.ui.role = Some(role);
+    }
 }
 
-/// A header's comma-separated items. They may go on after a last comma, or stand in a list below.
-fn listed<'a>(header: &Line, value: &'a str, following: &'a [Line]) -> Vec<&'a str> {
-    let mut texts = vec![value];
+/// A line of a brief as a title: short, and with no secret in it.
+pub fn title_of(line: &str) -> String {
+    one_line(&secret::redact(line.trim_end_matches(" #"))).chars().take(200).collect()
+}
+
+/// The key and the value of `Key: value`. A heading is a key whose value stands below it.
+fn header(line: &Line) -> Option<(String, &str)> {
+    line.field().or_else(|| line.heading.map(|_| (words(&line.text), "")))
+}
+
+/// Whether a `Blocked by:` line stands after line `opened`.
+fn hides_dependencies(text: &str, opened: usize) -> bool {
+    text.lines().skip(opened).any(|line| words(line).starts_with("blocked by"))
+}
+
+/// A header's comma-separated items, with those of the lines that carry it on.
+fn listed<'a>(header: &'a Line, value: &'a str, following: &'a [Line]) -> Vec<&'a str> {
+    let bracketed = value.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    let value = match bracketed.map(str::trim) {
+        Some("") => "None",
+        inner => inner.unwrap_or(value),
+    };
+    let (mut texts, mut above) = (vec![value], header);
     for line in following.iter().take_while(|line| line.heading.is_none()) {
-        let in_list = line.item && (line.indent > header.indent || (value.is_empty() && !header.item));
-        let goes_on = texts.last().is_some_and(|last| last.is_empty() || last.ends_with(','));
-        if line
-            .field()
-            .is_some_and(|(key, _)| key == "blocked by" || key.starts_with("contract ref") || !in_list)
-            || !(in_list || goes_on)
-        {
+        let indented = line.indent > header.indent;
+        let in_list = line.item && (indented || (value.is_empty() && !header.item));
+        let awaited = texts.last().is_some_and(|last| last.is_empty() || last.ends_with(','));
+        let wrapped = line.number == above.number + 1 && (indented || (value.is_empty() && !line.item));
+        let belongs = match line.field() {
+            // An item may hold a colon, as a link does. No header is an item of another.
+            Some((key, _)) => in_list && !is_header(&key),
+            None => in_list || awaited || wrapped,
+        };
+        if !belongs {
             break;
         }
         texts.push(&line.text);
+        above = line;
     }
     let items = texts.into_iter().flat_map(|text| text.split(','));
-    items
-        .map(|item| item.trim().trim_matches(['`', '"', '\'', '*']))
-        .filter(|item| !item.is_empty())
-        .collect()
+    let bare = items.map(|item| item.trim().trim_matches(['`', '"', '\'', '*']));
+    bare.filter(|item| !item.is_empty()).collect()
+}
+
+fn is_header(key: &str) -> bool {
+    let key = key.replace(' ', "");
+    ["blockedby", "status", "uideliveryrole", "contractgate", "requiredgate", "contractref", "contractrefs"]
+        .contains(&key.as_str())
 }
 
 fn is_none(item: &str) -> bool {
-    let said = words(item);
-    matches!(&*said, "" | "none" | "n a" | "not applicable" | "none can start immediately")
+    let is_dash = item.chars().all(|c| "-–—".contains(c));
+    is_dash || matches!(&*words(item), "none" | "n a" | "not applicable" | "none can start immediately")
 }
 
 /// The goal that `api`, `issues/api.md` or `[API](./api.md)` stands for.
 pub fn goal_named(item: &str) -> Option<GoalId> {
     let link = item.strip_prefix('[').and_then(|link| link.strip_suffix(')')?.split_once("]("));
+    // In `[a](a.md) [b](b.md)` the target would run on over the second link, and hold its bracket.
     let item = link.map_or(item, |(_, target)| target);
-    match item.rsplit_once('.') {
-        Some((file, extension)) if is_markdown(extension) && !file.contains([' ', ':']) => {
-            file.rsplit(['/', '\\']).next()?.parse().ok()
-        }
-        _ => item.parse().ok(),
+    let is_one_file =
+        !item.contains([' ', '\t', ':', ';', '[', ']', '&', '+', '|']) && !item.contains(".md/");
+    pointer_stem(item).filter(|_| is_one_file).unwrap_or(item).parse().ok()
+}
+
+/// The name of a Markdown file, without its folders and its extension.
+pub fn pointer_stem(path: &str) -> Option<&str> {
+    let (stem, extension) = path.rsplit(['/', '\\']).next()?.rsplit_once('.')?;
+    ["md", "markdown"].iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
+}
+
+/// The record that `line` is part of, given that of the line before.
+fn record_at<'a>(line: &'a Line, before: Option<Record<'a>>) -> Option<Record<'a>> {
+    let name = record_name(line);
+    if let Some(name) = name.filter(|name| name.to_ascii_uppercase().starts_with("OPEN-")) {
+        return Some(Record { name, heading: line.heading });
     }
+    before.filter(|record| match record.heading {
+        Some(level) => line.heading.is_none_or(|lower| lower > level),
+        None => line.heading.is_none() && name.is_none(),
+    })
 }
 
-/// Whether a file with this extension is an issue pointer.
-pub fn is_markdown(extension: &str) -> bool {
-    ["md", "markdown"].iter().any(|known| known.eq_ignore_ascii_case(extension))
-}
-
-/// The name of the record that the line opens, such as `OPEN-3` or `ADR-12`.
+/// The name of the record that the line opens, such as `OPEN-3` or `ADR-12`, and not `open-ended`.
 fn record_name(line: &Line) -> Option<&str> {
-    let text = line.text.trim_start_matches(['*', '`', '_']);
-    let text = text.strip_prefix("ID:").map_or(text, |rest| rest.trim_start_matches(['*', '`', ' ']));
+    let labelled = line.field().filter(|(key, _)| key == "id").map(|(_, name)| name);
+    let text = labelled.unwrap_or(&line.text).trim_start_matches(['*', '`', '_', '[']);
     let name = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').next()?;
-    let (kind, rest) = name.split_once('-')?;
-    (!rest.is_empty() && kind.len() > 1 && kind.bytes().all(|b| b.is_ascii_uppercase())).then_some(name)
+    let (kind, rest) = name.split_once('-').filter(|(kind, rest)| kind.len() > 1 && !rest.is_empty())?;
+    let numbered = rest.starts_with(|c: char| c.is_ascii_digit()) && kind.eq_ignore_ascii_case("open");
+    (numbered || kind.bytes().all(|b| b.is_ascii_uppercase())).then_some(name)
 }

@@ -68,20 +68,14 @@ impl Summary {
         let live = goal.base.is_some() && goal.landed.is_none() && goal.status != Status::Cancelled;
         let revision = |contract: &String| goal.proof.as_ref()?.revisions.get(contract).cloned();
         let refs = goal.spec.ui.iter().flat_map(|slice| &slice.refs);
+        let verified_round = goal.rounds.last().filter(|_| goal.status == Status::Verified);
+        let checkout = goal.place.as_ref().filter(|_| live && goal.spec.in_place);
         Self {
             status: goal.status,
             round: goal.rounds.last().map(|round| round.number),
-            tree: goal
-                .rounds
-                .last()
-                .filter(|_| goal.status == Status::Verified)
-                .map(|round| round.frozen.tree),
+            tree: verified_round.map(|round| round.frozen.tree),
             paths: live.then(|| goal.spec.paths.clone()),
-            in_place: goal
-                .place
-                .as_ref()
-                .filter(|_| live && goal.spec.in_place)
-                .map(|place| place.name.clone()),
+            in_place: checkout.map(|place| place.name.clone()),
             stands_on: goal.base.iter().filter(|_| live).flat_map(|base| base.stands_on.clone()).collect(),
             verification: goal.proof.as_ref().and_then(|proof| proof.verification.clone()),
             unreviewed: goal.is_unreviewed(),

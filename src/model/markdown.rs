@@ -6,7 +6,9 @@
 /// A line that is not blank, quoted, fenced or in a comment.
 #[derive(Debug, Clone)]
 pub struct Line {
+    /// Its number, from 1.
     pub number: usize,
+    /// The bytes of white space before it.
     pub indent: usize,
     /// The level of its heading, if it is one.
     pub heading: Option<usize>,
@@ -22,7 +24,10 @@ impl Line {
     /// `**Blocked-by:** a` as `("blocked by", "a")`.
     pub fn field(&self) -> Option<(String, &str)> {
         let (key, value) = self.text.split_once([':', '：', '|'])?;
-        Some((words(key), value.trim_matches(|c: char| c.is_whitespace() || "*_|".contains(c))))
+        // A last `_` closes emphasis only if some was opened. Otherwise it is part of an id.
+        let emphasised = key.starts_with('_') || value.trim_start().starts_with('_');
+        let is_mark = |c: char| c.is_whitespace() || "*|".contains(c) || (emphasised && c == '_');
+        Some((words(key), value.trim_matches(is_mark)))
     }
 }
 

@@ -155,6 +155,16 @@ impl Policy {
         Ok(policy)
     }
 
+    /// Whether `name` may act: it is listed, or no one is.
+    pub fn admits(&self, name: &Actor) -> bool {
+        self.actors.is_empty() || self.actors.iter().any(|known| known.is(name))
+    }
+
+    /// Whether every change must name its actor.
+    pub fn wants_actor(&self) -> bool {
+        self.require_actor || !self.actors.is_empty()
+    }
+
     /// Whether it asks for verdicts at all.
     pub fn wants_verdict(&self) -> bool {
         self.max_rounds != Budget::Rounds(0)

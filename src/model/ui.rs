@@ -121,15 +121,12 @@ impl UiFields {
     /// The slice that they describe, or each fault with its field.
     pub fn resolve(&self) -> Result<Option<Slice>, Vec<(&'static str, String)>> {
         let mut faults = Vec::new();
-        let named = self.role.as_deref().filter(|role| words(role) != "not applicable");
-        let role: Option<Role> =
-            named.and_then(|text| variant(text).map_err(|e| faults.push(("uiDeliveryRole", e))).ok());
-        let gate = self
-            .gate
-            .as_deref()
-            .and_then(|text| variant(text).map_err(|e| faults.push(("requiredGate", e))).ok());
-        let parse = |text: &String| text.parse().map_err(|e| faults.push(("contractRefs", e))).ok();
-        let refs = self.refs.iter().filter_map(parse).collect();
+        let named =
+            self.role.as_deref().filter(|role| !matches!(&*words(role), "not applicable" | "none" | "n a"));
+        let role: Option<Role> = named.and_then(|text| noted(variant(text), "uiDeliveryRole", &mut faults));
+        let gate = self.gate.as_deref().and_then(|text| noted(variant(text), "requiredGate", &mut faults));
+        let refs =
+            self.refs.iter().filter_map(|text| noted(text.parse(), "contractRefs", &mut faults)).collect();
         let needed = match role {
             None | Some(Role::ContractEnabler) => Milestone::NotApplicable,
             Some(Role::FirstVerticalSlice) => Milestone::ReadyForSlice,
@@ -149,6 +146,16 @@ impl UiFields {
     }
 }
 
+/// The value, if there is one. Otherwise its fault joins `faults`.
+fn noted<T>(
+    read: Result<T, String>,
+    field: &'static str,
+    faults: &mut Vec<(&'static str, String)>,
+) -> Option<T> {
+    read.map_err(|cause| faults.push((field, cause))).ok()
+}
+
+/// The variant that `text` names, in any letter case and with any separator.
 fn variant<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     serde_json::from_value(words(text).to_uppercase().replace(' ', "_").into()).map_err(|e| e.to_string())
 }

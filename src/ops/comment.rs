@@ -56,9 +56,8 @@ impl Operation for Comment {
     fn run(self, context: &Context) -> Result<Commented> {
         let from_file =
             self.file.as_ref().map(|file| context.read_text(file, limits::EVENT_TEXT)).transpose()?;
-        let Ok([text]) = <[_; 1]>::try_from(
-            [self.words, self.text, from_file].into_iter().filter_map(said).collect::<Vec<_>>(),
-        ) else {
+        let given: Vec<_> = [self.words, self.text, from_file].into_iter().filter_map(said).collect();
+        let Ok([text]) = <[_; 1]>::try_from(given) else {
             return Err(Error::usage(
                 "a comment needs its text, once",
                 "Give it as an argument, or with --file FILE.",

@@ -11,7 +11,7 @@ use crate::{
     model::{
         event::Event,
         gates::{Attempt, Step},
-        run::RunEvent,
+        run::{RunEvent, RunState},
         ui::{Contract, Readiness, is_token},
     },
 };
@@ -66,67 +66,74 @@ impl Operation for RecordContract {
     type Outcome = Contracts;
 
     fn run(self, context: &Context) -> Result<Contracts> {
+        // Nothing is recorded by a command that is then refused for its arguments.
+        let repin = self.repin.then(|| reason(self.reason.clone(), "--repin")).transpose()?;
         let changes = self.revision.is_some() || self.readiness.is_some() || self.baseline.is_some();
-        if (changes || self.repin)
-            && !(self.name.as_deref().is_some_and(is_token) && self.revision.as_deref().is_none_or(is_token))
-        {
-            return Err(Error::usage(
-                "a contract needs a --name, and that and its --revision are single words",
-                "Write them as in --name FSD-SHOP --revision 1.1.0.",
-            ));
-        }
-        let name = self.name.clone().unwrap_or_default();
-        let unknown =
-            || Error::usage(format!("contract {name} is not recorded"), "Record it with --revision.");
-        let record = |state: &crate::model::run::RunState| {
-            let known = state.contracts.get(&name);
-            let revision =
-                self.revision.as_ref().or(known.map(|known| &known.revision)).ok_or_else(unknown)?.clone();
-            let same = known.filter(|known| known.revision == revision);
-            let state = Contract {
-                readiness: self.readiness.or(same.map(|same| same.readiness)).unwrap_or(Readiness::Draft),
-                baseline_validated: self
-                    .baseline
-                    .map_or(same.is_some_and(|same| same.baseline_validated), |given| {
-                        given == Baseline::Validated
-                    }),
-                revision,
-            };
-            Ok((known != Some(&state))
-                .then(|| RunEvent::Contract { name: name.clone(), state })
-                .into_iter()
-                .collect())
+        let state = match changes {
+            true => context.change_run(&self.who, |state| self.events(state))?,
+            false => context.store().open(&context.run_id(&self.who)?)?.state()?,
         };
-        let state = if changes {
-            context.change_run(&self.who, record)?
-        } else {
-            context.store().open(&context.run_id(&self.who)?)?.state()?
-        };
-        if self.repin {
-            let (reason, mut held) = (reason(self.reason.clone(), "--repin")?, context.hold(&self.who)?);
-            let (current, mut spec) =
-                (state.contracts.get(&name).ok_or_else(unknown)?, Box::new(held.goal().spec.clone()));
-            let refs: Vec<_> = spec
-                .ui
-                .iter_mut()
-                .flat_map(|slice| &mut slice.refs)
-                .filter(|named| named.contract == name)
-                .collect();
-            if refs.is_empty() {
-                return Err(Error::usage(
-                    format!("{} has no ref to {name}", held.goal().id),
-                    "Name one of its contracts.",
-                ));
-            }
-            refs.into_iter().for_each(|named| named.revision = Some(current.revision.clone()));
-            if *spec != held.goal().spec {
-                held.pass(Step::Amend, Attempt::default())?;
-                held.commit(Event::Respecified {
-                    spec,
-                    reason: format!("pinned to {name}@{}: {reason}", current.revision),
-                })?;
-            }
+        if let Some(reason) = repin {
+            self.pin(context, &state, &reason)?;
         }
         Ok(Contracts { contracts: state.contracts })
     }
+}
+
+impl RecordContract {
+    fn name(&self) -> Result<&str> {
+        let name = self.name.as_deref().filter(|name| is_token(name));
+        name.filter(|_| self.revision.as_deref().is_none_or(is_token)).ok_or_else(|| {
+            Error::usage(
+                "a contract needs a --name, and that and its --revision are single words",
+                "Write them as in --name FSD-SHOP --revision 1.1.0.",
+            )
+        })
+    }
+
+    fn events(&self, run: &RunState) -> Result<Vec<RunEvent>> {
+        let name = self.name()?;
+        let known = run.contracts.get(name);
+        let mut state = match (known, &self.revision) {
+            (None, None) => return Err(unrecorded(name)),
+            (Some(known), None) => known.clone(),
+            (Some(known), Some(revision)) if known.revision == *revision => known.clone(),
+            (_, Some(revision)) => Contract {
+                revision: revision.clone(),
+                readiness: Readiness::Draft,
+                baseline_validated: false,
+            },
+        };
+        state.readiness = self.readiness.unwrap_or(state.readiness);
+        if let Some(baseline) = self.baseline {
+            state.baseline_validated = baseline == Baseline::Validated;
+        }
+        Ok(if known == Some(&state) { vec![] } else { vec![RunEvent::Contract { name: name.into(), state }] })
+    }
+
+    /// Pins the goal's refs to the contract's current revision.
+    fn pin(&self, context: &Context, run: &RunState, reason: &str) -> Result<()> {
+        let name = self.name()?;
+        let revision = &run.contracts.get(name).ok_or_else(|| unrecorded(name))?.revision;
+        let mut held = context.hold(&self.who)?;
+        let mut spec = Box::new(held.goal().spec.clone());
+        let refs = spec.ui.iter_mut().flat_map(|slice| &mut slice.refs);
+        let refs: Vec<_> = refs.filter(|named| named.contract == name).collect();
+        if refs.is_empty() {
+            return Err(Error::usage(
+                format!("{} has no ref to {name}", held.goal().id),
+                "Name one of its contracts.",
+            ));
+        }
+        refs.into_iter().for_each(|named| named.revision = Some(revision.clone()));
+        if *spec == held.goal().spec {
+            return Ok(());
+        }
+        held.pass(Step::Amend, Attempt::default())?;
+        held.commit(Event::Respecified { spec, reason: format!("pinned to {name}@{revision}: {reason}") })
+    }
+}
+
+fn unrecorded(name: &str) -> Error {
+    Error::usage(format!("contract {name} is not recorded"), "Record it with --revision.")
 }

@@ -82,12 +82,13 @@ impl Context {
         if step != Step::Land && landings.of(goal)?.is_some() {
             board.landed.insert(goal.id.clone());
         }
-        for (run, id) in
-            goal.prerequisites().into_iter().filter(|_| ordered).filter_map(|id| Some((run.as_ref()?, id)))
-        {
-            let below = run.package(id, Depth::Seal)?.goal;
-            if tip.map_or(Ok(None), |tip| landings.on(&below, tip))?.is_some() {
-                board.landed.insert(below.id);
+        let Some((run, tip)) = run.zip(tip).filter(|_| ordered) else { return Ok(board) };
+        for id in goal.prerequisites() {
+            // Only verified work has landed, and the ledger tells that without the goal's journal.
+            let is_verified =
+                board.ledger.goals.get(id).is_some_and(|below| below.status == Status::Verified);
+            if is_verified && landings.on(&run.package(id, Depth::Seal)?.goal, tip)?.is_some() {
+                board.landed.insert(id.clone());
             }
         }
         Ok(board)
@@ -127,13 +128,9 @@ impl<'c> Held<'c> {
         if !activates && !gates::takes_scope(step, goal, &attempt) {
             return ask((step == Step::Land).then(Vec::new));
         }
-        let holder = Holder {
-            run: goal.run.clone(),
-            goal: goal.id.clone(),
-            scope: attempt.scope.clone().unwrap_or_else(|| goal.spec.paths.clone()),
-            checkout: attempt.checkout.clone(),
-            active: activates || goal.status == Status::Verified,
-        };
+        let mut holder = Holder::starting(goal, attempt.checkout.clone());
+        holder.scope = attempt.scope.clone().unwrap_or(holder.scope);
+        holder.active = activates || goal.status == Status::Verified;
         self.claim = None;
         self.claim = Some(context.store().claim(&holder, |claims| ask(Some(claims)))?);
         Ok(())

@@ -51,36 +51,30 @@ impl Operation for Next {
     fn run(self, context: &Context) -> Result<Queue> {
         let run_id = context.run_id(&self.who)?;
         let mut survey = context.survey(&context.store().open(&run_id)?, None)?;
-        let here = context.repo.here.as_ref().map(|here| here.name());
         let mut queue = Queue { run_id, ready: Vec::new(), waiting: Vec::new() };
         for (package, damage) in &survey.packages {
             let goal = &package.goal;
             if !matches!(goal.status, Status::Ready | Status::Blocked | Status::Failed) {
                 continue;
             }
-            let attempt =
-                Attempt { checkout: here.clone().filter(|_| goal.spec.in_place), ..Attempt::default() };
-            let tampered = |fault: &String| Shut {
-                code: Code::Tampered,
-                message: fault.clone(),
-                hint: "Run `work-package doctor --repair`.".to_owned(),
-            };
-            let mut reasons: Vec<_> = damage.iter().map(tampered).collect();
+            let attempt = Attempt { checkout: context.checkout_needed_by(goal)?, ..Attempt::default() };
+            let mut reasons: Vec<_> = damage.iter().map(|fault| tampered(fault)).collect();
             reasons.extend(gates::shut(Step::Start, Facts { goal, board: &survey.board, attempt: &attempt }));
             if reasons.is_empty() {
-                let scope = goal.spec.paths.clone();
-                survey.board.hold(Holder {
-                    run: goal.run.clone(),
-                    goal: goal.id.clone(),
-                    scope,
-                    checkout: attempt.checkout,
-                    active: true,
-                });
+                survey.board.hold(Holder::starting(goal, attempt.checkout));
                 queue.ready.push(goal.id.clone());
             } else {
                 queue.waiting.push(Waiting { goal_id: goal.id.clone(), reasons });
             }
         }
         Ok(queue)
+    }
+}
+
+fn tampered(fault: &str) -> Shut {
+    Shut {
+        code: Code::Tampered,
+        message: fault.to_owned(),
+        hint: "Run `work-package doctor --repair`.".to_owned(),
     }
 }

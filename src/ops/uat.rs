@@ -1,6 +1,10 @@
 //! `uat`: the user's acceptance items, and the plan that follows from the deferred ones.
 
-use std::{fs, io::Write, path::PathBuf};
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -64,10 +68,10 @@ impl Operation for Uat {
         let changes = [&self.fix_now, &self.defer, &self.resolve].iter().any(|items| !items.is_empty());
         let state =
             if changes { context.change_run(&self.who, |state| self.events(state))? } else { run.state()? };
-        let followup_path = self
-            .followup
-            .as_ref()
-            .map(|named| named.as_ref().map_or(run.dir.join("followup.json"), |file| context.dir.join(file)));
+        let followup_path = self.followup.as_ref().map(|named| match named {
+            Some(file) => context.dir.join(file),
+            None => run.dir.join("followup.json"),
+        });
         if let Some(path) = &followup_path {
             context.author(&self.who)?;
             write_followup(context, &state, path)?;
@@ -87,32 +91,14 @@ impl Uat {
             (&self.resolve, Disposition::Resolved),
         ] {
             for text in texts {
-                // The same words again are the same item, so that a retry adds none.
-                let known = state
-                    .uat
-                    .iter()
-                    .find(|item| item.id.eq_ignore_ascii_case(text.trim()) || item.text == *text);
-                let mut item = match known {
-                    Some(known) => UatItem { disposition, ..known.clone() },
-                    None if disposition == Disposition::Resolved || text.trim().is_empty() => {
-                        return Err(Error::usage(
-                            format!("there is no item {text:?}"),
-                            "`uat` alone lists the items with their ids.",
-                        ));
-                    }
-                    None => UatItem {
-                        id: format!("U{}", state.uat.len() + 1),
-                        text: text.clone(),
-                        disposition,
-                        paths: Vec::new(),
-                    },
-                };
+                let mut item = item_for(&state, text, disposition)?;
                 if !paths.is_empty() {
                     item.paths = paths.clone();
                 }
-                if known != Some(&item) {
-                    events.push(RunEvent::Uat { item, reason: said(self.reason.clone()) });
-                    state.apply(&events[events.len() - 1]);
+                if !state.uat.contains(&item) {
+                    let event = RunEvent::Uat { item, reason: said(self.reason.clone()) };
+                    state.apply(&event);
+                    events.push(event);
                 }
             }
         }
@@ -120,7 +106,29 @@ impl Uat {
     }
 }
 
-fn write_followup(context: &Context, state: &RunState, path: &PathBuf) -> Result<()> {
+/// The item that `text` names or opens. The same words again are the same item, so that a retry adds none.
+fn item_for(state: &RunState, text: &str, disposition: Disposition) -> Result<UatItem> {
+    let words = text.trim();
+    let known = state.uat.iter().find(|item| item.id.eq_ignore_ascii_case(words) || item.text == text);
+    if let Some(known) = known {
+        return Ok(UatItem { disposition, ..known.clone() });
+    }
+    let is_id = words.strip_prefix(['U', 'u']).is_some_and(|number| number.parse::<usize>().is_ok());
+    if is_id || words.is_empty() || disposition == Disposition::Resolved {
+        return Err(Error::usage(
+            format!("there is no item {text:?}"),
+            "`uat` alone lists the items with their ids.",
+        ));
+    }
+    Ok(UatItem {
+        id: format!("U{}", state.uat.len() + 1),
+        text: text.to_owned(),
+        disposition,
+        paths: Vec::new(),
+    })
+}
+
+fn write_followup(context: &Context, state: &RunState, path: &Path) -> Result<()> {
     let deferred: Vec<_> =
         state.uat.iter().filter(|item| item.disposition == Disposition::Deferred).collect();
     if deferred.is_empty() {
@@ -150,6 +158,6 @@ fn write_followup(context: &Context, state: &RunState, path: &PathBuf) -> Result
         None => fs::File::create_new(path).and_then(|mut file| file.write_all(plan.as_bytes())).at(path)?,
     }
     let mut batch = Batch::default();
-    batch.add(path.clone());
+    batch.add(path.to_owned());
     batch.sync()
 }

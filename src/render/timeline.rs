@@ -7,6 +7,7 @@ use super::{
 use crate::{
     model::{
         event::{AgentRole, Event},
+        ids::{Confidence, Invocation},
         run::RunEvent,
         text::{counted, joined},
     },
@@ -15,18 +16,12 @@ use crate::{
 
 /// What happened to a goal, in a sentence.
 pub fn describe(event: &Event) -> String {
-    let because =
-        |reason: &Option<String>| reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-    let by =
-        |word: &str, name: Option<String>| name.map(|name| format!(" {word} {name}")).unwrap_or_default();
     match event {
         Event::Created { spec } => format!("created: {}", spec.title),
         Event::Respecified { reason, .. } => format!("changed: {reason}"),
-        Event::Started { worker, base, .. } => format!(
-            "started on {}{}",
-            base.commit.short(),
-            by("by", worker.as_ref().map(|name| name.to_string()))
-        ),
+        Event::Started { worker, base, .. } => {
+            format!("started on {}{}", base.commit.short(), phrase("by", worker))
+        }
         Event::Transferred { to } => format!("transferred to {to}"),
         Event::ScopeAmended { amendment, .. } => format!("scope amended: {amendment}"),
         Event::SecretAllowed { path, fingerprints } => {
@@ -43,14 +38,17 @@ pub fn describe(event: &Event) -> String {
             format!(
                 "round {round} frozen as tree {}{}",
                 frozen.tree.short(),
-                by("from", receipt.invocation.as_ref().map(|id| id.to_string()))
+                receipted(&receipt.invocation, receipt.confidence)
             )
         }
-        Event::Vouched { .. } => "the same round frozen again".to_owned(),
-        Event::Judged { verdict, .. } => {
-            let reviewer = by("from", verdict.reviewer.as_ref().map(|name| name.to_string()));
+        Event::Vouched { receipt } => {
+            format!("the same round frozen again{}", receipted(&receipt.invocation, receipt.confidence))
+        }
+        Event::Judged { verdict, invocation, .. } => {
+            let reviewer = phrase("from", &verdict.reviewer);
+            let receipt = receipted(invocation, verdict.confidence);
             format!(
-                "verdict{reviewer}: SPEC {}, QUALITY {}, {}",
+                "verdict{reviewer}{receipt}: SPEC {}, QUALITY {}, {}",
                 verdict.spec,
                 verdict.quality,
                 counted(verdict.findings.len(), "finding")
@@ -85,20 +83,31 @@ pub fn describe(event: &Event) -> String {
         }
         Event::Landed { commit, target, .. } => format!("landed on {target} as {}", commit.short()),
         Event::Released { saved_ref, .. } => {
-            format!("workspace released{}", by("and its work saved at", saved_ref.clone()))
+            format!("workspace released{}", phrase("and its work saved at", saved_ref))
         }
     }
+}
+
+fn because(reason: &Option<String>) -> String {
+    reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
+}
+
+/// ` by alice`, or nothing if there is no value.
+fn phrase(words: &str, value: &Option<impl std::fmt::Display>) -> String {
+    value.as_ref().map(|value| format!(" {words} {value}")).unwrap_or_default()
+}
+
+fn receipted(invocation: &Option<Invocation>, confidence: Option<Confidence>) -> String {
+    phrase("in", invocation) + &phrase("with confidence", &confidence)
 }
 
 /// What happened to a run, in a sentence.
 pub fn describe_run_event(event: &RunEvent) -> String {
     match event {
         RunEvent::Contract { name, state } => format!("contract {}", contract(name, state)),
-        RunEvent::Uat { item: changed, reason } => format!(
-            "acceptance item {}{}",
-            item(changed),
-            reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
-        ),
+        RunEvent::Uat { item: changed, reason } => {
+            format!("acceptance item {}{}", item(changed), because(reason))
+        }
         RunEvent::Commented { text } => format!("comment: {text}"),
     }
 }

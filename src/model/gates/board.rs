@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
-    goal::Status,
+    goal::{Goal, Status},
     ids::{GoalId, RunId},
     ledger::{Ledger, Summary},
     overlap::{Footprint, ScopeIndex},
@@ -33,6 +33,17 @@ pub struct Holder {
 }
 
 impl Holder {
+    /// `goal` as it would be once under way, in `checkout` if it is in place.
+    pub fn starting(goal: &Goal, checkout: Option<String>) -> Self {
+        Self {
+            run: goal.run.clone(),
+            goal: goal.id.clone(),
+            scope: goal.spec.paths.clone(),
+            checkout,
+            active: true,
+        }
+    }
+
     /// The holders in a run.
     pub fn all_in(ledger: &Ledger) -> impl Iterator<Item = Self> {
         ledger.goals.iter().filter_map(|(goal, summary)| {
@@ -70,6 +81,8 @@ pub(super) struct Slices {
     pub proven: BTreeSet<String>,
     /// The slices that are not verified, hardening and cancelled ones aside.
     pub unverified: Vec<GoalId>,
+    /// Whether a first slice is among those.
+    pub first_is_pending: bool,
 }
 
 impl Board {
@@ -107,6 +120,10 @@ impl Board {
         self.scopes.overlapping(&Footprint::of(scope)).into_iter().map(|at| &self.holders[at])
     }
 
+    pub(super) fn last_holder_of(&self, scope: &Scope) -> Option<&Holder> {
+        self.scopes.highest(&Footprint::of(scope)).map(|(_, at)| &self.holders[at])
+    }
+
     pub(super) fn working_in(&self, checkout: &str) -> impl Iterator<Item = &Holder> {
         self.checkouts.get(checkout).into_iter().flatten().map(|&at| &self.holders[at])
     }
@@ -126,7 +143,10 @@ impl Board {
                             slices.proven.extend(revision.clone())
                         }
                         (Some(Role::Hardening), _) | (_, Status::Verified | Status::Cancelled) => {}
-                        _ => slices.unverified.push(id.clone()),
+                        (role, _) => {
+                            slices.first_is_pending |= role == Some(Role::FirstVerticalSlice);
+                            slices.unverified.push(id.clone());
+                        }
                     }
                 }
             }

@@ -1,6 +1,6 @@
 //! The UI delivery gates.
 
-use super::{Facts, Refusal, Step, refuse};
+use super::{Facts, Refusal, Step, board::Slices, refuse};
 use crate::model::{
     text::some_of,
     ui::{Backend, Contract, ContractRef, Milestone, Readiness, Role, Slice},
@@ -16,8 +16,9 @@ fn contracts<'a>(
     })
 }
 
-pub fn contract_not_ready(_: Step, facts: Facts) -> Refusal {
-    contracts(facts).find_map(|(slice, ContractRef { contract, .. }, state)| {
+/// The first contract that is not as ready as the goal needs, and what it lacks.
+pub(super) fn unready_contract(facts: Facts<'_>) -> Option<(&str, String)> {
+    contracts(facts).find_map(|(slice, named, state)| {
         let fault = match state {
             None => "is not recorded".to_owned(),
             Some(state) if state.readiness != Readiness::ReadyForSlice => format!("is {}", state.readiness),
@@ -26,39 +27,65 @@ pub fn contract_not_ready(_: Step, facts: Facts) -> Refusal {
             }
             Some(_) => return None,
         };
-        let hint = format!(
-            "When it is ready, record that with `work-package contract --run {} --name {contract}`.",
-            facts.goal.run
-        );
-        refuse(format!("contract {contract} {fault}"), hint)
+        Some((named.contract.as_str(), fault))
+    })
+}
+
+pub fn contract_not_ready(_: Step, facts: Facts) -> Refusal {
+    let (contract, fault) = unready_contract(facts)?;
+    let record = format!("work-package contract --run {} --name {contract}", facts.goal.run);
+    refuse(
+        format!("contract {contract} {fault}"),
+        format!("When it is ready, record that with `{record}` and --revision, --readiness or --baseline."),
+    )
+}
+
+/// The first contract that has moved on, with the revision that the goal pins and the current one.
+pub(super) fn revised_contract(facts: Facts<'_>) -> Option<(&str, &str, &str)> {
+    contracts(facts).find_map(|(_, named, state)| {
+        let (pinned, current) = (named.revision.as_deref()?, state?.revision.as_str());
+        (pinned != current).then_some((named.contract.as_str(), pinned, current))
     })
 }
 
 pub fn stale_contract(_: Step, facts: Facts) -> Refusal {
-    contracts(facts).find_map(|(_, named, state)| {
-        let (pinned, current) = Some((named.revision.as_ref()?, &state?.revision)).filter(|(a, b)| a != b)?;
-        let repin = facts.goal.command(&format!("contract --name {} --repin --reason TEXT", named.contract));
-        refuse(
-            format!(
-                "{} was planned against {}@{pinned}, which is now at {current}",
-                facts.goal.id, named.contract
-            ),
-            format!("Check the goal against the new revision, then run `{repin}`."),
-        )
+    let (contract, pinned, current) = revised_contract(facts)?;
+    let repin = facts.goal.command(&format!("contract --name {contract} --repin --reason TEXT"));
+    refuse(
+        format!("{} was planned against {contract}@{pinned}, which is now at {current}", facts.goal.id),
+        format!("Check the goal against the new revision, then run `{repin}`."),
+    )
+}
+
+/// The contracts whose current revision the goal needs a first slice at, and which have none yet.
+fn unproven(facts: Facts<'_>) -> impl Iterator<Item = (&str, &str, &Slices)> {
+    contracts(facts).filter_map(move |(slice, named, state)| {
+        let (revision, slices) = (&state?.revision, facts.board.slices(&named.contract)?);
+        let lacking =
+            slice.gate == Milestone::FirstVerticalSliceVerified && !slices.proven.contains(revision);
+        lacking.then_some((named.contract.as_str(), revision.as_str(), slices))
     })
 }
 
+/// Whether the goal waits for a first slice that no goal of the run is going to deliver.
+pub(super) fn lacks_first_slice(facts: Facts) -> bool {
+    unproven(facts).any(|(_, _, slices)| !slices.first_is_pending)
+}
+
 pub fn slice_unverified(_: Step, facts: Facts) -> Refusal {
-    contracts(facts).find_map(|(slice, ContractRef { contract, .. }, state)| {
-        let (revision, slices) = (&state?.revision, facts.board.slices(contract)?);
-        if slice.gate == Milestone::FirstVerticalSliceVerified && !slices.proven.contains(revision) {
-            let hint = "Verify a FIRST_VERTICAL_SLICE goal at that revision first.";
-            return refuse(format!("no first slice of {contract} is verified at revision {revision}"), hint);
-        }
-        (slice.role == Role::Hardening && !slices.unverified.is_empty()).then_some(())?;
+    if let Some((contract, revision, slices)) = unproven(facts).next() {
+        let hint = match slices.first_is_pending {
+            true => "Verify its FIRST_VERTICAL_SLICE goal first.",
+            false => "Plan a FIRST_VERTICAL_SLICE goal for that revision, or reopen one that has not landed.",
+        };
+        return refuse(format!("no first slice of {contract} is verified at revision {revision}"), hint);
+    }
+    contracts(facts).filter(|(slice, ..)| slice.role == Role::Hardening).find_map(|(_, named, _)| {
+        let others = &facts.board.slices(&named.contract)?.unverified;
+        others.first()?;
         refuse(
-            format!("other slices of {contract} are not verified: {}", some_of(&slices.unverified)),
-            "Hardening comes last.",
+            format!("other slices of {} are not verified: {}", named.contract, some_of(others)),
+            "Hardening comes last: verify or cancel those first.",
         )
     })
 }

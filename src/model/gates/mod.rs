@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub use self::{
     board::{Board, Holder},
-    next::{Next, next},
+    next::{Next, Signs, next},
     order::takes_scope,
 };
 use super::{
@@ -142,7 +142,11 @@ const GATES: &[(Code, &[Step], Rule)] = {
     &[
         (Code::ActorRequired, &[], people::actor_required),
         (Code::UnknownActor, &[], people::unknown_actor),
-        (Code::OwnWork, &[Amend, AllowSecret, Rebase, Judge, Decide, Verify, Land], people::own_work),
+        (
+            Code::OwnWork,
+            &[Amend, AllowSecret, Rebase, Judge, Decide, Verify, Requeue, Land],
+            people::own_work,
+        ),
         (Code::AlreadyClaimed, &[Start, Renew], people::already_claimed),
         (
             Code::AlreadyLanded,
@@ -183,6 +187,11 @@ const GATES: &[(Code, &[Step], Rule)] = {
         (Code::EvidenceRequired, &[Verify], delivery::evidence_required),
     ]
 };
+
+/// The code of every gate, in the order of report.
+pub fn codes() -> impl Iterator<Item = Code> {
+    GATES.iter().map(|(code, ..)| *code)
+}
 
 /// Every gate that is shut to `step`.
 pub fn shut(step: Step, facts: Facts) -> Vec<Shut> {

@@ -17,19 +17,33 @@ fn reworked<'a>(
     stands_on.into_iter().filter(stale).map(|(id, _)| id).collect()
 }
 
+/// The first unlanded goal among `below` that stands on reworked goals, with those.
+pub(super) fn stale_among<'a>(
+    board: &'a Board,
+    below: impl IntoIterator<Item = &'a GoalId>,
+) -> Option<(&'a GoalId, Vec<&'a GoalId>)> {
+    below.into_iter().filter(|id| !board.landed.contains(id)).find_map(|id| {
+        let stale = reworked(board, &board.summary(id)?.stands_on);
+        (!stale.is_empty()).then_some((id, stale))
+    })
+}
+
 pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal {
-    let (id, stale) = if step == Step::Start {
-        let unlanded = goal.spec.after.iter().filter(|id| goal.base.is_none() && !board.landed.contains(id));
-        let mut below = unlanded.filter_map(|id| Some((id, reworked(board, &board.summary(id)?.stands_on))));
-        below.find(|(_, stale)| !stale.is_empty())?
-    } else {
-        Some((&goal.id, reworked(board, &goal.base.as_ref()?.stands_on)))
-            .filter(|(_, stale)| !stale.is_empty())?
+    let (id, stale) = match (step, &goal.base) {
+        (Step::Start, None) => stale_among(board, &goal.spec.after)?,
+        (Step::Start, Some(_)) | (_, None) => return None,
+        (_, Some(base)) => (&goal.id, reworked(board, &base.stands_on)),
     };
+    stale.first()?;
     refuse(
         format!("{id} stands on work of {} that was since reworked or cancelled", some_of(&stale)),
         format!("Run `work-package rebase --run {} --goal {id}`, and review the result.", goal.run),
     )
+}
+
+/// Whether a dependency is cancelled, so that waiting for it is of no use.
+pub(super) fn awaits_cancelled(goal: &Goal, board: &Board) -> bool {
+    goal.spec.after.iter().filter_map(|id| board.summary(id)).any(|below| below.status == Status::Cancelled)
 }
 
 pub fn dependency_unmet(step: Step, Facts { goal, board, .. }: Facts) -> Refusal {
@@ -43,10 +57,15 @@ pub fn dependency_unmet(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
         }
     };
     let unmet: Vec<_> = goal.prerequisites().into_iter().filter(|id| awaited(id)).collect();
-    let hint = match unmet.iter().any(|id| status(id) == Status::Cancelled) {
-        _ if unmet.is_empty() => return None,
-        true => "A cancelled goal satisfies no dependency: plan this one again without it, or cancel it too.",
-        false => "It can go on once they are verified.",
+    unmet.first()?;
+    let hint = match (awaits_cancelled(goal, board), &goal.base) {
+        (false, _) => "It can go on once they are verified.",
+        (true, None) => {
+            "A cancelled goal satisfies no dependency: import the plan again without it, or cancel this one too."
+        }
+        (true, Some(_)) => {
+            "A cancelled goal satisfies no dependency: cancel this one too, and plan its work as a new goal."
+        }
     };
     let unmet: Vec<_> = unmet.into_iter().map(|id| format!("{id} ({})", status(id))).collect();
     refuse(format!("{} waits for {}", goal.id, some_of(&unmet)), hint)
@@ -96,16 +115,19 @@ pub fn scope_overlap(step: Step, Facts { goal, board, attempt }: Facts) -> Refus
             && (board.summary(&holder.goal).is_some_and(|above| above.stands_on.contains_key(&goal.id))
                 || goal.base.as_ref().is_some_and(|base| base.stands_on.contains_key(&holder.goal)))
     };
-    let holders = board.holders_of(attempt.scope.as_ref().unwrap_or(&goal.spec.paths));
-    let mut names: Vec<_> = holders
-        .filter(|h| is_other(goal, h) && !related(h))
-        .map(|h| format!("{}/{}", h.run, h.goal))
-        .collect();
+    let scope = attempt.scope.as_ref().unwrap_or(&goal.spec.paths);
+    // A view asks this of every waiting goal, and naming all that each overlaps would be quadratic.
+    let holders: Vec<_> = match (&attempt.caller, &goal.base) {
+        (None, None) => board.last_holder_of(scope).into_iter().collect(),
+        _ => board.holders_of(scope).collect(),
+    };
+    let rivals = holders.into_iter().filter(|holder| is_other(goal, holder) && !related(holder));
+    let mut names: Vec<_> = rivals.map(|holder| format!("{}/{}", holder.run, holder.goal)).collect();
     names.sort();
     names.dedup();
     names.first()?;
     refuse(
-        format!("the scope of {} overlaps that of {}, which is under way", goal.id, some_of(&names)),
+        format!("the scope of {} overlaps that of {}, which goes first", goal.id, some_of(&names)),
         "Wait until that is verified or cancelled, or narrow the scope. `create` can queue a goal with --after GOAL or --no-start.",
     )
 }
@@ -119,13 +141,10 @@ pub fn checkout_busy(_: Step, Facts { goal, board, attempt }: Facts) -> Refusal 
 }
 
 pub fn max_parallel(_: Step, Facts { goal, board, .. }: Facts) -> Refusal {
-    let most = goal
-        .spec
-        .policy
-        .max_parallel
-        .filter(|most| !goal.status.is_active() && board.active_beside(&goal.id) >= most.get())?;
+    let most = goal.spec.policy.max_parallel?.get();
+    (!goal.status.is_active() && board.active_beside(&goal.id) >= most).then_some(())?;
     refuse(
-        format!("run {} may have {} under way at once", goal.run, counted(most.get(), "goal")),
+        format!("run {} may have {} under way at once", goal.run, counted(most, "goal")),
         "Wait until one is verified. `create` can queue a goal with --after GOAL or --no-start.",
     )
 }

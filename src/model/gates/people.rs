@@ -4,28 +4,31 @@ use super::{Facts, Refusal, Step, refuse};
 use crate::model::{ids::Actor, text::joined};
 
 pub fn actor_required(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let policy = &goal.spec.policy;
-    attempt
-        .caller
-        .as_ref()
-        .filter(|caller| caller.actor.is_none() && (policy.require_actor || !policy.actors.is_empty()))?;
+    let unnamed = attempt.caller.as_ref()?.actor.is_none();
+    (unnamed && goal.spec.policy.wants_actor()).then_some(())?;
     refuse("the policy wants a named actor", "Pass --actor NAME, or set WORK_PACKAGE_ACTOR.")
 }
 
 pub fn unknown_actor(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let listed = &goal.spec.policy.actors;
+    let policy = &goal.spec.policy;
     let mut names = attempt.caller.iter().flat_map(|caller| &caller.actor).chain(&attempt.named);
-    let stranger = names.find(|name| !listed.is_empty() && !listed.iter().any(|known| known.is(name)))?;
+    let stranger = names.find(|name| !policy.admits(name))?;
     refuse(
         format!("{stranger} is not among the policy's actors"),
-        format!("Use one of: {}.", joined(listed, ", ")),
+        format!("Use one of: {}.", joined(&policy.actors, ", ")),
     )
 }
 
 pub fn own_work(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
     let caller = attempt.caller.as_ref()?;
-    // A worker may rebase its worktree. In place, a rebase forgives commits outside the scope.
-    if step == Step::Rebase && !goal.spec.in_place {
+    let harmless = match step {
+        // In place, a rebase forgives commits outside the scope.
+        Step::Rebase => !goal.spec.in_place,
+        // A new brief changes what the work is judged against, and renews its rounds.
+        Step::Requeue => attempt.brief.is_none(),
+        _ => false,
+    };
+    if harmless {
         return None;
     }
     let worked = |name: &&Actor| goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(name));
@@ -42,10 +45,9 @@ pub fn own_work(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
 }
 
 pub fn already_claimed(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let claimed = match (step, &goal.worker, attempt.caller.as_ref().and_then(|caller| caller.actor.as_ref()))
-    {
-        (Step::Renew, Some(worker), Some(actor)) => !worker.is(actor),
-        (Step::Renew, ..) => false,
+    let actor = attempt.caller.as_ref().and_then(|caller| caller.actor.as_ref());
+    let claimed = match step {
+        Step::Renew => goal.worker.as_ref().zip(actor).is_some_and(|(worker, actor)| !worker.is(actor)),
         _ => goal.status.is_active(),
     };
     let by = goal.worker.as_ref().map_or("an unnamed worker", Actor::as_str);

@@ -2,8 +2,10 @@
 
 use super::{Facts, Refusal, Step, refuse};
 use crate::model::{
+    event::AgentRole,
     goal::Goal,
-    round::Round,
+    ids::Confidence,
+    round::{Judged, Round},
     text::{joined, some_of},
     verdict::Grade,
 };
@@ -45,15 +47,10 @@ pub fn verdict_required(_: Step, Facts { goal, .. }: Facts) -> Refusal {
 
 pub fn verdict_failed(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
     let round = unaccepted(goal)?;
+    let fails_an_axis = |last: &Judged| [last.verdict.spec, last.verdict.quality].contains(&Grade::Fail);
     let failed = match step {
         Step::Judge => attempt.passing && goal.tree_has_failed(),
-        _ => {
-            goal.tree_has_failed()
-                || round
-                    .verdicts
-                    .last()
-                    .is_some_and(|last| [last.verdict.spec, last.verdict.quality].contains(&Grade::Fail))
-        }
+        _ => goal.tree_has_failed() || round.verdicts.last().is_some_and(fails_an_axis),
     };
     failed.then_some(())?;
     refuse(
@@ -76,12 +73,20 @@ pub fn open_findings(_: Step, Facts { goal, .. }: Facts) -> Refusal {
     )
 }
 
+/// Who is less sure of a judged round than `least`, and what they stated. A worker need state nothing.
+pub(super) fn doubter(round: &Round, least: Confidence) -> Option<(AgentRole, Option<Confidence>)> {
+    let (worker, reviewer) = (round.receipt.confidence, round.verdicts.last()?.verdict.confidence);
+    if reviewer.is_none_or(|stated| stated < least) {
+        return Some((AgentRole::Reviewer, reviewer));
+    }
+    worker.is_some_and(|stated| stated < least).then_some((AgentRole::Worker, worker))
+}
+
 pub fn low_confidence(_: Step, Facts { goal, .. }: Facts) -> Refusal {
     let (least, round) = (goal.spec.policy.min_confidence?, unaccepted(goal)?);
-    let (who, verb, stated) = match (round.receipt.confidence, round.verdicts.last()?.verdict.confidence) {
-        (_, reviewer) if reviewer.is_none_or(|stated| stated < least) => ("reviewer", "verdict", reviewer),
-        (worker @ Some(stated), _) if stated < least => ("worker", "review", worker),
-        _ => return None,
+    let (who, verb, stated) = match doubter(round, least)? {
+        (AgentRole::Reviewer, stated) => ("reviewer", "verdict", stated),
+        (AgentRole::Worker, stated) => ("worker", "review", stated),
     };
     let stated = stated.map_or("not stated".to_owned(), |stated| stated.to_string());
     refuse(

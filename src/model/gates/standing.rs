@@ -1,7 +1,11 @@
 //! Gates on where the goal itself stands.
 
 use super::{Facts, Refusal, Step, refuse};
-use crate::model::{forms, goal::Status, text::counted};
+use crate::model::{
+    forms,
+    goal::Status,
+    text::{counted, some_of},
+};
 
 pub fn already_landed(_: Step, Facts { goal, board, .. }: Facts) -> Refusal {
     (board.landed.contains(&goal.id) && !goal.spec.report_only).then_some(())?;
@@ -66,7 +70,7 @@ pub fn same_brief(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
 pub fn brief_blocked(_: Step, Facts { goal, .. }: Facts) -> Refusal {
     let holds = Some(&goal.spec.holds).filter(|holds| !holds.is_empty())?;
     refuse(
-        format!("the brief blocks {}: {}", goal.id, holds.join(", ")),
+        format!("the brief blocks {}: {}", goal.id, some_of(holds)),
         format!(
             "Settle that in the brief, then import the plan again or run `{}`.",
             goal.command("record --status ready --brief FILE")

@@ -1,7 +1,13 @@
 //! Plans: many goals at once, and the waves that they fall into.
 
+mod compose;
+mod document;
 mod file;
+mod graph;
 mod packet;
+mod pointers;
+mod prose;
+mod resolve;
 mod waves;
 
 use std::fmt;
@@ -9,8 +15,11 @@ use std::fmt;
 use serde::Serialize;
 
 pub use self::{
-    file::{Plan, Prose},
-    packet::{Packet, Resolved},
+    document::Syntax,
+    file::Plan,
+    packet::Packet,
+    prose::Prose,
+    resolve::Resolved,
     waves::{Placement, Task, schedule},
 };
 use super::text::counted;

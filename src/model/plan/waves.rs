@@ -1,19 +1,18 @@
 //! Sorts goals into waves that can run side by side.
 
 use std::{
-    cmp::Reverse,
-    collections::{BTreeSet, BinaryHeap, HashMap},
+    collections::{BTreeSet, HashMap},
     num::NonZeroUsize,
 };
 
 use serde::Serialize;
 
-use super::Fault;
+use super::{Fault, graph::Graph};
 use crate::model::{
+    goal::Goal,
     ids::GoalId,
     overlap::{Footprint, ScopeIndex},
     scope::Scope,
-    text::joined,
 };
 
 /// What the schedule needs to know of a goal.
@@ -29,6 +28,18 @@ pub struct Task<'a> {
     pub max_parallel: Option<NonZeroUsize>,
 }
 
+impl<'a> Task<'a> {
+    /// The task that `goal` is.
+    pub fn of(goal: &'a Goal) -> Self {
+        let spec = &goal.spec;
+        Self { id: &goal.id, after: &spec.after, scope: &spec.paths, max_parallel: spec.policy.max_parallel }
+    }
+
+    fn limit(&self) -> usize {
+        self.max_parallel.map_or(usize::MAX, NonZeroUsize::get)
+    }
+}
+
 /// A goal's wave, and why it is no earlier.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Placement {
@@ -38,18 +49,19 @@ pub struct Placement {
     pub reasons: Vec<String>,
 }
 
-/// Places each task, or gives every unknown dependency and every cycle.
+/// Places each task, or gives the cycles. A dependency that is not among `tasks` orders nothing.
 pub fn schedule(tasks: &[Task]) -> Result<Vec<Placement>, Vec<Fault>> {
-    let (order, below) = dependency_order(tasks)?;
+    let graph = Graph::of(tasks);
+    let order = graph.order()?;
     let mut placements = vec![Placement::default(); tasks.len()];
     let mut scopes = ScopeIndex::default();
-    let mut waves = Waves::default();
+    let mut waves = Waves::new(tasks.iter().map(Task::limit));
     for &at in &order {
         let footprint = Footprint::of(tasks[at].scope);
-        let dependency = below[at].iter().map(|&other| (placements[other].wave, other)).max();
+        let dependency = graph.below[at].iter().map(|&other| (placements[other].wave, other)).max();
         let overlap = scopes.highest(&footprint).map(|(wave, number)| (wave, order[number]));
         let floor = dependency.max(overlap).map_or(0, |(wave, _)| wave);
-        let wave = waves.seat(floor + 1, tasks[at].max_parallel);
+        let wave = waves.seat(floor + 1, tasks[at].limit());
         let binding = |cause: Option<(usize, usize)>| {
             cause.filter(|(wave, _)| *wave == floor).map(|(_, other)| tasks[other].id)
         };
@@ -64,77 +76,35 @@ pub fn schedule(tasks: &[Task]) -> Result<Vec<Placement>, Vec<Fault>> {
     Ok(placements)
 }
 
-#[derive(Default)]
+/// The waves so far, numbered from 1. Goals from two imports may bring different limits.
 struct Waves {
     /// Each wave's size, and the tightest limit among its goals.
     sizes: Vec<(usize, usize)>,
-    /// The waves that have room, from 1.
-    open: BTreeSet<usize>,
+    /// For each limit that a goal has, the waves with room for such a goal.
+    open: HashMap<usize, BTreeSet<usize>>,
 }
 
 impl Waves {
+    fn new(limits: impl Iterator<Item = usize>) -> Self {
+        Self { sizes: Vec::new(), open: limits.map(|limit| (limit, BTreeSet::new())).collect() }
+    }
+
     /// Takes a seat in the first wave with room, from `earliest` on.
-    fn seat(&mut self, earliest: usize, limit: Option<NonZeroUsize>) -> usize {
-        let limit = limit.map_or(usize::MAX, NonZeroUsize::get);
-        let roomy = self.open.range(earliest..).copied().find(|wave| self.sizes[wave - 1].0 < limit);
+    fn seat(&mut self, earliest: usize, limit: usize) -> usize {
+        let roomy = self.open[&limit].range(earliest..).next().copied();
         let wave = roomy.unwrap_or_else(|| {
             self.sizes.push((0, usize::MAX));
-            self.open.insert(self.sizes.len());
             self.sizes.len()
         });
-        let (size, most) = &mut self.sizes[wave - 1];
-        (*size, *most) = (*size + 1, limit.min(*most));
-        if size >= most {
-            self.open.remove(&wave);
+        let (size, tightest) = &mut self.sizes[wave - 1];
+        (*size, *tightest) = (*size + 1, limit.min(*tightest));
+        for (limit, open) in &mut self.open {
+            if *size < *limit.min(tightest) {
+                open.insert(wave);
+            } else {
+                open.remove(&wave);
+            }
         }
         wave
     }
-}
-
-/// Positions in the list of tasks.
-type Positions = Vec<usize>;
-
-/// The tasks' positions with dependencies first and otherwise as given, and each task's dependencies.
-fn dependency_order(tasks: &[Task]) -> Result<(Positions, Vec<Positions>), Vec<Fault>> {
-    let positions: HashMap<_, _> = tasks.iter().enumerate().map(|(at, task)| (task.id, at)).collect();
-    let mut faults = Vec::new();
-    let (mut below, mut above) = (vec![Vec::new(); tasks.len()], vec![Vec::new(); tasks.len()]);
-    for (at, task) in tasks.iter().enumerate() {
-        for id in task.after {
-            let Some(&other) = positions.get(id) else {
-                faults.push(Fault::new(task.id, "after", format!("there is no goal {id}")));
-                continue;
-            };
-            below[at].push(other);
-            above[other].push(at);
-        }
-    }
-    let mut waiting: Vec<_> = below.iter().map(Vec::len).collect();
-    let mut free: BinaryHeap<_> = (0..tasks.len()).filter(|&at| waiting[at] == 0).map(Reverse).collect();
-    let mut order = Vec::new();
-    while let Some(Reverse(at)) = free.pop() {
-        order.push(at);
-        for &next in &above[at] {
-            waiting[next] -= 1;
-            free.extend((waiting[next] == 0).then_some(Reverse(next)));
-        }
-    }
-    // Whatever still waits leads into a cycle, if one follows its dependencies that also wait.
-    let mut seen = vec![false; tasks.len()];
-    for start in (0..tasks.len()).filter(|&at| waiting[at] > 0) {
-        let (mut trail, mut next) = (Vec::new(), Some(start));
-        while let Some(at) = next.filter(|&at| !std::mem::replace(&mut seen[at], true)) {
-            trail.push(at);
-            next = below[at].iter().copied().find(|&other| waiting[other] > 0);
-        }
-        if let Some(first) = trail.iter().position(|&at| Some(at) == next) {
-            let cycle = trail[first..].iter().chain([&trail[first]]).map(|&at| tasks[at].id);
-            faults.push(Fault::new(
-                tasks[trail[first]].id,
-                "after",
-                format!("a cycle: {}", joined(cycle, " -> ")),
-            ));
-        }
-    }
-    if faults.is_empty() { Ok((order, below)) } else { Err(faults) }
 }

@@ -1,0 +1,116 @@
+//! `record --status verified`: takes in the verdict, runs the tests, and keeps the proof.
+
+use std::{collections::BTreeMap, path::Path};
+
+use super::Details;
+use crate::{
+    Code, Error, Result,
+    model::{
+        event::Event,
+        forms,
+        gates::{Attempt, Step},
+        limits, secret,
+        ui::{Proof, is_token},
+    },
+    ops::{held::Held, input::said},
+};
+
+/// A file that is to be copied into the round.
+struct Evidence {
+    /// Its path in the package.
+    name: String,
+    bytes: Vec<u8>,
+}
+
+impl Held<'_> {
+    pub(super) fn mark_verified(&mut self, details: Details) -> Result<()> {
+        let evidence = self.read_evidence(&details.evidence)?;
+        let mut proof = Proof {
+            verification: said(details.verification.clone()),
+            evidence: evidence.iter().map(|(kind, file)| (kind.clone(), file.name.clone())).collect(),
+            backend: details.backend,
+            final_refs: details.final_refs.iter().filter_map(|text| said(Some(text.clone()))).collect(),
+            business_owner: said(details.business_owner.clone()),
+            revisions: BTreeMap::new(),
+        };
+        let (edited, commands) = (self.is_edited()?, self.context.verification_of(self.goal())?);
+        let needs_tests = !commands.is_empty() && !self.has_run(&commands);
+        let attempt = Attempt { edited, commands, proof: Some(proof.clone()), ..Attempt::default() };
+        let open = match self.take_filled_form(&details) {
+            // After an edit, the way out is a new round, whatever is wrong with this one's verdict.
+            Err(error) if !edited => Err(error),
+            _ => self.pass(Step::Verify, attempt.clone()),
+        };
+        // A verdict that was taken in stays on the record, whatever comes of the rest.
+        if open.is_err() || needs_tests {
+            self.save()?;
+        }
+        open?;
+        if needs_tests {
+            let run = self.test_workspace()?;
+            self.commit(Event::Tested { run: run.clone() })?;
+            self.require_passed(run)?;
+            self.pass(Step::Verify, attempt)?;
+        }
+        proof.revisions = self.contract_revisions()?;
+        for Evidence { name, bytes } in evidence.into_values() {
+            self.package.attach(&[&name], bytes);
+        }
+        self.record(Event::Verified { proof })
+    }
+
+    /// The files that `KIND=PATH` pairs name, by kind.
+    fn read_evidence(&self, pairs: &[String]) -> Result<BTreeMap<String, Evidence>> {
+        let mut evidence = BTreeMap::new();
+        for pair in pairs {
+            let is_kind = |kind: &str| is_token(kind) && !kind.contains(['/', '.']);
+            let Some((kind, path)) = pair.split_once('=').filter(|(kind, _)| is_kind(kind)) else {
+                return Err(Error::usage(
+                    format!("{pair:?} is not KIND=PATH"),
+                    "Write it as in auth=logs/login.txt.",
+                ));
+            };
+            let (kind, path) = (kind.to_lowercase(), Path::new(path));
+            let bytes = self.context.read(path, limits::EVIDENCE)?;
+            if bytes.is_empty() {
+                let cause = format!("{} is empty", path.display());
+                return Err(Error::new(Code::BadInput, cause, "Evidence must hold something."));
+            }
+            let copy = Path::new("evidence").join(&kind).with_extension(path.extension().unwrap_or_default());
+            let name = forms::round_file(self.goal().rounds.len(), &copy.to_string_lossy());
+            if evidence.insert(kind.clone(), Evidence { name, bytes }).is_some() {
+                return Err(Error::usage(
+                    format!("the evidence for {kind} is given twice"),
+                    "Give each file its own kind.",
+                ));
+            }
+        }
+        Ok(evidence)
+    }
+
+    /// Whether the latest round's last test was of these commands. The configuration's may have changed.
+    fn has_run(&self, commands: &[String]) -> bool {
+        let Some(run) = self.goal().rounds.last().and_then(|round| round.last_test()) else { return false };
+        let ran =
+            |command: &String| run.results.iter().any(|result| result.command == secret::redact(command));
+        commands.iter().all(ran)
+    }
+
+    fn take_filled_form(&mut self, details: &Details) -> Result<()> {
+        let Some(bytes) = self.filled_form()?.filter(|bytes| !self.has_taken(bytes)) else { return Ok(()) };
+        let form = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
+        self.take_verdict(bytes, true, details.invocation.clone(), details.confidence).map_err(|error| {
+            // A form that cannot be read is no input of this command. It is a verdict still to come.
+            let is_unreadable = error.code().exit() == 2;
+            if is_unreadable { error.coded(Code::VerdictRequired).about(form.display()) } else { error }
+        })
+    }
+
+    /// The current revision of each of the goal's contracts.
+    fn contract_revisions(&self) -> Result<BTreeMap<String, String>> {
+        let Some(slice) = &self.goal().spec.ui else { return Ok(BTreeMap::new()) };
+        let contracts = self.context.store().open(&self.goal().run)?.state()?.contracts;
+        let recorded = slice.refs.iter().filter_map(|named| contracts.get_key_value(&named.contract));
+        Ok(recorded.map(|(name, state)| (name.clone(), state.revision.clone())).collect())
+    }
+}

@@ -1,0 +1,133 @@
+//! `status`: where every goal stands, and what to do next.
+
+mod standing;
+mod survey;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::standing::{GoalStatus, Standing};
+pub(crate) use self::survey::Survey;
+use super::{Context, Operation, Who};
+use crate::{
+    Code, Error, Result,
+    model::{
+        ids::RunId,
+        plan::{self, Task},
+        run::RunState,
+        text::some_of,
+    },
+    store::Run,
+};
+
+/// Show the runs, or a run's goals with the next step of each
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Status {
+    /// Exit 4 unless every goal is verified or cancelled, and at least one is verified
+    #[arg(long)]
+    pub require_complete: bool,
+    /// The run, and the goal if it is one.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// What `status` found.
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+pub enum Overview {
+    /// No run was named.
+    Runs {
+        /// Every run.
+        runs: Vec<RunSummary>,
+    },
+    /// One run.
+    Run(RunStatus),
+}
+
+/// One line about a run.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunSummary {
+    /// The run.
+    pub run_id: RunId,
+    /// Whether it is complete, by its seal.
+    pub complete: bool,
+    /// How many of its goals have each status.
+    pub counts: IndexMap<String, usize>,
+}
+
+/// A run's goals.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RunStatus {
+    /// The run.
+    pub run_id: RunId,
+    /// Whether every goal is verified or cancelled, one is verified, and no fix-now item is open.
+    pub complete: bool,
+    /// Why it is not.
+    pub incomplete: Vec<String>,
+    /// Its goals, by wave.
+    pub goals: Vec<GoalStatus>,
+    /// Its contracts and acceptance items.
+    #[serde(flatten)]
+    pub state: RunState,
+}
+
+impl Operation for Status {
+    type Outcome = Overview;
+
+    fn run(self, context: &Context) -> Result<Overview> {
+        let store = context.store();
+        if context.optional_run(&self.who).is_none() && !self.require_complete && self.who.goal.is_none() {
+            let runs = store.runs()?.iter().map(|id| summarise(&store.open(id)?)).collect::<Result<_>>()?;
+            return Ok(Overview::Runs { runs });
+        }
+        let run = context.run_id(&self.who)?;
+        let only = context.goal_in_view(&self.who, &run).filter(|_| !self.require_complete);
+        let status = context.survey(&store.open(&run)?, only.as_ref())?.status(context)?;
+        if self.require_complete && !status.complete {
+            let message = format!("run {run} is not complete: {}", some_of(&status.incomplete));
+            let hint = format!("`work-package status --run {run}` shows the next step of each goal.");
+            return Err(Error::new(Code::Incomplete, message, hint).beside(status));
+        }
+        Ok(Overview::Run(status))
+    }
+}
+
+fn summarise(run: &Run) -> Result<RunSummary> {
+    let (ledger, mut counts) = (run.ledger()?, IndexMap::new());
+    for goal in ledger.goals.values() {
+        *counts.entry(goal.status.to_string()).or_default() += 1;
+    }
+    Ok(RunSummary { run_id: run.id.clone(), complete: run.state()?.incomplete(&ledger).is_empty(), counts })
+}
+
+impl Survey<'_> {
+    /// Where each surveyed goal stands, by wave.
+    pub fn status(&mut self, context: &Context) -> Result<RunStatus> {
+        let mut goals: Vec<_> =
+            (0..self.packages.len()).map(|at| self.standing(context, at)).collect::<Result<_>>()?;
+        if self.whole {
+            let tasks: Vec<_> = self.packages.iter().map(|(package, _)| Task::of(&package.goal)).collect();
+            for (goal, placement) in goals.iter_mut().zip(plan::schedule(&tasks).unwrap_or_default()) {
+                goal.wave = Some(placement.wave);
+            }
+            goals.sort_by_key(|goal| goal.wave);
+        }
+        let mut incomplete = self.board.state.incomplete(&self.board.ledger);
+        for fault in self.damage.iter().chain(goals.iter().flat_map(|goal| &goal.damage)) {
+            context.progress().warn(&format!("{fault}; see `work-package doctor`"));
+            incomplete.push(fault.clone());
+        }
+        Ok(RunStatus {
+            run_id: self.board.ledger.run_id.clone(),
+            complete: incomplete.is_empty(),
+            incomplete,
+            goals,
+            state: self.board.state.clone(),
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! The outcomes of the commands on a run.
+
+mod status;
+
+use super::text::{BOLD, DIM, GOOD, PLAIN, Render, Text};
+use crate::{
+    model::{
+        run::UatItem,
+        text::{counted, joined},
+        ui::Contract,
+    },
+    ops::{contract::Contracts, next::Queue, plan::Planned, uat::Acceptance},
+};
+
+pub(super) fn contract(name: &str, state: &Contract) -> String {
+    let baseline = if state.baseline_validated { "VALIDATED" } else { "UNVALIDATED" };
+    format!("{name}@{} is {}, with its baseline {baseline}", state.revision, state.readiness)
+}
+
+pub(super) fn item(item: &UatItem) -> String {
+    format!("{} ({}) {}", item.id, item.disposition, item.text)
+}
+
+impl Render for Queue {
+    fn render(&self, text: &mut Text) {
+        match self.ready.is_empty() {
+            true => text.line("No goal may start now"),
+            false => text.put(GOOD, "Ready").line(format!(": {}", joined(&self.ready, " "))),
+        };
+        for goal in &self.waiting {
+            text.put(BOLD, &goal.goal_id).line(" waits");
+            for gate in &goal.reasons {
+                text.put(PLAIN, format!("  {}", gate.message))
+                    .put(DIM, format!("  [{}]", gate.code))
+                    .line("");
+            }
+        }
+    }
+}
+
+impl Render for Planned {
+    fn render(&self, text: &mut Text) {
+        let mut goals: Vec<_> = self.goals.iter().collect();
+        let width = goals.iter().map(|goal| goal.goal_id.as_str().len()).max().unwrap_or(0);
+        goals.sort_by_key(|goal| goal.placement.wave);
+        for wave in goals.chunk_by(|a, b| a.placement.wave == b.placement.wave) {
+            text.put(BOLD, format!("Wave {}", wave[0].placement.wave)).line("");
+            for goal in wave {
+                match goal.placement.reasons.join("; ") {
+                    why if why.is_empty() => text.line(format!("  {}", goal.goal_id)),
+                    why => text.put(PLAIN, format!("  {:width$}  ", goal.goal_id)).put(DIM, why).line(""),
+                };
+            }
+        }
+        let (created, updated) = (counted(self.created.len(), "goal"), self.updated.len());
+        let done = if self.dry_run { "Would create" } else { "Created" };
+        let also = if self.dry_run { "update" } else { "updated" };
+        text.line(format!("{done} {created} in run {}, and {also} {updated}", self.run_id));
+    }
+}
+
+impl Render for Contracts {
+    fn render(&self, text: &mut Text) {
+        if self.contracts.is_empty() {
+            text.line("No contract is recorded");
+        }
+        self.contracts.iter().for_each(|(name, state)| _ = text.line(contract(name, state)));
+    }
+}
+
+impl Render for Acceptance {
+    fn render(&self, text: &mut Text) {
+        text.line(counted(self.items.len(), "acceptance item")).fields("items", self.items.iter().map(item));
+        text.fields("plan", self.followup_path.iter().map(|path| path.display()));
+    }
+}
