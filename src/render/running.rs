@@ -1,1 +1,82 @@
-//! The outcomes of `exec` and `drive`.
+//! The progress and the summary of `drive`.
+
+use anstyle::Style;
+
+use super::text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN};
+use crate::{
+    model::{goal::Status, text::counted},
+    ops::{
+        drive::{Driven, DrivenGoal, Happening, Milestone},
+        status::Standing,
+    },
+};
+
+fn style_of(status: Status) -> Style {
+    match status {
+        Status::Verified => GOOD,
+        Status::Failed => BAD,
+        Status::Blocked => WARN,
+        Status::InProgress | Status::Implemented => BUSY,
+        Status::Ready | Status::Cancelled => DIM,
+    }
+}
+
+/// One line, without its end.
+impl Render for Milestone {
+    fn render(&self, text: &mut Text) {
+        let (style, words) = match &self.what {
+            Happening::Started => (DIM, "started".to_owned()),
+            Happening::Working(round) => (BUSY, format!("working on round {round}")),
+            Happening::Frozen(round) => (PLAIN, format!("round {round} is frozen")),
+            Happening::Verifying(round) => (BUSY, format!("verifying round {round}")),
+            Happening::Reviewing(round, reviewer) => (BUSY, format!("{reviewer} is reviewing round {round}")),
+            Happening::Rejected(round, open) => {
+                (WARN, format!("round {round} failed review, with {}", counted(*open, "open finding")))
+            }
+            Happening::Returned(why) => (WARN, format!("returned: {why}")),
+            Happening::Verified { tested: true } => (GOOD, "verified".to_owned()),
+            Happening::Verified { tested: false } => {
+                (GOOD, "verified, with no verification commands".to_owned())
+            }
+            Happening::Rebased => (WARN, "rebased, because the target has moved".to_owned()),
+            Happening::Landed(commit, target) => (GOOD, format!("landed on {target} as {}", commit.short())),
+            Happening::Halted(status, reason) => (style_of(*status), format!("{status}: {reason}")),
+            Happening::Stopped(error) => (BAD, format!("stopped: {error}")),
+        };
+        text.put(BOLD, format!("{:>12} ", self.goal_id)).put(style, words);
+    }
+}
+
+impl Render for Driven {
+    fn render(&self, text: &mut Text) {
+        let width = self.goals.iter().map(|goal| goal.goal_id.as_str().len()).max().unwrap_or_default();
+        for wave in self.goals.chunk_by(|a, b| a.wave == b.wave) {
+            text.put(BOLD, format!("Wave {}", wave[0].wave)).line("");
+            wave.iter().for_each(|goal| summarise(text, goal, width));
+        }
+        let verified = self.goals.iter().filter(|goal| goal.status == Standing::Is(Status::Verified)).count();
+        let (style, word) = if self.complete { (GOOD, "complete") } else { (WARN, "incomplete") };
+        text.put(style.bold(), format!("Run {} is {word}", self.run_id))
+            .line(format!(": {verified} of {} verified", counted(self.goals.len(), "goal")));
+    }
+}
+
+fn summarise(text: &mut Text, goal: &DrivenGoal, width: usize) {
+    let style = match goal.status {
+        Standing::Is(status) => style_of(status),
+        Standing::Tampered => BAD,
+    };
+    let facts = [
+        (goal.round > 0).then(|| counted(goal.round, "round")),
+        goal.landed_commit.map(|commit| format!("landed as {}", commit.short())),
+        goal.untested.then(|| "no verification commands".to_owned()),
+        goal.unreviewed.then(|| "unreviewed".to_owned()),
+        goal.reason.clone(),
+    ];
+    text.put(PLAIN, format!("  {:<width$}  ", goal.goal_id))
+        .put(style, format!("{:<11}  ", goal.status.to_string()))
+        .line(facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
+    if let Some(next) = goal.next.as_ref().filter(|_| goal.reason.is_some()) {
+        text.put(DIM, format!("  {:<width$}  next: ", "")).line(next);
+    }
+}

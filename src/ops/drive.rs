@@ -1,1 +1,0 @@
-//! `drive`: runs a plan to its end.

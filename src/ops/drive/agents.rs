@@ -1,0 +1,144 @@
+//! Sends a goal's worker and its reviewers in, through `exec`.
+
+use std::ffi::OsString;
+
+use super::{Happening, pilot::Pilot, turn::SOURCE};
+use crate::{
+    Error, Result, disk,
+    model::{
+        event::AgentRole,
+        goal::Goal,
+        ids::Actor,
+        secret,
+        text::{joined, one_line},
+    },
+    ops::{
+        Operation, Who,
+        exec::{Assignment, Executed, Session, name_of, outbox},
+        handoff::Handoff,
+    },
+    store::Package,
+};
+
+impl Pilot<'_> {
+    /// Runs the worker. `why` is the reason that the work came back for.
+    pub fn work(&self, package: &Package, why: Option<String>) -> Result<()> {
+        let goal = &package.goal;
+        self.tell(Happening::Working(goal.rounds.len() + 1));
+        let (line, setbacks) = (&self.course.request.worker, setbacks(package, why)?);
+        let ran = self.send_in(package, AgentRole::Worker, goal.worker.clone(), line, &setbacks)?;
+        // A worker that declares its goal blocked may well end with a failure.
+        let halted = !self.context.package(&self.who)?.goal.status.is_active();
+        match self.fault(AgentRole::Worker, &ran) {
+            Some(fault) if !halted && !self.course.is_interrupted() => self.quarantine(goal, fault),
+            _ => Ok(()),
+        }
+    }
+
+    /// Has a fresh reviewer judge the latest round. One that gives no verdict is replaced once.
+    pub fn review(&self, package: &Package) -> Result<()> {
+        let goal = &package.goal;
+        let line = self.course.request.reviewer.as_ref().ok_or_else(|| no_reviewer(goal))?;
+        let (reviewer, mut advice) = (reviewer_of(goal)?, String::new());
+        loop {
+            self.tell(Happening::Reviewing(goal.rounds.len(), reviewer.clone()));
+            let ran = self.send_in(package, AgentRole::Reviewer, Some(reviewer.clone()), line, &advice)?;
+            if ran.taken_in || self.course.is_interrupted() {
+                let judged = self.context.package(&self.who)?.goal;
+                if judged.tree_has_failed() {
+                    self.tell(Happening::Rejected(judged.rounds.len(), judged.open_findings().count()));
+                }
+                return Ok(());
+            }
+            let fault = self
+                .fault(AgentRole::Reviewer, &ran)
+                .unwrap_or_else(|| "the reviewer gave no verdict".to_owned());
+            if ran.timed_out || !advice.is_empty() {
+                return self.quarantine(goal, fault);
+            }
+            self.context.progress().warn(&fault);
+            advice = format!("\nAn earlier review of this round came to nothing: {fault}\n");
+        }
+    }
+
+    fn send_in(
+        &self,
+        package: &Package,
+        role: AgentRole,
+        actor: Option<Actor>,
+        line: &str,
+        more: &str,
+    ) -> Result<Executed> {
+        let (context, request) = (self.context, &self.course.request);
+        let outbox = Some(outbox::directory(package, role));
+        let handoff = Handoff { role, outbox, who: self.who.clone(), ..Handoff::default() }.run(context)?;
+        let assignment = Assignment { message: handoff.text + more, limit: request.timeout.0 };
+        let agent = Who { actor, ..self.who.clone() };
+        let session = Session::open(context, &agent, role, Some(context.new_invocation(SOURCE)))?;
+        let command = ["sh", "-c", line].map(OsString::from);
+        let ran = session.run(&command, self.course.sandbox.as_ref(), Some(assignment), &request.signals)?;
+        // The shell could not run the command. That is no fault of the goal, so it is not quarantined.
+        if matches!(ran.exit, 126 | 127) {
+            let hint = format!(
+                "Mend --{}. It runs in the goal's worktree, so name a script by its full path.",
+                name_of(role)
+            );
+            return Err(Error::usage(self.fault(role, &ran).unwrap_or_default(), hint));
+        }
+        Ok(ran)
+    }
+
+    /// What went wrong with an agent's run, if anything did.
+    fn fault(&self, role: AgentRole, ran: &Executed) -> Option<String> {
+        let what = match &ran.refusal {
+            _ if ran.timed_out => format!("timed out after {}", String::from(self.course.request.timeout)),
+            _ if ran.exit != 0 => format!("exited {}", ran.exit),
+            Some(refusal) => format!("wrote what cannot be taken in: {}", one_line(refusal.message())),
+            None => return None,
+        };
+        let log = ran.log_path.as_ref().and_then(|log| log.strip_prefix(&self.context.repo.home).ok());
+        Some(format!(
+            "the {} {what}; see {}",
+            name_of(role),
+            log.map_or("its log".into(), |log| log.to_string_lossy())
+        ))
+    }
+}
+
+pub fn no_reviewer(goal: &Goal) -> Error {
+    Error::usage(format!("{} needs a verdict, and no reviewer is given", goal.id), "Pass --reviewer CMD.")
+}
+
+/// The name of the latest round's reviewer: the plan's, numbered where each round needs a new one.
+fn reviewer_of(goal: &Goal) -> Result<Actor> {
+    let round = goal.rounds.len();
+    let name = match &goal.spec.reviewer {
+        Some(named) if round == 1 || !goal.spec.policy.fresh_reviewer => return Ok(named.clone()),
+        Some(named) => format!("{named}-{round}"),
+        None => format!("drive-reviewer-{round}"),
+    };
+    name.parse().map_err(|cause: String| Error::usage(cause, "Give the reviewer a shorter name."))
+}
+
+/// What follows the handoff when the work has come back: why, the failed tests' output and the findings.
+fn setbacks(package: &Package, why: Option<String>) -> Result<String> {
+    const LOG_LINES: usize = 60;
+    const LOG_BYTES: usize = 16 << 10;
+    let goal = &package.goal;
+    let mut parts: Vec<_> = why.iter().map(|why| format!("Your work came back: {why}")).collect();
+    let tested = goal.current_round().and_then(|round| round.last_test());
+    for failure in tested.iter().flat_map(|run| &run.results).filter(|result| !result.passed) {
+        let log = disk::read_regular(&package.path(&failure.log))?.unwrap_or_default();
+        let end = secret::redact(&String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]));
+        let lines = end.lines().skip(end.lines().count().saturating_sub(LOG_LINES));
+        parts.push(format!(
+            "{failure}. Its output ends:\n{}",
+            joined(lines.map(|line| format!("    {line}")), "\n")
+        ));
+    }
+    let findings: Vec<_> = goal.open_findings().map(|finding| format!("- {finding}")).collect();
+    if !findings.is_empty() {
+        parts.push(format!("The open findings:\n{}", findings.join("\n")));
+    }
+    Ok(parts.iter().map(|part| format!("\n{part}\n")).collect())
+}

@@ -1,1 +1,0 @@
-//! `exec`: runs an agent in its worktree, confined.

@@ -1,0 +1,92 @@
+//! The directory in which an agent writes its form. Editors save by renaming, so a writable file
+//! in the read-only package would not do.
+
+use std::{fs, path::PathBuf};
+
+use crate::{
+    Result, disk,
+    error::At,
+    model::{event::AgentRole, forms, ids::Actor, limits, text},
+    store::Package,
+    workspace::sandbox::read_untrusted,
+};
+
+/// An outbox that is filled with both forms. Only that of its role is taken in.
+pub(super) struct Outbox {
+    pub dir: PathBuf,
+    role: AgentRole,
+    /// That form as it was handed out.
+    handed_out: Vec<u8>,
+}
+
+/// Where the outbox of `role` is.
+pub(in crate::ops) fn directory(package: &Package, role: AgentRole) -> PathBuf {
+    package.path("outbox").join(super::name_of(role))
+}
+
+impl Outbox {
+    pub fn fill(package: &Package, role: AgentRole) -> Result<Self> {
+        let dir = directory(package, role);
+        if role == AgentRole::Worker {
+            rescue_report(package)?;
+        }
+        disk::remove_tree(&dir)?;
+        fs::create_dir_all(&dir).at(&dir)?;
+        let mut report = package.report()?;
+        if role == AgentRole::Worker
+            && let Ok(earlier) = text::decode(&report)
+            && forms::report_blocker(&earlier).is_some()
+        {
+            // The goal has been let go on since, and the old line must not block it again.
+            report = quoting(&earlier, "status").into_bytes();
+        }
+        let mut before_round = package.goal.clone();
+        before_round.rounds.pop();
+        let verdict = forms::verdict_form(&before_round).into_bytes();
+        disk::replace(&dir.join(forms::REPORT), &report, 0o666)?;
+        disk::replace(&dir.join(forms::VERDICT), &verdict, 0o666)?;
+        Ok(Self { dir, role, handed_out: if role == AgentRole::Worker { report } else { verdict } })
+    }
+
+    /// The form that is the other role's.
+    pub fn other_form(&self) -> PathBuf {
+        self.dir.join(if self.role == AgentRole::Worker { forms::VERDICT } else { forms::REPORT })
+    }
+
+    /// The agent's own form, if it has written in it.
+    pub fn written(&self) -> Result<Option<Vec<u8>>> {
+        let bytes = match self.role {
+            AgentRole::Worker => read_untrusted(&self.dir.join(forms::REPORT), limits::REPORT)?,
+            AgentRole::Reviewer => read_untrusted(&self.dir.join(forms::VERDICT), limits::VERDICT)?,
+        };
+        Ok(bytes.filter(|bytes| *bytes != self.handed_out))
+    }
+
+    pub fn remove(self) -> Result<()> {
+        disk::remove_tree(&self.dir)
+    }
+}
+
+/// Takes in the report of a worker whose `exec` was killed, unless the package has a newer one.
+fn rescue_report(package: &Package) -> Result<()> {
+    let (left, kept) =
+        (directory(package, AgentRole::Worker).join(forms::REPORT), package.path(forms::REPORT));
+    let modified = |path: &PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
+    match read_untrusted(&left, limits::REPORT) {
+        Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
+        _ => Ok(()),
+    }
+}
+
+/// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.
+pub(super) fn signed(verdict: &[u8], reviewer: &Actor) -> Result<Vec<u8>> {
+    Ok(format!("Reviewer: {reviewer}\n\n{}", quoting(&text::decode(verdict)?, "reviewer")).into_bytes())
+}
+
+/// `text` with each line that sets the field `key` quoted, so that it no longer counts.
+fn quoting(text: &str, key: &str) -> String {
+    let is_key = |label: &str| label.trim_matches(|c: char| !c.is_alphabetic()).eq_ignore_ascii_case(key);
+    let sets_it =
+        |line: &str| line.split([':', '：', '|']).find(|cell| !cell.trim().is_empty()).is_some_and(is_key);
+    text.lines().map(|line| format!("{}{line}\n", if sets_it(line) { "> " } else { "" })).collect()
+}

@@ -1,0 +1,289 @@
+//! One run of one agent, from its outbox to its receipt.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    io::{Read, Seek, SeekFrom, Write},
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use super::{
+    Executed, Signals, name_of,
+    outbox::{self, Outbox},
+    sole,
+    supervise::{Process, Unattended},
+};
+use crate::{
+    Code, Error, Result,
+    disk::{self, Lock},
+    error::At,
+    git::Checkout,
+    model::{
+        event::{AgentRole, Event},
+        forms,
+        gates::Step,
+        goal::Status,
+        ids::{Digest, Invocation},
+        secret, text,
+    },
+    ops::{
+        Context, Operation, Who,
+        record::{Details, Record},
+        verdict::GiveVerdict,
+    },
+    store::Package,
+    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, has_reftable},
+};
+
+/// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
+const TIMED_OUT: i32 = 124;
+
+/// What `drive` asks of an agent. Its output goes to a log, and its verdict bears the name that
+/// it was given.
+pub(in crate::ops) struct Assignment {
+    /// Its standard input.
+    pub message: String,
+    pub limit: Duration,
+}
+
+/// An agent that has its goal's outbox to itself.
+pub(in crate::ops) struct Session<'c> {
+    context: &'c Context,
+    /// The goal, and the agent's name if it has one.
+    who: Who,
+    role: AgentRole,
+    invocation: Invocation,
+    package: Package,
+    checkout: Checkout,
+    lock: Lock,
+}
+
+impl Context {
+    /// An id for an agent run that no other has.
+    pub(in crate::ops) fn new_invocation(&self, source: &str) -> Invocation {
+        let seed = format!("{:?} {} {:?}", Instant::now(), std::process::id(), std::thread::current().id());
+        let id = Digest::of(format!("{} {seed}", self.now()));
+        format!("{source}:{}", &id.as_str()[..16]).parse().expect("both parts are plain words")
+    }
+}
+
+impl<'c> Session<'c> {
+    pub fn open(
+        context: &'c Context,
+        who: &Who,
+        role: AgentRole,
+        invocation: Option<Invocation>,
+    ) -> Result<Self> {
+        let package = context.package(who)?;
+        let (goal, checkout) = (&package.goal, context.workspace(&package.goal)?.checkout);
+        let named = if role == AgentRole::Worker { &goal.worker } else { &goal.spec.reviewer };
+        let actor = who.actor.clone().or(named.clone()).or(context.options.defaults.actor.clone());
+        let who = Who { actor, ..Who::goal(&goal.run, &goal.id) };
+        let claims = role == AgentRole::Worker && goal.status.is_active();
+        context.pass_alone(if claims { Step::Renew } else { Step::Note }, &context.author(&who)?, goal)?;
+        if role == AgentRole::Reviewer && goal.rounds.is_empty() {
+            let hint = format!("Run `{}` first.", goal.command("review"));
+            return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
+        }
+        let lock = sole(
+            &context.repo.local_dir().join(format!("locks/exec.{}.{}.{}", goal.run, goal.id, name_of(role))),
+            format!("a {} of {} is already running", name_of(role), goal.id),
+        )?;
+        let invocation = invocation.unwrap_or_else(|| context.new_invocation("exec"));
+        Ok(Self { context, who, role, invocation, package, checkout, lock })
+    }
+
+    pub fn run(
+        self,
+        command: &[OsString],
+        sandbox: Option<&Sandbox>,
+        assignment: Option<Assignment>,
+        signals: &Signals,
+    ) -> Result<Executed> {
+        let (context, goal) = (self.context, &self.package.goal);
+        let branch = (self.role == AgentRole::Worker)
+            .then(|| BranchCopy::new(&context.repo, &goal.run, &goal.id, &self.lock));
+        let close_branch = || branch.iter().for_each(|branch| self.warn_of(branch.close()));
+        // An `exec` that was killed has left its copy.
+        close_branch();
+        let outbox = Outbox::fill(&self.package, self.role)?;
+        let confinement =
+            sandbox.map(|sandbox| self.confine(sandbox, branch.as_ref(), &outbox)).transpose()?;
+        let process = self.process(command, confinement, &outbox)?;
+        let log = assignment.as_ref().map(|_| self.log_name());
+        let unattended =
+            assignment.zip(log.as_ref()).map(|(task, log)| self.unattended(task, log)).transpose()?;
+
+        let (mut beaten, pulse) =
+            (Instant::now(), (goal.spec.policy.stale_after.0 / 4).min(Duration::from_secs(30)));
+        self.beat()?;
+        let ending = process.run(unattended, signals, || {
+            // What fails here is tried again at the end, and reported then.
+            branch.iter().for_each(|branch| drop(branch.carry_over()));
+            if beaten.elapsed() >= pulse {
+                self.warn_of(self.beat());
+                beaten = Instant::now();
+            }
+        });
+        close_branch();
+        let ending = ending?;
+        // An agent that `drive` cut short has not finished, however politely it left.
+        let cut_short = signals.after(0).filter(|_| log.is_some()).map(|number| 128 + number);
+        let exit = ending.timed_out.then_some(TIMED_OUT).or(cut_short).unwrap_or(ending.exit);
+
+        let taken = outbox.written().and_then(|written| match (written, self.role) {
+            (Some(report), AgentRole::Worker) => self.take_report(&report).map(|()| true),
+            (Some(verdict), AgentRole::Reviewer) if exit == 0 => {
+                self.take_verdict(verdict, log.is_some()).map(|()| true)
+            }
+            _ => Ok(false),
+        });
+        let mut package = context.package(&self.who)?;
+        if let Some(log) = &log {
+            package.attach(&[log], log_tail(&package.path(log)).at(package.path(log))?);
+        }
+        let receipt = Event::Executed {
+            role: self.role,
+            invocation: self.invocation.clone(),
+            // The arguments may hold a prompt or a key.
+            program: secret::redact(&command[0].to_string_lossy()),
+            exit,
+            millis: ending.elapsed.as_millis() as u64,
+            confined: sandbox.is_some(),
+        };
+        context.note(&self.who, &mut package, receipt)?;
+        // What was refused stays for someone to look at.
+        if taken.is_ok() {
+            outbox.remove()?;
+        }
+        Ok(Executed {
+            goal_id: goal.id.clone(),
+            invocation: self.invocation.clone(),
+            exit,
+            timed_out: ending.timed_out,
+            taken_in: matches!(taken, Ok(true)),
+            refusal: taken.err(),
+            log_path: log.map(|log| package.path(&log)),
+        })
+    }
+
+    fn warn_of(&self, outcome: Result<()>) {
+        outcome.unwrap_or_else(|error| self.context.progress().warn(error.message()));
+    }
+
+    fn beat(&self) -> Result<()> {
+        let goal = &self.package.goal;
+        match self.role {
+            AgentRole::Worker => self.context.store().local().beat(&goal.run, &goal.id, self.context.now()),
+            AgentRole::Reviewer => Ok(()),
+        }
+    }
+
+    fn confine(
+        &self,
+        sandbox: &Sandbox,
+        branch: Option<&BranchCopy>,
+        outbox: &Outbox,
+    ) -> Result<Confinement> {
+        let (repo, progress) = (&self.context.repo, self.context.progress());
+        let access = match branch {
+            None => Access::Nothing,
+            Some(_) if self.package.goal.spec.in_place => {
+                progress
+                    .warn("in place, the checkout and its branches are the worker's, and are not protected");
+                Access::InPlace
+            }
+            Some(branch) => Access::Commits(branch),
+        };
+        if branch.is_some() && has_reftable(repo) {
+            progress.warn(
+                "a reftable holds all refs together, so the target branch and the seals are not protected",
+            );
+        }
+        let mut confinement = sandbox.around(repo, &self.checkout, access)?;
+        confinement.open(&outbox.dir);
+        confinement.protect(&outbox.other_form());
+        Ok(confinement)
+    }
+
+    fn process(
+        &self,
+        command: &[OsString],
+        confinement: Option<Confinement>,
+        outbox: &Outbox,
+    ) -> Result<Process> {
+        let (goal, role, confined) = (&self.package.goal, name_of(self.role), confinement.is_some());
+        let scratch = self.context.repo.local_dir().join("locks");
+        let mut process = Process::new(command, &self.checkout.dir, confinement, scratch)?;
+        process.set("WORK_PACKAGE_RUN", goal.run.as_str());
+        process.set("WORK_PACKAGE_GOAL", goal.id.as_str());
+        process.set("WORK_PACKAGE_ACTOR", self.who.actor.as_ref().map_or(role, |actor| actor.as_str()));
+        process.set("WORK_PACKAGE_ROLE", role);
+        process.set("WORK_PACKAGE_INVOCATION", self.invocation.as_str());
+        process.set("WORK_PACKAGE_BRIEF", self.package.path(forms::BRIEF));
+        process.set("WORK_PACKAGE_PATCH", self.package.path(forms::REVIEW_PATCH));
+        process.set("WORK_PACKAGE_REPORT", outbox.dir.join(forms::REPORT));
+        process.set("WORK_PACKAGE_VERDICT", outbox.dir.join(forms::VERDICT));
+        if confined {
+            process.set("WORK_PACKAGE_CONFINED", "1");
+        }
+        Ok(process)
+    }
+
+    /// A free name for the log, in the folder of the round that the agent works on.
+    fn log_name(&self) -> String {
+        let round = self.package.goal.rounds.len() + usize::from(self.role == AgentRole::Worker);
+        let mut names =
+            (1..).map(|number| forms::round_file(round, &format!("{}-{number}.log", name_of(self.role))));
+        let is_free =
+            |name: &String| !self.package.goal.files.contains_key(name) && !self.package.path(name).exists();
+        names.find(is_free).expect("the numbers do not end")
+    }
+
+    fn unattended(&self, Assignment { message, limit }: Assignment, log: &str) -> Result<Unattended> {
+        // A file, because a pipe would hold us up for an agent that never reads it.
+        let mut input = tempfile::tempfile().at(std::env::temp_dir())?;
+        input.write_all(message.as_bytes()).and_then(|()| input.rewind()).at(std::env::temp_dir())?;
+        let path = self.package.path(log);
+        fs::create_dir_all(disk::parent(&path)).at(&path)?;
+        let log = File::options().append(true).create_new(true).open(&path).at(&path)?;
+        Ok(Unattended { input, log, limit })
+    }
+
+    /// Puts the report in the package, where the receipt seals it, and blocks the goal if it says so.
+    fn take_report(&self, report: &[u8]) -> Result<()> {
+        disk::replace(&self.package.path(forms::REPORT), report, 0o666)?;
+        let Some(reason) = text::decode(report).ok().and_then(|report| forms::report_blocker(&report)) else {
+            return Ok(());
+        };
+        let details = Details { reason: Some(reason), ..Details::default() };
+        Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context).map(drop)
+    }
+
+    /// Gives the verdict on the round that the reviewer was started on.
+    fn take_verdict(&self, verdict: Vec<u8>, sign: bool) -> Result<()> {
+        let round = self.package.goal.rounds.len();
+        let verdict = match self.who.actor.as_ref().filter(|_| sign) {
+            Some(reviewer) => outbox::signed(&verdict, reviewer)?,
+            None => verdict,
+        };
+        disk::replace(&self.package.round_path(round, forms::VERDICT), &verdict, 0o666)?;
+        let invocation = Some(self.invocation.clone());
+        let request =
+            GiveVerdict { round: Some(round), invocation, who: self.who.clone(), ..GiveVerdict::default() };
+        request.run(self.context).map(drop)
+    }
+}
+
+/// As much of the end of a log as is kept.
+fn log_tail(path: &Path) -> std::io::Result<Vec<u8>> {
+    const LONGEST: u64 = 32 << 20;
+    let (mut file, mut tail) = (File::open(path)?, Vec::new());
+    let skipped = file.metadata()?.len().saturating_sub(LONGEST);
+    if skipped > 0 {
+        writeln!(tail, "[the first {skipped} bytes are left out]")?;
+    }
+    file.seek(SeekFrom::Start(skipped))?;
+    file.take(LONGEST).read_to_end(&mut tail).map(|_| tail)
+}

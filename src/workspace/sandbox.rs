@@ -1,1 +1,0 @@
-//! Confines a command to its worktree.

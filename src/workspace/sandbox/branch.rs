@@ -1,0 +1,112 @@
+//! Lets a confined worker move its own branch, and no other.
+//!
+//! Git moves a branch by renaming a file into its directory, and that directory also holds the
+//! branches of the run's other goals. So the worker gets a copy of the directory, and its own
+//! branch alone is carried over to the real one.
+
+use std::{fs, path::PathBuf};
+
+use super::{
+    mounts::{Mount, Mounts},
+    read_untrusted, touch,
+};
+use crate::{
+    Result,
+    disk::{self, Batch, Lock},
+    error::At,
+    git::{RefEdit, Repo},
+    model::{
+        ids::{Branch, GoalId, ObjectId, RunId},
+        limits,
+    },
+    store::Local,
+};
+
+/// A worker's copy of the directory of its branch.
+pub struct BranchCopy<'a> {
+    repo: &'a Repo,
+    /// Held for as long as the copy is in use.
+    lock: &'a Lock,
+    branch: Branch,
+    goal: GoalId,
+    /// The real directory, as the start of a ref's name.
+    prefix: String,
+    /// Holds the copy, and beside it the tip that was last carried over.
+    dir: PathBuf,
+}
+
+impl<'a> BranchCopy<'a> {
+    pub fn new(repo: &'a Repo, run: &RunId, goal: &GoalId, lock: &'a Lock) -> Self {
+        let branch = Branch::of_goal(run, goal);
+        let name = branch.to_ref();
+        let prefix = name[..name.len() - goal.as_str().len()].to_owned();
+        let dir = Local(repo.local_dir()).of_goal("exec", run, goal);
+        Self { repo, lock, branch, goal: goal.clone(), prefix, dir }
+    }
+
+    fn copy(&self) -> PathBuf {
+        self.dir.join("refs")
+    }
+
+    fn carried(&self) -> PathBuf {
+        self.dir.join("carried")
+    }
+
+    /// A file that keeps git from pruning the real directory, and with it the mount. Git reads no
+    /// ref from a name with this ending.
+    fn doorstop(&self) -> PathBuf {
+        self.repo.common_dir.join(&self.prefix).join(format!("exec.{}.lock", self.goal))
+    }
+
+    /// Makes the copy, and mounts it.
+    pub(super) fn mount(&self, mounts: &mut Mounts) -> Result<()> {
+        // Mounts are slow to make. Past this many, a write to another branch only has no effect.
+        const MOST_REFUSED: usize = 64;
+        let (copy, doorstop) = (self.copy(), self.doorstop());
+        touch(&doorstop)?;
+        let real = disk::parent(&doorstop).canonicalize().at(&doorstop)?;
+        fs::create_dir_all(&copy).at(&copy)?;
+        let branches = self.repo.references(&self.prefix)?;
+        for (at, (name, tip)) in branches.iter().filter(|(name, _)| !name.contains('/')).enumerate() {
+            let (file, line) = (copy.join(name), format!("{tip}\n"));
+            fs::write(&file, &line).at(&file)?;
+            if name == self.goal.as_str() {
+                disk::replace(&self.carried(), line.as_bytes(), 0o666)?;
+            } else if at < MOST_REFUSED {
+                mounts.set(real.join(name), Mount::FixedSubstitute(file));
+            }
+        }
+        mounts.set(real, Mount::Substitute(copy));
+        // Git appends to a reflog, so the file is enough.
+        let reflog = self.repo.common_dir.join("logs").join(self.branch.to_ref());
+        touch(&reflog)?;
+        mounts.open(reflog);
+        Ok(())
+    }
+
+    /// Moves the real branch to where the worker has put its copy, unless someone else has moved it.
+    pub fn carry_over(&self) -> Result<()> {
+        let tip_in = |file: PathBuf| -> Result<Option<ObjectId>> {
+            let line = read_untrusted(&file, limits::CONFIG)?.unwrap_or_default();
+            Ok(String::from_utf8_lossy(&line).trim().parse().ok())
+        };
+        let old = tip_in(self.carried())?;
+        let Some(new) = tip_in(self.copy().join(self.goal.as_str()))?.filter(|new| Some(*new) != old) else {
+            return Ok(());
+        };
+        if self.repo.tip(&self.branch)? != Some(new) {
+            let swap = [RefEdit::Swap { name: self.branch.to_ref(), old, new }];
+            self.repo.update_refs(&swap, "work-package: exec", Batch::default(), self.lock)?;
+        }
+        disk::replace(&self.carried(), new.to_string().as_bytes(), 0o666)
+    }
+
+    /// Carries the branch over for the last time, and removes the copy if there is one.
+    pub fn close(&self) -> Result<()> {
+        let carried =
+            self.carry_over().map_err(|error| error.about(format!("{} stays where it is", self.branch)));
+        disk::remove_tree(&self.dir)?;
+        disk::remove_file(&self.doorstop())?;
+        carried
+    }
+}
