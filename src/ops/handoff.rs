@@ -119,24 +119,23 @@ impl<'a> Message<'a> {
     fn name_setbacks(&mut self) -> Result<()> {
         let goal = self.goal();
         let open: Vec<_> = goal.open_findings().collect();
-        let failed = goal.rounds.last().filter(|round| round.has_failed());
-        if let Some(round) = open.last().map(|finding| finding.round).or(failed.map(|round| round.number)) {
+        if !open.is_empty() {
             let ids: Vec<_> = open.iter().map(|finding| &finding.id).collect();
-            self.say(match (ids.is_empty(), self.request.inline) {
-                (true, _) => format!("Round {round} failed review, with no finding named."),
-                (false, true) => format!("Fix all the open findings in one pass: {}, below.", some_of(&ids)),
-                (false, false) => {
-                    let status = goal.command("status");
-                    format!(
-                        "Fix all the open findings in one pass: {}. `{status}` lists them.",
-                        some_of(&ids)
-                    )
-                }
-            });
-            if self.request.inline && !open.is_empty() {
+            let source = match self.request.inline {
+                true => "They are below".to_owned(),
+                false => format!("`{}` lists them", goal.command("status")),
+            };
+            self.say(format!("Fix the open findings, all in one pass: {}. {source}.", some_of(&ids)));
+            if self.request.inline {
                 self.enclose("Open findings", &joined(&open, "\n"));
             }
-            self.cite(&format!("Verdict on round {round}"), &forms::round_file(round, forms::VERDICT))?;
+        }
+        if let Some(round) = goal.rounds.iter().rfind(|round| !round.verdicts.is_empty())
+            && let Some(index) = round.verdicts.iter().rposition(|judged| !judged.passing)
+        {
+            // The form may have been edited since, or never filled in. This copy is pinned.
+            let taken = forms::round_file(round.number, &format!("verdict-{}.md", index + 1));
+            self.cite(&format!("Verdict that failed round {}", round.number), &taken)?;
         }
         if let Some(failure) = goal.current_round().and_then(failed_test) {
             self.cite(
@@ -167,7 +166,7 @@ impl<'a> Message<'a> {
             self.cite("Report, which is the work under review", &file(forms::REPORT))?;
         } else {
             self.cite("Scope", forms::PATHS)?;
-            self.cite("Patch", &file(forms::PATCH))?;
+            self.cite("Patch", forms::REVIEW_PATCH)?;
             if goal.files.contains_key(&file(forms::INTERDIFF)) {
                 self.cite("Changes since the last round", &file(forms::INTERDIFF))?;
             }

@@ -1,16 +1,44 @@
 //! The outcomes of the commands that serve agents.
 
 use super::text::{Render, Text};
-use crate::{model::text::counted, ops::init::Initialised};
+use crate::{
+    model::{hosts::Host, text::counted},
+    ops::{
+        handoff::Dispatch,
+        init::{Action, Initialised},
+    },
+};
 
 impl Render for Initialised {
     fn render(&self, text: &mut Text) {
-        text.line(format!("{} approved", counted(self.trusted.len(), "command")))
-            .fields("trusted", &self.trusted);
+        let written =
+            self.files.iter().filter(|file| matches!(file.action, Action::Created | Action::Updated)).count();
+        if !self.files.is_empty() {
+            text.line(format!("{} written", counted(written, "file")));
+        }
+        for file in &self.files {
+            let remark =
+                if file.action == Action::Kept { " (edited; delete it to get the current one)" } else { "" };
+            text.field(&file.action.to_string(), format!("{}{remark}", file.path));
+        }
+        if self.files.is_empty() || !self.trusted.is_empty() {
+            text.line(format!("{} approved", counted(self.trusted.len(), "command")))
+                .fields("trusted", &self.trusted);
+        }
+        if !self.untrusted.is_empty() {
+            text.line("Read these commands, then approve them with `work-package init --trust`:")
+                .fields("waiting", &self.untrusted);
+        }
+        if written > 0 {
+            text.line("Commit these files: a goal's worktree has only what is committed.");
+        }
+        if written > 0 && self.hosts.contains(&Host::Codex) {
+            text.line("Codex runs the hook once you have trusted it under /hooks.");
+        }
     }
 }
 
-impl Render for crate::ops::handoff::Dispatch {
+impl Render for Dispatch {
     fn render(&self, text: &mut Text) {
         for line in self.text.lines() {
             text.line(line.replace('\t', "    "));

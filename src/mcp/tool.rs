@@ -1,0 +1,119 @@
+//! One operation as a tool. Its schema, its description and its checks all come from the request's type.
+
+use rmcp::model::{self, JsonObject, ToolAnnotations};
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::{
+    Error, Result,
+    error::At,
+    model::text::joined,
+    ops::{Context, Operation, Who},
+};
+
+pub(super) struct Tool {
+    pub name: &'static str,
+    description: String,
+    /// The schema of each argument.
+    arguments: JsonObject,
+    required: Vec<String>,
+    reads_only: bool,
+    own_goal_only: bool,
+    run: fn(JsonObject, &Context) -> Result<Value>,
+}
+
+impl Tool {
+    pub fn of<O: Operation + clap::Args + JsonSchema + DeserializeOwned>(name: &'static str) -> Self {
+        // Some clients follow no `$ref`.
+        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        let schema = settings.into_generator().into_root_schema_for::<O>().to_value();
+        let mut arguments = schema["properties"].as_object().cloned().unwrap_or_default();
+        // Serde fills in every field of a request that has a `Default`. Clap knows which must be given.
+        let command = O::augment_args(clap::Command::new(name));
+        let flags = command.get_arguments().filter(|flag| flag.is_required_set());
+        let needed: Vec<_> = flags.map(|flag| flag.get_id().as_str().replace('_', "")).collect();
+        let mut required = Vec::new();
+        for (key, schema) in arguments.iter_mut().filter(|(key, _)| needed.contains(&key.to_lowercase())) {
+            schema.as_object_mut().map(|keys| keys.shift_remove("default"));
+            required.push(key.clone());
+        }
+        let description = schema["description"].as_str().unwrap_or(name).to_owned();
+        Self {
+            name,
+            description,
+            arguments,
+            required,
+            reads_only: false,
+            own_goal_only: false,
+            run: run::<O>,
+        }
+    }
+
+    /// Tells clients that it changes nothing, so that they need not ask the user.
+    pub fn reading(self) -> Self {
+        Self { reads_only: true, ..self }
+    }
+
+    /// Takes an argument away.
+    pub fn without(mut self, argument: &str) -> Self {
+        self.arguments.shift_remove(argument);
+        self
+    }
+
+    /// Keeps it to the goal that the server was started for, if there is one.
+    pub fn on_own_goal(self) -> Self {
+        Self { own_goal_only: true, ..self }
+    }
+
+    pub fn definition(&self) -> model::Tool {
+        let schema = [
+            ("type", json!("object")),
+            ("properties", json!(self.arguments)),
+            ("required", json!(self.required)),
+            ("additionalProperties", json!(false)),
+        ];
+        let schema = JsonObject::from_iter(schema.map(|(key, value)| (key.to_owned(), value)));
+        model::Tool::new(self.name, self.description.clone(), schema)
+            .with_annotations(ToolAnnotations::new().read_only(self.reads_only))
+    }
+
+    pub fn call(&self, mut arguments: JsonObject, context: &Context) -> Result<Value> {
+        // Some models send every argument, with null for those that they mean to leave out.
+        arguments.retain(|_, value| !value.is_null());
+        let refuse = |cause: String| {
+            Error::usage(cause, format!("Its arguments are: {}.", joined(self.arguments.keys(), ", ")))
+        };
+        if let Some(unknown) = arguments.keys().find(|key| !self.arguments.contains_key(*key)) {
+            return Err(
+                refuse(format!("{} has no argument `{unknown}` here", self.name)).with("argument", unknown)
+            );
+        }
+        if let Some(missing) = self.required.iter().find(|key| !arguments.contains_key(*key)) {
+            return Err(
+                refuse(format!("{} needs the argument `{missing}`", self.name)).with("argument", missing)
+            );
+        }
+        if self.own_goal_only {
+            require_own_goal(&arguments, context)?;
+        }
+        (self.run)(arguments, context)
+    }
+}
+
+fn run<O: Operation + DeserializeOwned>(arguments: JsonObject, context: &Context) -> Result<Value> {
+    let request: O = serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
+        Error::usage(error.to_string(), "Give each argument as the tool's schema describes it.")
+    })?;
+    serde_json::to_value(request.run(context)?).at("the result")
+}
+
+fn require_own_goal(arguments: &JsonObject, context: &Context) -> Result<()> {
+    let Ok((run, goal)) = context.goal_id(&Who::default()) else { return Ok(()) };
+    let differs = |key: &str, own: &str| arguments.get(key).is_some_and(|named| named != own);
+    if differs("run", run.as_str()) || differs("goal", goal.as_str()) {
+        let cause = format!("this server acts on {run}/{goal}, and changes no other goal");
+        return Err(Error::usage(cause, "Leave out `run` and `goal`."));
+    }
+    Ok(())
+}

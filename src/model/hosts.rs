@@ -1,1 +1,0 @@
-//! The hook payloads and settings of the agents' hosts.

@@ -1,1 +1,0 @@
-//! `hook`: judges an edit before an agent makes it.

@@ -1,0 +1,186 @@
+//! Judges files against one goal.
+
+use std::path::{Path, PathBuf};
+
+use crate::{
+    Code, Error, Result, disk,
+    model::{
+        forms,
+        ids::{Digest, GoalId, RunId},
+        journal,
+        path::RepoPath,
+        scope::RUN_DIRECTORY,
+        text::some_of,
+    },
+    ops::{Context, Options},
+    store::{Depth, Package},
+    workspace::{Owner, Workspace, foresee::checkouts_above},
+};
+
+/// A goal as its seal has it, and its repository.
+pub(super) struct Warden {
+    context: Context,
+    package: Package,
+}
+
+/// The goal whose package holds `file`.
+pub(super) fn package_at(file: &Path, options: &Options) -> Result<Option<Warden>> {
+    let Some(root) = file.ancestors().find(|above| above.ends_with(RUN_DIRECTORY)) else { return Ok(None) };
+    let within = RepoPath::of(file, root).to_string();
+    let mut names = within.split('/');
+    let run = names.next().and_then(|name| name.parse().ok());
+    let goal = names.next().and_then(|name| name.parse().ok());
+    match (Context::open(root, options.clone()), run.zip(goal)) {
+        (Ok(context), Some((run, goal))) if context.store().root() == root => {
+            Warden::find(context, &run, &goal)
+        }
+        _ => Ok(None),
+    }
+}
+
+impl Warden {
+    /// The warden of a goal, if the repository has that goal.
+    pub fn find(context: Context, run: &RunId, goal: &GoalId) -> Result<Option<Self>> {
+        let Some(run) = context.store().sealed(run)?.filter(|run| run.has(goal)) else { return Ok(None) };
+        let mut package = run.package(goal, Depth::Seal)?;
+        // The full check hashes patches and logs of any size, so it runs only on suspicion.
+        if !looks_intact(&package)? {
+            package = run.package(goal, Depth::Current)?;
+        }
+        drop(run);
+        Ok(Some(Self { context, package }))
+    }
+
+    /// Refuses unless the goal lets each of `files` be changed. `cwd` is where the goal's own
+    /// agent stands, and `None` for one that has no goal.
+    pub fn admit(&self, files: &[PathBuf], cwd: Option<&Path>) -> Result<()> {
+        let (goal, runs) = (&self.package.goal, self.context.store().root());
+        let workspace = self.context.locate(goal)?.and_then(|(_, workspace)| workspace);
+        let mut strays = Vec::new();
+        for file in files {
+            if file.starts_with(&runs) {
+                let in_worktree = |workspace: &Workspace| {
+                    !goal.spec.in_place && cwd.is_some_and(|cwd| cwd.starts_with(&workspace.checkout.dir))
+                };
+                self.admit_state(file, cwd.is_some(), workspace.as_ref().is_some_and(in_worktree))?;
+            } else if let Some((workspace, path)) = self.place(file, workspace.as_ref())? {
+                let base = goal.base.as_ref().expect("a goal with a workspace has started").commit;
+                if !goal.spec.paths.contains(&path) && !workspace.overlooks(base, &path)? {
+                    strays.push(path);
+                }
+            }
+        }
+        strays.dedup();
+        if strays.is_empty() { Ok(()) } else { Err(self.out_of_scope(&strays)) }
+    }
+
+    /// The path of `file` in the workspace, or `None` if it is outside the repository. Any other
+    /// place in the repository is refused.
+    fn place<'w>(
+        &self,
+        file: &Path,
+        workspace: Option<&'w Workspace<'w>>,
+    ) -> Result<Option<(&'w Workspace<'w>, RepoPath)>> {
+        let (repo, goal) = (&self.context.repo, &self.package.goal);
+        let linked = repo.common_dir.join("worktrees");
+        let holder = checkouts_above(file).find(|checkout| {
+            checkout.git_dir == repo.common_dir || disk::parent(&checkout.git_dir) == linked
+        });
+        let what = match holder {
+            None if !file.starts_with(&repo.common_dir) => return Ok(None),
+            Some(checkout) if !is_gits_own(&RepoPath::of(file, &checkout.dir)) => {
+                if let Some(workspace) = workspace.filter(|workspace| workspace.checkout == checkout) {
+                    return Ok(Some((workspace, RepoPath::of(file, &checkout.dir))));
+                }
+                match Owner::of(&checkout.git_dir) {
+                    Some(owner) => format!("in the worktree of another goal, {}/{}", owner.run, owner.goal),
+                    None if checkout.dir == repo.home => "in the main checkout".to_owned(),
+                    None => "in another worktree".to_owned(),
+                }
+            }
+            _ => "one of git's own files".to_owned(),
+        };
+        let hint = match workspace {
+            Some(workspace) => format!("Edit only working files in {}.", workspace.checkout.dir.display()),
+            None => {
+                format!("{} has no worktree. Have the scheduler run `{}`.", goal.id, goal.command("start"))
+            }
+        };
+        Err(Error::new(Code::OutOfScope, format!("{} is {what}", file.display()), hint))
+    }
+
+    /// Judges a file in the run directory.
+    fn admit_state(&self, file: &Path, own_goal: bool, in_worktree: bool) -> Result<()> {
+        let (package, goal) = (&self.package, &self.package.goal);
+        let name = file.strip_prefix(&package.dir).ok().and_then(Path::to_str);
+        let verdict = forms::round_file(goal.rounds.len(), forms::VERDICT);
+        // The same test as the gate `own_work`, which would refuse the verdict later.
+        let is_worker = match &self.context.options.defaults.actor {
+            Some(actor) => goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(actor)),
+            None => in_worktree,
+        };
+        let is_pinned = |name: &str| {
+            name == forms::JOURNAL || name.starts_with("rounds/") || goal.files.contains_key(name)
+        };
+        let (code, what) = match name {
+            Some(forms::REPORT) => return Ok(()),
+            // `exec` takes in only the running role's form from here, when its command ends.
+            Some(name) if name.starts_with("outbox/") => return Ok(()),
+            Some(name) if name == verdict && goal.files.contains_key(name) => match is_worker {
+                true => (Code::OwnWork, "the reviewer's to fill in"),
+                false => return Ok(()),
+            },
+            Some(name) if is_pinned(name) => (Code::Tampered, "pinned in the goal's package"),
+            _ if own_goal => (Code::Tampered, "part of the run's state"),
+            _ => return Ok(()),
+        };
+        let hint = format!(
+            "Write to the report, {}. {}",
+            package.path(forms::REPORT).display(),
+            self.how_to_ask("PATH")
+        );
+        Err(Error::new(code, format!("{} is {what}", file.display()), hint))
+    }
+
+    fn out_of_scope(&self, strays: &[RepoPath]) -> Error {
+        let goal = &self.package.goal;
+        if goal.spec.report_only {
+            let cause = format!(
+                "{} is an investigation with no scope, and may not change {}",
+                goal.id,
+                some_of(strays)
+            );
+            let hint = format!("Write what you find to {}.", self.package.path(forms::REPORT).display());
+            return Error::new(Code::OutOfScope, cause, hint);
+        }
+        let scope = some_of(goal.spec.paths.entries());
+        let cause = format!("{} may not change {}: its scope is {scope}", goal.id, some_of(strays));
+        let first = strays[0].to_string();
+        let word = shlex::try_quote(&first).unwrap_or("PATH".into());
+        Error::new(
+            Code::OutOfScope,
+            cause,
+            format!("Do not make this edit another way. {}", self.how_to_ask(&word)),
+        )
+    }
+
+    fn how_to_ask(&self, path: &str) -> String {
+        let command = self.package.goal.command(&format!("scope --add {path} --reason TEXT"));
+        format!("If you need more scope, say why in your report, so that the scheduler can run `{command}`.")
+    }
+}
+
+fn is_gits_own(path: &RepoPath) -> bool {
+    path.as_bytes().split(|&byte| byte == b'/').any(|name| name.eq_ignore_ascii_case(b".git"))
+}
+
+/// Whether the journal, the brief and the scope file are as they were sealed.
+fn looks_intact(package: &Package) -> Result<bool> {
+    let read = |name| disk::read_regular(&package.path(name)).map(Option::unwrap_or_default);
+    for name in [forms::BRIEF, forms::PATHS] {
+        if package.goal.files.get(name) != Some(&Digest::of(read(name)?)) {
+            return Ok(false);
+        }
+    }
+    Ok(journal::parse(&read(forms::JOURNAL)?).is_ok_and(|entries| entries == package.entries))
+}
