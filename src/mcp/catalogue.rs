@@ -1,7 +1,7 @@
 //! Which tools each role is offered.
 
 use super::tool::Tool;
-use crate::ops;
+use crate::{ops, render};
 
 /// Who a server is for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -57,6 +57,10 @@ impl Audience {
                 Tool::of::<ops::contract::RecordContract>("contract"),
                 Tool::of::<ops::uat::Uat>("uat"),
                 Tool::of::<ops::pool::Pool>("pool"),
+                Tool::of::<ops::doctor::Doctor>("doctor"),
+                Tool::finishing::<ops::page::Page, _>("page", |dossier| {
+                    dossier.save(&render::page::html(&dossier))
+                }),
             ]),
         }
         tools

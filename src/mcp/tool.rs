@@ -2,7 +2,7 @@
 
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
-use serde::de::DeserializeOwned;
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
@@ -18,35 +18,69 @@ pub(super) struct Tool {
     /// The schema of each argument.
     arguments: JsonObject,
     required: Vec<String>,
+    /// The pairs of arguments that exclude each other.
+    conflicts: Vec<(String, String)>,
     reads_only: bool,
     own_goal_only: bool,
-    run: fn(JsonObject, &Context) -> Result<Value>,
+    run: Box<Run>,
 }
 
+type Run = dyn Fn(JsonObject, &Context) -> Result<Value> + Send + Sync;
+
+/// An operation whose request describes itself.
+pub(super) trait Request: Operation + clap::Args + JsonSchema + DeserializeOwned + 'static {}
+
+impl<O: Operation + clap::Args + JsonSchema + DeserializeOwned + 'static> Request for O {}
+
 impl Tool {
-    pub fn of<O: Operation + clap::Args + JsonSchema + DeserializeOwned>(name: &'static str) -> Self {
+    /// The tool that gives the operation's outcome.
+    pub fn of<O: Request>(name: &'static str) -> Self {
+        Self::finishing::<O, _>(name, Ok)
+    }
+
+    /// The tool that gives what `finish` makes of the operation's outcome.
+    pub fn finishing<O: Request, T: Serialize + 'static>(
+        name: &'static str,
+        finish: fn(O::Outcome) -> Result<T>,
+    ) -> Self {
         // Some clients follow no `$ref`.
         let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
         let schema = settings.into_generator().into_root_schema_for::<O>().to_value();
         let mut arguments = schema["properties"].as_object().cloned().unwrap_or_default();
-        // Serde fills in every field of a request that has a `Default`. Clap knows which must be given.
+
+        // Serde fills in any field of a request that has a `Default`, and takes any two together.
+        // The rules that say otherwise are clap's.
         let command = O::augment_args(clap::Command::new(name));
-        let flags = command.get_arguments().filter(|flag| flag.is_required_set());
-        let needed: Vec<_> = flags.map(|flag| flag.get_id().as_str().replace('_', "")).collect();
-        let mut required = Vec::new();
-        for (key, schema) in arguments.iter_mut().filter(|(key, _)| needed.contains(&key.to_lowercase())) {
-            schema.as_object_mut().map(|keys| keys.shift_remove("default"));
-            required.push(key.clone());
+        let key_of = |flag: &clap::Arg| {
+            let field = flag.get_id().as_str().replace('_', "");
+            arguments.keys().find(|key| key.eq_ignore_ascii_case(&field)).cloned()
+        };
+        let (mut required, mut conflicts) = (Vec::new(), Vec::new());
+        for flag in command.get_arguments() {
+            required.extend(key_of(flag).filter(|_| flag.is_required_set()));
+            let others = command.get_arg_conflicts_with(flag);
+            conflicts.extend(others.into_iter().filter_map(|other| key_of(flag).zip(key_of(other))));
         }
+        for key in &required {
+            if let Value::Object(keywords) = &mut arguments[key] {
+                keywords.shift_remove("default");
+            }
+        }
+
+        let run = Box::new(move |arguments: JsonObject, context: &Context| {
+            let outcome = parse::<O>(arguments)?.run(context)?;
+            serde_json::to_value(finish(outcome)?).at("the result")
+        });
         let description = schema["description"].as_str().unwrap_or(name).to_owned();
         Self {
             name,
             description,
             arguments,
             required,
+            conflicts,
             reads_only: false,
             own_goal_only: false,
-            run: run::<O>,
+            run,
         }
     }
 
@@ -94,6 +128,13 @@ impl Tool {
                 refuse(format!("{} needs the argument `{missing}`", self.name)).with("argument", missing)
             );
         }
+        let given = |key: &String| arguments.get(key).is_some_and(|value| value != false);
+        if let Some((one, other)) = self.conflicts.iter().find(|(one, other)| given(one) && given(other)) {
+            return Err(Error::usage(
+                format!("`{one}` cannot be used with `{other}`"),
+                "Leave one of them out.",
+            ));
+        }
         if self.own_goal_only {
             require_own_goal(&arguments, context)?;
         }
@@ -101,11 +142,10 @@ impl Tool {
     }
 }
 
-fn run<O: Operation + DeserializeOwned>(arguments: JsonObject, context: &Context) -> Result<Value> {
-    let request: O = serde_path_to_error::deserialize(Value::Object(arguments)).map_err(|error| {
-        Error::usage(error.to_string(), "Give each argument as the tool's schema describes it.")
-    })?;
-    serde_json::to_value(request.run(context)?).at("the result")
+fn parse<O: Request>(arguments: JsonObject) -> Result<O> {
+    let hint = "Give each argument as the tool's schema describes it.";
+    serde_path_to_error::deserialize(Value::Object(arguments))
+        .map_err(|error| Error::usage(error.to_string(), hint))
 }
 
 fn require_own_goal(arguments: &JsonObject, context: &Context) -> Result<()> {

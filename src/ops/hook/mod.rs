@@ -137,20 +137,24 @@ impl Search<'_> {
         ask: impl Fn(Context) -> Result<Option<Warden>>,
     ) -> Result<Option<Warden>> {
         for checkout in checkouts_above(place) {
-            if self.tried.contains(&checkout) || !may_have_goals(&checkout) {
-                continue;
+            // A linked worktree is no part of a checkout that it happens to stand in.
+            let is_linked = !checkout.name().is_empty();
+            if may_have_goals(&checkout, is_linked) && !self.tried.contains(&checkout) {
+                if let Some(warden) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
+                    return Ok(Some(warden));
+                }
+                self.tried.push(checkout);
             }
-            if let Some(warden) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
-                return Ok(Some(warden));
+            if is_linked {
+                break;
             }
-            self.tried.push(checkout);
         }
         Ok(None)
     }
 }
 
 /// Whether work-package has ever run in the repository. If not, the hook must not even fail there.
-fn may_have_goals(checkout: &Checkout) -> bool {
-    let local = if checkout.name().is_empty() { "work-package" } else { "../../work-package" };
+fn may_have_goals(checkout: &Checkout, is_linked: bool) -> bool {
+    let local = if is_linked { "../../work-package" } else { "work-package" };
     checkout.git_dir.join(local).exists()
 }

@@ -176,6 +176,8 @@ fn an_in_place_goal_has_its_checkout_until_it_ends() {
     denies(ask_write(&sandbox, &sandbox.main, "README.md"), "its scope is src");
     denies(ask_write(&sandbox, &sandbox.main, path(&created["briefPath"])), "pinned");
     denies(ask_write(&sandbox, &sandbox.main, other.join("lib/o.txt")), "another goal");
+    sandbox.sh("git worktree add -q --detach build/mine");
+    passes(ask_write(&sandbox, &sandbox.main.join("build/mine"), "README.md"));
     sandbox.on("g", "record --status cancelled --reason no").ok();
     passes(ask_write(&sandbox, &sandbox.main, "README.md"));
 }

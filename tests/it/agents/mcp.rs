@@ -8,7 +8,7 @@ use std::{
 use clap::CommandFactory;
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Reply, Sandbox, path, text, texts};
+use crate::harness::{BINARY, Reply, Sandbox, path, read, text, texts};
 
 /// A client that speaks JSON-RPC by hand.
 struct Client {
@@ -88,6 +88,8 @@ fn a_goal_goes_from_create_to_clean() {
     assert!(text(&client.ok("diff", goal())["patch"]).contains("+new"));
     client.ok("verdict", json!({"run": "r", "goal": "g", "spec": "pass", "quality": "pass"}));
     client.ok("record", json!({"run": "r", "goal": "g", "status": "verified", "verification": "ran"}));
+    assert!(read(path(&client.ok("page", goal())["pagePath"])).contains("a.txt"));
+    client.refused("doctor", json!({"repair": true, "removeRun": "r"}), "usage");
     client.ok("land", goal());
     client.ok("clean", goal());
     client.close();
@@ -99,7 +101,7 @@ fn every_command_is_a_tool_with_its_flags() {
     let sandbox = Sandbox::new();
     let mut client = Client::start(&sandbox, &sandbox.main, "mcp");
     let (tools, cli) = (client.tools(), work_package::cli::Cli::command());
-    let local = ["completions", "drive", "exec", "hook", "init", "mcp"];
+    let local = ["completions", "drive", "exec", "hook", "init", "man", "mcp"];
     let commands =
         cli.get_subcommands().filter(|command| !command.is_hide_set()).map(|command| command.get_name());
     let wanted: BTreeSet<_> = commands.filter(|name| !local.contains(name)).collect();
