@@ -1,6 +1,6 @@
 //! What a branch has taken in since a goal's anchor.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::{Repo, id, oid};
 use crate::{
@@ -10,35 +10,57 @@ use crate::{
 
 /// A branch's first parents, newest first, read only as far back as anyone asks.
 pub struct History {
-    /// Each commit with its tree and its time.
-    commits: Vec<(ObjectId, ObjectId, i64)>,
+    commits: Vec<Commit>,
     positions: HashMap<ObjectId, usize>,
+    /// The counts for anchors that a merge, a reset or a wrong clock kept from being found on the way.
+    off_line: HashMap<ObjectId, usize>,
     next: Option<ObjectId>,
+}
+
+struct Commit {
+    id: ObjectId,
+    tree: ObjectId,
+    time: i64,
 }
 
 impl History {
     pub fn new(tip: ObjectId) -> Self {
-        Self { commits: Vec::new(), positions: HashMap::new(), next: Some(tip) }
+        Self { commits: Vec::new(), positions: HashMap::new(), off_line: HashMap::new(), next: Some(tip) }
     }
 
     /// How many commits the branch has gained since `anchor`.
     pub fn since(&mut self, repo: &Repo, anchor: ObjectId) -> Result<usize> {
-        if let Some(&position) = self.positions.get(&anchor) {
-            return Ok(position);
+        if let Some(&count) = self.positions.get(&anchor).or(self.off_line.get(&anchor)) {
+            return Ok(count);
         }
-        // An anchor that is not a first parent is passed once the commits are older than it is.
+        // Nearly always the anchor is a first parent, and no commit after it has an earlier date.
         let anchored = repo.time_of(anchor)?.as_second();
-        while let Some(next) = self
-            .next
-            .filter(|_| self.commits.last().is_none_or(|last| last.0 != anchor && last.2 >= anchored))
-        {
-            let commit = repo.raw.find_commit(oid(next))?;
-            self.positions.insert(next, self.commits.len());
-            self.commits.push((next, id(commit.tree_id()), commit.time().seconds()));
-            self.next = commit.parent_ids().next().map(id);
+        while self.commits.last().is_none_or(|last| last.time >= anchored) {
+            match self.read_next(repo)? {
+                Some(commit) if commit == anchor => return Ok(self.commits.len() - 1),
+                Some(_) => {}
+                None => break,
+            }
         }
-        let newer = || self.commits.iter().take_while(|commit| commit.2 >= anchored).count();
-        Ok(self.positions.get(&anchor).copied().unwrap_or_else(newer))
+        let mut walk = repo.raw.revwalk()?;
+        walk.push(oid(self.commits[0].id))?;
+        walk.hide(oid(anchor))?;
+        let gained = walk.map(|commit| Ok(id(commit?))).collect::<Result<HashSet<_>>>()?;
+        while self.next.is_some_and(|next| gained.contains(&next)) {
+            self.read_next(repo)?;
+        }
+        let count = self.commits.iter().take_while(|commit| gained.contains(&commit.id)).count();
+        self.off_line.insert(anchor, count);
+        Ok(count)
+    }
+
+    fn read_next(&mut self, repo: &Repo) -> Result<Option<ObjectId>> {
+        let Some(next) = self.next else { return Ok(None) };
+        let commit = repo.raw.find_commit(oid(next))?;
+        self.positions.insert(next, self.commits.len());
+        self.commits.push(Commit { id: next, tree: id(commit.tree_id()), time: commit.time().seconds() });
+        self.next = commit.parent_ids().next().map(id);
+        Ok(Some(next))
     }
 
     /// Whether `commit` is among those read so far.
@@ -74,9 +96,9 @@ impl History {
         };
         // Work that undoes a dependency's looks landed before either is, so it must be seen to arrive.
         let mut lacked = !holds(repo.tree_of(anchor)?)?;
-        for &(commit, tree, _) in self.commits[..count].iter().rev() {
-            match holds(tree)? {
-                true if lacked => return Ok(Some(commit)),
+        for commit in self.commits[..count].iter().rev() {
+            match holds(commit.tree)? {
+                true if lacked => return Ok(Some(commit.id)),
                 held => lacked = !held,
             }
         }

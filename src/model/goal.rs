@@ -373,6 +373,11 @@ impl Goal {
         self.status == Status::Verified && self.rounds.last().is_none_or(|round| round.verdicts.is_empty())
     }
 
+    /// The branch that it has landed on, or else is meant for.
+    pub fn destination(&self) -> Option<&Branch> {
+        self.landed.as_ref().map(|(_, branch)| branch).or(self.spec.target.as_ref())
+    }
+
     /// The goals that must land before it.
     pub fn prerequisites(&self) -> BTreeSet<&GoalId> {
         self.spec.after.iter().chain(self.base.iter().flat_map(|base| base.stands_on.keys())).collect()

@@ -86,7 +86,7 @@ impl fmt::Display for TestResult {
         write!(f, "`{}` ", self.command)?;
         match self.exit_code {
             _ if self.passed => f.write_str("passed"),
-            _ if self.timed_out => f.write_str("passed its time limit"),
+            _ if self.timed_out => f.write_str("timed out"),
             Some(0) => f.write_str("changed the frozen tree"),
             Some(code) => write!(f, "exited {code}"),
             None => f.write_str("was ended by a signal"),

@@ -1,6 +1,6 @@
 //! How a goal's work relates to its target: whether it has landed, and what it is built on.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Context;
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
         overlap::{Footprint, ScopeIndex},
         round::Frozen,
         text::some_of,
+        tree::{self, Change},
     },
     store::Depth,
 };
@@ -43,8 +44,7 @@ impl<'r> Landings<'r> {
         if goal.status != Status::Verified {
             return Ok(None);
         }
-        let branch = goal.landed.as_ref().map(|(_, branch)| branch).or(goal.spec.target.as_ref());
-        match branch.map(|branch| self.repo.tip(branch)).transpose()?.flatten() {
+        match goal.destination().map(|branch| self.repo.tip(branch)).transpose()?.flatten() {
             Some(tip) => self.on(goal, tip),
             None if goal.spec.report_only => Ok(goal.base.as_ref().map(|base| base.anchor)),
             // The branch has since been merged and deleted.
@@ -62,8 +62,11 @@ impl<'r> Landings<'r> {
             return Ok(Some(base.anchor));
         }
         self.behind(base, tip)?;
-        if let Some((commit, _)) = goal.landed.as_ref().filter(|(commit, _)| self.history(tip).has(*commit)) {
-            return Ok(Some(*commit));
+        // A merge may have taken the landing off the line of first parents, and a reset lets it be pruned.
+        if let Some((commit, _)) = goal.landed
+            && (self.history(tip).has(commit) || (self.repo.has(commit) && self.repo.reaches(tip, commit)?))
+        {
+            return Ok(Some(commit));
         }
         let ancestor = merge_ancestor(self.repo, goal, &round.frozen, tip)?;
         if ancestor == round.frozen.tree {
@@ -89,20 +92,22 @@ impl<'r> Landings<'r> {
 /// commits on the branch itself, and what they changed in scope is then already there.
 pub(crate) fn merge_ancestor(repo: &Repo, goal: &Goal, frozen: &Frozen, tip: ObjectId) -> Result<ObjectId> {
     let base = repo.tree_of(frozen.base_commit)?;
-    let own = frozen.head.filter(|head| {
-        goal.spec.in_place && *head != frozen.base_commit && repo.reaches(tip, *head).unwrap_or(false)
-    });
-    let (Some(head), Some(pinned)) = (own, &goal.base) else { return Ok(base) };
+    let (Some(head), Some(pinned), true) = (frozen.head, &goal.base, goal.spec.in_place) else {
+        return Ok(base);
+    };
+    // After a reset, the worker's commits may have been pruned.
+    if head == frozen.base_commit || !repo.has(head) || !repo.reaches(tip, head)? {
+        return Ok(base);
+    }
+    let head_tree = repo.tree_of(head)?;
     // Unlanded work that the base stands on is absent from HEAD, and no commit took it out.
-    let committed = repo.diff(repo.tree_of(pinned.anchor)?, repo.tree_of(head)?)?;
-    let lacking = repo.diff(base, repo.tree_of(head)?)?;
-    let by_commit = |path| pinned.stands_on.is_empty() || committed.iter().any(|change| change.path == path);
-    repo.apply(
-        base,
-        lacking
-            .iter()
-            .filter(|change| goal.spec.paths.contains(&change.path) && by_commit(change.path.clone())),
-    )
+    let committed: HashSet<_> =
+        tree::paths(&repo.diff(repo.tree_of(pinned.anchor)?, head_tree)?).into_iter().collect();
+    let is_own = |change: &&Change| {
+        goal.spec.paths.contains(&change.path)
+            && (pinned.stands_on.is_empty() || committed.contains(&change.path))
+    };
+    repo.apply(base, repo.diff(base, head_tree)?.iter().filter(is_own))
 }
 
 impl Context {
@@ -145,8 +150,7 @@ impl Context {
         let Some(run) = wanted.first().map(|_| self.store().open(&goal.run)).transpose()? else {
             return Ok(base);
         };
-        let (mut landings, mut layers, mut seen) =
-            (Landings::new(repo), Vec::new(), std::collections::HashSet::new());
+        let (mut landings, mut layers, mut seen) = (Landings::new(repo), Vec::new(), HashSet::new());
         while let Some((id, pinned)) = wanted.pop() {
             if id == goal.id || !seen.insert(id.clone()) {
                 continue;

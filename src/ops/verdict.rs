@@ -17,7 +17,7 @@ use crate::{
         limits,
         round::Finding,
         text,
-        verdict::{Grade, Verdict},
+        verdict::{self, Grade, Verdict},
     },
 };
 
@@ -89,43 +89,10 @@ impl Operation for GiveVerdict {
                 "Review the latest round.",
             ));
         }
-        let (bytes, name) = match (&self.file, self.spec.zip(self.quality)) {
-            (Some(file), None) if self.spec.or(self.quality).is_none() && self.findings.is_empty() => {
-                (context.read(file, limits::VERDICT)?, file.clone())
-            }
-            (None, Some((spec, quality))) => {
-                let findings: String =
-                    self.findings.iter().map(|finding| format!("- {}\n", text::one_line(finding))).collect();
-                (
-                    format!("SPEC: {spec}\nQUALITY: {quality}\n\n## Findings\n{findings}").into_bytes(),
-                    "the verdict".into(),
-                )
-            }
-            (None, None) if self.spec.or(self.quality).is_none() && self.findings.is_empty() => {
-                let path = held.package.round_path(number, forms::VERDICT);
-                let Some(bytes) = held.filled_form()? else {
-                    if number == 0 {
-                        held.pass(Step::Judge, Attempt::default())?;
-                    }
-                    return Err(Error::new(
-                        Code::VerdictRequired,
-                        format!("{} is not filled in", path.display()),
-                        "Have the reviewer fill it in, or pass --spec and --quality.",
-                    ));
-                };
-                (bytes, path)
-            }
-            _ => {
-                return Err(Error::usage(
-                    "a verdict comes from a file, or from both --spec and --quality",
-                    "Pass one or the other.",
-                ));
-            }
-        };
+        let (bytes, name) = self.source(&mut held)?;
         let from_form = self.file.is_none() && self.spec.is_none();
-        held.take_verdict(bytes, from_form, self.invocation, self.confidence).map_err(|error| match error
-            .code()
-        {
+        let taken = held.take_verdict(bytes, from_form, self.invocation, self.confidence);
+        taken.map_err(|error| match error.code() {
             Code::BadVerdict | Code::BadInput => error.about(name.display()),
             _ => error,
         })?;
@@ -150,7 +117,38 @@ impl Operation for GiveVerdict {
     }
 }
 
+impl GiveVerdict {
+    /// The verdict's text, and what to call it in an error.
+    fn source(&self, held: &mut Held) -> Result<(Vec<u8>, PathBuf)> {
+        match (&self.file, self.spec, self.quality, self.findings.is_empty()) {
+            (Some(file), None, None, true) => Ok((held.context.read(file, limits::VERDICT)?, file.clone())),
+            (None, Some(spec), Some(quality), _) => {
+                Ok((verdict::file_of(spec, quality, &self.findings).into_bytes(), "the verdict".into()))
+            }
+            (None, None, None, true) => held.require_filled_form(),
+            _ => Err(Error::usage(
+                "a verdict comes from a file, or from both --spec and --quality",
+                "Pass one or the other.",
+            )),
+        }
+    }
+}
+
 impl Held<'_> {
+    fn require_filled_form(&mut self) -> Result<(Vec<u8>, PathBuf)> {
+        let number = self.goal().rounds.len();
+        let path = self.package.round_path(number, forms::VERDICT);
+        if let Some(bytes) = self.filled_form()? {
+            return Ok((bytes, path));
+        }
+        if number == 0 {
+            // With no round there is no form, and the gates say so.
+            self.pass(Step::Judge, Attempt::default())?;
+        }
+        let hint = "Have the reviewer fill it in, or pass --spec and --quality.";
+        Err(Error::new(Code::VerdictRequired, format!("{} is not filled in", path.display()), hint))
+    }
+
     /// The latest round's verdict form, unless it is as it was handed out.
     pub(super) fn filled_form(&self) -> Result<Option<Vec<u8>>> {
         let name = forms::round_file(self.goal().rounds.len(), forms::VERDICT);

@@ -1,6 +1,9 @@
 //! Brings a checkout from one tree to another, and overwrites nobody's work.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeSet, HashMap},
+    path::Path,
+};
 
 use super::{
     ignore::Rules,
@@ -18,12 +21,14 @@ use crate::{
     },
 };
 
-/// What to do about a file that is neither the old version nor the new.
+/// What to do about a version of a file that is neither the old one nor the new.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Stance {
     Refuse,
     /// Leave it as an edit on top of the new version.
     Leave,
+    /// Replace it in the index, but never on disk.
+    Unstage,
     Overwrite,
 }
 
@@ -50,28 +55,9 @@ impl Carry {
         staged: &[Change],
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
-        let (root, changes) = (&checkout.dir, repo.diff(from, to)?);
-        let config = GitConfig::read(checkout, &repo.common_dir)?;
-        let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
-        let modes: Vec<_> =
-            changes.iter().map(|change| mode_at(root, &change.path)).collect::<Result<_>>()?;
-        let files = changes.iter().zip(&modes).filter(|(_, mode)| mode.is_some_and(Mode::is_blob));
-        let files: Vec<_> = files
-            .map(|(change, _)| Candidate {
-                path: change.path.clone(),
-                tracked: change.old.filter(|node| node.mode.is_blob()),
-            })
-            .collect();
-        let settings = config.settings()?;
-        let hashed = repo.hash_files(checkout, &settings, &files, None)?;
+        let changes = repo.diff(from, to)?;
+        let survey = Survey::of(repo, checkout, &changes)?;
         let staged: HashMap<_, _> = staged.iter().map(|change| (&change.path, change.new)).collect();
-        let goes = |path: &RepoPath| {
-            changes
-                .binary_search_by_key(&path, |change| &change.path)
-                .is_ok_and(|at| changes[at].new.is_none())
-        };
-        let is_submodule = |side: Option<Node>| side.is_some_and(|node| node.mode == Mode::Submodule);
-
         let mut carry = Self {
             checkout: checkout.clone(),
             from,
@@ -81,60 +67,40 @@ impl Carry {
             left: Vec::new(),
             doomed: Vec::new(),
         };
-        let mut in_the_way = Vec::new();
-        for (change, mode) in changes.iter().zip(modes) {
-            let Change { path, old, new } = change;
-            if new.is_some() {
-                // Git would delete an ignored file that stands where a directory is to be, and the reverse.
-                for above in path.ancestors().filter(|above| !goes(above)) {
-                    in_the_way.extend(
-                        stamp_at(root, &above)?
-                            .filter(|stamp| Mode::from_bits(stamp.mode) != Some(Mode::Tree))
-                            .map(|_| above),
-                    );
-                }
-                for file in (mode == Some(Mode::Tree) && !is_submodule(*new))
-                    .then(|| root.join(path))
-                    .iter()
-                    .flat_map(|below| disk::files_below(below))
-                {
-                    let below = RepoPath::of(file?.path(), root);
-                    in_the_way.extend((!goes(&below)).then_some(below));
-                }
+        let mut in_the_way = BTreeSet::new();
+        for (change, mode) in changes.iter().zip(&survey.modes) {
+            let Change { path, new, .. } = change;
+            let (found, staged) = (survey.files.get(path).copied(), staged.get(path).copied());
+            let on_disk = stance(change, found);
+            if on_disk != Stance::Leave || found == *new {
+                in_the_way.extend(survey.blockers(change, *mode)?);
             }
-            let found = hashed.get(path).copied();
-            let untouched = found == *old
-                || (found.is_none()
-                    && (is_submodule(*old)
-                        || sparse.as_ref().is_some_and(|sparse| !sparse.selects(path, false))));
-            let only_bit_differs = !settings.file_mode
-                && found.zip(*new).is_some_and(|(a, b)| a.id == b.id && a.mode.is_file() && b.mode.is_file());
-            match stance(change, found) {
-                _ if untouched && !staged.contains_key(path) => carry.outdated.push(change.clone()),
+            // The move replaces the index entry, which may be the only copy of a version.
+            let only_staged = staged.flatten().filter(|node| ![found, *new].contains(&Some(*node)));
+            if only_staged.is_some_and(|node| stance(change, Some(node)) == Stance::Refuse) {
+                in_the_way.insert(path.clone());
+            }
+            let is_new = found == *new
+                || survey.differ_in_ignored_bit(found, *new)
+                || (is_submodule(*new) && staged == Some(*new));
+            match on_disk {
                 _ if found == *new && found.is_some() => carry.arrived.push(path.clone()),
-                _ if found == *new
-                    || only_bit_differs
-                    || (is_submodule(*new) && staged.get(path) == Some(new)) =>
-                {
-                    carry.left.push(change.clone())
-                }
                 Stance::Leave => carry.left.push(change.clone()),
+                _ if survey.is_untouched(change) && staged.is_none() => carry.outdated.push(change.clone()),
+                _ if is_new => carry.left.push(change.clone()),
                 Stance::Overwrite => carry.doomed.push(path.clone()),
-                Stance::Refuse => in_the_way.push(path.clone()),
+                Stance::Refuse | Stance::Unstage => _ = in_the_way.insert(path.clone()),
             }
         }
-        in_the_way.sort();
-        in_the_way.dedup();
         if in_the_way.is_empty() {
             return Ok(carry);
         }
-        let message = format!(
-            "unsaved, untracked or ignored files are in the way in {}: {}",
-            root.display(),
-            some_of(&in_the_way)
-        );
-        Err(Error::new(Code::Conflict, message, "Commit them or move them away, then repeat the command.")
-            .with("conflicts", in_the_way))
+        let paths = Vec::from_iter(in_the_way);
+        let place = checkout.dir.display();
+        let cause =
+            format!("unsaved, untracked or ignored files are in the way in {place}: {}", some_of(&paths));
+        let hint = "Commit them or move them away, then repeat the command.";
+        Err(Error::new(Code::Conflict, cause, hint).with("conflicts", paths))
     }
 
     /// Makes the move. After an interruption, a new plan finds the files that have arrived.
@@ -163,4 +129,78 @@ impl Carry {
         )?;
         self.checkout.switch(self.to, back, lock)
     }
+}
+
+/// What a checkout has at the paths that a move changes.
+struct Survey<'a> {
+    root: &'a Path,
+    changes: &'a [Change],
+    /// The kind of thing at the path of each change.
+    modes: Vec<Option<Mode>>,
+    /// The files and links among them, as git would store them.
+    files: HashMap<RepoPath, Node>,
+    sparse: Option<Rules>,
+    file_mode: bool,
+}
+
+impl<'a> Survey<'a> {
+    fn of(repo: &Repo, checkout: &'a Checkout, changes: &'a [Change]) -> Result<Self> {
+        let (root, config) = (&checkout.dir, GitConfig::read(checkout, &repo.common_dir)?);
+        let settings = config.settings()?;
+        let modes: Vec<_> =
+            changes.iter().map(|change| mode_at(root, &change.path)).collect::<Result<_>>()?;
+        let present = changes.iter().zip(&modes).filter(|(_, mode)| mode.is_some_and(Mode::is_blob));
+        let candidate = |change: &Change| Candidate {
+            path: change.path.clone(),
+            tracked: change.old.filter(|node| node.mode.is_blob()),
+        };
+        let candidates: Vec<_> = present.map(|(change, _)| candidate(change)).collect();
+        let files = repo.hash_files(checkout, &settings, &candidates, None)?;
+        let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
+        Ok(Self { root, changes, modes, files, sparse, file_mode: settings.file_mode })
+    }
+
+    fn is_deleted(&self, path: &RepoPath) -> bool {
+        let found = self.changes.binary_search_by_key(&path, |change| &change.path);
+        found.is_ok_and(|at| self.changes[at].new.is_none())
+    }
+
+    /// What git would delete to make room: a file where a directory is to be, and the reverse.
+    /// It spares untracked files by itself, but not ignored ones.
+    fn blockers(&self, change: &Change, mode: Option<Mode>) -> Result<Vec<RepoPath>> {
+        let mut blockers = Vec::new();
+        if change.new.is_none() {
+            return Ok(blockers);
+        }
+        for above in change.path.ancestors() {
+            let stamp = stamp_at(self.root, &above)?;
+            if stamp.is_some_and(|stamp| Mode::from_bits(stamp.mode) != Some(Mode::Tree)) {
+                blockers.push(above);
+            }
+        }
+        if mode == Some(Mode::Tree) && !is_submodule(change.new) {
+            for file in disk::files_below(&self.root.join(&change.path)) {
+                blockers.push(RepoPath::of(file?.path(), self.root));
+            }
+        }
+        blockers.retain(|path| !self.is_deleted(path));
+        Ok(blockers)
+    }
+
+    /// Whether the path is as the old tree has it, or is not meant to be on disk at all.
+    fn is_untouched(&self, change: &Change) -> bool {
+        let is_left_out = || self.sparse.as_ref().is_some_and(|sparse| !sparse.selects(&change.path, false));
+        match self.files.get(&change.path) {
+            Some(found) => Some(*found) == change.old,
+            None => change.old.is_none() || is_submodule(change.old) || is_left_out(),
+        }
+    }
+
+    fn differ_in_ignored_bit(&self, a: Option<Node>, b: Option<Node>) -> bool {
+        !self.file_mode && a.zip(b).is_some_and(|(a, b)| a.id == b.id && a.mode.is_file() && b.mode.is_file())
+    }
+}
+
+fn is_submodule(side: Option<Node>) -> bool {
+    side.is_some_and(|node| node.mode == Mode::Submodule)
 }

@@ -88,8 +88,7 @@ impl Workspace<'_> {
             if !ran.status.is_some_and(|status| status.success()) {
                 let log = secret::redact(&String::from_utf8_lossy(&ran.log));
                 let lines: Vec<_> = log.lines().collect();
-                let how =
-                    ran.status.map_or("it passed its time limit".to_owned(), |status| status.to_string());
+                let how = ran.status.map_or("it timed out".to_owned(), |status| status.to_string());
                 let error = Error::new(
                     Code::SetupFailed,
                     format!("the setup command `{line}` failed ({how})"),

@@ -1,11 +1,15 @@
 //! What a worktree holds that git does not: which of it to keep when the worktree goes.
 
-use std::{fs, path::Path};
+use std::{collections::HashMap, fs, path::Path};
+
+use walkdir::WalkDir;
 
 use super::{Scan, Workspace, ignore::Rules, untracked::Kind};
 use crate::{
     Result,
     disk::{self, Batch},
+    error::At,
+    git::Checkout,
     model::{config::Config, path::RepoPath, scope::Scope},
 };
 
@@ -26,6 +30,13 @@ pub struct Leftovers {
     pub unpushed: Vec<RepoPath>,
 }
 
+impl Scan {
+    /// Whether both scans found the same changes, the same HEAD and the same ignored paths.
+    pub fn finds_the_same(&self, other: &Self) -> bool {
+        self.seen == other.seen && self.head.commit == other.head.commit && self.untracked == other.untracked
+    }
+}
+
 impl Workspace<'_> {
     /// Sorts what `scan` left out of the change. A file that `source` has too, as `.worktreeinclude`
     /// makes them, needs no rescue.
@@ -37,15 +48,16 @@ impl Workspace<'_> {
         source: Option<&Path>,
     ) -> Result<Leftovers> {
         let (root, disposable) = (&self.checkout.dir, Rules::new(config.disposable.join("\n"), false));
+        let is_precious = |file: &RepoPath| {
+            let copied = source.is_some_and(|source| is_copy(&root.join(file), &source.join(file)));
+            !copied && !disposable.selects(file, false)
+        };
         let mut leftovers = Leftovers::default();
         for (path, kind) in &scan.untracked {
             let place = root.join(path);
             match kind {
                 Kind::IgnoredFile | Kind::HiddenFile => {
-                    let copy = source.is_some_and(|source| is_copy(&place, &source.join(path)));
-                    leftovers
-                        .rescued
-                        .extend((!copy && !disposable.selects(path, false)).then(|| path.clone()));
+                    leftovers.rescued.extend(is_precious(path).then(|| path.clone()));
                 }
                 Kind::HiddenDirectory
                     if !is_cache(path, &place)
@@ -61,32 +73,61 @@ impl Workspace<'_> {
         leftovers.rescued.extend(scan.seen.foreign.keys().cloned());
         for (path, submodule) in &scan.submodules {
             leftovers.unpushed.extend(submodule.has_own_commits()?.then(|| path.clone()));
+            // One with edits inside is rescued whole.
+            if !scan.seen.foreign.contains_key(path) {
+                let loose = self.loose_files(submodule)?.into_iter().map(|file| path.join(file.as_bytes()));
+                leftovers.rescued.extend(loose.filter(|file| is_precious(file)));
+            }
         }
         leftovers.bytes =
             leftovers.rescued.iter().map(|path| disk::size(&root.join(path))).sum::<Result<_>>()?;
         Ok(leftovers)
     }
 
+    /// The untracked files of a submodule that are in no ignored directory.
+    fn loose_files(&self, submodule: &Checkout) -> Result<Vec<RepoPath>> {
+        let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        let (mut loose, mut ignored) = (Vec::new(), HashMap::from([(RepoPath::default(), false)]));
+        for file in submodule.untracked_matching("*")? {
+            let directory = file.parent();
+            if !ignored.contains_key(&directory) {
+                ignored.insert(directory.clone(), rules.ignore_in(&submodule.dir, &directory, true)?);
+            }
+            loose.extend((!ignored[&directory]).then_some(file));
+        }
+        Ok(loose)
+    }
+
     /// Copies what is to be kept into `to`, durably. The worktree stays whole.
     pub fn rescue(&self, leftovers: &Leftovers, scan: &Scan, to: &Path) -> Result<()> {
         let mut batch = Batch::default();
-        let files = leftovers.rescued.iter().map(|path| (self.checkout.dir.join(path), to.join(path)));
-        let histories = scan.submodules.iter().filter(|(path, _)| leftovers.unpushed.contains(path));
-        for (from, to) in files.chain(
-            histories.map(|(path, inner)| (inner.git_dir.clone(), to.join(path).with_added_extension("git"))),
-        ) {
-            for file in disk::files_below(&from) {
-                let file = file?;
-                let rest = file.path().strip_prefix(&from).ok().filter(|rest| !rest.as_os_str().is_empty());
-                let copy = rest.map_or(to.clone(), |rest| to.join(rest));
-                batch.make_directory(disk::parent(&copy))?;
-                disk::copy(file.path(), &copy)?;
-                // Syncing a link would open what it points at.
-                batch.add(if file.file_type().is_file() { copy } else { disk::parent(&copy).to_owned() });
+        for path in &leftovers.rescued {
+            copy_tree(&self.checkout.dir.join(path), &to.join(path), &mut batch)?;
+        }
+        // A submodule's commits and index, and those of its own submodules, go with the worktree's git directory.
+        for (path, submodule) in &scan.submodules {
+            if leftovers.unpushed.contains(path) || scan.seen.foreign.contains_key(path) {
+                copy_tree(&submodule.git_dir, &to.join(path).with_added_extension("git"), &mut batch)?;
             }
         }
         batch.sync()
     }
+}
+
+/// Copies a file, a link or a directory. Empty directories come along, as a repository needs its `refs`.
+fn copy_tree(from: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
+    for entry in WalkDir::new(from).follow_root_links(false) {
+        let entry = entry.at(from)?;
+        let below = entry.path().strip_prefix(from).ok().filter(|_| entry.depth() > 0);
+        let (copy, kind) = (below.map_or(to.to_owned(), |below| to.join(below)), entry.file_type());
+        batch.make_directory(if kind.is_dir() { &copy } else { disk::parent(&copy) })?;
+        if kind.is_file() || kind.is_symlink() {
+            disk::copy(entry.path(), &copy)?;
+            // Syncing a link would open what it points at.
+            batch.add(if kind.is_file() { copy } else { disk::parent(&copy).to_owned() });
+        }
+    }
+    Ok(())
 }
 
 fn is_cache(path: &RepoPath, place: &Path) -> bool {

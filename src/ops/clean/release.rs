@@ -1,0 +1,182 @@
+//! Releases one goal's workspace: looks, refuses or saves, and only then removes.
+
+use std::path::{Path, PathBuf};
+
+use super::{Clean, Release, unlanded::beyond_git};
+use crate::{
+    Code, Error, Result, disk,
+    git::Checkout,
+    model::{
+        event::Event,
+        gates::{Attempt, Step},
+        goal::{Goal, Status},
+        ids::{Branch, ObjectId},
+    },
+    ops::{Context, held::Held, lineage::Landings, observe::Observed},
+    platform,
+    workspace::{Keep, Leftovers, Owner, Site},
+};
+
+impl Held<'_> {
+    /// The files go first and the record follows, so a retry after a crash finds a missing worktree.
+    pub(super) fn release(&mut self, request: &Clean) -> Result<Option<Release>> {
+        let (context, goal) = (self.context, self.goal().clone());
+        let is_in_use = goal.spec.in_place && !goal.status.is_finished();
+        let Some((dir, workspace)) = context.locate(&goal)?.filter(|_| !is_in_use) else { return Ok(None) };
+        self.pass(Step::Note, Attempt::default())?;
+        let release = if goal.spec.in_place {
+            self.release_checkout(request)?
+        } else if workspace.is_some() {
+            self.release_worktree(request, &dir)?
+        } else {
+            self.release_remains(request, &dir)?
+        };
+        if !request.dry_run {
+            let relative = |path| pathdiff::diff_paths(path, &context.repo.home);
+            let rescued_path = release.rescued_path.as_ref().and_then(relative);
+            self.commit(Event::Released { saved_ref: release.saved_ref.clone(), rescued_path })?;
+        }
+        Ok(Some(release))
+    }
+
+    /// The checkout of an in-place goal is the user's. The goal keeps its place there until it has landed.
+    fn release_checkout(&self, request: &Clean) -> Result<Release> {
+        let goal = self.goal();
+        let waits = goal.status == Status::Verified && Landings::new(&self.context.repo).of(goal)?.is_none();
+        request.permit(goal, waits.then(|| "its verified round".to_owned()).into_iter().collect())
+    }
+
+    fn release_worktree(&self, request: &Clean, dir: &Path) -> Result<Release> {
+        let (context, goal) = (self.context, self.goal());
+        let (site, branch) = (context.site()?, Branch::of_goal(&goal.run, &goal.id));
+        let tip = context.repo.tip(&branch)?;
+        let keep = if request.force && !request.dry_run { Keep::All } else { Keep::Nothing };
+        let observed = context.observe(goal, keep, false)?;
+        let Observed { workspace, scan, .. } = &observed;
+        let source = context.scheduler()?.map(|checkout| checkout.dir);
+        let leftovers = workspace.leftovers(scan, &goal.spec.paths, site.config, source.as_deref())?;
+
+        let tips: Vec<_> = scan.head.commit.into_iter().chain(tip).collect();
+        let mut unlanded = context.unlanded(goal, Some(&observed), &tips)?;
+        let needs_saving = !unlanded.is_empty();
+        unlanded.extend(beyond_git(&leftovers, &observed, site.config.rescue_limit));
+        let mut release = request.permit(goal, unlanded)?;
+        context.require_removable(&workspace.checkout, &leftovers)?;
+        if !request.dry_run {
+            if needs_saving {
+                let work = context.snapshot(goal, &observed)?;
+                release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
+            }
+            release.rescued_path = context.rescue(goal, &observed, &leftovers)?;
+            // Git lets one checkout have a branch, so while this one has it no other does.
+            let is_shared = scan.head.branch.as_ref() != Some(&branch) && context.is_checked_out(&branch)?;
+            release.spare = context.retire(&site, goal, &observed)?;
+            site.unregister(&goal.run, &goal.id, dir, tip.filter(|_| !is_shared))?;
+        }
+        Ok(Release { rescued: leftovers.rescued, deleted: leftovers.deleted, ..release })
+    }
+
+    /// A worktree whose files are gone has left its branch, and perhaps a HEAD in git's records.
+    fn release_remains(&self, request: &Clean, dir: &Path) -> Result<Release> {
+        let (context, goal, repo) = (self.context, self.goal(), &self.context.repo);
+        let branch = Branch::of_goal(&goal.run, &goal.id);
+        let (remains, tip) = (context.remains(goal, dir), repo.tip(&branch)?);
+        let head = remains.as_ref().map(Checkout::head).transpose()?.and_then(|head| head.commit);
+        let tips: Vec<ObjectId> = head.into_iter().chain(tip).collect();
+        let mut release = request.permit(goal, context.unlanded(goal, None, &tips)?)?;
+        if let Some(remains) = &remains {
+            context.require_removable(remains, &Leftovers::default())?;
+        }
+        if !request.dry_run {
+            if let Some(&newest) = tips.first().filter(|_| !release.unlanded.is_empty()) {
+                let work = context.commit_work(goal, repo.tree_of(newest)?, &tips)?;
+                release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
+            }
+            let is_shared = context.is_checked_out(&branch)?;
+            context.site()?.unregister(&goal.run, &goal.id, dir, tip.filter(|_| !is_shared))?;
+        }
+        Ok(release)
+    }
+}
+
+impl Clean {
+    /// A release with this work unlanded, which only `--force` allows.
+    fn permit(&self, goal: &Goal, unlanded: Vec<String>) -> Result<Release> {
+        if !self.force && !unlanded.is_empty() {
+            let cause = format!("{} has unlanded work: {}", goal.id, unlanded.join("; "));
+            let hint = format!("Land it, or run `{}`, which saves it first.", goal.command("clean --force"));
+            return Err(Error::new(Code::UnlandedWork, cause, hint).with("unlanded", unlanded));
+        }
+        Ok(Release {
+            goal_id: goal.id.clone(),
+            unlanded,
+            saved_ref: None,
+            rescued: Vec::new(),
+            rescued_path: None,
+            deleted: Vec::new(),
+            spare: false,
+        })
+    }
+}
+
+impl Context {
+    /// Git's record of the goal's missing worktree, unless that was pruned.
+    fn remains(&self, goal: &Goal, dir: &Path) -> Option<Checkout> {
+        let git_dir = self.repo.git_dir_of(&goal.place.as_ref()?.name);
+        let owner = Owner::of(&git_dir)?;
+        ((&owner.run, &owner.goal) == (&goal.run, &goal.id))
+            .then(|| Checkout { dir: dir.to_owned(), git_dir })
+    }
+
+    fn is_checked_out(&self, branch: &Branch) -> Result<bool> {
+        let has_it =
+            |checkout: &Checkout| checkout.head().is_ok_and(|head| head.branch.as_ref() == Some(branch));
+        Ok(self.repo.checkouts()?.iter().any(|checkout| checkout.dir.exists() && has_it(checkout)))
+    }
+
+    /// Refuses a worktree that is locked, or that has another worktree inside it.
+    fn require_removable(&self, worktree: &Checkout, leftovers: &Leftovers) -> Result<()> {
+        let dir = &worktree.dir;
+        if worktree.git_dir.join("locked").exists() {
+            let hint = "Run `git worktree unlock` on it, then repeat the command.";
+            return Err(Error::new(Code::WorktreeBusy, format!("{} is locked", dir.display()), hint));
+        }
+        if leftovers.deleted.is_empty() && leftovers.rescued.is_empty() {
+            return Ok(());
+        }
+        let is_inside =
+            |other: &Checkout| other.dir != *dir && other.dir.starts_with(dir) && other.dir.exists();
+        let Some(inner) = self.repo.checkouts()?.into_iter().find(is_inside) else { return Ok(()) };
+        let cause = format!("another worktree, {}, is inside {}", inner.dir.display(), dir.display());
+        let hint = "Take it away with `git worktree move` or `git worktree remove`, then repeat the command.";
+        Err(Error::new(Code::WorktreeBusy, cause, hint))
+    }
+
+    /// Copies the files that are to be kept into a new directory, if there are any.
+    fn rescue(&self, goal: &Goal, observed: &Observed, leftovers: &Leftovers) -> Result<Option<PathBuf>> {
+        if leftovers.rescued.is_empty() && leftovers.unpushed.is_empty() {
+            return Ok(None);
+        }
+        let folder = self.store().local().0.join("rescued").join(goal.run.as_str()).join(goal.id.as_str());
+        let number_of = |path: PathBuf| path.file_name()?.to_str()?.parse::<usize>().ok();
+        let last = disk::list(&folder)?.into_iter().filter_map(number_of).max().unwrap_or(0);
+        let to = folder.join((last + 1).to_string());
+        self.progress().phase("Rescuing ignored files");
+        let copied = observed.workspace.rescue(leftovers, &observed.scan, &to);
+        copied.inspect_err(|_| drop(disk::remove_tree(&to)))?;
+        Ok(Some(to))
+    }
+
+    /// Takes the worktree's files away, and says whether they became a spare.
+    fn retire(&self, site: &Site, goal: &Goal, observed: &Observed) -> Result<bool> {
+        let Observed { workspace, scan, base_tree, .. } = observed;
+        let dir = &workspace.checkout.dir;
+        // Saving took time, in which a process that is still there may have written more.
+        let busy = platform::in_use(dir);
+        if busy && !self.observe(goal, Keep::Nothing, false)?.scan.finds_the_same(scan) {
+            let cause = format!("a process is still writing in {}", dir.display());
+            return Err(Error::new(Code::WorktreeBusy, cause, "Stop it, then repeat the command."));
+        }
+        site.retire(workspace, scan, *base_tree, if busy { 0 } else { site.config.spares })
+    }
+}

@@ -1,0 +1,137 @@
+//! Finds the work in a worktree and on its branch that no target has.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Result,
+    git::Repo,
+    model::{
+        event::Base,
+        goal::Goal,
+        ids::ObjectId,
+        path::RepoPath,
+        round::Frozen,
+        text::some_of,
+        tree::{Change, Mode},
+    },
+    ops::{Context, lineage::Landings, observe::Observed},
+    workspace::Leftovers,
+};
+
+impl Context {
+    /// What the worktree, its HEAD and its branch hold that is on no target, in words.
+    pub(super) fn unlanded(
+        &self,
+        goal: &Goal,
+        observed: Option<&Observed>,
+        tips: &[ObjectId],
+    ) -> Result<Vec<String>> {
+        let (repo, mut landings) = (&self.repo, Landings::new(&self.repo));
+        let base = observed.map(|seen| &seen.base).or(goal.base.as_ref());
+        let base = base.expect("a goal with a workspace has started");
+        let landed = landings.of(goal)?.and(goal.rounds.last()).map(|round| &round.frozen);
+        let target = self.target_tip(goal)?;
+        let (base_tree, target_tree) = (repo.tree_of(base.commit)?, repo.tree_of(target)?);
+        let mut audit = Audit { repo, goal, landings, base, base_tree, target, target_tree, landed };
+
+        let mut unlanded = Vec::new();
+        if let Some(observed) = observed {
+            unlanded.extend(in_words("changes to", audit.edits(observed)?));
+            unlanded.extend(in_words("staged or committed versions of", audit.versions(observed)));
+        }
+        for (at, &commit) in tips.iter().enumerate() {
+            if audit.has_unlanded_commits(commit, &tips[..at])? {
+                unlanded.push(format!("commits up to {}", commit.short()));
+            }
+        }
+        Ok(unlanded)
+    }
+}
+
+/// The unlanded work that no commit can hold, in words. `limit` is the most bytes to rescue unasked.
+pub fn beyond_git(leftovers: &Leftovers, observed: &Observed, limit: u64) -> Vec<String> {
+    let foreign = observed.scan.seen.foreign.keys().filter(|path| !observed.forgiven.contains_key(path));
+    let bytes = leftovers.bytes;
+    let too_much = || {
+        format!("{bytes} bytes of ignored files that are not `disposable`, past the `rescueLimit` of {limit}")
+    };
+    let found = [
+        in_words("what is inside", foreign.cloned().collect()),
+        in_words("unpushed commits in the submodule", leftovers.unpushed.iter().cloned().collect()),
+        (bytes > limit).then(too_much),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn in_words(what: &str, paths: BTreeSet<RepoPath>) -> Option<String> {
+    (!paths.is_empty()).then(|| format!("{what} {}", some_of(&Vec::from_iter(paths))))
+}
+
+/// A goal's work, held against what its target has.
+struct Audit<'a> {
+    repo: &'a Repo,
+    goal: &'a Goal,
+    landings: Landings<'a>,
+    base: &'a Base,
+    base_tree: ObjectId,
+    target: ObjectId,
+    target_tree: ObjectId,
+    /// The round that has landed, if one has.
+    landed: Option<&'a Frozen>,
+}
+
+impl Audit<'_> {
+    /// The working files whose edits are on no target.
+    fn edits(&mut self, observed: &Observed) -> Result<BTreeSet<RepoPath>> {
+        let edits: Vec<_> = observed.scan.seen.edits(&observed.forgiven).cloned().collect();
+        let loose = edits.iter().filter(|change| !self.is_safe(change));
+        let loose: BTreeSet<_> = loose.map(|change| change.path.clone()).collect();
+        Ok(if loose.is_empty() || self.was_merged(&edits)? { BTreeSet::new() } else { loose })
+    }
+
+    /// The files with a version that only the index or HEAD holds, and that no landed round replaced.
+    fn versions(&self, observed: &Observed) -> BTreeSet<RepoPath> {
+        let rounds = self.goal.rounds.iter().filter(|_| self.landed.is_some());
+        let replaced: BTreeSet<_> = rounds.flat_map(|round| &round.frozen.superseded).collect();
+        let is_own = |change: &&Change| {
+            let dirt = observed.forgiven.get(&change.path);
+            let is_setups =
+                dirt.is_some_and(|dirt| dirt.working == change.new || dirt.tracked.contains(&change.new));
+            !is_setups && !self.is_safe(change) && !change.new.is_some_and(|node| replaced.contains(&node.id))
+        };
+        observed.scan.seen.superseded().filter(is_own).map(|change| change.path.clone()).collect()
+    }
+
+    /// Whether `commit` has history that would be lost, other than that of the commits `judged` before.
+    /// A commit counts even if a later one undid it, unless the round that landed was frozen on top of it.
+    fn has_unlanded_commits(&mut self, commit: ObjectId, judged: &[ObjectId]) -> Result<bool> {
+        let kept = [Some(self.base.commit), self.landed.and_then(|frozen| frozen.head), Some(self.target)];
+        let reaches = |newer: &ObjectId| self.repo.reaches(*newer, commit).unwrap_or(false);
+        if kept.iter().flatten().chain(judged).any(reaches) {
+            return Ok(false);
+        }
+        let changes = self.repo.diff(self.base_tree, self.repo.tree_of(commit)?)?;
+        let all_safe = changes.iter().all(|change| self.is_safe(change));
+        Ok(changes.is_empty() || !(all_safe || self.was_merged(&changes)?))
+    }
+
+    /// Whether the target or the landed round has the path just as the change leaves it.
+    fn is_safe(&self, change: &Change) -> bool {
+        let has_it = |tree| {
+            let node = self.repo.node_at(tree, &change.path);
+            node.is_ok_and(|node| node.filter(|node| node.mode != Mode::Tree) == change.new)
+        };
+        self.landed.is_some_and(|frozen| has_it(frozen.tree)) || has_it(self.target_tree)
+    }
+
+    /// Whether some commit of the target took in all of `changes`, verified or not.
+    fn was_merged(&mut self, changes: &[Change]) -> Result<bool> {
+        // Content that git has never stored is in no commit.
+        let mut contents = changes.iter().filter_map(|change| change.new).filter(|node| node.mode.is_blob());
+        if !contents.all(|node| self.repo.has(node.id)) {
+            return Ok(false);
+        }
+        let work = self.repo.apply(self.base_tree, changes)?;
+        Ok(self.landings.holding(self.base, self.base_tree, work, self.target)?.is_some())
+    }
+}

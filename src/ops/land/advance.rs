@@ -1,0 +1,153 @@
+//! Merges a round into its target, tests the result, and moves the branch by compare-and-swap.
+
+use crate::{
+    Code, Error, Result,
+    disk::{Batch, Lock},
+    git::{Checkout, RefEdit, Repo},
+    model::{
+        event::Event,
+        gates::{Attempt, Step},
+        goal::Goal,
+        ids::{Branch, ObjectId},
+        round::{Frozen, TestRun},
+        text::some_of,
+    },
+    ops::{
+        held::Held,
+        lineage::{Landings, merge_ancestor},
+    },
+    workspace::Carry,
+};
+
+/// How often a landing starts again. Landings wait for each other, so only other commits cause that.
+const ATTEMPTS: usize = 10;
+
+/// What is to land, and where.
+pub struct Cargo<'a> {
+    pub goal: &'a Goal,
+    pub frozen: &'a Frozen,
+    /// Where the target starts if it is missing.
+    pub anchor: ObjectId,
+    pub target: &'a Branch,
+    pub message: String,
+}
+
+/// Work on its target.
+pub struct Arrival {
+    pub commit: ObjectId,
+    /// The verification of the merged tree, if that is not the frozen one.
+    pub tests: Option<TestRun>,
+    /// Whether it was not there before.
+    pub is_new: bool,
+}
+
+impl Held<'_> {
+    /// Puts the work on the target, unless it is there.
+    pub(super) fn deliver(&mut self, cargo: &Cargo) -> Result<Arrival> {
+        let (context, Cargo { goal, target, .. }) = (self.context, cargo);
+        let lock = context.store().local().lock_target(target)?;
+        for _ in 0..ATTEMPTS {
+            let tip = context.repo.tip(target)?;
+            let earlier = match tip {
+                Some(tip) => Landings::new(&context.repo).on(goal, tip)?,
+                // The branch has since been merged and deleted.
+                None => {
+                    goal.landed.as_ref().filter(|(_, branch)| branch == *target).map(|(commit, _)| *commit)
+                }
+            };
+            if let Some(commit) = earlier {
+                return Ok(Arrival { commit, tests: None, is_new: false });
+            }
+            if let Some(arrival) = self.attempt(cargo, tip, &lock)? {
+                return Ok(arrival);
+            }
+        }
+        let cause = format!("{target} moved {ATTEMPTS} times while {} was landing", goal.id);
+        Err(Error::new(Code::Conflict, cause, "Stop whatever commits to it, then repeat the command."))
+    }
+
+    /// Lands on `tip`, unless the branch moves from there first.
+    fn attempt(&mut self, cargo: &Cargo, tip: Option<ObjectId>, lock: &Lock) -> Result<Option<Arrival>> {
+        let (context, repo) = (self.context, &self.context.repo);
+        let (parent, checkouts) = (tip.unwrap_or(cargo.anchor), context.checkouts_of(cargo.target)?);
+        let attempt = Attempt { checkout: checkouts.first().map(Checkout::name), ..Attempt::default() };
+        self.pass_at(Step::Land, attempt, Some(parent))?;
+        let tree = cargo.merged_into(repo, parent)?;
+        let from = tip.map_or_else(|| repo.edit(None, Vec::new()), |tip| repo.tree_of(tip))?;
+        if tree == from && tip.is_some() {
+            return Ok(Some(Arrival { commit: parent, tests: None, is_new: true }));
+        }
+        let plan = || -> Result<Vec<Carry>> {
+            checkouts.iter().map(|checkout| context.plan_update(cargo.goal, checkout, [from, tree])).collect()
+        };
+        let (mut updates, mut tests) = (plan()?, None);
+        let commit = repo.commit_as_user(tree, parent, &cargo.message)?;
+        if tree != cargo.frozen.tree && !context.verification_of(cargo.goal)?.is_empty() {
+            tests = Some(self.test_merged(cargo, commit)?);
+            // The user has had all that time to work in the checkout.
+            if repo.tip(cargo.target)? != tip || context.checkouts_of(cargo.target)? != checkouts {
+                return Ok(None);
+            }
+            updates = plan()?;
+        }
+        let moved = cargo.move_target(repo, tip, commit, &updates, lock)?;
+        Ok(moved.then_some(Arrival { commit, tests, is_new: true }))
+    }
+
+    /// Runs the goal's verification on `commit`. A failure goes on the record.
+    fn test_merged(&mut self, cargo: &Cargo, commit: ObjectId) -> Result<TestRun> {
+        let run = self.test_pristine(commit)?;
+        let Err(error) = self.require_passed(run.clone()) else { return Ok(run) };
+        self.commit(Event::Tested { run })?;
+        let logs = self.package.round_path(cargo.goal.rounds.len(), "");
+        let rebase = cargo.goal.command("rebase");
+        let hint = format!("Its logs are in {}. Run `{rebase}`, and have the worker fix it.", logs.display());
+        Err(error.about(format!("merged with {}", cargo.target)).hinting(hint))
+    }
+}
+
+impl Cargo<'_> {
+    /// The tree of `parent` with the round's work in it.
+    fn merged_into(&self, repo: &Repo, parent: ObjectId) -> Result<ObjectId> {
+        let Self { goal, frozen, target, .. } = self;
+        let ours = repo.tree_of(parent)?;
+        let merge = repo.merge(merge_ancestor(repo, goal, frozen, parent)?, ours, frozen.tree)?;
+        let changed = merge.changes.iter().map(|change| &change.path);
+        let strays: Vec<_> = changed.filter(|path| !goal.spec.paths.contains(path)).collect();
+        let (paths, fault) = if !merge.conflicts.is_empty() {
+            (merge.conflicts.keys().collect(), "conflicts with it in")
+        } else if !strays.is_empty() {
+            (strays, "would follow a rename out of its scope, to")
+        } else {
+            return merge.write(repo, ours);
+        };
+        let cause = format!("{target} has moved, and {} {fault} {}", goal.id, some_of(&paths));
+        let hint = format!("Run `{}`, and review the result.", goal.command("rebase"));
+        Err(Error::new(Code::Conflict, cause, hint).with("conflicts", paths))
+    }
+
+    /// Updates the checkouts and then moves the branch from `tip`. Gives `false` if it was no longer there.
+    fn move_target(
+        &self,
+        repo: &Repo,
+        tip: Option<ObjectId>,
+        commit: ObjectId,
+        updates: &[Carry],
+        lock: &Lock,
+    ) -> Result<bool> {
+        let swap = [RefEdit::Swap { name: self.target.to_ref(), old: tip, new: commit }];
+        let why = format!("work-package: land {}/{}", self.goal.run, self.goal.id);
+        let updated = updates.iter().try_for_each(|update| update.run(lock));
+        let Err(error) = updated.and_then(|()| repo.update_refs(&swap, &why, Batch::default(), lock)) else {
+            return Ok(true);
+        };
+        let now = repo.tip(self.target)?;
+        // A commit made in a checkout meanwhile has taken the staged work along, and then that stays.
+        let lacks_work = |now| Landings::new(repo).on(self.goal, now).is_ok_and(|found| found.is_none());
+        if now == tip || now.is_some_and(lacks_work) {
+            // What cannot be put back stays staged, where a retry finds it in place.
+            updates.iter().for_each(|update| drop(update.undo(repo, lock)));
+        }
+        if now == tip || now == Some(commit) { Err(error) } else { Ok(false) }
+    }
+}

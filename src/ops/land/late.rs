@@ -1,0 +1,48 @@
+//! Edits that were made after a goal was verified. They do not land.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Code, Result,
+    model::{goal::Goal, path::RepoPath, round::Frozen, text::some_of, tree::Change},
+    ops::Context,
+    workspace::Keep,
+};
+
+impl Context {
+    /// Warns of edits that are newer than the round. The landing is done, so nothing here fails it.
+    pub(super) fn warn_of_late_edits(&self, goal: &Goal, frozen: &Frozen) -> Vec<RepoPath> {
+        let late = self.late_edits(goal, frozen).unwrap_or_else(|error| {
+            if error.code() != Code::WorktreeMissing {
+                self.progress().warn(&format!("{} could not be checked for later edits: {error}", goal.id));
+            }
+            Vec::new()
+        });
+        if !late.is_empty() {
+            self.progress().warn(&format!(
+                "{} was edited after it was verified; that did not land, and stays in its workspace: {}",
+                goal.id,
+                some_of(&late)
+            ));
+        }
+        late
+    }
+
+    fn late_edits(&self, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>> {
+        let observed = self.observe(goal, Keep::Nothing, false)?;
+        let (now, reviewed) = (&observed.judgement.changes, self.repo.diff(observed.base_tree, frozen.tree)?);
+        let added = now.iter().filter(|change| !holds(&reviewed, change));
+        let undone =
+            reviewed.iter().filter(|change| goal.spec.paths.contains(&change.path) && !holds(now, change));
+        let mut late: BTreeSet<_> = added.chain(undone).map(|change| &change.path).collect();
+        // In place, what is outside the scope is the user's own business once the goal is verified.
+        if !goal.spec.in_place {
+            late.extend(observed.judgement.violations.iter().map(|violation| &violation.path));
+        }
+        Ok(late.into_iter().cloned().collect())
+    }
+}
+
+fn holds(sorted: &[Change], change: &Change) -> bool {
+    sorted.binary_search_by_key(&&change.path, |other| &other.path).is_ok_and(|at| sorted[at] == *change)
+}

@@ -1,0 +1,41 @@
+//! One command over several goals, as `land` and `clean` are without `--goal`.
+
+use serde::Serialize;
+
+use crate::{
+    Result,
+    model::ids::{GoalId, RunId},
+    ops::{Context, Who, held::Held},
+};
+
+impl Context {
+    /// Holds the goal that `who` names, or else each of `all` in turn, for `step` to add to the outcome.
+    /// A goal that is refused stops no other. The error then lists every refusal, beside what was done.
+    pub(in crate::ops) fn for_each_goal<T: Serialize>(
+        &self,
+        who: &Who,
+        all: impl FnOnce(&RunId) -> Result<Vec<GoalId>>,
+        mut outcome: T,
+        mut step: impl FnMut(&mut Held, &mut T) -> Result<()>,
+    ) -> Result<T> {
+        self.author(who)?;
+        let run = self.run_id(who)?;
+        let goals = match self.optional_goal(who, &run) {
+            Some(goal) => vec![goal],
+            None => all(&run)?,
+        };
+        let mut refusals = Vec::new();
+        for goal in &goals {
+            let who = Who { actor: who.actor.clone(), ..Who::goal(&run, goal) };
+            match self.hold(&who).and_then(|mut held| step(&mut held, &mut outcome)) {
+                Ok(()) => {}
+                Err(error) if goals.len() == 1 => return Err(error),
+                Err(error) => refusals.push(error.about(goal)),
+            }
+        }
+        match refusals.first() {
+            None => Ok(outcome),
+            Some(first) => Err(first.clone().listing("refusals", &refusals).beside(outcome)),
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! `rebase`: carries a goal's work onto the target's tip.
+//!
+//! The move is worked out in memory, saved under a ref and put on the record before any file
+//! changes, so that a retry can finish it.
+
+mod saving;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Context, Operation, Who, held::Held};
+use crate::{
+    Result,
+    disk::Batch,
+    git::{RefEdit, Repo},
+    model::{
+        event::{self, Base, Event},
+        gates::{Attempt, Step},
+        goal::{Goal, Status},
+        ids::{Branch, GoalId, ObjectId},
+        path::RepoPath,
+        text::some_of,
+        tree::{Change, Node},
+    },
+    workspace::{Carry, Keep, Stance},
+};
+
+/// Carry a goal's work, committed or not, onto the target's tip
+#[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+pub struct Rebase {
+    /// The commit to move onto [default: the target's tip]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    /// The goal.
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub who: Who,
+}
+
+/// A goal on its new base.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rebased {
+    /// The goal.
+    pub goal_id: GoalId,
+    /// Where it stands.
+    pub status: Status,
+    /// Its base.
+    pub base_commit: ObjectId,
+    /// The files that its worker must resolve.
+    pub conflicts: Vec<RepoPath>,
+    /// Keeps the work as it was, and the worker's commits.
+    pub saved_ref: Option<String>,
+}
+
+impl Operation for Rebase {
+    type Outcome = Rebased;
+
+    fn run(self, context: &Context) -> Result<Rebased> {
+        let mut held = context.hold(&self.who)?;
+        let was_interrupted = matches!(held.goal().rebase, Some((_, false)));
+        let saved_ref = if was_interrupted { None } else { held.begin_rebase(self.base.as_deref())? };
+        if let Some((rebase, false)) = held.goal().rebase.clone() {
+            held.finish_rebase(&rebase)?;
+        }
+        let goal = held.goal();
+        let conflicts: Vec<_> =
+            goal.rebase.iter().flat_map(|(rebase, _)| rebase.conflicts.keys().cloned()).collect();
+        if !conflicts.is_empty() {
+            let warning = format!("the worker has conflicts to resolve in {}", some_of(&conflicts));
+            context.progress().warn(&warning);
+        }
+        let base_commit = pinned(goal).commit;
+        Ok(Rebased { goal_id: goal.id.clone(), status: goal.status, base_commit, conflicts, saved_ref })
+    }
+}
+
+fn pinned(goal: &Goal) -> &Base {
+    goal.base.as_ref().expect("a goal with a workspace has started")
+}
+
+impl Held<'_> {
+    /// Puts the move onto `revision` or the target's tip on the record, if it is a move at all.
+    /// Gives the ref that keeps the work as it was.
+    fn begin_rebase(&mut self, revision: Option<&str>) -> Result<Option<String>> {
+        let (context, goal) = (self.context, self.goal().clone());
+        let head = context.workspace(&goal)?.checkout.head()?.commit;
+        let tip = match (revision, head) {
+            (Some(revision), _) => context.repo.resolve(revision)?,
+            (None, Some(head)) if goal.spec.in_place => head,
+            (None, _) => context.target_tip(&goal)?,
+        };
+        self.pass_at(Step::Rebase, Attempt::default(), Some(tip))?;
+        let below = goal.prerequisites().into_iter().map(|id| (id.clone(), None)).collect();
+        let (old, new) = (pinned(&goal), context.stack(&goal, tip, below)?);
+        if (old.anchor, &old.stands_on) == (new.anchor, &new.stands_on) {
+            Ok(None)
+        } else if goal.spec.in_place {
+            self.repin(old, new).map(|()| None)
+        } else {
+            self.record_move(&goal, new).map(Some)
+        }
+    }
+
+    /// In place, the checkout has the new commits already. What they changed outside the scope
+    /// joins the base, and what they changed in it stays under review.
+    fn repin(&mut self, old: &Base, mut new: Base) -> Result<()> {
+        let (repo, scope) = (&self.context.repo, &self.goal().spec.paths);
+        let tree = repo.tree_of(new.commit)?;
+        let back = repo.diff(tree, repo.tree_of(old.commit)?)?;
+        let reviewed_from = repo.apply(tree, back.iter().filter(|change| scope.contains(&change.path)))?;
+        if reviewed_from != tree {
+            let time = repo.time_of(new.anchor)?;
+            new.commit = repo.commit(reviewed_from, &[new.commit], "Without the commits in scope", time)?;
+        }
+        self.commit(Event::BaseMoved { base: new })
+    }
+
+    fn record_move(&mut self, goal: &Goal, base: Base) -> Result<String> {
+        let (context, repo) = (self.context, &self.context.repo);
+        let observed = context.observe(goal, Keep::All, false)?;
+        observed.workspace.require_settled(&observed.scan, &goal.marked)?;
+        let (from, onto) = (context.snapshot(goal, &observed)?, repo.tree_of(base.commit)?);
+        let merge = repo.merge(observed.base_tree, onto, repo.tree_of(from)?)?;
+        let message = format!("Rebase {}/{}", goal.run, goal.id);
+        let to = repo.commit(merge.write(repo, onto)?, &[base.commit, from], &message, context.now())?;
+        let conflicts =
+            merge.conflicts.iter().map(|(path, conflict)| (path.clone(), conflict.marked)).collect();
+        let rebase = event::Rebase { base, from, to, conflicts };
+        // A file in the way is refused while nothing has changed.
+        context.plan_rebase(goal, &rebase)?;
+        let saved_ref = context.save_work(goal, to, &self.lock)?;
+        if *pinned(goal) != observed.base {
+            self.record(Event::BaseMoved { base: observed.base })?;
+        }
+        self.commit(Event::RebaseBegan { rebase })?;
+        Ok(saved_ref)
+    }
+
+    /// Each step here can be done twice.
+    fn finish_rebase(&mut self, rebase: &event::Rebase) -> Result<()> {
+        let (context, goal, lock) = (self.context, self.goal(), &self.lock);
+        let (repo, checkout) = (&context.repo, context.workspace(goal)?.checkout);
+        let (carry, from) = (context.plan_rebase(goal, rebase)?, repo.tree_of(rebase.from)?);
+        let branch = Branch::of_goal(&goal.run, &goal.id);
+        // The worker may have committed since an interruption.
+        if let Some(tip) = repo.tip(&branch)?
+            && !repo.reaches(rebase.to, tip)?
+        {
+            context.save_work(goal, tip, lock)?;
+        }
+        checkout.reset_index(from, lock)?;
+        carry.run(lock)?;
+        if !rebase.conflicts.is_empty() {
+            checkout.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from, lock)?;
+        }
+        let reset = [RefEdit::Set(branch.to_ref(), rebase.base.commit)];
+        repo.update_refs(&reset, "work-package: rebase", Batch::default(), lock)?;
+        if checkout.head()?.branch.as_ref() != Some(&branch) {
+            checkout.attach(&branch, lock)?;
+        }
+        self.commit(Event::Rebased)
+    }
+}
+
+/// The index entries, by path and stage, that show a rebase's conflicts to git and to merge tools.
+fn unmerged_entries(
+    repo: &Repo,
+    old: &Base,
+    rebase: &event::Rebase,
+) -> Result<Vec<(RepoPath, usize, Option<Node>)>> {
+    let [ancestor, ours, theirs] =
+        [old.commit, rebase.base.commit, rebase.from].map(|commit| repo.tree_of(commit));
+    let mut entries = Vec::new();
+    for (path, conflict) in repo.merge(ancestor?, ours?, theirs?)?.conflicts {
+        entries.push((path.clone(), 0, None));
+        let sides = (1..).zip(conflict.sides).filter(|(_, side)| side.is_some());
+        entries.extend(sides.map(|(stage, side)| (path.clone(), stage, side)));
+    }
+    Ok(entries)
+}
+
+impl Context {
+    fn plan_rebase(&self, goal: &Goal, rebase: &event::Rebase) -> Result<Carry> {
+        let trees = [self.repo.tree_of(rebase.from)?, self.repo.tree_of(rebase.to)?];
+        // What `setup` made gives way to the target's version.
+        let stance = |change: &Change, found| {
+            let dirt = goal.place.as_ref().and_then(|place| place.forgiven.get(&change.path));
+            let is_setups = dirt.is_some_and(|dirt| !dirt.as_base && dirt.working == found);
+            if is_setups { Stance::Overwrite } else { Stance::Refuse }
+        };
+        Carry::plan(&self.repo, &self.workspace(goal)?.checkout, trees, &[], stance)
+    }
+}

@@ -1,0 +1,62 @@
+//! Keeps a goal's work under a ref, before `rebase` rewrites its worktree or `clean` removes it.
+
+use crate::{
+    Result,
+    disk::{Batch, Lock},
+    git::RefEdit,
+    model::{
+        goal::Goal,
+        ids::{Branch, ObjectId},
+    },
+    ops::{Context, observe::Observed},
+    store::SAVED,
+};
+
+impl Context {
+    /// A commit of all the working files that `observed` kept, in scope or not. Behind it stand the
+    /// worker's HEAD, its branch and its index.
+    pub(in crate::ops) fn snapshot(&self, goal: &Goal, observed: &Observed) -> Result<ObjectId> {
+        let (repo, Observed { scan, base_tree, .. }) = (&self.repo, observed);
+        let edits: Vec<_> = scan.seen.edits(&observed.forgiven).cloned().collect();
+        let branch = repo.tip(&Branch::of_goal(&goal.run, &goal.id))?;
+        let mut parents: Vec<_> =
+            [scan.head.commit, branch, Some(observed.base.commit)].into_iter().flatten().collect();
+        if scan.seen.staged != scan.seen.committed && scan.seen.staged != edits {
+            let index = repo.apply(*base_tree, &scan.seen.staged)?;
+            parents.push(repo.commit(index, &parents[..1], "The index", self.now())?);
+        }
+        self.commit_work(goal, scan.freeze(repo, *base_tree, &edits)?, &parents)
+    }
+
+    /// A commit of `tree` that keeps `parents` within reach.
+    pub(in crate::ops) fn commit_work(
+        &self,
+        goal: &Goal,
+        tree: ObjectId,
+        parents: &[ObjectId],
+    ) -> Result<ObjectId> {
+        self.repo.commit(tree, parents, &format!("The work of {}/{}", goal.run, goal.id), self.now())
+    }
+
+    /// The refs that keep work of a goal, with their numbers, oldest first.
+    pub(in crate::ops) fn saved_refs(&self, goal: &Goal) -> Result<Vec<(usize, String)>> {
+        let prefix = prefix_of(goal);
+        let numbered = |(name, _): (String, _)| Some((name.parse().ok()?, format!("{prefix}{name}")));
+        let mut refs: Vec<_> = self.repo.references(&prefix)?.into_iter().filter_map(numbered).collect();
+        refs.sort();
+        Ok(refs)
+    }
+
+    /// Keeps `commit` under a new ref, and gives its name.
+    pub(in crate::ops) fn save_work(&self, goal: &Goal, commit: ObjectId, lock: &Lock) -> Result<String> {
+        let number = self.saved_refs(goal)?.last().map_or(1, |(number, _)| number + 1);
+        let name = format!("{}{number}", prefix_of(goal));
+        let create = [RefEdit::Swap { name: name.clone(), old: None, new: commit }];
+        self.repo.update_refs(&create, "work-package: save", Batch::default(), lock)?;
+        Ok(name)
+    }
+}
+
+fn prefix_of(goal: &Goal) -> String {
+    format!("{SAVED}{}/{}/", goal.run, goal.id)
+}
