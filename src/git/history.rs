@@ -5,7 +5,11 @@ use std::collections::{HashMap, HashSet};
 use super::{Repo, id, oid};
 use crate::{
     Result,
-    model::{ids::ObjectId, tree::Change},
+    model::{
+        ids::ObjectId,
+        path::RepoPath,
+        tree::{Change, Mode, Node},
+    },
 };
 
 /// A branch's first parents, newest first, read only as far back as anyone asks.
@@ -42,10 +46,7 @@ impl History {
                 None => break,
             }
         }
-        let mut walk = repo.raw.revwalk()?;
-        walk.push(oid(self.commits[0].id))?;
-        walk.hide(oid(anchor))?;
-        let gained = walk.map(|commit| Ok(id(commit?))).collect::<Result<HashSet<_>>>()?;
+        let gained: HashSet<_> = repo.commits_beyond(self.commits[0].id, &[anchor])?.into_iter().collect();
         while self.next.is_some_and(|next| gained.contains(&next)) {
             self.read_next(repo)?;
         }
@@ -103,5 +104,25 @@ impl History {
             }
         }
         Ok(None)
+    }
+}
+
+impl Repo {
+    /// The commits in the history of `tip` that are in that of none of `known`.
+    pub fn commits_beyond(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<ObjectId>> {
+        let mut walk = self.raw.revwalk()?;
+        walk.push(oid(tip))?;
+        known.iter().try_for_each(|commit| walk.hide(oid(*commit)))?;
+        walk.map(|commit| Ok(id(commit?))).collect()
+    }
+
+    /// The parents of a commit.
+    pub fn parents_of(&self, commit: ObjectId) -> Result<Vec<ObjectId>> {
+        Ok(self.raw.find_commit(oid(commit))?.parent_ids().map(id).collect())
+    }
+
+    /// Whether `tree` is known to have this version of a file, or with `None` no file, at `path`.
+    pub fn has_at(&self, tree: ObjectId, path: &RepoPath, version: Option<Node>) -> bool {
+        self.node_at(tree, path).is_ok_and(|node| node.filter(|node| node.mode != Mode::Tree) == version)
     }
 }

@@ -24,6 +24,7 @@ pub struct Merge {
     blobs: Vec<Vec<u8>>,
 }
 
+/// A path that the two sides changed in ways that do not merge.
 pub struct Conflict {
     /// The ancestor's, ours and theirs.
     pub sides: [Option<Node>; 3],
@@ -45,6 +46,30 @@ impl Merge {
     }
 }
 
+/// Where the flags of an index entry hold its stage, which is 0 unless it is in conflict.
+const STAGE_BITS: u16 = 0x3000;
+
+/// The files that a merge gives, those in conflict among them.
+struct Merged {
+    files: BTreeMap<RepoPath, Node>,
+    conflicts: BTreeMap<RepoPath, Conflict>,
+}
+
+impl Merged {
+    /// A file in conflict with a directory steps aside, as it does in git.
+    fn move_files_off_directories(&mut self) {
+        let directories: BTreeSet<_> = self.files.keys().flat_map(RepoPath::ancestors).collect();
+        for path in directories {
+            if let Some(file) = self.files.remove(&path) {
+                self.files.insert(RepoPath::new([path.as_bytes(), b"~conflict"].concat()), file);
+                self.conflicts
+                    .entry(path)
+                    .or_insert(Conflict { sides: [None, None, Some(file)], marked: false });
+            }
+        }
+    }
+}
+
 impl Repo {
     /// Merges what changed from the tree `ancestor` to `theirs` into `ours`. Nothing is stored.
     pub fn merge(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<Merge> {
@@ -52,65 +77,47 @@ impl Repo {
         if !meet(&our_changes, &their_changes) {
             return Ok(Merge { changes: their_changes, ..Merge::default() });
         }
+        let changes = || our_changes.iter().chain(&their_changes);
+        let versions = changes().flat_map(|change| [change.old, change.new]).flatten();
+        let stored: BTreeSet<_> = versions.filter(|node| node.mode.is_blob()).map(|node| node.id).collect();
+        self.fetch(stored.iter().copied())?;
+
         // Libgit2 reads every entry of the trees that it merges, so it gets only what changed.
-        let all = || our_changes.iter().chain(&their_changes);
-        self.fetch(
-            all()
-                .flat_map(|change| [change.old, change.new])
-                .flatten()
-                .filter(|node| node.mode.is_blob())
-                .map(|node| node.id),
-        )?;
         let memory = self.scratch()?;
         let ancestor =
-            memory.edit(None, all().map(|change| (change.path.as_bytes(), change.old)).collect())?;
+            memory.edit(None, changes().map(|change| (change.path.as_bytes(), change.old)).collect())?;
         let (ours, theirs) = (memory.apply(ancestor, &our_changes)?, memory.apply(ancestor, &their_changes)?);
-        let tree = |tree| memory.raw.find_tree(oid(tree));
-        let index = memory.raw.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
+        let mut merged = memory.merge_trees(ancestor, ours, theirs)?;
+        merged.move_files_off_directories();
+        let files = merged.files.iter().map(|(path, node)| (path.as_bytes(), Some(*node)));
+        let changes = memory.diff(ours, memory.edit(None, files.collect())?)?;
+        let made = changes
+            .iter()
+            .filter_map(|change| change.new)
+            .filter(|node| node.mode.is_blob() && !stored.contains(&node.id));
+        let blobs = made.map(|node| memory.blob(node.id)).collect::<Result<_>>()?;
+        Ok(Merge { changes, conflicts: merged.conflicts, blobs })
+    }
 
+    fn merge_trees(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<Merged> {
+        let tree = |tree| self.raw.find_tree(oid(tree));
+        let index = self.raw.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
         let node = |entry: &IndexEntry| Some(Node { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) });
-        let (mut merge, mut files) = (Merge::default(), BTreeMap::new());
-        files.extend(
-            index
-                .iter()
-                .filter(|entry| entry.flags >> 12 & 3 == 0)
-                .map(|entry| (RepoPath::new(&entry.path), node(&entry))),
-        );
+        let settled = index.iter().filter(|entry| entry.flags & STAGE_BITS == 0);
+        let mut files: BTreeMap<_, _> =
+            settled.filter_map(|entry| Some((RepoPath::new(&entry.path), node(&entry)?))).collect();
+        let mut conflicts = BTreeMap::new();
         for conflict in index.conflicts()? {
             let conflict = conflict?;
-            let entries = [&conflict.ancestor, &conflict.our, &conflict.their];
-            let Some(path) = entries.into_iter().flatten().next().map(|entry| RepoPath::new(&entry.path))
-            else {
-                continue;
-            };
-            let sides = entries.map(|entry| entry.as_ref().and_then(node));
-            let marked = memory.with_markers(sides)?;
-            files.insert(path.clone(), marked.or(sides[2]).or(sides[1]));
-            merge.conflicts.insert(path, Conflict { sides, marked: marked.is_some() });
+            let entries = [conflict.ancestor, conflict.our, conflict.their];
+            let Some(first) = entries.iter().flatten().next() else { continue };
+            let path = RepoPath::new(&first.path);
+            let sides @ [_, ours, theirs] = entries.each_ref().map(|entry| entry.as_ref().and_then(node));
+            let marked = self.with_markers(sides)?;
+            files.extend(marked.or(theirs).or(ours).map(|shown| (path.clone(), shown)));
+            conflicts.insert(path, Conflict { sides, marked: marked.is_some() });
         }
-        // A file in conflict with a directory steps aside, as it does in git.
-        let directories: BTreeSet<_> =
-            files.iter().filter(|(_, node)| node.is_some()).flat_map(|(path, _)| path.ancestors()).collect();
-        for path in directories {
-            if let Some(Some(file)) = files.remove(&path) {
-                merge
-                    .conflicts
-                    .entry(path.clone())
-                    .or_insert(Conflict { sides: [None, None, Some(file)], marked: false });
-                files.insert(RepoPath::new([path.as_bytes(), b"~conflict"].concat()), Some(file));
-            }
-        }
-        let merged =
-            memory.edit(None, files.iter().map(|(path, node)| (path.as_bytes(), *node)).collect())?;
-        merge.changes = memory.diff(ours, merged)?;
-        let known: BTreeSet<_> =
-            all().flat_map(|change| [change.old, change.new]).flatten().map(|node| node.id).collect();
-        for made in
-            merge.changes.iter().filter_map(|change| change.new).filter(|node| !known.contains(&node.id))
-        {
-            merge.blobs.push(memory.blob(made.id)?);
-        }
-        Ok(merge)
+        Ok(Merged { files, conflicts })
     }
 
     /// The file with conflict markers, if both sides are text.

@@ -1,6 +1,6 @@
 //! How a goal's work relates to its target: whether it has landed, and what it is built on.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::Context;
 use crate::{
@@ -110,6 +110,14 @@ pub(crate) fn merge_ancestor(repo: &Repo, goal: &Goal, frozen: &Frozen, tip: Obj
     repo.apply(base, repo.diff(base, head_tree)?.iter().filter(is_own))
 }
 
+/// One goal's unlanded work in the base of another.
+struct Layer {
+    goal: GoalId,
+    /// The goals that it stands on itself.
+    under: Vec<GoalId>,
+    frozen: Frozen,
+}
+
 impl Context {
     /// The tip of a goal's target, or the commit that stands in for it.
     pub(crate) fn target_tip(&self, goal: &Goal) -> Result<ObjectId> {
@@ -144,38 +152,15 @@ impl Context {
         &self,
         goal: &Goal,
         anchor: ObjectId,
-        mut wanted: Vec<(GoalId, Option<ObjectId>)>,
+        wanted: Vec<(GoalId, Option<ObjectId>)>,
     ) -> Result<Base> {
-        let (repo, mut base) = (&self.repo, Base { commit: anchor, anchor, stands_on: BTreeMap::new() });
-        let Some(run) = wanted.first().map(|_| self.store().open(&goal.run)).transpose()? else {
-            return Ok(base);
-        };
-        let (mut landings, mut layers, mut seen) = (Landings::new(repo), Vec::new(), HashSet::new());
-        while let Some((id, pinned)) = wanted.pop() {
-            if id == goal.id || !seen.insert(id.clone()) {
-                continue;
-            }
-            let below = run.package(&id, Depth::Seal)?.goal;
-            let at_tree = |frozen: &&Frozen| {
-                pinned.map_or(below.status == Status::Verified, |tree| tree == frozen.tree)
-            };
-            let Some(frozen) = below.rounds.iter().rev().map(|round| &round.frozen).find(at_tree) else {
-                continue;
-            };
-            if landings.on(&below, anchor)?.is_none() {
-                let under: Vec<_> =
-                    below.base.iter().flat_map(|base| base.stands_on.keys().cloned()).collect();
-                wanted.extend(under.iter().filter(|_| pinned.is_none()).map(|id| (id.clone(), None)));
-                base.stands_on.insert(id.clone(), frozen.tree);
-                layers.push((id, under, frozen.clone()));
-            }
+        let (repo, layers) = (&self.repo, self.layers(goal, anchor, wanted)?);
+        let stands_on = layers.iter().map(|layer| (layer.goal.clone(), layer.frozen.tree)).collect();
+        if layers.is_empty() {
+            return Ok(Base { commit: anchor, anchor, stands_on });
         }
-        // A goal stands on all that the goals under it stand on, so fewer means lower.
-        layers.sort_by_cached_key(|(id, under, _)| {
-            (under.iter().filter(|id| base.stands_on.contains_key(id)).count(), id.clone())
-        });
         let mut tree = repo.tree_of(anchor)?;
-        for (id, _, frozen) in &layers {
+        for Layer { goal: id, frozen, .. } in &layers {
             let merge = repo.merge(repo.tree_of(frozen.base_commit)?, tree, frozen.tree)?;
             let conflicts: Vec<_> = merge.conflicts.keys().collect();
             if !conflicts.is_empty() {
@@ -184,23 +169,53 @@ impl Context {
                     goal.id,
                     some_of(&conflicts)
                 );
-                let hint = format!(
-                    "Land what can land, then run `work-package rebase --run {} --goal {id}` and verify it again.",
-                    goal.run
-                );
+                let rebase = format!("work-package rebase --run {} --goal {id}", goal.run);
+                let hint = format!("Land what can land, then run `{rebase}` and verify it again.");
                 return Err(Error::new(Code::Conflict, message, hint).with("conflicts", conflicts));
             }
             tree = merge.write(repo, tree)?;
         }
-        if !layers.is_empty() {
-            // Dated by its anchor, the same base is the same commit whenever it is built.
-            let message = format!(
-                "Unlanded work of {}",
-                some_of(&layers.iter().map(|(id, ..)| id).collect::<Vec<_>>())
-            );
-            base.commit = repo.commit(tree, &[anchor], &message, repo.time_of(anchor)?)?;
+        let names: Vec<_> = layers.iter().map(|layer| &layer.goal).collect();
+        let message = format!("Unlanded work of {}", some_of(&names));
+        // Dated by its anchor, the same base is the same commit whenever it is built.
+        Ok(Base { commit: repo.commit(tree, &[anchor], &message, repo.time_of(anchor)?)?, anchor, stands_on })
+    }
+
+    /// The work that [`stack`](Self::stack) puts on `anchor`, lowest first.
+    fn layers(
+        &self,
+        goal: &Goal,
+        anchor: ObjectId,
+        mut wanted: Vec<(GoalId, Option<ObjectId>)>,
+    ) -> Result<Vec<Layer>> {
+        if wanted.is_empty() {
+            return Ok(Vec::new());
         }
-        Ok(base)
+        let (run, mut landings) = (self.store().open(&goal.run)?, Landings::new(&self.repo));
+        let (mut layers, mut seen) = (Vec::new(), HashSet::from([goal.id.clone()]));
+        while let Some((id, pinned)) = wanted.pop() {
+            if !seen.insert(id.clone()) {
+                continue;
+            }
+            let below = run.package(&id, Depth::Seal)?.goal;
+            let is_meant = |frozen: &&Frozen| {
+                pinned.map_or(below.status == Status::Verified, |tree| tree == frozen.tree)
+            };
+            let frozen = below.rounds.iter().map(|round| &round.frozen).rfind(is_meant);
+            if let Some(frozen) = frozen
+                && landings.on(&below, anchor)?.is_none()
+            {
+                let under: Vec<_> =
+                    below.base.iter().flat_map(|base| base.stands_on.keys().cloned()).collect();
+                wanted.extend(under.iter().filter(|_| pinned.is_none()).map(|id| (id.clone(), None)));
+                layers.push(Layer { goal: id, under, frozen: frozen.clone() });
+            }
+        }
+        // A goal stands on all that the goals under it stand on, so fewer means lower.
+        let unlanded: HashSet<_> = layers.iter().map(|layer| layer.goal.clone()).collect();
+        let height = |layer: &Layer| layer.under.iter().filter(|id| unlanded.contains(id)).count();
+        layers.sort_by_cached_key(|layer| (height(layer), layer.goal.clone()));
+        Ok(layers)
     }
 
     /// The goal's base, moved if its worker has merged or rebased onto a newer commit of the target or its upstream.

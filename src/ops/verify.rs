@@ -17,6 +17,7 @@ use crate::{
         ids::{GoalId, ObjectId},
         round::{TestResult, TestRun},
         scope::Scope,
+        secret,
         text::joined,
     },
     workspace::{Keep, Look, Workspace},
@@ -88,8 +89,10 @@ impl Held<'_> {
     pub(super) fn test_workspace(&mut self) -> Result<TestRun> {
         let checkout = self.context.workspace(self.goal())?.checkout;
         let tree = self.goal().rounds.last().expect("the gates want a round").frozen.tree;
-        let changed = |held: &Held| {
-            held.is_edited().or_else(|error| if error.code().exit() >= 3 { Ok(true) } else { Err(error) })
+        let changed = |held: &Held| match held.is_edited() {
+            // The guard passed before the command, so what it refuses now is the command's doing.
+            Err(error) if error.code().exit() >= 3 => Ok(true),
+            answer => answer,
         };
         Ok(TestRun { tree, clean: false, results: self.run_commands(&checkout, changed)? })
     }
@@ -134,7 +137,7 @@ impl Held<'_> {
             let (changed_tree, log) = (changed(self)?, format!("{stem}{}.log", earlier + results.len() + 1));
             self.package.attach(&[&log], ran.log);
             results.push(TestResult {
-                command: crate::model::secret::redact(&command),
+                command: secret::redact(&command),
                 passed: !changed_tree && ran.status.is_some_and(|status| status.success()),
                 exit_code: ran.status.and_then(|status| status.code()),
                 timed_out: ran.status.is_none(),

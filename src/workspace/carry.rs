@@ -35,14 +35,17 @@ pub enum Stance {
 /// A move between two trees that nothing stands in the way of.
 pub struct Carry {
     checkout: Checkout,
+    /// The new tree, but with the old versions of the files that git is to write.
     from: ObjectId,
     to: ObjectId,
     /// The files that git is to write.
     outdated: Vec<Change>,
-    /// Those that are as they should be already.
-    arrived: Vec<RepoPath>,
-    left: Vec<Change>,
+    /// Those of them that must be removed first.
     doomed: Vec<RepoPath>,
+    /// The files that are as they should be already.
+    arrived: Vec<RepoPath>,
+    /// The paths that change in the index alone.
+    left: Vec<Change>,
 }
 
 impl Carry {
@@ -57,6 +60,9 @@ impl Carry {
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
         let survey = Survey::of(repo, checkout, &changes)?;
+        let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
+        let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
+        let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
         let staged: HashMap<_, _> = staged.iter().map(|change| (&change.path, change.new)).collect();
         let mut carry = Self {
             checkout: checkout.clone(),
@@ -67,7 +73,6 @@ impl Carry {
             left: Vec::new(),
             doomed: Vec::new(),
         };
-        let mut in_the_way = BTreeSet::new();
         for (change, mode) in changes.iter().zip(&survey.modes) {
             let Change { path, new, .. } = change;
             let (found, staged) = (survey.files.get(path).copied(), staged.get(path).copied());
@@ -88,11 +93,18 @@ impl Carry {
                 Stance::Leave => carry.left.push(change.clone()),
                 _ if survey.is_untouched(change) && staged.is_none() => carry.outdated.push(change.clone()),
                 _ if is_new => carry.left.push(change.clone()),
-                Stance::Overwrite => carry.doomed.push(path.clone()),
+                Stance::Overwrite => {
+                    carry.doomed.push(path.clone());
+                    carry.outdated.push(change.clone());
+                }
                 Stance::Refuse | Stance::Unstage => _ = in_the_way.insert(path.clone()),
             }
         }
         if in_the_way.is_empty() {
+            if carry.outdated.len() < changes.len() {
+                let old_versions = carry.outdated.iter().map(|change| (change.path.as_bytes(), change.old));
+                carry.from = repo.edit(Some(to), old_versions.collect())?;
+            }
             return Ok(carry);
         }
         let paths = Vec::from_iter(in_the_way);
@@ -109,6 +121,9 @@ impl Carry {
         let entries: Vec<_> = self.left.iter().map(|change| (change.path.clone(), 0, change.new)).collect();
         self.checkout.set_entries(&entries, self.to, lock)?;
         self.checkout.stage(&self.arrived, lock)?;
+        if self.outdated.is_empty() {
+            return Ok(());
+        }
         self.checkout.switch(self.from, self.to, lock).or_else(|_| {
             // Git refuses a file that was only touched, until its index has seen it again.
             let there = |path: &RepoPath| {
@@ -122,12 +137,8 @@ impl Carry {
     }
 
     /// Puts back the files that [`run`](Self::run) wrote.
-    pub fn undo(&self, repo: &Repo, lock: &Lock) -> Result<()> {
-        let back = repo.edit(
-            Some(self.to),
-            self.outdated.iter().map(|change| (change.path.as_bytes(), change.old)).collect(),
-        )?;
-        self.checkout.switch(self.to, back, lock)
+    pub fn undo(&self, lock: &Lock) -> Result<()> {
+        self.checkout.switch(self.to, self.from, lock)
     }
 }
 
@@ -160,9 +171,19 @@ impl<'a> Survey<'a> {
         Ok(Self { root, changes, modes, files, sparse, file_mode: settings.file_mode })
     }
 
-    fn is_deleted(&self, path: &RepoPath) -> bool {
-        let found = self.changes.binary_search_by_key(&path, |change| &change.path);
-        found.is_ok_and(|at| self.changes[at].new.is_none())
+    fn change_at(&self, path: &RepoPath) -> Option<&Change> {
+        let at = self.changes.binary_search_by_key(&path, |change| &change.path).ok()?;
+        Some(&self.changes[at])
+    }
+
+    /// Whether the move puts a file above `path` or below it, so that no index can have `path` too.
+    fn crowds_out(&self, path: &RepoPath) -> bool {
+        let has_file_above =
+            path.ancestors().any(|above| self.change_at(&above).is_some_and(|change| change.new.is_some()));
+        let first_below = RepoPath::new([path.as_bytes(), b"/"].concat());
+        let from_there = &self.changes[self.changes.partition_point(|change| change.path < first_below)..];
+        let mut below = from_there.iter().take_while(|change| change.path.is_within(path));
+        has_file_above || below.any(|change| change.new.is_some())
     }
 
     /// What git would delete to make room: a file where a directory is to be, and the reverse.
@@ -183,7 +204,7 @@ impl<'a> Survey<'a> {
                 blockers.push(RepoPath::of(file?.path(), self.root));
             }
         }
-        blockers.retain(|path| !self.is_deleted(path));
+        blockers.retain(|path| self.change_at(path).is_none_or(|change| change.new.is_some()));
         Ok(blockers)
     }
 

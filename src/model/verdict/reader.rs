@@ -113,7 +113,7 @@ impl Reader {
         let mut is_finding = false;
         for &(axis, reading) in &readings {
             match reading {
-                Reading::Given(Grade::Pass) if line.unticked => {}
+                Reading::Given(_) if line.unticked => {}
                 Reading::Given(grade) => {
                     // `- Spec: fails to handle an empty list`, below a verdict that has said so.
                     let explains =

@@ -157,10 +157,7 @@ impl Context {
         if leftovers.rescued.is_empty() && leftovers.unpushed.is_empty() {
             return Ok(None);
         }
-        let folder = self.store().local().0.join("rescued").join(goal.run.as_str()).join(goal.id.as_str());
-        let number_of = |path: PathBuf| path.file_name()?.to_str()?.parse::<usize>().ok();
-        let last = disk::list(&folder)?.into_iter().filter_map(number_of).max().unwrap_or(0);
-        let to = folder.join((last + 1).to_string());
+        let to = self.store().local().new_rescue(&goal.run, &goal.id)?;
         self.progress().phase("Rescuing ignored files");
         let copied = observed.workspace.rescue(leftovers, &observed.scan, &to);
         copied.inspect_err(|_| drop(disk::remove_tree(&to)))?;

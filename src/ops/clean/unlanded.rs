@@ -7,12 +7,12 @@ use crate::{
     git::Repo,
     model::{
         event::Base,
-        goal::Goal,
+        goal::{Goal, Status},
         ids::ObjectId,
         path::RepoPath,
         round::Frozen,
         text::some_of,
-        tree::{Change, Mode},
+        tree::Change,
     },
     ops::{Context, lineage::Landings, observe::Observed},
     workspace::Leftovers,
@@ -43,6 +43,9 @@ impl Context {
             if audit.has_unlanded_commits(commit, &tips[..at])? {
                 unlanded.push(format!("commits up to {}", commit.short()));
             }
+        }
+        if unlanded.is_empty() && audit.round_waits(observed)? {
+            unlanded.push("its verified round".to_owned());
         }
         Ok(unlanded)
     }
@@ -102,26 +105,75 @@ impl Audit<'_> {
         observed.scan.seen.superseded().filter(is_own).map(|change| change.path.clone()).collect()
     }
 
-    /// Whether `commit` has history that would be lost, other than that of the commits `judged` before.
-    /// A commit counts even if a later one undid it, unless the round that landed was frozen on top of it.
-    fn has_unlanded_commits(&mut self, commit: ObjectId, judged: &[ObjectId]) -> Result<bool> {
-        let kept = [Some(self.base.commit), self.landed.and_then(|frozen| frozen.head), Some(self.target)];
-        let reaches = |newer: &ObjectId| self.repo.reaches(*newer, commit).unwrap_or(false);
-        if kept.iter().flatten().chain(judged).any(reaches) {
+    /// Whether a verified round still waits to land, and no later state of the work was merged in its place.
+    fn round_waits(&mut self, observed: Option<&Observed>) -> Result<bool> {
+        let same_base = self.goal.base.as_ref() == Some(self.base);
+        if self.goal.status != Status::Verified || self.landed.is_some() || !same_base {
             return Ok(false);
         }
-        let changes = self.repo.diff(self.base_tree, self.repo.tree_of(commit)?)?;
-        let all_safe = changes.iter().all(|change| self.is_safe(change));
-        Ok(changes.is_empty() || !(all_safe || self.was_merged(&changes)?))
+        let edits: Vec<_> =
+            observed.iter().flat_map(|seen| seen.scan.seen.edits(&seen.forgiven)).cloned().collect();
+        Ok(!self.was_merged(&edits)?)
     }
 
-    /// Whether the target or the landed round has the path just as the change leaves it.
-    fn is_safe(&self, change: &Change) -> bool {
-        let has_it = |tree| {
-            let node = self.repo.node_at(tree, &change.path);
-            node.is_ok_and(|node| node.filter(|node| node.mode != Mode::Tree) == change.new)
+    /// Whether `tip` has history that would be lost, other than that of the commits `judged` before.
+    /// The round that landed speaks for the commits that it was frozen on top of.
+    fn has_unlanded_commits(&mut self, tip: ObjectId, judged: &[ObjectId]) -> Result<bool> {
+        let repo = self.repo;
+        let frozen_on = self.landed.and_then(|frozen| frozen.head);
+        let mut kept = [judged, &[self.base.commit, self.target], frozen_on.as_slice()].concat();
+        if kept.contains(&tip) {
+            return Ok(false);
+        }
+        kept.retain(|commit| repo.has(*commit));
+        let commits = repo.commits_beyond(tip, &kept)?;
+        if commits.is_empty() {
+            return Ok(false);
+        }
+        let changes = repo.diff(self.base_tree, repo.tree_of(tip)?)?;
+        if !changes.iter().all(|change| self.is_safe(change)) && !self.was_merged(&changes)? {
+            return Ok(true);
+        }
+        // A squash stands for the drafts of the files that it took in. Commits that came after the
+        // round and add up to nothing more than it were in no squash.
+        let follows_round = frozen_on.is_some_and(|head| repo.reaches(tip, head).unwrap_or(false));
+        let adds_nothing = follows_round && changes.iter().all(|change| self.has_landed(change));
+        let squashed: BTreeSet<_> =
+            changes.iter().filter(|_| !adds_nothing).map(|change| &change.path).collect();
+        for commit in commits {
+            if self.has_own_work(commit, &squashed)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether `commit` itself wrote something, outside the `squashed` files, that is nowhere else.
+    fn has_own_work(&self, commit: ObjectId, squashed: &BTreeSet<&RepoPath>) -> Result<bool> {
+        let repo = self.repo;
+        let parents = repo.parents_of(commit)?.into_iter().map(|parent| repo.tree_of(parent));
+        let parents = parents.collect::<Result<Vec<_>>>()?;
+        let Some((first, merged)) = parents.split_first() else { return Ok(true) };
+        let changes = repo.diff(*first, repo.tree_of(commit)?)?;
+        let is_only_a_message = changes.is_empty() && merged.is_empty() && squashed.is_empty();
+        let is_own = |change: &Change| {
+            let mut others = merged.iter().chain([&self.base_tree]);
+            let is_taken_over = others.any(|tree| repo.has_at(*tree, &change.path, change.new));
+            change.new.is_some()
+                && !squashed.contains(&change.path)
+                && !is_taken_over
+                && !self.is_safe(change)
         };
-        self.landed.is_some_and(|frozen| has_it(frozen.tree)) || has_it(self.target_tree)
+        Ok(is_only_a_message || changes.iter().any(is_own))
+    }
+
+    fn has_landed(&self, change: &Change) -> bool {
+        self.landed.is_some_and(|frozen| self.repo.has_at(frozen.tree, &change.path, change.new))
+    }
+
+    /// Whether the landed round or the target has the path just as the change leaves it.
+    fn is_safe(&self, change: &Change) -> bool {
+        self.has_landed(change) || self.repo.has_at(self.target_tree, &change.path, change.new)
     }
 
     /// Whether some commit of the target took in all of `changes`, verified or not.

@@ -146,7 +146,7 @@ impl Cargo<'_> {
         let lacks_work = |now| Landings::new(repo).on(self.goal, now).is_ok_and(|found| found.is_none());
         if now == tip || now.is_some_and(lacks_work) {
             // What cannot be put back stays staged, where a retry finds it in place.
-            updates.iter().for_each(|update| drop(update.undo(repo, lock)));
+            updates.iter().for_each(|update| drop(update.undo(lock)));
         }
         if now == tip || now == Some(commit) { Err(error) } else { Ok(false) }
     }

@@ -8,7 +8,7 @@ use crate::{
         ids::{Branch, ObjectId},
         round::Frozen,
         text::some_of,
-        tree::{Change, Mode, Node},
+        tree::{Change, Node},
     },
     ops::Context,
     store::Depth,
@@ -56,10 +56,7 @@ impl Context {
         let later = if worked_here { self.rounds_built_on(goal)? } else { Vec::new() };
         let own = goal.rounds.last().filter(|_| worked_here).map(|round| &round.frozen);
         let stance = |change: &Change, version: Option<Node>| {
-            let has_it = |frozen: &Frozen| {
-                let node = self.repo.node_at(frozen.tree, &change.path);
-                node.is_ok_and(|node| node.filter(|node| node.mode != Mode::Tree) == version)
-            };
+            let has_it = |frozen: &Frozen| self.repo.has_at(frozen.tree, &change.path, version);
             let replaced_it =
                 |frozen: &Frozen| version.is_some_and(|node| frozen.superseded.contains(&node.id));
             if later.iter().any(has_it) {
@@ -75,7 +72,7 @@ impl Context {
     }
 
     /// The verified rounds of the in-place goals that stand on `goal`.
-    fn rounds_built_on(&self, goal: &Goal) -> Result<Vec<Frozen>> {
+    pub(super) fn rounds_built_on(&self, goal: &Goal) -> Result<Vec<Frozen>> {
         let (run, mut rounds) = (self.store().open(&goal.run)?, Vec::new());
         for (id, summary) in run.ledger()?.goals {
             if summary.tree.is_some() && summary.stands_on.contains_key(&goal.id) {

@@ -1,6 +1,6 @@
 //! Edits that were made after a goal was verified. They do not land.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use crate::{
     Code, Result,
@@ -34,12 +34,19 @@ impl Context {
         let added = now.iter().filter(|change| !holds(&reviewed, change));
         let undone =
             reviewed.iter().filter(|change| goal.spec.paths.contains(&change.path) && !holds(now, change));
-        let mut late: BTreeSet<_> = added.chain(undone).map(|change| &change.path).collect();
-        // In place, what is outside the scope is the user's own business once the goal is verified.
+        // What each such path holds now. An edit that was undone is back at the base's version.
+        let mut late: BTreeMap<_, _> = undone.map(|change| (&change.path, change.old)).collect();
+        late.extend(added.map(|change| (&change.path, change.new)));
         if !goal.spec.in_place {
-            late.extend(observed.judgement.violations.iter().map(|violation| &violation.path));
+            late.extend(observed.judgement.violations.iter().map(|violation| (&violation.path, None)));
+        } else if !late.is_empty() {
+            // The checkout is shared, with its user outside the scope and with later goals inside it.
+            let later = self.rounds_built_on(goal)?;
+            late.retain(|path, version| {
+                !later.iter().any(|round| self.repo.has_at(round.tree, path, *version))
+            });
         }
-        Ok(late.into_iter().cloned().collect())
+        Ok(late.into_keys().cloned().collect())
     }
 }
 
