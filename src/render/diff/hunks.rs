@@ -25,6 +25,8 @@ pub struct Line {
     pub text: String,
     /// Whether the file ends here with no line ending.
     pub unterminated: bool,
+    /// Whether it has a version on the other side. In a block, such lines pair off in order.
+    pub paired: bool,
     /// The words in `text` that differ from the other side, in order.
     pub changed: Vec<Range<usize>>,
 }
@@ -77,6 +79,7 @@ impl FileDiff {
                     new: if kind == Kind::Removed { None } else { new.next() },
                     text: spelled(&line[1..]),
                     unterminated: false,
+                    paired: false,
                     changed: Vec::new(),
                 });
             } else if line == b"GIT binary patch" {

@@ -9,6 +9,7 @@ mod goal;
 mod graph;
 mod inert;
 mod patch;
+mod redact;
 mod rows;
 mod syntax;
 

@@ -3,7 +3,7 @@
 use askama::Template;
 use rayon::prelude::*;
 
-use super::{rows, syntax};
+use super::{redact::redact, rows, syntax};
 use crate::{
     model::{ids::Digest, path::RepoPath, round::Finding, text::counted, tree::ChangeKind},
     ops::{FilePatch, page::Read},
@@ -182,7 +182,7 @@ impl<'a> File<'a> {
         let mut diff = FileDiff::parse(&self.patch.text);
         self.remarks = remarks_on(&diff);
         let mut remark = |applies: bool, text: &str| self.remarks.extend(applies.then(|| text.to_owned()));
-        let redacted = diff.hunks.iter_mut().map(rows::redact).filter(|found| *found).count() > 0;
+        let redacted = diff.hunks.iter_mut().map(redact).filter(|found| *found).count() > 0;
         remark(redacted, "A secret is redacted here. `work-package diff` prints the patch as it is.");
         remark(!words::mark(&mut diff), "Some changes are too large to mark word by word.");
 

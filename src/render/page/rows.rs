@@ -2,68 +2,55 @@
 
 use std::fmt::Write;
 
-use similar::{Algorithm, DiffTag};
-
 use super::{inert::push_code, patch::Note, syntax::Colours};
-use crate::{
-    model::secret,
-    render::diff::hunks::{Hunk, Kind, Line, NO_NEWLINE, removed_in, same_block},
-};
+use crate::render::diff::hunks::{Hunk, Kind, Line, NO_NEWLINE, removed_in, same_block};
 
-/// Redacts the secrets in a hunk, keeps its number of lines, and says whether there were any.
-pub fn redact(hunk: &mut Hunk) -> bool {
-    let mut edits = Vec::new();
-    // A key spans lines, so each side is searched whole, and both before either is changed.
-    for absent in [Kind::Added, Kind::Removed] {
-        let side = hunk.lines.iter().enumerate().filter(|(_, line)| line.kind != absent);
-        let (places, lines): (Vec<_>, Vec<_>) = side.map(|(at, line)| (at, line.text.as_str())).unzip();
-        let text = lines.join("\n");
-        let clean = secret::redact(&text);
-        if clean == text {
-            continue;
-        }
-        let clean: Vec<_> = clean.split('\n').collect();
-        let steps = similar::capture_diff_slices(Algorithm::Myers, &lines, &clean);
-        for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
-            let redacted = clean[step.new_range()].iter().copied().chain(std::iter::repeat("[redacted]"));
-            edits.extend(places[step.old_range()].iter().copied().zip(redacted.map(str::to_owned)));
-        }
-    }
-    let found = !edits.is_empty();
-    edits.into_iter().for_each(|(at, text)| hunk.lines[at].text = text);
-    found
-}
+/// The removed line and the other line that stand side by side, by their place in the hunk.
+type Row = [Option<usize>; 2];
 
 /// The rows of a hunk, with each note below its line. `colours` is empty, or has an entry a line.
 pub fn html(hunk: &Hunk, colours: &[Colours], notes: &[Note]) -> String {
+    let notes_at = |row: &Row| {
+        let lines = row.map(|at| at.map(|at| &hunk.lines[at]));
+        notes.iter().filter(move |note| lines.iter().flatten().any(|line| note.is_at(line)))
+    };
     let (mut html, mut start) = (String::new(), 0);
     for block in hunk.lines.chunk_by(same_block) {
-        let (old, new) = (start..start + removed_in(block), start + removed_in(block)..start + block.len());
         let class = if block[0].kind == Kind::Context { "same" } else { "change" };
-        let height = old.len().max(new.len());
-        let mut top = 0;
         // A note spans both columns, so both are cut below the row that it is about.
-        for row in 0..height {
-            let lines = [old.clone().nth(row), new.clone().nth(row)];
-            let is_here = |note: &&Note| lines.iter().flatten().any(|&at| note.is_at(&hunk.lines[at]));
-            let here: Vec<_> = notes.iter().filter(is_here).collect();
-            if here.is_empty() && row + 1 < height {
-                continue;
-            }
+        for rows in rows_of(block, start).split_inclusive(|row| notes_at(row).next().is_some()) {
             let _ = write!(html, "<div class=\"{class}\">");
-            for at in [&old, &new].into_iter().flat_map(|side| side.clone().take(row + 1).skip(top)) {
-                push_row(&mut html, &hunk.lines[at], colours.get(at).map_or(&[], Vec::as_slice));
+            for (side, gap) in ["gap left", "gap"].into_iter().enumerate() {
+                let height = rows.iter().rposition(|row| row[side].is_some()).map_or(0, |last| last + 1);
+                for row in &rows[..height] {
+                    match row[side] {
+                        Some(at) => {
+                            push_line(&mut html, &hunk.lines[at], colours.get(at).map_or(&[], Vec::as_slice))
+                        }
+                        None => html += &format!("<div class=\"{gap}\"></div>"),
+                    }
+                }
             }
             html += "</div>";
-            html.extend(here.iter().map(|note| note.to_string()));
-            top = row + 1;
+            html.extend(rows.last().into_iter().flat_map(notes_at).map(Note::to_string));
         }
         start += block.len();
     }
     html
 }
 
-fn push_row(html: &mut String, line: &Line, colours: &[(usize, &str)]) {
+/// Lines up the block that begins at `start`, so that a line stands beside its other version.
+fn rows_of(block: &[Line], start: usize) -> Vec<Row> {
+    let mut sides = [0..removed_in(block), removed_in(block)..block.len()].map(Iterator::peekable);
+    let next_row = || {
+        let unpaired = sides.each_mut().map(|side| side.next_if(|at| !block[*at].paired));
+        let row = if unpaired == [None; 2] { sides.each_mut().map(Iterator::next) } else { unpaired };
+        (row != [None; 2]).then(|| row.map(|at| Some(start + at?)))
+    };
+    std::iter::from_fn(next_row).collect()
+}
+
+fn push_line(html: &mut String, line: &Line, colours: &[(usize, &str)]) {
     let (class, mark) = match line.kind {
         Kind::Context => ("line", ""),
         Kind::Removed => ("line old", "del"),

@@ -43,9 +43,14 @@ pub fn grammar_of(path: &RepoPath) -> Option<&'static SyntaxReference> {
 /// The colours of each line of a hunk. Each side is read apart, as the two never were one file.
 pub fn colour(hunk: &Hunk, grammar: &SyntaxReference) -> Option<Vec<Colours>> {
     let mut colours = vec![Colours::new(); hunk.lines.len()];
+    let starts_midway = hunk.lines.first()?.old > Some(1);
     let removals_end = hunk.lines.iter().rposition(|line| line.kind == Kind::Removed).map_or(0, |at| at + 1);
     for (lines, absent) in [(&hunk.lines[..removals_end], Kind::Added), (&hunk.lines[..], Kind::Removed)] {
         let (mut parser, mut stack) = (ParseState::new(grammar), ScopeStack::new());
+        let side = lines.iter().filter(|line| line.kind != absent).map(|line| line.text.trim());
+        if let Some(opening) = unseen_opening(side, grammar).filter(|_| starts_midway) {
+            colour_line(opening, &mut parser, &mut stack)?;
+        }
         for (line, colours) in lines.iter().zip(&mut colours).filter(|(line, _)| line.kind != absent) {
             if line.text.len() <= LONGEST_LINE {
                 *colours = colour_line(&line.text, &mut parser, &mut stack)?;
@@ -53,6 +58,28 @@ pub fn colour(hunk: &Hunk, grammar: &SyntaxReference) -> Option<Vec<Colours>> {
         }
     }
     Some(colours)
+}
+
+/// What opened the comment or docstring that a hunk seems to start in. Without it, the end of a
+/// docstring would read as the start of one, and all the code after it as a string.
+fn unseen_opening<'a>(
+    lines: impl Iterator<Item = &'a str>,
+    grammar: &SyntaxReference,
+) -> Option<&'static str> {
+    const QUOTES: &str = r#"""""#;
+    let (opening, closing) = if grammar.name == "Python" { (QUOTES, QUOTES) } else { ("/*", "*/") };
+    let mut above = "";
+    for line in lines {
+        if line.contains(opening) || line.contains(closing) {
+            let before = line.strip_suffix(closing).filter(|before| !before.contains(opening))?;
+            let lead_in = if before.is_empty() { above } else { before };
+            let opens = opening == closing
+                && lead_in.trim_end_matches(['f', 'r', ' ']).ends_with([':', '=', '(', ',']);
+            return (!opens).then_some(opening);
+        }
+        above = line;
+    }
+    None
 }
 
 fn colour_line(text: &str, parser: &mut ParseState, stack: &mut ScopeStack) -> Option<Colours> {
@@ -71,4 +98,20 @@ fn colour_line(text: &str, parser: &mut ParseState, stack: &mut ScopeStack) -> O
 fn class_of(stack: &ScopeStack) -> &'static str {
     let class = |scope: &Scope| CLASSES.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope));
     stack.as_slice().iter().rev().find_map(class).map_or("", |(_, class)| class)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::render::diff::hunks::FileDiff;
+
+    #[test]
+    fn code_keeps_its_colour_when_a_hunk_starts_in_a_docstring() {
+        let grammar = grammar_of(&RepoPath::new("a.py")).unwrap();
+        for above in [" if it can.\n Q\n", " def f():\n Q\n Does it.\n Q\n", " x = Q\n Q\n"] {
+            let text = format!("@@ -9 +9 @@\n{above}+return\n").replace('Q', &"\"".repeat(3));
+            let colours = colour(&FileDiff::parse(text.as_bytes()).hunks[0], grammar).unwrap();
+            assert_eq!(colours.last().unwrap(), &[(0, "keyword")], "{above}");
+        }
+    }
 }

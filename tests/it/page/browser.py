@@ -75,6 +75,7 @@ def layouts(page: Page) -> None:
         old, new = (page.locator(f".line.{side}:visible").first.bounding_box() for side in ("old", "new"))
         return new["x"] - old["x"], new["y"] - old["y"]
 
+    assert page.evaluate("scrollY") == 0, "a tab opens with the goal's name in view"
     across, down = offset()
     assert across > 300 and down == 0, "a wide screen starts side by side"
     press(page, "s")
