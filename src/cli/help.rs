@@ -32,13 +32,22 @@ pub const GROUPS: &[Group] = &[
             "plan --run r1 --file plan.yaml",
             "next --run r1",
             "start --run r1 --goal api --worker worker-1",
-            "handoff --run r1 --goal api --role worker",
             "scope --run r1 --goal api --add Cargo.toml --reason 'It needs a new crate'",
             "rebase --run r1 --goal api",
             "decide --run r1 --goal api --waive F2 --reason 'It is tracked elsewhere'",
             "transfer --run r1 --goal api --to worker-2",
             "contract --run r1 --name FSD-SHOP --revision 1.1.0 --readiness READY_FOR_SLICE",
             "uat --run r1 --fix-now 'The total is wrong after a refund'",
+        ],
+    },
+    Group {
+        title: "For whoever runs agents, and for their hosts",
+        examples: &[
+            "drive --run r1 --worker ~/worker.sh --reviewer ~/reviewer.sh --land",
+            "handoff --run r1 --goal api --role worker",
+            "exec --run r1 --goal api -- ~/worker.sh",
+            "hook < payload.json",
+            "mcp --role worker",
         ],
     },
     Group {
@@ -68,6 +77,7 @@ pub const GROUPS: &[Group] = &[
     Group {
         title: "For whoever sets it up",
         examples: &[
+            "init --host claude",
             "init --trust",
             "pool fill 2",
             "doctor --repair",
@@ -170,7 +180,8 @@ mod tests {
     #[test]
     fn every_example_parses() {
         for example in GROUPS.iter().flat_map(|group| group.examples) {
-            let words = shlex::split(&format!("work-package {example}")).unwrap();
+            let line = example.split_once(" < ").map_or(*example, |(line, _input)| line);
+            let words = shlex::split(&format!("work-package {line}")).unwrap();
             let cli = Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
             cli.format.map(|format| format.require_on(&cli.command)).transpose().unwrap();
         }
