@@ -229,3 +229,20 @@ fn it_works_inside_exec() {
     let reply = sandbox.on("g", "exec -- bash ~/agent.sh");
     assert_eq!(reply.text().trim(), "0 2 0 2", "{}", reply.stderr);
 }
+
+#[test]
+fn a_bare_or_sha256_repository_is_guarded_too() {
+    let sandbox = Sandbox::empty().init("--object-format=sha256", "");
+    sandbox.sh("git clone -q --bare . ~/bare.git");
+    for home in [sandbox.main.clone(), sandbox.home.join("bare.git")] {
+        let created = sandbox.wp_in(&home, "create --run r --goal g --brief ~/brief.md --path src").ok();
+        let worktree = path(&created["worktreePath"]);
+        for file in ["src/a.txt", "lib/x.log", text(&created["reportPath"])] {
+            passes(ask_write(&sandbox, worktree, file));
+        }
+        for file in ["lib/o.txt".into(), home.join("config"), path(&created["briefPath"]).to_owned()] {
+            denies(ask_write(&sandbox, worktree, file), "hint");
+        }
+        denies(ask_write(&sandbox, &sandbox.home, path(&created["briefPath"])), "pinned");
+    }
+}
