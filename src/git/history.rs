@@ -92,8 +92,9 @@ impl History {
             if let Some((_, answer)) = last.as_ref().filter(|(judged, _)| *judged == state) {
                 return Ok(*answer);
             }
-            let merge = repo.merge(base, tree, work)?;
-            Ok(last.insert((state, merge.changes.is_empty() && merge.conflicts.is_empty())).1)
+            let answer = repo.has_merged(base, tree, work)?;
+            last = Some((state, answer));
+            Ok(answer)
         };
         // Work that undoes a dependency's looks landed before either is, so it must be seen to arrive.
         let mut lacked = !holds(repo.tree_of(anchor)?)?;

@@ -124,7 +124,10 @@ impl Carry {
         if self.outdated.is_empty() {
             return Ok(());
         }
-        self.checkout.switch(self.from, self.to, lock).or_else(|_| {
+        self.checkout.switch(self.from, self.to, lock).or_else(|error| {
+            if self.checkout.git_dir.join("index.lock").exists() {
+                return Err(error);
+            }
             // Git refuses a file that was only touched, until its index has seen it again.
             let there = |path: &RepoPath| {
                 mode_at(&self.checkout.dir, path).is_ok_and(|mode| mode.is_some_and(Mode::is_blob))

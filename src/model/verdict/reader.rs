@@ -9,6 +9,7 @@ use crate::model::{
     ids::{Actor, Confidence},
     markdown::{self, Line, words},
     secret,
+    text::joined,
 };
 
 /// The level of a title that is no heading, such as `**Findings**`. Any heading or title ends it.
@@ -16,7 +17,9 @@ const TITLE: usize = usize::MAX;
 
 /// The verdict in `text`, or why there is none.
 pub fn read(text: &str) -> Result<Verdict, String> {
-    let (lines, unclosed) = markdown::lines(text);
+    // An agent's output may come with a terminal's colours. An escape that never ends hides only its own line.
+    let plain = joined(text.lines().map(anstream::adapter::strip_str), "\n");
+    let (lines, unclosed) = markdown::lines(&plain);
     if let Some(number) = unclosed {
         return Err(format!("line {number} opens a fence or comment that never closes"));
     }

@@ -68,10 +68,9 @@ impl Held<'_> {
                 release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
             }
             release.rescued_path = context.rescue(goal, &observed, &leftovers)?;
-            // Git lets one checkout have a branch, so while this one has it no other does.
-            let is_shared = scan.head.branch.as_ref() != Some(&branch) && context.is_checked_out(&branch)?;
+            let doomed_tip = context.doomed_tip(goal, tip, scan.head.branch.as_ref())?;
             release.spare = context.retire(&site, goal, &observed)?;
-            site.unregister(&goal.run, &goal.id, dir, tip.filter(|_| !is_shared))?;
+            site.unregister(&goal.run, &goal.id, dir, doomed_tip)?;
         }
         Ok(Release { rescued: leftovers.rescued, deleted: leftovers.deleted, ..release })
     }
@@ -92,8 +91,7 @@ impl Held<'_> {
                 let work = context.commit_work(goal, repo.tree_of(newest)?, &tips)?;
                 release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
             }
-            let is_shared = context.is_checked_out(&branch)?;
-            context.site()?.unregister(&goal.run, &goal.id, dir, tip.filter(|_| !is_shared))?;
+            context.site()?.unregister(&goal.run, &goal.id, dir, context.doomed_tip(goal, tip, None)?)?;
         }
         Ok(release)
     }
@@ -104,7 +102,10 @@ impl Clean {
     fn permit(&self, goal: &Goal, unlanded: Vec<String>) -> Result<Release> {
         if !self.force && !unlanded.is_empty() {
             let cause = format!("{} has unlanded work: {}", goal.id, unlanded.join("; "));
-            let hint = format!("Land it, or run `{}`, which saves it first.", goal.command("clean --force"));
+            let hint = format!(
+                "Land it, pull it if it was merged elsewhere, or run `{}`, which saves it first.",
+                goal.command("clean --force")
+            );
             return Err(Error::new(Code::UnlandedWork, cause, hint).with("unlanded", unlanded));
         }
         Ok(Release {
@@ -128,10 +129,21 @@ impl Context {
             .then(|| Checkout { dir: dir.to_owned(), git_dir })
     }
 
-    fn is_checked_out(&self, branch: &Branch) -> Result<bool> {
-        let has_it =
-            |checkout: &Checkout| checkout.head().is_ok_and(|head| head.branch.as_ref() == Some(branch));
-        Ok(self.repo.checkouts()?.iter().any(|checkout| checkout.dir.exists() && has_it(checkout)))
+    /// The `tip` of the goal's branch if that is to be deleted: it stays if the goal landed on it, or
+    /// another checkout has it. `own` is the branch that the goal's worktree has.
+    fn doomed_tip(
+        &self,
+        goal: &Goal,
+        tip: Option<ObjectId>,
+        own: Option<&Branch>,
+    ) -> Result<Option<ObjectId>> {
+        let branch = Branch::of_goal(&goal.run, &goal.id);
+        let has_it = |checkout: &Checkout| {
+            checkout.dir.exists() && checkout.head().is_ok_and(|head| head.branch.as_ref() == Some(&branch))
+        };
+        // Git lets only one checkout have a branch, so the others are seldom read.
+        let is_elsewhere = own != Some(&branch) && self.repo.checkouts()?.iter().any(has_it);
+        Ok(tip.filter(|_| !is_elsewhere && goal.destination() != Some(&branch)))
     }
 
     /// Refuses a worktree that is locked, or that has another worktree inside it.

@@ -29,6 +29,8 @@ pub struct Cargo<'a> {
     /// Where the target starts if it is missing.
     pub anchor: ObjectId,
     pub target: &'a Branch,
+    /// Whether the request named the target, which is then made even if it was deleted after a landing.
+    pub is_named: bool,
     pub message: String,
 }
 
@@ -50,6 +52,7 @@ impl Held<'_> {
             let tip = context.repo.tip(target)?;
             let earlier = match tip {
                 Some(tip) => Landings::new(&context.repo).on(goal, tip)?,
+                None if cargo.is_named => None,
                 // The branch has since been merged and deleted.
                 None => {
                     goal.landed.as_ref().filter(|(_, branch)| branch == *target).map(|(commit, _)| *commit)
@@ -137,7 +140,8 @@ impl Cargo<'_> {
     ) -> Result<bool> {
         let swap = [RefEdit::Swap { name: self.target.to_ref(), old: tip, new: commit }];
         let why = format!("work-package: land {}/{}", self.goal.run, self.goal.id);
-        let updated = updates.iter().try_for_each(|update| update.run(lock));
+        let mut done = Vec::new();
+        let updated = updates.iter().try_for_each(|update| update.run(lock).map(|()| done.push(update)));
         let Err(error) = updated.and_then(|()| repo.update_refs(&swap, &why, Batch::default(), lock)) else {
             return Ok(true);
         };
@@ -146,7 +150,7 @@ impl Cargo<'_> {
         let lacks_work = |now| Landings::new(repo).on(self.goal, now).is_ok_and(|found| found.is_none());
         if now == tip || now.is_some_and(lacks_work) {
             // What cannot be put back stays staged, where a retry finds it in place.
-            updates.iter().for_each(|update| drop(update.undo(lock)));
+            done.iter().for_each(|update| drop(update.undo(lock)));
         }
         if now == tip || now == Some(commit) { Err(error) } else { Ok(false) }
     }

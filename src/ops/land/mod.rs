@@ -149,8 +149,14 @@ impl Held<'_> {
         })?;
         context.progress().phase(&format!("Landing {}", goal.id));
         let message = message::compose(&goal, &round.frozen, said(request.message.clone()));
-        let cargo =
-            advance::Cargo { goal: &goal, frozen: &round.frozen, anchor: base.anchor, target, message };
+        let cargo = advance::Cargo {
+            goal: &goal,
+            frozen: &round.frozen,
+            anchor: base.anchor,
+            target,
+            is_named: request.onto.is_some(),
+            message,
+        };
         let advance::Arrival { commit, tests, is_new } = self.deliver(&cargo)?;
         if goal.landed != Some((commit, target.clone())) {
             self.commit(Event::Landed { commit, target: target.clone(), tests })?;

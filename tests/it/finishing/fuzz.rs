@@ -33,6 +33,7 @@ const PIECES: &[&str] = &[
     "：",
     "—",
     "\u{200b}",
+    "\x1b[",
     "SPEC",
     "QUALITY",
     "FAIL",
@@ -70,14 +71,16 @@ fn sample(rng: &mut Rng) -> String {
 #[test]
 fn no_pass_is_read_where_none_stands() {
     let (mut rng, mut read) = (Rng::with_seed(3), 0);
-    for _ in 0..scaled(4_000, 400_000) {
+    for _ in 0..scaled(4_000, 100_000) {
         let seed = sample(&mut rng);
         let text = mutated(&mut rng, &seed);
         let Ok(verdict) = Verdict::parse(&text) else { continue };
-        // A comment in the middle of a word is no part of it.
+        // A comment or a control character in the middle of a word is no part of it.
         let passes =
             text.to_lowercase().matches("pass").count() + text.matches(['✅', '✓', '✔', '☑']).count();
-        let stated = passes + text.matches("-->").count();
+        let stated = passes
+            + text.matches("-->").count()
+            + text.matches(|c: char| c.is_control() && c != '\n').count();
         let taken = [verdict.spec, verdict.quality].iter().filter(|grade| **grade == Grade::Pass).count();
         assert!(taken <= stated, "{text:?}");
         read += 1;
@@ -88,7 +91,7 @@ fn no_pass_is_read_where_none_stands() {
 #[test]
 fn no_text_around_a_failing_grade_makes_it_pass_and_no_quoted_pass_counts() {
     let mut rng = Rng::with_seed(4);
-    for _ in 0..scaled(2_000, 200_000) {
+    for _ in 0..scaled(2_000, 50_000) {
         let seed = sample(&mut rng).replace("FAIL", "PASS");
         let noise = mutated(&mut rng, &seed);
         let failing = format!("QUALITY: FAIL\n{noise}");

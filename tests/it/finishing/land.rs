@@ -254,3 +254,36 @@ fn commit_dates_decide_nothing() {
     commit(&sandbox, "echo rewritten > src/a.txt");
     assert_eq!(sandbox.on("g", "land").ok()["landed"], json!([]));
 }
+
+#[test]
+fn the_merge_attribute_is_honoured() {
+    let sandbox = Sandbox::with("printf 'src/a.txt -merge\\nlib/o.txt merge=union\\n' > .gitattributes");
+    verified(&sandbox, "never", "--path src", EDIT);
+    verified(&sandbox, "union", "--path lib", "echo goal >> lib/o.txt");
+    commit(&sandbox, &format!("{FAR_EDIT}; echo target >> lib/o.txt"));
+    sandbox.on("never", "land").refused(4, "conflict");
+    assert_eq!(sandbox.on("never", "rebase").ok()["conflicts"], json!(["src/a.txt"]));
+    sandbox.on("never", "review").refused(4, "conflict");
+    sandbox.on("union", "land").ok();
+    assert_eq!(sandbox.sh("cat lib/o.txt"), "other\ntarget\ngoal");
+}
+
+#[test]
+fn a_deleted_branch_is_made_again_only_when_it_is_named() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", EDIT);
+    sandbox.on("g", "land --onto pr").ok();
+    sandbox.sh("git branch -qD pr");
+    assert_eq!(sandbox.on("g", "land").ok()["landed"], json!([]));
+    assert_eq!(sandbox.on("g", "land --onto pr").ok()["landed"], json!(["g"]));
+    sandbox.sh("git show pr:src/a.txt | grep two");
+}
+
+#[test]
+fn a_goals_own_branch_stays_if_it_landed_there() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", EDIT);
+    let landed = sandbox.on("g", "land --onto wp/r/g").ok();
+    sandbox.on("g", "clean").ok();
+    assert_eq!(landed["commit"], sandbox.sh("git rev-parse wp/r/g"));
+}

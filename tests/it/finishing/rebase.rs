@@ -42,6 +42,7 @@ fn all_work_is_carried_and_needs_a_new_round() {
 fn conflicts_are_left_for_the_worker_and_cannot_be_frozen() {
     let conflicts = [
         (EDIT, RIVAL_EDIT, "grep -x rival src/a.txt; grep -x two src/a.txt; echo both > src/a.txt"),
+        (EDIT, &format!("{RIVAL_EDIT}; chmod +x src/a.txt"), "test -x src/a.txt; echo both > src/a.txt"),
         ("echo ours > src/new", "echo theirs > src/new", "grep '<<<<<<<' src/new; echo both > src/new"),
         (EDIT, "git rm -q src/a.txt", "grep two src/a.txt; git add src"),
         ("rm src/a.txt", FAR_EDIT, "grep far src/a.txt; git rm -q src/a.txt"),
