@@ -108,7 +108,7 @@ fn readable<T: DeserializeOwned + Default>(fields: Map<String, Value>) -> (T, Ve
 impl Unread {
     /// Cuts serde's list of every known field down to the nearest one.
     fn new(name: String, error: String) -> Self {
-        let known = error.strip_prefix("unknown field").and_then(|rest| rest.rsplit_once("expected"));
+        let known = error.strip_prefix("unknown field").and_then(|rest| rest.rsplit_once("`, expected "));
         let Some((_, known)) = known else { return Self { meant: name.clone(), name, cause: error } };
         match nearest(&name, known.split('`').skip(1).step_by(2)) {
             Some(meant) => {

@@ -1,0 +1,184 @@
+//! `plan`: what it creates, what it refuses, and importing again.
+
+use serde_json::json;
+
+use super::{faults, goal, import, planned, work};
+use crate::harness::{Sandbox, path, read, text, texts};
+
+const PLAN: &str = "
+policy: {maxParallel: 2}
+goals:
+  - {id: api, objective: The API., paths: [src], after: [schema]}
+  - {id: schema, objective: The schema., paths: [lib]}
+  - {id: guide, objective: The guide., paths: [docs]}
+  - {id: readme, objective: The readme., paths: [README.md]}
+  - {id: prose, objective: All prose., paths: ['**/*.md']}
+";
+
+#[test]
+fn waves_come_with_their_reasons_and_a_dry_run_creates_nothing() {
+    let sandbox = Sandbox::new();
+    let dry = import(&sandbox, PLAN, "--dry-run").ok();
+    assert_eq!(dry["waves"], json!([["schema", "guide"], ["api", "readme"], ["prose"]]));
+    let reasons: Vec<_> =
+        dry["goals"].as_array().unwrap().iter().map(|goal| texts(&goal["reasons"], "").concat()).collect();
+    assert_eq!(
+        reasons,
+        ["it depends on schema", "", "", "wave 1 is full (maxParallel)", "its scope overlaps that of readme"]
+    );
+    assert_eq!(sandbox.sh("git for-each-ref refs/work-package; test ! -e .scratch"), "");
+    assert_eq!(import(&sandbox, PLAN, "").ok()["waves"], dry["waves"]);
+}
+
+#[test]
+fn a_plan_reads_the_same_however_it_is_saved() {
+    let sandbox = Sandbox::new();
+    import(&sandbox, PLAN, "").ok();
+    let windows = format!("\u{feff}{}", PLAN.replace('\n', "  \r\n"));
+    let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [windows.into_bytes(), utf16] {
+        sandbox.write("PLAN.YML", bytes);
+        let again = sandbox.wp("plan --run r --file ~/PLAN.YML").ok();
+        assert_eq!((&again["created"], &again["updated"]), (&json!([]), &json!([])));
+    }
+}
+
+#[test]
+fn every_fault_is_reported_and_nothing_is_created() {
+    let sandbox = Sandbox::new();
+    let plan = "
+policy: {maxParallel: 0, actors: [lead]}
+colour: red
+goals:
+  - {id: a, objective: A, paths: [/etc, ../up, fine], after: [b, ghost]}
+  - {id: b, brief: missing.md, paths: b, after: a, worker: stranger}
+  - {id: c, objective: C, paths: c, after: [a, d]}
+  - {id: d, objective: D, paths: d, after: c, uiDeliveryRole: HARDENING, requiredGate: READY_FOR_SLICE}
+  - {id: D, objective: D, paths: d, after: nobody}
+  - {objective: No id., paths: e, after: [not an id]}
+";
+    let reply = import(&sandbox, plan, "");
+    let expected = [
+        "#6 after",
+        "#6 id",
+        "- colour",
+        "- policy.maxParallel",
+        "D after",
+        "D id",
+        "a after",
+        "a after",
+        "a paths",
+        "a paths",
+        "b brief",
+        "b worker",
+        "c after",
+        "d contractRefs",
+        "d requiredGate",
+    ];
+    assert_eq!(faults(&reply), expected);
+    assert!(reply.stderr.contains("a -> b -> a") && reply.stderr.contains("c -> d -> c"), "{}", reply.stderr);
+    sandbox.wp("status --run r").refused(2, "unknown_run");
+}
+
+#[test]
+fn one_fault_makes_up_no_other() {
+    let sandbox = Sandbox::new();
+    let dependent = "{id: z, objective: Z, paths: z, after: a}";
+    for (first, expected) in [
+        ("{id: a, objective: {x: y}, paths: a}", "a objective"),
+        ("{id: a, objectve: A, paths: a}", "a objectve"),
+        ("{id: a, objective: A, path: a}", "a path"),
+        ("{id: a, objective: A, writeSet: [[a]]}", "a writeSet"),
+        ("{id: a, objective: A, paths: [1.10]}", "a paths"),
+        ("{id: a, objective: A, reportOnly: sure}", "a reportOnly"),
+        ("{id: a, objective: A, paths: a, after: [], dependsOn: z}", "a dependsOn"),
+        ("{id: a, objective: A, paths: a, after: [null]}", "a after"),
+        (
+            "{id: a, objective: A, paths: a, uiDeliveryRole: HARDENING, contractRefs: {x: y}}",
+            "a contractRefs",
+        ),
+        ("a", "a goals"),
+    ] {
+        assert_eq!(
+            faults(&import(&sandbox, &format!("goals: [{first}, {dependent}]"), "")),
+            [expected],
+            "{first}"
+        );
+    }
+    for budget in ["", ", maxRounds: many"] {
+        let plan = format!(
+            "{{policy: {{preset: clean-round{budget}}}, goals: [{{id: a, objective: A, paths: a}}]}}"
+        );
+        assert_eq!(faults(&import(&sandbox, &plan, "")), ["- policy.maxRounds"]);
+    }
+}
+
+#[test]
+fn a_repeated_key_drops_no_dependency() {
+    let sandbox = Sandbox::new();
+    let plan = r#"{"goals": [{"id": "a", "objective": "A", "paths": "a", "after": ["b"], "after": []}]}"#;
+    for name in ["plan.json", "plan.yaml"] {
+        sandbox.write(name, plan);
+        let error = sandbox.wp(&format!("plan --run r --file ~/{name}")).refused(2, "bad_plan");
+        assert!(text(&error["message"]).contains("after"), "{error}");
+    }
+}
+
+#[test]
+fn importing_again_adds_and_updates_but_leaves_what_has_started() {
+    let sandbox = planned(json!({}), &[goal("a", json!({})), goal("b", json!({})), goal("same", json!({}))]);
+    work(&sandbox, "a");
+    let wider = |id| goal(id, json!({"paths": [id, "wider"]}));
+    let plan = json!({"goals": [wider("a"), wider("b"), goal("new", json!({"after": "same"}))]});
+    let again = import(&sandbox, &plan.to_string(), "").ok();
+    assert_eq!(
+        [&again["kept"], &again["updated"], &again["created"]],
+        [&json!(["a"]), &json!(["b"]), &json!(["new"])]
+    );
+    assert_eq!(sandbox.on("a", "scope").ok()["paths"], json!(["a"]));
+    assert_eq!(sandbox.on("b", "scope").ok()["paths"], json!(["b", "wider"]));
+
+    let cycle = json!({"goals": [goal("same", json!({"after": "new"}))]});
+    assert_eq!(faults(&import(&sandbox, &cycle.to_string(), "")), ["same after"]);
+}
+
+#[test]
+fn a_brief_holds_all_of_its_packet() {
+    let names = [
+        "whyItMatters",
+        "allowedReads",
+        "expectedFiles",
+        "acceptanceCriteria",
+        "rollback",
+        "stopConditions",
+        "outputContract",
+        "approvedScope",
+        "planRef",
+        "risk",
+        "worker",
+        "reviewer",
+        "whyWorker",
+        "whyReviewer",
+        "rejectedAlternatives",
+        "verification",
+        "verify",
+    ];
+    let fields = names.iter().map(|name| (name.to_string(), json!(format!("<{name}>")))).collect();
+    let sandbox = planned(json!({}), &[goal("a", serde_json::Value::Object(fields))]);
+    let brief = read(path(&sandbox.status("a")["packageDir"]).join("brief.md"));
+    assert!(brief.starts_with("# Write a.\n"));
+    for name in names {
+        assert!(brief.contains(&format!("<{name}>")), "{name} is not in {brief}");
+    }
+}
+
+#[test]
+fn a_plan_overrides_the_configuration_and_its_policy_is_pinned() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(json!({"policy": {"maxRounds": 7, "maxParallel": 1}}));
+    let plan =
+        json!({"policy": {"maxParallel": null}, "goals": [goal("a", json!({})), goal("b", json!({}))]});
+    assert_eq!(import(&sandbox, &plan.to_string(), "").ok()["waves"], json!([["a", "b"]]));
+    sandbox.configure(json!({"policy": {"maxRounds": 1}}));
+    assert_eq!(sandbox.status("a")["roundsLeft"], 7);
+}
