@@ -5,6 +5,9 @@ use std::fmt::Write;
 use super::{inert::push_code, patch::Note, syntax::Colours};
 use crate::render::diff::hunks::{Hunk, Kind, Line, NO_NEWLINE, removed_in, same_block};
 
+/// The most rows in one element. Of a large file, a browser lays out only the elements in view.
+const TALLEST_PART: usize = 300;
+
 /// The removed line and the other line that stand side by side, by their place in the hunk.
 type Row = [Option<usize>; 2];
 
@@ -18,7 +21,9 @@ pub fn html(hunk: &Hunk, colours: &[Colours], notes: &[Note]) -> String {
     for block in hunk.lines.chunk_by(same_block) {
         let class = if block[0].kind == Kind::Context { "same" } else { "change" };
         // A note spans both columns, so both are cut below the row that it is about.
-        for rows in rows_of(block, start).split_inclusive(|row| notes_at(row).next().is_some()) {
+        let rows = rows_of(block, start);
+        let parts = rows.split_inclusive(|row| notes_at(row).next().is_some());
+        for rows in parts.flat_map(|rows| rows.chunks(TALLEST_PART)) {
             let _ = write!(html, "<div class=\"{class}\">");
             for (side, gap) in ["gap left", "gap"].into_iter().enumerate() {
                 let height = rows.iter().rposition(|row| row[side].is_some()).map_or(0, |last| last + 1);

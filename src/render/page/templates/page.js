@@ -12,18 +12,24 @@ const byId = (id) => document.getElementById(id);
 /** @type {(tag: string, properties?: object) => HTMLElement} */
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
-/** Preferences last where the browser allows it. A sandboxed artifact viewer does not. */
+/** Preferences. They outlast the page where the browser allows it, as a sandboxed viewer does not. */
 const memory = {
+  /** @type {Record<string, string | null>} */
+  known: {},
+  load() {
+    try {
+      this.known = { ...localStorage };
+    } catch {
+      // Nothing was kept.
+    }
+  },
   /** @param {string} key */
   get(key) {
-    try {
-      return localStorage.getItem(`work-package.${key}`);
-    } catch {
-      return null;
-    }
+    return this.known[`work-package.${key}`];
   },
   /** @param {string} key @param {string | null} value */
   set(key, value) {
+    this.known[`work-package.${key}`] = value;
     try {
       if (value === null) localStorage.removeItem(`work-package.${key}`);
       else localStorage.setItem(`work-package.${key}`, value);
@@ -150,13 +156,7 @@ function listFiles() {
     const folder = path.slice(0, path.lastIndexOf("/") + 1);
     if (folder !== lastFolder) list.append(make("small", { textContent: folder || "./" }));
     lastFolder = folder;
-    const link = make("a", { href: `#${file.id}`, title: path });
-    link.classList.toggle("viewed", file.matches(".viewed"));
-    link.append(make("span", { textContent: path.slice(folder.length) }));
-    link.append(...all("summary > b", file).map((count) => smallCopy(count)));
-    if (file.dataset.notes) link.firstChild.append(make("small", { textContent: "●", title: "Has findings" }));
-    links.set(file, link);
-    list.append(link);
+    links.set(file, list.appendChild(linkTo(file, path, path.slice(folder.length))));
   }
   byId("files").replaceChildren(list);
   byId("filter").hidden = every.length === 0;
@@ -166,11 +166,16 @@ function listFiles() {
   });
 }
 
-/** @param {HTMLElement} element */
-function smallCopy(element) {
-  const small = make("small");
-  small.append(element.cloneNode(true));
-  return small;
+/** @param {HTMLElement} file @param {string} path @param {string} name */
+function linkTo(file, path, name) {
+  const link = make("a", { href: `#${file.id}`, title: path });
+  link.append(make("span", { textContent: name }));
+  if (file.matches(".viewed")) link.classList.add("viewed");
+  if (file.hasAttribute("data-notes")) link.classList.add("noted");
+  for (const count of file.firstElementChild.querySelectorAll("b")) {
+    link.setAttribute(count.textContent.startsWith("+") ? "data-added" : "data-removed", count.textContent);
+  }
+  return link;
 }
 
 /** The file that keys act on: the chosen one while it is on screen, or else the topmost. */
@@ -278,6 +283,7 @@ function onPress(event) {
   file?.classList.toggle("from-new", !isOld);
 }
 
+memory.load();
 if (memory.get("theme")) root.dataset.theme = memory.get("theme");
 
 addEventListener("DOMContentLoaded", () => {
