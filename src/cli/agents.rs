@@ -7,6 +7,7 @@ use std::{
     process::ExitCode,
 };
 
+use clap::ValueEnum;
 use serde_json::json;
 
 use super::{
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     Error, Result,
     mcp::{self, Audience},
-    model::hosts::Payload,
+    model::{event::AgentRole, hosts::Payload},
     ops::{Options, handoff::Handoff, hook::Hook, init::Init},
     render,
 };
@@ -88,15 +89,16 @@ impl Session {
             Err(_) if set("WORK_PACKAGE_GOAL").is_none() => Options::default(),
             options => options?,
         };
+        let role = set("WORK_PACKAGE_ROLE").and_then(|name| AgentRole::from_str(name.to_str()?, true).ok());
         // `exec` sets both variables, and the one that is not the role's is there to be read.
-        let forms: &[_] = match env::var("WORK_PACKAGE_ROLE").as_deref() {
-            Ok("worker") => &["WORK_PACKAGE_REPORT"],
-            Ok("reviewer") => &["WORK_PACKAGE_VERDICT"],
-            _ => &["WORK_PACKAGE_REPORT", "WORK_PACKAGE_VERDICT"],
+        let forms: &[_] = match role {
+            Some(AgentRole::Worker) => &["WORK_PACKAGE_REPORT"],
+            Some(AgentRole::Reviewer) => &["WORK_PACKAGE_VERDICT"],
+            None => &["WORK_PACKAGE_REPORT", "WORK_PACKAGE_VERDICT"],
         };
         let outbox = forms.iter().copied().filter_map(set);
         let dir = std::path::absolute(&self.directory).unwrap_or_else(|_| "/".into());
-        Hook { payload, dir, outbox: outbox.map(PathBuf::from).collect() }.judge(&options)
+        Hook { payload, dir, role, outbox: outbox.map(PathBuf::from).collect() }.judge(&options)
     }
 
     /// Stdout belongs to the protocol, so a failure goes to stderr alone.

@@ -7,12 +7,15 @@ mod warden;
 
 use std::path::{Component, Path, PathBuf};
 
-use self::warden::{Warden, package_at};
+use self::warden::{Agent, Warden, package_at};
 use super::{Context, Options, Who};
 use crate::{
     Code, Error, Result, disk,
     git::Checkout,
-    model::hosts::{Edit, Payload},
+    model::{
+        event::AgentRole,
+        hosts::{Edit, Payload},
+    },
     workspace::foresee::{checkouts_above, destination},
 };
 
@@ -23,7 +26,9 @@ pub struct Hook {
     pub payload: Payload,
     /// The absolute directory that the hook runs in.
     pub dir: PathBuf,
-    /// The files that `exec` has given the agent for its report and its verdict.
+    /// The part that `exec` has given the agent.
+    pub role: Option<AgentRole>,
+    /// The files in which the environment tells the agent to answer.
     pub outbox: Vec<PathBuf>,
 }
 
@@ -48,7 +53,7 @@ impl Hook {
         };
         if let Some(warden) = own {
             files?;
-            return warden.admit(&judged, Some(&cwd));
+            return warden.admit(&judged, Some(Agent { cwd: &cwd, role: self.role }));
         }
         if let Some(goal) = &options.defaults.goal {
             if files?.iter().all(|file| checkouts_above(file).next().is_none()) {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use crate::{
     Code, Error, Result, disk,
     model::{
+        event::AgentRole,
         forms,
         ids::{Digest, GoalId, RunId},
         journal,
@@ -21,6 +22,13 @@ use crate::{
 pub(super) struct Warden {
     context: Context,
     package: Package,
+}
+
+/// An agent that the environment or its directory ties to the goal.
+#[derive(Clone, Copy)]
+pub(super) struct Agent<'a> {
+    pub cwd: &'a Path,
+    pub role: Option<AgentRole>,
 }
 
 /// The goal whose package holds `file`.
@@ -51,19 +59,33 @@ impl Warden {
         Ok(Some(Self { context, package }))
     }
 
-    /// Refuses unless the goal lets each of `files` be changed. `cwd` is where the goal's own
-    /// agent stands, and `None` for one that has no goal.
-    pub fn admit(&self, files: &[PathBuf], cwd: Option<&Path>) -> Result<()> {
+    /// Refuses unless the goal lets each of `files` be changed. `agent` is `None` for one with no goal.
+    pub fn admit(&self, files: &[PathBuf], agent: Option<Agent>) -> Result<()> {
         let (goal, runs) = (&self.package.goal, self.context.store().root());
         let workspace = self.context.locate(goal)?.and_then(|(_, workspace)| workspace);
+        let role = agent.and_then(|agent| agent.role);
+        let worktree = workspace.as_ref().filter(|_| !goal.spec.in_place);
+        let in_worktree =
+            agent.zip(worktree).is_some_and(|(agent, tree)| agent.cwd.starts_with(&tree.checkout.dir));
+        let is_worker = match (role, &self.context.options.defaults.actor) {
+            (Some(role), _) => role == AgentRole::Worker,
+            // The same test as the gate `own_work`, which would refuse the verdict later.
+            (None, Some(actor)) => goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(actor)),
+            (None, None) => in_worktree,
+        };
         let mut strays = Vec::new();
         for file in files {
             if file.starts_with(&runs) {
-                let in_worktree = |workspace: &Workspace| {
-                    !goal.spec.in_place && cwd.is_some_and(|cwd| cwd.starts_with(&workspace.checkout.dir))
-                };
-                self.admit_state(file, cwd.is_some(), workspace.as_ref().is_some_and(in_worktree))?;
+                self.admit_state(file, agent.is_some(), is_worker)?;
             } else if let Some((workspace, path)) = self.place(file, workspace.as_ref())? {
+                if role == Some(AgentRole::Reviewer) {
+                    let hint = "Write what should change as a finding in your verdict.";
+                    return Err(Error::new(
+                        Code::OutOfScope,
+                        format!("a reviewer may not change {path}"),
+                        hint,
+                    ));
+                }
                 let base = goal.base.as_ref().expect("a goal with a workspace has started").commit;
                 if !goal.spec.paths.contains(&path) && !workspace.overlooks(base, &path)? {
                     strays.push(path);
@@ -110,26 +132,21 @@ impl Warden {
     }
 
     /// Judges a file in the run directory.
-    fn admit_state(&self, file: &Path, own_goal: bool, in_worktree: bool) -> Result<()> {
+    fn admit_state(&self, file: &Path, own_goal: bool, is_worker: bool) -> Result<()> {
         let (package, goal) = (&self.package, &self.package.goal);
         let name = file.strip_prefix(&package.dir).ok().and_then(Path::to_str);
-        let verdict = forms::round_file(goal.rounds.len(), forms::VERDICT);
-        // The same test as the gate `own_work`, which would refuse the verdict later.
-        let is_worker = match &self.context.options.defaults.actor {
-            Some(actor) => goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(actor)),
-            None => in_worktree,
+        let latest_form = forms::round_file(goal.rounds.len(), forms::VERDICT);
+        let in_outbox = |name: &str| name.starts_with("outbox/");
+        let is_verdict = |name: &str| match in_outbox(name) {
+            true => name.ends_with(forms::VERDICT),
+            false => name == latest_form && goal.files.contains_key(name),
         };
         let is_pinned = |name: &str| {
             name == forms::JOURNAL || name.starts_with("rounds/") || goal.files.contains_key(name)
         };
         let (code, what) = match name {
-            Some(forms::REPORT) => return Ok(()),
-            // `exec` takes in only the running role's form from here, when its command ends.
-            Some(name) if name.starts_with("outbox/") => return Ok(()),
-            Some(name) if name == verdict && goal.files.contains_key(name) => match is_worker {
-                true => (Code::OwnWork, "the reviewer's to fill in"),
-                false => return Ok(()),
-            },
+            Some(name) if is_verdict(name) && is_worker => (Code::OwnWork, "the reviewer's to fill in"),
+            Some(name) if name == forms::REPORT || is_verdict(name) || in_outbox(name) => return Ok(()),
             Some(name) if is_pinned(name) => (Code::Tampered, "pinned in the goal's package"),
             _ if own_goal => (Code::Tampered, "part of the run's state"),
             _ => return Ok(()),

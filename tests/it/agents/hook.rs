@@ -220,14 +220,19 @@ fn it_needs_no_git_and_no_index_and_writes_nothing() {
 fn it_works_inside_exec() {
     let (sandbox, worktree, _) = goal();
     let script = format!(
-        r#"for file in "$WORK_PACKAGE_REPORT" "$WORK_PACKAGE_BRIEF" "$PWD/src/a.txt" "$PWD/lib/o.txt"; do
+        r#"for file in "$WORK_PACKAGE_REPORT" "$WORK_PACKAGE_VERDICT" "$WORK_PACKAGE_BRIEF" "$PWD/src/a.txt" "$PWD/lib/o.txt"; do
              echo '{}' | sed "s|/FILE|$file|" | '{BINARY}' hook; printf '%s ' $?
            done"#,
         write_of(&worktree, "/FILE")
     );
     sandbox.write("agent.sh", script);
     let reply = sandbox.on("g", "exec -- bash ~/agent.sh");
-    assert_eq!(reply.text().trim(), "0 2 0 2", "{}", reply.stderr);
+    assert_eq!(reply.text().trim(), "0 2 2 0 2", "{}", reply.stderr);
+    sandbox.sh_in(&worktree, "echo x >> src/a.txt");
+    sandbox.on("g", "review").ok();
+    let reply = sandbox.on("g", "exec --role reviewer -- bash ~/agent.sh");
+    let answers: Vec<_> = reply.text().split_whitespace().skip(1).map(str::to_owned).collect();
+    assert_eq!(answers, ["0", "2", "2", "2"], "{}", reply.stderr);
 }
 
 #[test]
