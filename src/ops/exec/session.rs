@@ -33,7 +33,7 @@ use crate::{
         verdict::GiveVerdict,
     },
     store::Package,
-    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, has_reftable},
+    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry, has_reftable},
 };
 
 /// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
@@ -57,6 +57,12 @@ pub(in crate::ops) struct Session<'c> {
     package: Package,
     checkout: Checkout,
     lock: Lock,
+}
+
+/// A form that was taken in, by its path in the package.
+struct Form {
+    name: String,
+    bytes: Vec<u8>,
 }
 
 impl Context {
@@ -118,6 +124,7 @@ impl<'c> Session<'c> {
         let (mut beaten, pulse) =
             (Instant::now(), (goal.spec.policy.stale_after.0 / 4).min(Duration::from_secs(30)));
         self.beat()?;
+        let global_config = global_config_entry();
         let ending = process.run(unattended, signals, || {
             // What fails here is tried again at the end, and reported then.
             branch.iter().for_each(|branch| drop(branch.carry_over()));
@@ -127,19 +134,25 @@ impl<'c> Session<'c> {
             }
         });
         close_branch();
+        if sandbox.is_some() && global_config_entry() != global_config {
+            context.progress().warn("~/.gitconfig was made or replaced while the command ran: read it");
+        }
         let ending = ending?;
         // An agent that `drive` cut short has not finished, however politely it left.
         let cut_short = signals.after(0).filter(|_| log.is_some()).map(|number| 128 + number);
         let exit = ending.timed_out.then_some(TIMED_OUT).or(cut_short).unwrap_or(ending.exit);
 
         let taken = outbox.written().and_then(|written| match (written, self.role) {
-            (Some(report), AgentRole::Worker) => self.take_report(&report).map(|()| true),
+            (Some(report), AgentRole::Worker) => self.take_report(report).map(Some),
             (Some(verdict), AgentRole::Reviewer) if exit == 0 => {
-                self.take_verdict(verdict, log.is_some()).map(|()| true)
+                self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
             }
-            _ => Ok(false),
+            _ => Ok(None),
         });
         let mut package = context.package(&self.who)?;
+        if let Ok(Some(Form { name, bytes })) = &taken {
+            package.attach(&[name], bytes.clone());
+        }
         if let Some(log) = &log {
             package.attach(&[log], log_tail(&package.path(log)).at(package.path(log))?);
         }
@@ -162,7 +175,7 @@ impl<'c> Session<'c> {
             invocation: self.invocation.clone(),
             exit,
             timed_out: ending.timed_out,
-            taken_in: matches!(taken, Ok(true)),
+            taken_in: matches!(taken, Ok(Some(_))),
             refusal: taken.err(),
             log_path: log.map(|log| package.path(&log)),
         })
@@ -251,28 +264,36 @@ impl<'c> Session<'c> {
         Ok(Unattended { input, log, limit })
     }
 
-    /// Puts the report in the package, where the receipt seals it, and blocks the goal if it says so.
-    fn take_report(&self, report: &[u8]) -> Result<()> {
-        disk::replace(&self.package.path(forms::REPORT), report, 0o666)?;
-        let Some(reason) = text::decode(report).ok().and_then(|report| forms::report_blocker(&report)) else {
-            return Ok(());
-        };
-        let details = Details { reason: Some(reason), ..Details::default() };
-        Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context).map(drop)
+    /// Puts the report in the package, and blocks the goal if it says so.
+    fn take_report(&self, bytes: Vec<u8>) -> Result<Form> {
+        disk::replace(&self.package.path(forms::REPORT), &bytes, 0o666)?;
+        if let Some(reason) = text::decode(&bytes).ok().and_then(|report| forms::report_blocker(&report)) {
+            let details = Details { reason: Some(reason), ..Details::default() };
+            Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
+        }
+        Ok(Form { name: forms::REPORT.to_owned(), bytes })
     }
 
-    /// Gives the verdict on the round that the reviewer was started on.
-    fn take_verdict(&self, verdict: Vec<u8>, sign: bool) -> Result<()> {
-        let round = self.package.goal.rounds.len();
-        let verdict = match self.who.actor.as_ref().filter(|_| sign) {
+    /// Gives the verdict on the round that the reviewer was started on. Only one that the gates
+    /// accept goes into the round's form, from which `record` would take it under another name.
+    fn take_verdict(&self, verdict: Vec<u8>, outbox: &Outbox, sign: bool) -> Result<Form> {
+        let (round, file) = (self.package.goal.rounds.len(), outbox.dir.join(forms::VERDICT));
+        let bytes = match self.who.actor.as_ref().filter(|_| sign) {
             Some(reviewer) => outbox::signed(&verdict, reviewer)?,
             None => verdict,
         };
-        disk::replace(&self.package.round_path(round, forms::VERDICT), &verdict, 0o666)?;
-        let invocation = Some(self.invocation.clone());
-        let request =
-            GiveVerdict { round: Some(round), invocation, who: self.who.clone(), ..GiveVerdict::default() };
-        request.run(self.context).map(drop)
+        disk::replace(&file, &bytes, 0o666)?;
+        let request = GiveVerdict {
+            file: Some(file),
+            round: Some(round),
+            invocation: Some(self.invocation.clone()),
+            who: self.who.clone(),
+            ..GiveVerdict::default()
+        };
+        request.run(self.context)?;
+        let name = forms::round_file(round, forms::VERDICT);
+        disk::replace(&self.package.path(&name), &bytes, 0o666)?;
+        Ok(Form { name, bytes })
     }
 }
 

@@ -52,19 +52,23 @@ impl<'a> BranchCopy<'a> {
         self.dir.join("carried")
     }
 
-    /// A file that keeps git from pruning the real directory, and with it the mount. Git reads no
-    /// ref from a name with this ending.
-    fn doorstop(&self) -> PathBuf {
-        self.repo.common_dir.join(&self.prefix).join(format!("exec.{}.lock", self.goal))
+    /// Files that keep git from pruning the real directory and that of its reflogs, and with them
+    /// the mounts. Git reads no ref from a name with this ending.
+    fn doorstops(&self) -> [PathBuf; 2] {
+        let name = format!("{}exec.{}.lock", self.prefix, self.goal);
+        [self.repo.common_dir.join(&name), self.repo.common_dir.join("logs").join(&name)]
     }
 
     /// Makes the copy, and mounts it.
     pub(super) fn mount(&self, mounts: &mut Mounts) -> Result<()> {
         // Mounts are slow to make. Past this many, a write to another branch only has no effect.
         const MOST_REFUSED: usize = 64;
-        let (copy, doorstop) = (self.copy(), self.doorstop());
-        touch(&doorstop)?;
-        let real = disk::parent(&doorstop).canonicalize().at(&doorstop)?;
+        let (copy, [among_refs, among_logs]) = (self.copy(), self.doorstops());
+        let held_open = |doorstop: PathBuf| {
+            touch(&doorstop)?;
+            disk::parent(&doorstop).canonicalize().at(&doorstop)
+        };
+        let real = held_open(among_refs)?;
         fs::create_dir_all(&copy).at(&copy)?;
         let branches = self.repo.references(&self.prefix)?;
         for (at, (name, tip)) in branches.iter().filter(|(name, _)| !name.contains('/')).enumerate() {
@@ -77,10 +81,8 @@ impl<'a> BranchCopy<'a> {
             }
         }
         mounts.set(real, Mount::Substitute(copy));
-        // Git appends to a reflog, so the file is enough.
-        let reflog = self.repo.common_dir.join("logs").join(self.branch.to_ref());
-        touch(&reflog)?;
-        mounts.open(reflog);
+        // The real reflog is written when the branch is carried over.
+        mounts.set(held_open(among_logs)?, Mount::Scratch);
         Ok(())
     }
 
@@ -106,7 +108,7 @@ impl<'a> BranchCopy<'a> {
         let carried =
             self.carry_over().map_err(|error| error.about(format!("{} stays where it is", self.branch)));
         disk::remove_tree(&self.dir)?;
-        disk::remove_file(&self.doorstop())?;
+        self.doorstops().iter().try_for_each(|doorstop| disk::remove_file(doorstop))?;
         carried
     }
 }

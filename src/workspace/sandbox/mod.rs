@@ -19,7 +19,7 @@ use std::{
 
 use rustix::fs::OFlags;
 
-pub use self::branch::BranchCopy;
+pub use self::{branch::BranchCopy, settings::global_config_entry};
 use self::{
     mounts::{Mount, Mounts},
     settings::SettingFiles,

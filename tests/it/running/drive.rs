@@ -1,0 +1,187 @@
+//! `drive`, one situation at a time.
+
+use serde_json::json;
+
+use super::*;
+use crate::harness::text;
+
+const OPEN: &str = "--no-sandbox";
+const EDIT: &str = "echo $WORK_PACKAGE_INVOCATION >> src/a.txt";
+
+fn one_goal(flags: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.create("g", &format!("--path src --no-start {flags}")).ok();
+    sandbox
+}
+
+fn planned(plan: Value) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("plan.json", plan.to_string());
+    sandbox.wp("plan --run r --file ~/plan.json").ok();
+    sandbox
+}
+
+/// Checks that the run is incomplete, and how its first goal was left.
+#[track_caller]
+fn assert_left(reply: &Reply, status: &str, reason: &str) {
+    reply.refused(4, "incomplete");
+    let goal = &reply.json()["goals"][0];
+    assert!(goal["status"] == status && text(&goal["reason"]).contains(reason), "{goal}");
+}
+
+#[test]
+fn a_goal_starts_when_it_is_ready_and_not_when_its_wave_is() {
+    let goal =
+        |id: &str, after: &[&str]| json!({"id": id, "objective": "Do it.", "paths": [id], "after": after});
+    let sandbox =
+        planned(json!({"goals": [goal("slow", &[]), goal("quick", &[]), goal("last", &["quick"])]}));
+    let worker = "touch ~/$WORK_PACKAGE_GOAL.began; echo x > $WORK_PACKAGE_GOAL
+        while test $WORK_PACKAGE_GOAL = slow && ! test -e ~/last.began; do sleep 0.05; done";
+    drive(&sandbox, "--no-sandbox --jobs 2 --timeout 3m", worker, APPROVE).ok();
+    assert_eq!(sandbox.sh("git rev-list --count main"), "1", "nothing lands unasked");
+}
+
+#[test]
+fn no_more_agents_run_than_jobs_or_max_parallel_allow() {
+    let goals = ["a", "b", "c"].map(|id| json!({"id": id, "objective": "Do it.", "paths": [id]}));
+    for (policy, flags) in [(json!({}), "--jobs 1"), (json!({"maxParallel": 1}), "--jobs 3")] {
+        let sandbox = planned(json!({"policy": policy, "goals": goals}));
+        let worker = "mkdir ~/seat && echo x > $WORK_PACKAGE_GOAL && sleep 0.3 && rmdir ~/seat";
+        drive(&sandbox, &format!("--no-sandbox {flags}"), worker, APPROVE).ok();
+    }
+}
+
+#[test]
+fn failed_tests_and_findings_reach_the_worker_as_text_and_are_never_run() {
+    let sandbox = one_goal("--verify 'test -e ~/tested || { touch ~/tested; echo boom-$((6*7)); exit 1; }'");
+    let finding = "'; touch ~/ran; $(touch ~/ran) `touch ~/ran`";
+    sandbox.write(
+        "fail.md",
+        format!("SPEC: FAIL\nQUALITY: PASS\n## Findings\n- BLOCKER It says {finding} here.\n"),
+    );
+    let reviewer = format!("mv ~/fail.md \"$WORK_PACKAGE_VERDICT\" || {APPROVE}");
+    drive(&sandbox, OPEN, &format!("cat >> ~/heard; {EDIT}"), &reviewer).ok();
+    let heard = read(sandbox.home.join("heard"));
+    assert!(heard.contains("boom-42") && heard.contains(finding), "{heard}");
+    assert!(heard.contains("outbox/worker/report.md"), "{heard}");
+    assert!(!sandbox.home.join("ran").exists());
+}
+
+#[test]
+fn a_worker_that_never_mends_its_work_runs_out_of_tries_under_any_budget() {
+    let reject = r#"printf 'SPEC: FAIL\nQUALITY: PASS\n' > "$WORK_PACKAGE_VERDICT""#;
+    for (budget, worker, reviewer, reason) in [
+        (json!(2), "echo x > lib/stray", APPROVE, "after 2 attempts"),
+        (json!(0), "echo x > lib/stray", APPROVE, "after 3 attempts"),
+        (json!(3), "echo same > src/a.txt", reject, "has to change"),
+        (json!("unlimited"), "echo same > src/a.txt", reject, "has to change"),
+    ] {
+        let goals = json!([{"id": "g", "objective": "Do it.", "paths": ["src"]}]);
+        let sandbox = planned(json!({"policy": {"maxRounds": budget}, "goals": goals}));
+        assert_left(&drive(&sandbox, "--no-sandbox --land", worker, reviewer), "failed", reason);
+        assert_eq!(sandbox.sh("git rev-list --count main"), "1");
+    }
+}
+
+#[test]
+fn a_reviewer_that_crashes_babbles_or_says_nothing_passes_nothing() {
+    for (reviewer, reason) in [
+        (format!("{APPROVE}; exit 3"), "exited 3"),
+        (r#"echo 'Looks fine!' > "$WORK_PACKAGE_VERDICT""#.to_owned(), "cannot be taken in"),
+        ("echo 'SPEC: PASS'; echo 'QUALITY: PASS'".to_owned(), "gave no verdict"),
+    ] {
+        let sandbox = one_goal("");
+        assert_left(&drive(&sandbox, OPEN, &format!("{EDIT}; {APPROVE}"), &reviewer), "failed", reason);
+        assert_eq!(events(&sandbox, "g", "executed").len(), 3, "the reviewer is replaced once");
+    }
+}
+
+#[test]
+fn an_agent_that_hangs_and_ignores_signals_is_killed() {
+    let sandbox = one_goal("");
+    sandbox.on("g", "start").ok();
+    exec_ok(&sandbox, OPEN, EDIT);
+    sandbox.on("g", "review").ok();
+    let reply =
+        drive(&sandbox, "--no-sandbox --timeout 3s", "false", &format!("trap '' TERM; {APPROVE}; {HANG}"));
+    assert_left(&reply, "failed", "the reviewer timed out");
+    assert_hung_script_ends(&sandbox);
+}
+
+#[test]
+fn a_worker_that_leaves_politely_on_ctrl_c_has_not_finished() {
+    let sandbox = one_goal("");
+    let child = spawn(drive_command(
+        &sandbox,
+        OPEN,
+        &format!("trap 'exit 0' INT; echo half > src/a.txt; {HANG}"),
+        APPROVE,
+    ));
+    wait_for_hang(&sandbox);
+    signal(&sandbox, &child, "INT");
+    finish(child).refused(130, "incomplete");
+    drive(&sandbox, "--no-sandbox --land", "echo whole >> src/a.txt", APPROVE).ok();
+    assert_eq!(read(sandbox.main.join("src/a.txt")), "half\nwhole\n");
+}
+
+#[test]
+fn ctrl_c_ends_a_verification_too() {
+    let sandbox = one_goal(&format!("--verify '{HANG}'"));
+    let child = spawn(drive_command(&sandbox, OPEN, EDIT, APPROVE));
+    wait_for_hang(&sandbox);
+    signal(&sandbox, &child, "INT");
+    finish(child).refused(130, "incomplete");
+    assert_hung_script_ends(&sandbox);
+    assert_eq!(sandbox.status("g")["status"], "implemented");
+}
+
+#[test]
+fn a_mistyped_or_missing_command_quarantines_nothing() {
+    let sandbox = one_goal("");
+    sandbox.wp("drive --run r --no-sandbox --worker true").refused(2, "usage");
+    assert_left(&drive(&sandbox, OPEN, "./no-such-script", APPROVE), "in-progress", "exited 127");
+    drive(&sandbox, OPEN, EDIT, APPROVE).ok();
+}
+
+#[test]
+fn another_workers_goal_is_left_alone_until_it_is_handed_over() {
+    let sandbox = one_goal("");
+    sandbox.on("g", "start --worker ada").ok();
+    assert_left(&drive(&sandbox, OPEN, EDIT, APPROVE), "in-progress", "claimed by ada");
+    sandbox.on("g", "transfer --to drive-worker").ok();
+    drive(&sandbox, OPEN, EDIT, APPROVE).ok();
+}
+
+#[test]
+fn a_conflict_with_the_target_goes_to_the_worker_and_through_a_new_review() {
+    let sandbox = one_goal("");
+    drive(&sandbox, OPEN, "echo ours > src/b.txt", APPROVE).ok();
+    sandbox.sh("echo theirs > src/b.txt; git commit -qam moved");
+    drive(
+        &sandbox,
+        "--no-sandbox --land",
+        "grep -q 'conflicts with it in src/b.txt' && echo both > src/b.txt",
+        APPROVE,
+    )
+    .ok();
+    assert_eq!(sandbox.sh("git show main:src/b.txt"), "both");
+    assert_eq!(events(&sandbox, "g", "judged").len(), 2);
+}
+
+#[test]
+fn the_users_own_edit_stops_a_landing_and_the_run_is_incomplete() {
+    let sandbox = one_goal("");
+    sandbox.sh("echo mine >> src/a.txt");
+    assert_left(&drive(&sandbox, "--no-sandbox --land", EDIT, APPROVE), "verified", "src/a.txt");
+    assert_eq!(sandbox.sh("tail -1 src/a.txt"), "mine");
+}
+
+#[test]
+fn goals_that_overlap_build_on_each_other_on_the_branch_named() {
+    let goals = ["a", "b"].map(|id| json!({"id": id, "objective": "Do it.", "paths": ["src"]}));
+    let sandbox = planned(json!({"policy": {"maxRounds": 0}, "goals": goals}));
+    let line =
+        "drive --run r --no-sandbox --land --onto next --worker 'echo $WORK_PACKAGE_GOAL >> src/b.txt'";
+    assert_eq!(sandbox.wp(line).ok()["goals"][0]["unreviewed"], true);
+    assert_eq!(sandbox.sh("git show next:src/b.txt; git rev-list --count main"), "bee\na\nb\n1");
+}
