@@ -67,7 +67,7 @@ fn summarise(text: &mut Text, goal: &DrivenGoal, width: usize) {
         Standing::Tampered => BAD,
     };
     let facts = [
-        (goal.round > 0).then(|| counted(goal.round, "round")),
+        (goal.round > 0).then(|| format!("round {}", goal.round)),
         goal.landed_commit.map(|commit| format!("landed as {}", commit.short())),
         goal.untested.then(|| "no verification commands".to_owned()),
         goal.unreviewed.then(|| "unreviewed".to_owned()),

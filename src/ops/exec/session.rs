@@ -127,7 +127,7 @@ impl<'c> Session<'c> {
         let global_config = global_config_entry();
         let ending = process.run(unattended, signals, || {
             // What fails here is tried again at the end, and reported then.
-            branch.iter().for_each(|branch| drop(branch.carry_over()));
+            branch.iter().for_each(|branch| drop(branch.follow_packed_refs().and(branch.carry_over())));
             if beaten.elapsed() >= pulse {
                 self.warn_of(self.beat());
                 beaten = Instant::now();

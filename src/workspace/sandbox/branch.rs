@@ -4,7 +4,7 @@
 //! branches of the run's other goals. So the worker gets a copy of the directory, and its own
 //! branch alone is carried over to the real one.
 
-use std::{fs, path::PathBuf};
+use std::{cell::Cell, fs, path::PathBuf, time::SystemTime};
 
 use super::{
     mounts::{Mount, Mounts},
@@ -22,6 +22,8 @@ use crate::{
     store::Local,
 };
 
+const PACKED: &str = "packed-refs";
+
 /// A worker's copy of the directory of its branch.
 pub struct BranchCopy<'a> {
     repo: &'a Repo,
@@ -33,6 +35,8 @@ pub struct BranchCopy<'a> {
     prefix: String,
     /// Holds the copy, and beside it the tip that was last carried over.
     dir: PathBuf,
+    /// When the real `packed-refs` was written, as of the last time that it was copied.
+    packed_at: Cell<Option<SystemTime>>,
 }
 
 impl<'a> BranchCopy<'a> {
@@ -41,7 +45,7 @@ impl<'a> BranchCopy<'a> {
         let name = branch.to_ref();
         let prefix = name[..name.len() - goal.as_str().len()].to_owned();
         let dir = Local(repo.local_dir()).of_goal("exec", run, goal);
-        Self { repo, lock, branch, goal: goal.clone(), prefix, dir }
+        Self { repo, lock, branch, goal: goal.clone(), prefix, dir, packed_at: Cell::new(None) }
     }
 
     fn copy(&self) -> PathBuf {
@@ -83,6 +87,21 @@ impl<'a> BranchCopy<'a> {
         mounts.set(real, Mount::Substitute(copy));
         // The real reflog is written when the branch is carried over.
         mounts.set(held_open(among_logs)?, Mount::Scratch);
+        // Even if empty, it stops `git gc` from moving the branch to where it would not be carried over.
+        touch(&self.dir.join(PACKED))?;
+        mounts.set(self.repo.common_dir.join(PACKED), Mount::FixedSubstitute(self.dir.join(PACKED)));
+        self.follow_packed_refs()
+    }
+
+    /// Brings the worker's view of the packed refs up to date. Git replaces that file, and a mount
+    /// would go on showing the old one, without the refs that were loose until then.
+    pub fn follow_packed_refs(&self) -> Result<()> {
+        let (real, shown) = (self.repo.common_dir.join(PACKED), self.dir.join(PACKED));
+        let written = real.metadata().and_then(|found| found.modified()).if_there(&real)?;
+        if written != self.packed_at.get() && disk::exists(&shown)? {
+            fs::write(&shown, fs::read(&real).if_there(&real)?.unwrap_or_default()).at(&shown)?;
+            self.packed_at.set(written);
+        }
         Ok(())
     }
 

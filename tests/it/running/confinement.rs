@@ -118,6 +118,7 @@ fn a_goal_that_starts_later_is_protected_and_a_commit_survives_git_gc() {
     sandbox.create("g", "--path src").ok();
     let script = "touch ~/hanging; until test -e ~/go; do sleep 0.05; done
         echo x >> src/a.txt; git commit -qam one
+        timeout 100 sh -c 'until work-package check >/dev/null 2>&1; do sleep 0.2; done'
         git update-ref refs/heads/wp/r/later HEAD || true
         touch ../later/x || echo refused";
     let child = spawn(exec_command(&sandbox, "", script));
