@@ -39,16 +39,19 @@ impl Batch {
         Ok(())
     }
 
-    /// Copies the files and links at or below `from`.
+    /// Copies the directories, files and links at or below `from`.
     pub fn copy_tree(&mut self, from: &Path, to: &Path) -> Result<()> {
-        for file in files_below(from) {
-            let file = file?;
-            let rest = file.path().strip_prefix(from).ok().filter(|rest| !rest.as_os_str().is_empty());
-            let target = rest.map_or(to.to_owned(), |rest| to.join(rest));
-            self.make_directory(parent(&target))?;
-            copy(file.path(), &target)?;
-            // Syncing a link would open what it points at.
-            self.add(if file.file_type().is_file() { target } else { parent(&target).to_owned() });
+        for entry in walkdir::WalkDir::new(from).follow_root_links(false) {
+            let entry = entry.at(from)?;
+            let rest = entry.path().strip_prefix(from).ok().filter(|rest| !rest.as_os_str().is_empty());
+            let (target, kind) = (rest.map_or(to.to_owned(), |rest| to.join(rest)), entry.file_type());
+            self.make_directory(if kind.is_dir() { &target } else { parent(&target) })?;
+            if kind.is_file() || kind.is_symlink() {
+                copy(entry.path(), &target)?;
+                // Syncing a link would open what it points at.
+                self.add_directory(parent(&target).to_owned());
+                self.files.extend(kind.is_file().then_some(target));
+            }
         }
         Ok(())
     }
@@ -57,6 +60,23 @@ impl Batch {
     pub fn add(&mut self, path: PathBuf) {
         self.directories.insert(parent(&path).to_owned());
         self.files.insert(path);
+    }
+
+    /// Takes on a file that is about to be written, with each directory that will be made for it.
+    pub fn add_with_ancestors(&mut self, path: PathBuf) {
+        let missing = path.ancestors().skip(1).take_while(|above| !above.is_dir());
+        self.directories.extend(missing.map(|made| parent(made).to_owned()));
+        self.add(path);
+    }
+
+    /// Takes on the content of a file whose name is only for now.
+    pub fn add_content(&mut self, path: PathBuf) {
+        self.files.insert(path);
+    }
+
+    /// Takes on the names in a directory.
+    pub fn add_directory(&mut self, path: PathBuf) {
+        self.directories.insert(path);
     }
 
     /// Returns once all of it is on the disk.

@@ -9,7 +9,13 @@ pub use portable::*;
 mod linux {
     use std::{fs, fs::File, io, path::Path};
 
-    use rustix::time::{ClockId, clock_gettime};
+    use rustix::{
+        fs::OFlags,
+        time::{ClockId, clock_gettime},
+    };
+
+    /// The cheapest way to open a directory in which names are only to be looked up.
+    pub const SEARCH_ONLY: OFlags = OFlags::PATH;
 
     /// A time, in nanoseconds, that no file changed from now on will be stamped before.
     pub fn file_clock() -> i64 {
@@ -53,6 +59,9 @@ mod linux {
 mod portable {
     use std::{fs::File, io, path::Path};
 
+    /// The cheapest way to open a directory in which names are only to be looked up.
+    pub const SEARCH_ONLY: rustix::fs::OFlags = rustix::fs::OFlags::RDONLY;
+
     /// A time, in nanoseconds, that no file changed from now on will be stamped before.
     pub fn file_clock() -> i64 {
         // Kernels stamp files from a clock that ticks at least a hundred times a second.
@@ -95,6 +104,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs lsof"]
     fn a_directory_that_a_process_stands_in_is_in_use() {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().canonicalize().unwrap();
@@ -107,7 +117,9 @@ mod tests {
 
     #[test]
     fn the_portable_sync_succeeds() {
-        let file = File::open(std::env::temp_dir()).unwrap();
+        let file = File::from(
+            rustix::fs::open(std::env::temp_dir(), portable::SEARCH_ONLY, rustix::fs::Mode::empty()).unwrap(),
+        );
         portable::start_writeback(&file);
         assert!(portable::sync_file_system(&file).is_ok());
     }

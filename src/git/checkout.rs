@@ -98,6 +98,9 @@ impl Checkout {
 
     /// How the index differs from `tree`. Git skips what its tree cache shows to be the same.
     pub fn index_against(&self, tree: ObjectId) -> Result<IndexView> {
+        if super::index::holds(&self.git_dir.join("index"), tree) {
+            return Ok(IndexView::default());
+        }
         let args = [
             "diff-index",
             "--cached",

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, env, fs, path::PathBuf};
 
 use bstr::ByteSlice;
 
-use super::{Checkout, Repo};
+use super::{Checkout, Repo, hashing::may_filter};
 use crate::{
     Result,
     error::At,
@@ -70,13 +70,19 @@ impl GitConfig {
 
     /// The settings that decide what counts as a change, as they are now.
     pub fn settings(&self) -> Result<Settings> {
+        let attributes = self.rules("core.attributesfile", "attributes", "attributes")?;
+        let elsewhere = self.text("attr.tree").is_some()
+            || ["/etc", "/usr/local/etc"]
+                .iter()
+                .any(|etc| fs::read(format!("{etc}/gitattributes")).is_ok_and(|text| may_filter(&text)));
         Ok(Settings {
             file_mode: self.flag("core.filemode", true),
             symlinks: self.flag("core.symlinks", true),
             ignore_case: self.flag("core.ignorecase", false),
             autocrlf: self.text("core.autocrlf").unwrap_or("false").to_owned(),
             eol: self.text("core.eol").unwrap_or("native").to_owned(),
-            attributes: Digest::of(self.rules("core.attributesfile", "attributes", "attributes")?),
+            may_filter: elsewhere || may_filter(attributes.as_bytes()),
+            attributes: Digest::of(attributes),
             excludes: self.rules("core.excludesfile", "ignore", "exclude")?,
             ignore_files: BTreeMap::new(),
         })

@@ -1,17 +1,27 @@
-//! Has git hash working files as `git add` would, with line endings and filters applied.
+//! What `git add` would store for a working file.
+//!
+//! Git decides wherever a line ending, a filter or the file's name could have a bearing. Most files
+//! are plainly beyond all three, and those are hashed here, on all cores and with no process.
 
-use std::{collections::HashMap, fs, path::PathBuf};
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    io::Read,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
+};
 
+use bstr::ByteSlice;
+use git2::{ObjectFormat, ObjectType, Oid};
 use rayon::prelude::*;
-use tempfile::TempDir;
+use rustix::fs::OFlags;
 
-use super::{Checkout, IndexFile, Repo, Stamp, failure, id, objects::loose_path, oid};
+use super::{Checkout, IndexFile, Quarantine, Repo, Stamp, id};
 use crate::{
     Result, disk,
     error::At,
     model::{
         event::Settings,
-        ids::ObjectId,
         path::RepoPath,
         tree::{Mode, Node},
     },
@@ -25,22 +35,6 @@ pub struct Candidate {
     pub tracked: Option<Node>,
 }
 
-/// Holds new blobs outside the repository until they have passed the guard, so that a refused
-/// secret is never among its objects.
-pub struct Quarantine {
-    directory: TempDir,
-}
-
-/// Reads blobs, from any thread.
-pub struct BlobSource<'r>(git2::Odb<'r>);
-
-impl BlobSource<'_> {
-    /// Passes a blob's content to `read`.
-    pub fn with_blob<T>(&self, blob: ObjectId, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        Ok(read(self.0.read(oid(blob))?.data()))
-    }
-}
-
 /// Keeps a private index plain, so that libgit2 can read it.
 pub(super) const PLAIN_INDEX: &[&str] = &[
     "core.splitIndex=false",
@@ -51,44 +45,14 @@ pub(super) const PLAIN_INDEX: &[&str] = &[
     "index.skipHash=false",
 ];
 
-impl Quarantine {
-    pub fn new(repo: &Repo) -> Result<Self> {
-        // `git gc` removes what a killed process leaves under this prefix.
-        let objects = repo.common_dir.join("objects");
-        let directory = TempDir::with_prefix_in("tmp_objdir-", &objects).at(&objects)?;
-        let info = directory.path().join("info");
-        fs::create_dir(&info).and_then(|()| fs::write(info.join("alternates"), "..\n")).at(&info)?;
-        Ok(Self { directory })
-    }
-
-    /// Moves the blobs of `nodes` into the repository.
-    pub fn admit(&self, repo: &Repo, nodes: impl IntoIterator<Item = Node>) -> Result<()> {
-        for node in nodes.into_iter().filter(|node| node.mode.is_blob()) {
-            let held = loose_path(self.directory.path(), node.id);
-            if held.exists() {
-                disk::rename(&held, &loose_path(&repo.common_dir.join("objects"), node.id))?;
-            }
-            repo.unsynced.borrow_mut().push(node.id);
-        }
-        Ok(())
-    }
+/// Whether attributes with this text might rewrite a file in more than its line endings.
+pub(super) fn may_filter(attributes: &[u8]) -> bool {
+    ["filter", "ident", "working-tree-encoding"].iter().any(|name| attributes.contains_str(name))
 }
 
 impl Repo {
-    /// The blobs of the repository, and of `quarantine`.
-    pub fn blob_source(&self, quarantine: Option<&Quarantine>) -> Result<BlobSource<'_>> {
-        let Some(quarantine) = quarantine else { return Ok(BlobSource(self.raw.odb()?)) };
-        let store = git2::Odb::new_ext(self.raw.object_format())?;
-        for directory in [quarantine.directory.path(), &self.common_dir.join("objects")] {
-            store.add_disk_alternate(
-                directory.to_str().ok_or_else(|| failure("the git directory's path is not UTF-8"))?,
-            )?;
-        }
-        Ok(BlobSource(store))
-    }
-
     /// What git would store for each of `files`, which are sorted. A name that git refuses is left
-    /// out. The blobs are written only if there is a quarantine to take them.
+    /// out. The blobs are kept only if there is a quarantine to take them.
     pub fn hash_files(
         &self,
         checkout: &Checkout,
@@ -96,51 +60,100 @@ impl Repo {
         files: &[Candidate],
         into: Option<&Quarantine>,
     ) -> Result<HashMap<RepoPath, Node>> {
-        let format = self.raw.object_format();
-        let sample = id(git2::Oid::hash_object_ext(git2::ObjectType::Blob, b"", format)?);
-        let objects: Option<PathBuf> = into.map(|quarantine| quarantine.directory.path().to_owned());
-        let pinned = [
-            format!("core.fileMode={}", settings.file_mode),
-            format!("core.symlinks={}", settings.symlinks),
-            format!("core.autocrlf={}", settings.autocrlf),
-            format!("core.eol={}", settings.eol),
-        ];
-        let hash = |files: &[Candidate]| -> Result<Vec<(RepoPath, Node)>> {
-            let directory = tempfile::tempdir().at(std::env::temp_dir())?;
-            let (path, mut index) = (directory.path().join("index"), IndexFile::new(sample));
-            for (file, node) in files.iter().filter_map(|file| Some((file, file.tracked?))) {
-                index.add(&[file.path.as_bytes()], node, Stamp::default());
+        let (format, root) = (self.raw.object_format(), &checkout.dir);
+        let above = |file: &Candidate| file.path.ancestors().chain([RepoPath::default()]).collect::<Vec<_>>();
+        let mut filtered = BTreeSet::new();
+        for directory in files.iter().flat_map(above).collect::<BTreeSet<_>>() {
+            let attributes = disk::read_regular(&root.join(directory.join(".gitattributes")))?;
+            filtered.extend(attributes.filter(|text| may_filter(text)).map(|_| directory));
+        }
+        let plain_settings = settings.file_mode && settings.symlinks && !settings.may_filter;
+        let (mut hashed, doubtful): (HashMap<_, _>, Vec<_>) = files.par_iter().partition_map(|file| {
+            let plain = plain_settings
+                && !may_be_reserved(&file.path)
+                && !above(file).iter().any(|directory| filtered.contains(directory));
+            match plain.then(|| hash_plain(&root.join(&file.path), format, into)).flatten() {
+                Some(node) => rayon::iter::Either::Left((file.path.clone(), node)),
+                None => rayon::iter::Either::Right(file),
             }
-            index.write(&path)?;
-            let git = checkout
-                .git(&["update-index", "--add", "--replace", "-z"])
-                .config(PLAIN_INDEX)
-                .config(&pinned);
-            // Every blob is to be a loose file, which `admit` can move and the next ref update syncs.
-            let git = git.config(&[
-                "core.safecrlf=false",
-                "core.ignoreCase=false",
-                "core.bigFileThreshold=1024g",
-                "core.fsync=none",
-            ]);
-            let git = match &objects {
-                Some(objects) => git.env("GIT_OBJECT_DIRECTORY", objects),
-                None => git.arg("--info-only"),
-            };
-            git.arg("--stdin")
-                .env("GIT_INDEX_FILE", &path)
-                .paths(files.iter().map(|file| &file.path))
-                .run()?;
-            let node = |entry: &git2::IndexEntry| {
-                Some(Node { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) })
-            };
-            Ok(git2::Index::open_ext(&path, format)?
-                .iter()
-                .filter_map(|entry| Some((RepoPath::new(&entry.path), node(&entry)?)))
-                .collect())
-        };
-        let share = files.len().div_ceil(rayon::current_num_threads()).max(64);
-        let hashed: Vec<_> = files.par_chunks(share).map(hash).collect::<Result<_>>()?;
-        Ok(hashed.into_iter().flatten().collect())
+        });
+        let objects =
+            into.filter(|_| !doubtful.is_empty()).map(|quarantine| quarantine.directory(self)).transpose()?;
+        let share = doubtful.len().div_ceil(rayon::current_num_threads()).max(64);
+        let by_git = doubtful
+            .par_chunks(share)
+            .map(|files| ask_git(checkout, settings, format, files, objects.as_deref()));
+        hashed.extend(by_git.collect::<Result<Vec<_>>>()?.into_iter().flatten());
+        Ok(hashed)
     }
+}
+
+/// Whether a part of the path might be one of git's spellings of `.git` or `.gitmodules`.
+fn may_be_reserved(path: &RepoPath) -> bool {
+    let bytes = path.as_bytes();
+    !bytes.is_ascii() || bytes.contains(&b'~') || bytes.to_ascii_lowercase().contains_str(".git")
+}
+
+/// Hashes a small regular file that has no CRLF to convert. Anything else is for git.
+fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> Option<Node> {
+    const LARGEST: u64 = 4 << 20;
+    let unfollowed = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+    let file = fs::File::options().read(true).custom_flags(unfollowed).open(path).ok()?;
+    let found = file.metadata().ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+    let mut bytes = Vec::with_capacity(found.len() as usize + 1);
+    file.take(LARGEST + 1).read_to_end(&mut bytes).ok()?;
+    if bytes.len() as u64 > LARGEST
+        || bytes.contains_str("\r\n")
+        || into.is_some_and(|quarantine| !quarantine.reserve(bytes.len()))
+    {
+        return None;
+    }
+    let node = Node {
+        mode: Mode::from_bits(found.mode())?,
+        id: id(Oid::hash_object_ext(ObjectType::Blob, &bytes, format).ok()?),
+    };
+    if let Some(quarantine) = into {
+        quarantine.hold(node.id, bytes);
+    }
+    Some(node)
+}
+
+/// Has git add `files` to an index of their own. It writes their blobs to `objects`, if anywhere.
+fn ask_git(
+    checkout: &Checkout,
+    settings: &Settings,
+    format: ObjectFormat,
+    files: &[&Candidate],
+    objects: Option<&Path>,
+) -> Result<Vec<(RepoPath, Node)>> {
+    let directory = tempfile::tempdir().at(std::env::temp_dir())?;
+    let path = directory.path().join("index");
+    let mut index = IndexFile::new(id(Oid::hash_object_ext(ObjectType::Blob, b"", format)?));
+    for (file, node) in files.iter().filter_map(|file| Some((file, file.tracked?))) {
+        index.add(&[file.path.as_bytes()], node, Stamp::default());
+    }
+    index.write(&path)?;
+    let pinned = [
+        format!("core.fileMode={}", settings.file_mode),
+        format!("core.symlinks={}", settings.symlinks),
+        format!("core.autocrlf={}", settings.autocrlf),
+        format!("core.eol={}", settings.eol),
+    ];
+    // Every blob is to be a loose file, which the quarantine can move and the next ref update syncs.
+    let loose =
+        ["core.safecrlf=false", "core.ignoreCase=false", "core.bigFileThreshold=1024g", "core.fsync=none"];
+    let git = checkout
+        .git(&["update-index", "--add", "--replace", "-z"])
+        .config(PLAIN_INDEX)
+        .config(&pinned)
+        .config(&loose);
+    let git = match objects {
+        Some(objects) => git.env("GIT_OBJECT_DIRECTORY", objects),
+        None => git.arg("--info-only"),
+    };
+    git.arg("--stdin").env("GIT_INDEX_FILE", &path).paths(files.iter().map(|file| &file.path)).run()?;
+    let added = |entry: git2::IndexEntry| {
+        Some((RepoPath::new(&entry.path), Node { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) }))
+    };
+    Ok(git2::Index::open_ext(&path, format)?.iter().filter_map(added).collect())
 }

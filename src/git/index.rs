@@ -1,13 +1,17 @@
-//! Writes index files, in version 2 of the format that `gitformat-index` describes.
+//! Index files, in the format that `gitformat-index` describes. They are written in its version 2.
 //!
 //! Git and libgit2 can only load a whole index, change it and store it again, and neither lets
 //! the caller supply the tree cache. With the scan record at hand, writing one afresh is several
 //! times quicker, and leaves no flag of the last worker's behind.
 
-use std::{fs, io::Write, path::Path};
+use std::{
+    fs,
+    io::{Read, Seek, SeekFrom, Write},
+    path::Path,
+};
 
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
-use sha2::Digest;
 
 use crate::{
     Result,
@@ -97,12 +101,29 @@ impl IndexFile {
         if !self.trees.is_empty() {
             self.bytes.extend([b"TREE", &(self.trees.len() as u32).to_be_bytes()[..], &self.trees].concat());
         }
-        let checksum = match self.sample.as_bytes().len() {
-            20 => sha1::Sha1::digest(&self.bytes).to_vec(),
-            _ => sha2::Sha256::digest(&self.bytes).to_vec(),
-        };
+        let checksum = super::checksum(self.sample.as_bytes().len(), &self.bytes);
         fs::File::create(path)
             .and_then(|mut file| file.write_all(&self.bytes).and(file.write_all(&checksum)))
             .at(path)
     }
+}
+
+/// Whether the index at `path` says that it holds exactly `tree`. Its tree cache says so, near the
+/// end of the file, and git forgets that as soon as an entry changes or is in conflict.
+pub(super) fn holds(path: &Path, tree: ObjectId) -> bool {
+    let tail = || -> std::io::Result<Vec<u8>> {
+        let (mut file, mut tail) = (fs::File::open(path)?, Vec::new());
+        let length = file.metadata()?.len();
+        file.seek(SeekFrom::Start(length.saturating_sub(length / 8 + 4096)))?;
+        file.read_to_end(&mut tail).map(|_| tail)
+    };
+    // The extension's signature and size, the root's empty name, its two counts, and its id.
+    let is_root = |extension: &[u8]| {
+        let (counts, rest) = extension.get(8..)?.strip_prefix(b"\0")?.split_once_str("\n")?;
+        Some(
+            counts.iter().all(|byte| byte.is_ascii_digit() || *byte == b' ')
+                && rest.starts_with(tree.as_bytes()),
+        )
+    };
+    tail().is_ok_and(|tail| tail.find_iter("TREE").any(|at| is_root(&tail[at..]) == Some(true)))
 }

@@ -9,7 +9,9 @@ mod history;
 mod index;
 mod merge;
 mod objects;
+mod pack;
 mod patch;
+mod quarantine;
 mod refs;
 
 use std::{
@@ -23,12 +25,13 @@ use git2::{Oid, Repository, RepositoryOpenFlags};
 pub use self::{
     checkout::{Checkout, Head, linked_git_dir},
     config::GitConfig,
-    hashing::{Candidate, Quarantine},
+    hashing::Candidate,
     history::History,
     index::{IndexFile, Stamp},
     merge::has_markers,
     objects::git_order,
     patch::FilePatch,
+    quarantine::Quarantine,
     refs::RefEdit,
 };
 use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
@@ -44,6 +47,8 @@ pub struct Repo {
     pub here: Option<Checkout>,
     /// Objects that the next ref update must first make durable.
     unsynced: RefCell<Vec<ObjectId>>,
+    /// Objects that wait in memory for that update, while they are being gathered.
+    gathered: RefCell<Option<pack::Gathered>>,
 }
 
 impl Repo {
@@ -71,17 +76,27 @@ impl Repo {
             return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
         }
         let here = work_dir.map(|dir| Checkout { dir, git_dir });
-        Ok(Self { raw, common_dir, home, here, unsynced: RefCell::default() })
+        Ok(Self { raw, common_dir, home, here, unsynced: RefCell::default(), gathered: RefCell::default() })
     }
 
     /// Another handle on the repository. What is written through it stays in memory.
     pub fn scratch(&self) -> Result<Self> {
+        if self.gathered.borrow().as_ref().is_some_and(|waiting| !waiting.is_empty()) {
+            self.sync_objects(crate::disk::Batch::default())?;
+        }
         let raw = open_git_dir(&self.common_dir)?;
         raw.odb()?.add_new_mempack_backend(1000)?;
         // Libgit2 looks for attributes in the index, which is slow to load and may be split or sparse.
         raw.set_index(&mut git2::Index::new_ext(raw.object_format())?)?;
         let (common_dir, home) = (self.common_dir.clone(), self.home.clone());
-        Ok(Self { raw, common_dir, home, here: None, unsynced: RefCell::default() })
+        Ok(Self {
+            raw,
+            common_dir,
+            home,
+            here: None,
+            unsynced: RefCell::default(),
+            gathered: RefCell::default(),
+        })
     }
 
     /// Where this machine's own state is kept.
@@ -129,6 +144,12 @@ fn oid(id: ObjectId) -> Oid {
 
 fn id(oid: Oid) -> ObjectId {
     ObjectId::from_bytes(oid.as_bytes()).expect("an object id has the length of one")
+}
+
+/// The hash that ends an index or a pack, in a repository whose ids have this `length`.
+fn checksum(length: usize, bytes: &[u8]) -> Vec<u8> {
+    use sha2::Digest;
+    if length == 20 { sha1::Sha1::digest(bytes).to_vec() } else { sha2::Sha256::digest(bytes).to_vec() }
 }
 
 /// Turns libgit2's "not found" into `None`.

@@ -54,7 +54,7 @@ impl Repo {
 
     /// Whether the repository has an object.
     pub fn has(&self, object: ObjectId) -> bool {
-        self.raw.odb().is_ok_and(|store| store.exists(oid(object)))
+        self.waiting(object).is_some() || self.raw.odb().is_ok_and(|store| store.exists(oid(object)))
     }
 
     /// Has git fetch those of `objects` that a partial clone lacks.
@@ -68,32 +68,40 @@ impl Repo {
 
     /// The content of a blob.
     pub fn blob(&self, blob: ObjectId) -> Result<Vec<u8>> {
-        self.fetch([blob])?;
-        Ok(self.raw.odb()?.read(oid(blob))?.data().to_vec())
+        self.read(blob, <[u8]>::to_vec)
     }
 
-    fn tree(&self, tree: ObjectId) -> Result<git2::Tree<'_>> {
-        if let Some(tree) = found(self.raw.find_tree(oid(tree)))? {
-            return Ok(tree);
+    /// Passes an object's content to `take`, wherever it is.
+    fn read<T>(&self, object: ObjectId, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        if let Some(bytes) = self.waiting(object) {
+            return Ok(take(&bytes));
         }
-        self.fetch([tree])?;
-        Ok(self.raw.find_tree(oid(tree))?)
+        let store = self.raw.odb()?;
+        let stored = match found(store.read(oid(object)))? {
+            Some(stored) => stored,
+            None => self.fetch([object]).and_then(|()| Ok(store.read(oid(object))?))?,
+        };
+        Ok(take(stored.data()))
     }
 
     /// The entries of a tree.
     pub fn entries(&self, tree: ObjectId) -> Result<Entries> {
-        self.tree(tree)?.iter().map(|entry| Ok((entry.name_bytes().into(), node(&entry)?))).collect()
+        self.read(tree, |bytes| {
+            parse_tree(tree, bytes).map(|entry| entry.map(|(name, node)| (name.into(), node))).collect()
+        })?
     }
 
     /// What a tree holds at `path`.
     pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Node>> {
         let mut at = Node { mode: Mode::Tree, id: tree };
         for name in path.as_bytes().split_str("/").filter(|name| !name.is_empty()) {
-            let tree = (at.mode == Mode::Tree).then(|| self.tree(at.id)).transpose()?;
-            let Some(entry) = tree.as_ref().and_then(|tree| tree.get_name_bytes(name)) else {
-                return Ok(None);
+            let named = |bytes: &[u8]| {
+                parse_tree(at.id, bytes)
+                    .find_map(|entry| entry.map(|(other, node)| (other == name).then_some(node)).transpose())
             };
-            at = node(&entry)?;
+            let entry = if at.mode == Mode::Tree { self.read(at.id, named)? } else { None };
+            let Some(node) = entry else { return Ok(None) };
+            at = node?;
         }
         Ok(Some(at))
     }
@@ -196,12 +204,6 @@ impl Repo {
         Ok(Node { mode: Mode::File, id: self.write(ObjectType::Blob, bytes)? })
     }
 
-    pub(super) fn write(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
-        let written = id(self.raw.odb()?.write(kind, bytes)?);
-        self.unsynced.borrow_mut().push(written);
-        Ok(written)
-    }
-
     /// Makes a commit in the tool's own name, for its own refs.
     pub fn commit(
         &self,
@@ -288,14 +290,23 @@ pub(super) fn loose_path(objects: &Path, object: ObjectId) -> PathBuf {
     objects.join(&name[..2]).join(&name[2..])
 }
 
-fn node(entry: &git2::TreeEntry) -> Result<Node> {
-    let name = entry.name_bytes();
-    // Such a name would lead a walk out of its worktree. Git does not check it out either.
-    let safe =
-        !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.eq_ignore_ascii_case(b".git");
-    let mode = Mode::from_bits(entry.filemode() as u32).filter(|_| safe);
-    Ok(Node {
-        mode: mode.ok_or_else(|| failure(format!("a tree holds the invalid entry {:?}", name.as_bstr())))?,
-        id: id(entry.id()),
+/// The entries in the content of `tree`, each as `mode name\0id`.
+fn parse_tree(tree: ObjectId, mut bytes: &[u8]) -> impl Iterator<Item = Result<(&[u8], Node)>> {
+    let entry = move |bytes| {
+        let (mode, rest) = <[u8]>::split_once_str(bytes, b" ")?;
+        let (name, rest) = rest.split_at(rest.find_byte(0)?);
+        let (id, rest) = rest[1..].split_at_checked(tree.as_bytes().len())?;
+        let mode = Mode::from_bits(u32::from_str_radix(mode.to_str().ok()?, 8).ok()?)?;
+        // Such a name would lead a walk out of its worktree. Git does not check it out either.
+        let safe = !matches!(name, b"" | b"." | b"..")
+            && !name.contains(&b'/')
+            && !name.eq_ignore_ascii_case(b".git");
+        safe.then_some(((name, Node { mode, id: ObjectId::from_bytes(id)? }), rest))
+    };
+    std::iter::from_fn(move || {
+        let (parsed, rest) =
+            entry(Some(std::mem::take(&mut bytes)).filter(|bytes| !bytes.is_empty())?).unzip();
+        bytes = rest.unwrap_or_default();
+        Some(parsed.ok_or_else(|| failure(format!("the tree {tree} holds an invalid entry"))))
     })
 }

@@ -3,11 +3,11 @@
 use std::{collections::HashMap, fmt::Write};
 
 use bstr::ByteSlice;
-use git2::{Delta, DiffFindOptions, DiffOptions, Odb, Patch};
+use git2::{Delta, DiffFindOptions, DiffOptions, Patch};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Repo, objects::octal, oid};
+use super::{Repo, objects::octal, oid, quarantine::BlobSource};
 use crate::{
     Result,
     model::{
@@ -62,7 +62,7 @@ impl Repo {
                 None => parts.push((None, change.clone())),
             }
         }
-        let store = self.raw.odb()?;
+        let store = self.blob_source(None)?;
         parts.par_iter().map(|(source, change)| file_patch(&store, *source, change)).collect()
     }
 
@@ -91,7 +91,7 @@ impl Repo {
     }
 }
 
-fn file_patch(store: &Odb, source: Option<&RepoPath>, change: &Change) -> Result<FilePatch> {
+fn file_patch(store: &BlobSource, source: Option<&RepoPath>, change: &Change) -> Result<FilePatch> {
     let Change { path, old, new } = change;
     let names = [quoted("a/", source.unwrap_or(path)), quoted("b/", path)];
     let mut patch = FilePatch {
@@ -106,14 +106,32 @@ fn file_patch(store: &Odb, source: Option<&RepoPath>, change: &Change) -> Result
     if old.map(|node| node.id) == new.map(|node| node.id) {
         return Ok(patch);
     }
-    let blob = |side: &Option<Node>| {
-        side.filter(|node| node.mode.is_blob()).map(|node| store.read(oid(node.id))).transpose()
-    };
-    let pointer =
-        |side: &Option<Node>| side.map(|node| format!("Subproject commit {}\n", node.id)).unwrap_or_default();
-    let (blobs, pointers) = ([blob(old)?, blob(new)?], [pointer(old), pointer(new)]);
-    let [before, after] =
-        [0, 1].map(|side| blobs[side].as_ref().map_or(pointers[side].as_bytes(), |blob| blob.data()));
+    with_content(store, *old, |before| {
+        with_content(store, *new, |after| add_body(&mut patch, &names, change, before, after))
+    })?;
+    Ok(patch)
+}
+
+/// Passes `take` what the patch shows of one side.
+fn with_content(
+    store: &BlobSource,
+    side: Option<Node>,
+    take: impl FnOnce(&[u8]) -> Result<()>,
+) -> Result<()> {
+    match side {
+        Some(node) if node.mode.is_blob() => store.with_blob(node.id, take)?,
+        Some(pointer) => take(format!("Subproject commit {}\n", pointer.id).as_bytes()),
+        None => take(b""),
+    }
+}
+
+fn add_body(
+    patch: &mut FilePatch,
+    names: &[String; 2],
+    Change { old, new, .. }: &Change,
+    before: &[u8],
+    after: &[u8],
+) -> Result<()> {
     let mut options = DiffOptions::new();
     options.context_lines(CONTEXT_LINES).show_binary(true).indent_heuristic(true);
     let mut made = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
@@ -131,7 +149,7 @@ fn file_patch(store: &Odb, source: Option<&RepoPath>, change: &Change) -> Result
         }
     }
     patch.text.extend_from_slice(body);
-    Ok(patch)
+    Ok(())
 }
 
 fn header(names: &[String; 2], source: Option<&RepoPath>, Change { path, old, new }: &Change) -> String {

@@ -1,12 +1,20 @@
 //! Reads refs, and moves them durably.
 
+use std::{
+    fs,
+    io::ErrorKind,
+    path::Path,
+    time::{Duration, Instant},
+};
+
 use bstr::ByteSlice;
 
-use super::{Repo, found, id, objects::loose_path};
+use super::{Repo, found, id};
 use crate::{
     Result,
     disk::{self, Batch, Lock},
-    model::ids::{Branch, ObjectId},
+    error::At,
+    model::ids::{Branch, Digest, ObjectId},
 };
 
 /// A change to one ref.
@@ -61,24 +69,16 @@ impl Repo {
         Ok(all)
     }
 
-    /// Syncs `batch` and every object written so far, then makes all of `edits` or none.
-    pub fn update_refs(&self, edits: &[RefEdit], why: &str, mut batch: Batch, lock: &Lock) -> Result<()> {
-        let objects = self.common_dir.join("objects");
-        for object in self.unsynced.take() {
-            batch.add(loose_path(&objects, object));
-        }
-        batch.add(objects.join("."));
-        batch.sync()?;
+    /// Syncs `batch` and every object written so far, then has git make all of `edits` or none.
+    pub fn update_refs(&self, edits: &[RefEdit], why: &str, batch: Batch, lock: &Lock) -> Result<()> {
+        self.sync_objects(batch)?;
         let mut written = Batch::default();
         for edit in edits {
             let path = self.common_dir.join(edit.name());
-            // Only a holder of `lock` moves these refs, so a lock file of git's is from a power cut.
-            if edit.name().starts_with("refs/work-package") && is_old(&path.with_added_extension("lock")) {
-                disk::remove_file(&path.with_added_extension("lock"))?;
+            if edit.name().starts_with(OWN) {
+                clear_own_lock(&path)?;
             }
-            path.ancestors()
-                .take_while(|above| *above != self.common_dir)
-                .for_each(|above| written.add(above.to_owned()));
+            written.add_with_ancestors(path);
         }
         written.add(self.common_dir.join("reftable/tables.list"));
         let git = self
@@ -87,10 +87,69 @@ impl Repo {
         git.input(edits.iter().map(RefEdit::line).collect::<String>()).holding(lock).run()?;
         written.sync()
     }
+
+    /// Syncs `batch` and every object written so far, then points each of our own refs, in order.
+    /// `lock` is the one that guards them. The moves are durable once the batch given back is synced.
+    ///
+    /// Where refs are files, this takes git's lock file and renames it, as git would. That spares
+    /// every change a process and two waits for the disk.
+    pub fn set_own_refs(
+        &self,
+        targets: &[(String, ObjectId)],
+        mut batch: Batch,
+        lock: &Lock,
+    ) -> Result<Batch> {
+        let mut moved = Batch::default();
+        if self.common_dir.join("reftable").exists() {
+            let edits: Vec<_> =
+                targets.iter().map(|(name, target)| RefEdit::Set(name.clone(), *target)).collect();
+            return self.update_refs(&edits, "work-package", batch, lock).map(|()| moved);
+        }
+        let drafts = self.local_dir().join("drafts");
+        let draft = |name: &str| drafts.join(Digest::of(name).as_str());
+        batch.make_directory(&drafts)?;
+        for (name, target) in targets {
+            disk::replace(&draft(name), format!("{target}\n").as_bytes(), 0o666)?;
+            batch.add_content(draft(name));
+        }
+        self.sync_objects(batch)?;
+        for (name, _) in targets {
+            let path = self.common_dir.join(name);
+            let (locked, started) = (path.with_added_extension("lock"), Instant::now());
+            moved.add_with_ancestors(path.clone());
+            clear_own_lock(&path)?;
+            // `git pack-refs` locks a ref for a moment, and removes the directories that it empties.
+            while let Err(error) =
+                fs::create_dir_all(disk::parent(&path)).and_then(|()| fs::File::create_new(&locked))
+            {
+                if !matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound)
+                    || started.elapsed() > 2 * STALE
+                {
+                    return Err(error).at(&locked);
+                }
+                std::thread::sleep(Duration::from_millis(2));
+                clear_own_lock(&path)?;
+            }
+            fs::rename(draft(name), &locked).at(&locked)?;
+            disk::rename(&locked, &path).inspect_err(|_| drop(fs::remove_file(&locked)))?;
+        }
+        Ok(moved)
+    }
 }
 
-/// Whether a file is there, and was too long ago to be the lock of a `git pack-refs` under way.
-fn is_old(path: &std::path::Path) -> bool {
-    let age = path.metadata().and_then(|found| found.modified()).map(|time| time.elapsed());
-    matches!(age, Ok(Ok(age)) if age.as_secs() >= 1)
+const OWN: &str = "refs/work-package";
+const STALE: Duration = Duration::from_secs(1);
+
+/// Removes a lock file of git's from one of our own refs. Only the holder of our lock writes them,
+/// so one with content is from a crash. An empty one may be that of a `git pack-refs` under way.
+fn clear_own_lock(reference: &Path) -> Result<()> {
+    let path = reference.with_added_extension("lock");
+    let is_old = |found: &fs::Metadata| {
+        found.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= STALE))
+    };
+    if path.metadata().is_ok_and(|found| found.len() > 0 || is_old(&found)) {
+        disk::remove_file(&path)
+    } else {
+        Ok(())
+    }
 }

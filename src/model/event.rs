@@ -101,6 +101,8 @@ pub struct Settings {
     pub eol: String,
     /// The digest of the user's attributes file and `info/attributes`.
     pub attributes: Digest,
+    /// Whether those might filter a file, as Git LFS does.
+    pub may_filter: bool,
     /// The text of the user's excludes file and `info/exclude`.
     pub excludes: String,
     /// The text of each `.gitignore` that differed from the base's, by directory.

@@ -75,6 +75,10 @@ fn find(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
         } else {
             let starts_word = match text[..hit.start()] {
                 [.., b'\\', b'n' | b't'] | [] => true,
+                // The end of a colour code in a log.
+                [ref code @ .., b'm'] => {
+                    code.iter().rev().take(16).find(|b| !b.is_ascii_digit() && **b != b';') == Some(&b'[')
+                }
                 [.., before] => !before.is_ascii_alphanumeric(),
             };
             token_length(form, rest).filter(|_| starts_word)?
@@ -194,6 +198,7 @@ mod tests {
             format!("key = \"ghp_{BODY}\""),
             format!("AKIA{}", BODY[..16].to_uppercase()),
             format!("sk-ant-api03-{BODY}"),
+            format!("\x1b[1;32mghp_{BODY}"),
             pem(&format!("\n{BODY}\n")),
             pem(&format!("\\n{BODY}\\n")),
             pem(&format!("\" +\n\"{BODY}{BODY}\" +\n\"")),

@@ -190,8 +190,9 @@ impl Context {
             settings,
         };
         self.progress().phase("Scanning");
-        let forgiven =
-            workspace.baseline(self.repo.tree_of(base.commit)?, |path| goal.spec.paths.contains(path))?;
+        let forgiven = workspace.baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
+            goal.spec.paths.contains(path)
+        })?;
         Ok(self.place(goal, workspace, forgiven))
     }
 
@@ -225,9 +226,14 @@ impl Context {
             (None, Some(round)) => (round.frozen.head, round.frozen.commit),
             (None, None) => (Some(base.commit), base.commit),
         };
-        // Commits that are newer than the last round are the later word.
-        let newest = tip.filter(|tip| Some(*tip) != head_then && *tip != base.commit).unwrap_or(work);
-        Ok((tip.unwrap_or(base.commit), self.repo.tree_of(newest)?))
+        let (repo, head) = (&self.repo, tip.unwrap_or(base.commit));
+        let (work, committed) = (repo.tree_of(work)?, repo.tree_of(head)?);
+        let Some(then) = head_then.filter(|then| *then != head && head != base.commit) else {
+            return Ok((head, work));
+        };
+        // The worker has committed since. Where that conflicts with the round, it is the later word.
+        let merge = repo.merge(repo.tree_of(then)?, work, committed)?;
+        Ok((head, if merge.conflicts.is_empty() { merge.write(repo, work)? } else { committed }))
     }
 
     /// Makes a new checkout of the tree `base` ready, and gives what that dirtied as forgiven.
@@ -248,7 +254,7 @@ impl Context {
             progress: self.progress(),
         };
         if workspace.provision(&provisions)? {
-            workspace.baseline(base, is_work)
+            workspace.baseline(base, &goal.spec.paths, is_work)
         } else {
             Ok(Forgiven::new())
         }

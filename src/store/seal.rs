@@ -12,7 +12,6 @@ use crate::{
     disk::{self, Batch, Lock},
     error::At,
     failpoint,
-    git::RefEdit,
     model::{
         event::Event,
         forms::{self, JOURNAL, LEDGER},
@@ -60,7 +59,7 @@ impl<'r> Store<'r> {
         let mut ledger = run.as_ref().map_or_else(|| Ok(Ledger::new(id.clone())), Run::ledger)?;
         let (mut files, mut edits, mut refs) = (Vec::new(), Vec::new(), Vec::new());
         let mut parents: Vec<_> = run.iter().map(|run| run.commit).collect();
-        let mut before = Batch::default();
+        let (mut before, _gathering) = (Batch::default(), self.repo.gather());
 
         for package in &mut packages {
             let journal = self.catch_up(run.as_ref(), package)?;
@@ -68,7 +67,7 @@ impl<'r> Store<'r> {
             for entry in &package.entries[package.sealed..] {
                 parents.extend(entry.event.commits());
                 if let Event::Frozen { round, frozen, .. } = &entry.event {
-                    refs.push(RefEdit::Set(round_ref(id, goal, *round), frozen.commit));
+                    refs.push((round_ref(id, goal, *round), frozen.commit));
                 }
             }
             for (name, (digest, bytes)) in &package.contents {
@@ -99,11 +98,14 @@ impl<'r> Store<'r> {
         let goals: Vec<_> = packages.iter().map(|package| package.goal.id.clone()).collect();
         let new =
             self.repo.commit(tree, &parents, format!("Seal {id} {}", some_of(&goals)).trim_end(), at)?;
-        refs.push(RefEdit::Swap { name: format!("{SEALS}{id}"), old: run.map(|run| run.commit), new });
+        refs.push((format!("{SEALS}{id}"), new));
 
         self.prepare(id, &goals, &mut before)?;
-        self.repo.update_refs(&refs, "work-package: seal", before, &lock)?;
-        let mut after = Batch::default();
+        let mut after = self.repo.set_own_refs(&refs, before, &lock)?;
+        if run.is_none() {
+            // Files that outlived a power cut which their first seal did not would be nobody's.
+            std::mem::take(&mut after).sync()?;
+        }
         for package in &mut packages {
             package.sealed = package.entries.len();
             for (name, (_, bytes)) in std::mem::take(&mut package.contents) {

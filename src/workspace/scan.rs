@@ -120,8 +120,7 @@ impl Workspace<'_> {
             .map_or_else(|| self.repo.edit(None, Vec::new()), |commit| self.repo.tree_of(commit))?;
         (scan.seen.staged, scan.seen.committed) = (index.changes, self.repo.diff(look.base, head_tree)?);
         scan.untracked = self.sort_untracked(look.base, &scan.extras, &current.excludes)?;
-        scan.quarantine =
-            matches!(look.keep, Keep::InScope | Keep::All).then(|| Quarantine::new(self.repo)).transpose()?;
+        scan.quarantine = matches!(look.keep, Keep::InScope | Keep::All).then(Quarantine::default);
 
         let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
         let deleted = walk
@@ -309,8 +308,13 @@ impl Workspace<'_> {
 
     /// Pins the ignore rules that are in force, and gives what is dirty now as forgiven, but for
     /// the paths that `counts` as the goal's work.
-    pub fn baseline(&mut self, base: ObjectId, counts: impl Fn(&RepoPath) -> bool) -> Result<Forgiven> {
-        let scan = self.scan(Look { base, scope: &Scope::default(), keep: Keep::Stamps, rehash: false })?;
+    pub fn baseline(
+        &mut self,
+        base: ObjectId,
+        scope: &Scope,
+        counts: impl Fn(&RepoPath) -> bool,
+    ) -> Result<Forgiven> {
+        let scan = self.scan(Look { base, scope, keep: Keep::Stamps, rehash: false })?;
         let files = scan
             .seen
             .working

@@ -60,7 +60,7 @@ impl Walk {
 }
 
 const DIRECTORY: OFlags =
-    OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+    crate::platform::SEARCH_ONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 struct Walker<'a> {
     root: &'a Path,
@@ -144,7 +144,13 @@ impl Walker<'_> {
         tracked: &HashSet<&[u8]>,
     ) -> Result<Vec<(RepoPath, Option<Mode>)>> {
         let (mut extras, place) = (Vec::new(), self.root.join(path));
-        for entry in Dir::read_from(handle).at(&place)? {
+        let readable = openat(
+            handle,
+            ".",
+            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            rustix::fs::Mode::empty(),
+        );
+        for entry in readable.and_then(Dir::new).at(&place)? {
             let entry = entry.at(&place)?;
             let name = entry.file_name().to_bytes();
             if matches!(name, b"." | b"..") || tracked.contains(name) || (path.is_root() && name == b".git") {

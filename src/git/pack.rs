@@ -1,0 +1,146 @@
+//! Stores the objects of one change together, as the pack that `gitformat-pack` describes.
+//!
+//! A round is some forty objects. Loose, they are forty files and as many directories to sync,
+//! which takes longer than the scan. Libgit2's pack builder searches for deltas and then reads the
+//! whole pack back to index it, which takes as long again.
+
+use std::{collections::BTreeMap, fs::Permissions, io::Write, os::unix::fs::PermissionsExt, sync::Arc};
+
+use flate2::{Compression, write::ZlibEncoder};
+use git2::ObjectType;
+use rayon::prelude::*;
+
+use super::{Repo, checksum, id, objects::loose_path};
+use crate::{Result, disk::Batch, error::At, model::ids::ObjectId};
+
+/// Objects that are not yet on the disk.
+pub(super) type Gathered = BTreeMap<ObjectId, (ObjectType, Arc<Vec<u8>>)>;
+
+/// Fewer objects than this stay loose: fifty packs set off `git gc --auto`, and so do 6,700 loose objects.
+const WORTH_A_PACK: usize = 16;
+
+/// While this lives, new objects wait in memory for the next ref update. Blobs and trees can be
+/// read back meanwhile, but git cannot see them.
+pub struct Gathering<'r>(Option<&'r Repo>);
+
+impl Drop for Gathering<'_> {
+    fn drop(&mut self) {
+        // No ref has come to need what is left.
+        self.0.inspect(|repo| drop(repo.gathered.take()));
+    }
+}
+
+impl Repo {
+    pub fn gather(&self) -> Gathering<'_> {
+        let mut gathered = self.gathered.borrow_mut();
+        let outermost = gathered.is_none();
+        gathered.get_or_insert_default();
+        Gathering(outermost.then_some(self))
+    }
+
+    pub(super) fn write(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
+        if let Some(gathered) = &mut *self.gathered.borrow_mut() {
+            let object = id(git2::Oid::hash_object_ext(kind, bytes, self.raw.object_format())?);
+            gathered.insert(object, (kind, Arc::new(bytes.to_vec())));
+            return Ok(object);
+        }
+        self.write_loose(kind, bytes)
+    }
+
+    pub(super) fn write_loose(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
+        let written = id(self.raw.odb()?.write(kind, bytes)?);
+        self.unsynced.borrow_mut().push(written);
+        Ok(written)
+    }
+
+    /// The content of an object that waits in memory.
+    pub(super) fn waiting(&self, object: ObjectId) -> Option<Arc<Vec<u8>>> {
+        Some(self.gathered.borrow().as_ref()?.get(&object)?.1.clone())
+    }
+
+    /// Makes every object written so far durable, together with `batch`.
+    pub(super) fn sync_objects(&self, mut batch: Batch) -> Result<()> {
+        let store = self.common_dir.join("objects");
+        let mut objects = self.gathered.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default();
+        if objects.len() < WORTH_A_PACK {
+            std::mem::take(&mut objects)
+                .values()
+                .try_for_each(|(kind, bytes)| self.write_loose(*kind, bytes).map(drop))?;
+        }
+        for object in self.unsynced.take() {
+            batch.add(loose_path(&store, object));
+            batch.add_directory(store.clone());
+        }
+        if objects.is_empty() {
+            return batch.sync();
+        }
+        // Git never trusts a pack again that it has seen cut short, so it gets its name once it is synced.
+        let (folder, (name, pack, index)) = (store.join("pack"), encode(&objects).at(&store)?);
+        batch.make_directory(&folder)?;
+        let mut draft = |bytes: Vec<u8>| {
+            let mut builder = tempfile::Builder::new();
+            let mut file = builder
+                .prefix("tmp_pack_")
+                .permissions(Permissions::from_mode(0o444))
+                .tempfile_in(&folder)
+                .at(&folder)?;
+            batch.add_content(file.path().to_owned());
+            file.write_all(&bytes).at(&folder).map(|()| file)
+        };
+        let drafts = [("pack", draft(pack)?), ("idx", draft(index)?)];
+        batch.sync()?;
+        for (extension, draft) in drafts {
+            draft.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
+        }
+        let mut named = Batch::default();
+        named.add_directory(folder);
+        named.sync()
+    }
+}
+
+/// The pack's name, the pack, and its index.
+fn encode(objects: &Gathered) -> std::io::Result<(String, Vec<u8>, Vec<u8>)> {
+    let entries: Vec<_> =
+        objects.par_iter().map(|(_, (kind, bytes))| entry(*kind, bytes)).collect::<Result<_, _>>()?;
+    let word = |number: usize| {
+        u32::try_from(number)
+            .ok()
+            .filter(|word| word >> 31 == 0)
+            .map(u32::to_be_bytes)
+            .ok_or(std::io::ErrorKind::FileTooLarge)
+    };
+    let mut pack = [*b"PACK", word(2)?, word(entries.len())?].concat();
+    let mut offsets = Vec::new();
+    for entry in &entries {
+        offsets.extend(word(pack.len())?);
+        pack.extend_from_slice(entry);
+    }
+    let ids: Vec<_> = objects.keys().map(ObjectId::as_bytes).collect();
+    let trailer = checksum(ids[0].len(), &pack);
+    pack.extend_from_slice(&trailer);
+
+    let mut index = [*b"\xfftOc", word(2)?].concat();
+    for first_byte in 0..=u8::MAX {
+        index.extend(word(ids.partition_point(|id| id[0] <= first_byte))?);
+    }
+    index.extend(ids.concat());
+    index.extend(entries.iter().flat_map(|entry| crc32fast::hash(entry).to_be_bytes()));
+    index.extend(offsets.iter().chain(&trailer));
+    index.extend(checksum(trailer.len(), &index));
+    Ok((hex::encode(trailer), pack, index))
+}
+
+/// An object's kind and size, seven bits to a byte after the first four, and its deflated content.
+fn entry(kind: ObjectType, bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+    let mut head = vec![(kind.raw() as u8) << 4 | (bytes.len() & 0xf) as u8];
+    let mut rest = bytes.len() >> 4;
+    while rest > 0 {
+        let last = head.len() - 1;
+        head[last] |= 0x80;
+        head.push((rest & 0x7f) as u8);
+        rest >>= 7;
+    }
+    let mut deflater = ZlibEncoder::new(head, Compression::fast());
+    deflater.write_all(bytes)?;
+    deflater.finish()
+}

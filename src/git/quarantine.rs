@@ -1,0 +1,117 @@
+//! Holds new blobs outside the repository until they have passed the guard, so that a refused
+//! secret is never among its objects.
+
+use std::{
+    collections::HashMap,
+    fs,
+    path::PathBuf,
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use git2::{ObjectType, Odb};
+use tempfile::TempDir;
+
+use super::{Repo, failure, objects::loose_path, oid};
+use crate::{
+    Result, disk,
+    error::At,
+    model::{ids::ObjectId, tree::Node},
+};
+
+type Blobs = HashMap<ObjectId, Arc<Vec<u8>>>;
+
+/// Blobs in memory, and in a directory for those that git writes.
+#[derive(Default)]
+pub struct Quarantine {
+    memory: Mutex<Blobs>,
+    reserved: AtomicUsize,
+    directory: OnceLock<TempDir>,
+}
+
+impl Quarantine {
+    const MOST_IN_MEMORY: usize = 32 << 20;
+
+    /// Whether the memory has room for `bytes` more, which are then counted.
+    pub(super) fn reserve(&self, bytes: usize) -> bool {
+        self.reserved.fetch_add(bytes, Ordering::Relaxed) + bytes <= Self::MOST_IN_MEMORY
+    }
+
+    fn memory(&self) -> std::sync::MutexGuard<'_, Blobs> {
+        self.memory.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+
+    pub(super) fn hold(&self, blob: ObjectId, bytes: Vec<u8>) {
+        self.memory().insert(blob, Arc::new(bytes));
+    }
+
+    /// The object directory for git to write to. `git gc` removes one that a killed process leaves.
+    pub(super) fn directory(&self, repo: &Repo) -> Result<PathBuf> {
+        if let Some(made) = self.directory.get() {
+            return Ok(made.path().to_owned());
+        }
+        let objects = repo.common_dir.join("objects");
+        let directory = TempDir::with_prefix_in("tmp_objdir-", &objects).at(&objects)?;
+        let info = directory.path().join("info");
+        fs::create_dir(&info).and_then(|()| fs::write(info.join("alternates"), "..\n")).at(&info)?;
+        Ok(self.directory.get_or_init(|| directory).path().to_owned())
+    }
+
+    /// Moves the blobs of `nodes` into the repository.
+    pub fn admit(&self, repo: &Repo, nodes: impl IntoIterator<Item = Node>) -> Result<()> {
+        for blob in nodes.into_iter().filter(|node| node.mode.is_blob()).map(|node| node.id) {
+            match (self.memory().get(&blob), &mut *repo.gathered.borrow_mut()) {
+                (Some(bytes), Some(gathered)) => {
+                    drop(gathered.insert(blob, (ObjectType::Blob, bytes.clone())))
+                }
+                (Some(bytes), None) => drop(repo.write_loose(ObjectType::Blob, bytes)?),
+                (None, _) => {
+                    let written = self.directory.get().map(|directory| loose_path(directory.path(), blob));
+                    if let Some(written) = written.filter(|path| path.exists()) {
+                        disk::rename(&written, &loose_path(&repo.common_dir.join("objects"), blob))?;
+                    }
+                    repo.unsynced.borrow_mut().push(blob);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads blobs, from any thread.
+pub struct BlobSource<'r> {
+    memory: Blobs,
+    store: Odb<'r>,
+}
+
+impl BlobSource<'_> {
+    /// Passes a blob's content to `read`.
+    pub fn with_blob<T>(&self, blob: ObjectId, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
+        match self.memory.get(&blob) {
+            Some(bytes) => Ok(read(bytes)),
+            None => Ok(read(self.store.read(oid(blob))?.data())),
+        }
+    }
+}
+
+impl Repo {
+    /// The blobs of the repository, and of `quarantine`.
+    pub fn blob_source(&self, quarantine: Option<&Quarantine>) -> Result<BlobSource<'_>> {
+        let mut memory = quarantine.map(|quarantine| quarantine.memory().clone()).unwrap_or_default();
+        memory.extend(
+            self.gathered.borrow().iter().flatten().map(|(object, (_, bytes))| (*object, bytes.clone())),
+        );
+        let Some(directory) = quarantine.and_then(|quarantine| quarantine.directory.get()) else {
+            return Ok(BlobSource { memory, store: self.raw.odb()? });
+        };
+        let store = Odb::new_ext(self.raw.object_format())?;
+        for path in [directory.path(), &self.common_dir.join("objects")] {
+            store.add_disk_alternate(
+                path.to_str().ok_or_else(|| failure("the git directory's path is not UTF-8"))?,
+            )?;
+        }
+        Ok(BlobSource { memory, store })
+    }
+}
