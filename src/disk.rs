@@ -11,7 +11,13 @@ use std::{
 
 use rayon::prelude::*;
 
-use crate::{Result, error::At, failpoint, model::limits::Limit, platform};
+use crate::{
+    Result,
+    error::At,
+    failpoint,
+    model::{ids::Digest, limits::Limit},
+    platform,
+};
 
 /// Writes that are synced together.
 #[derive(Default)]
@@ -139,6 +145,18 @@ pub fn read_regular(path: &Path) -> Result<Option<Vec<u8>>> {
         Some(found) if found.is_file() => fs::read(path).if_there(path),
         _ => Ok(None),
     }
+}
+
+/// Whether a regular file has this digest, or `None` if there is no such file. A file that is larger
+/// than any that could have it is not read.
+pub fn has_digest(path: &Path, digest: &Digest, most: u64) -> Result<Option<bool>> {
+    let Some(found) = fs::symlink_metadata(path).if_there(path)?.filter(fs::Metadata::is_file) else {
+        return Ok(None);
+    };
+    if found.len() > most {
+        return Ok(Some(false));
+    }
+    File::open(path).and_then(Digest::of_stream).map(|found| found == *digest).if_there(path)
 }
 
 /// The paths in a directory, sorted. One that is not there is empty.

@@ -294,8 +294,7 @@ impl Repo {
     ) -> Result<Checkout> {
         // Run from a checkout, git passes that checkout's sparse settings on.
         let git_dir = self.here.as_ref().map_or(&self.common_dir, |here| &here.git_dir);
-        let git = Git::new(git_dir, None, &["worktree", "add", "--quiet", "--no-checkout"])
-            .config(&["core.fsync=reference"]);
+        let git = Git::new(git_dir, None, &["worktree", "add", "--quiet", "--no-checkout"]);
         let git = match branch {
             Some(branch) => git.arg("--no-track").arg("-B").arg(branch.as_str()),
             None => git.arg("--detach"),

@@ -129,6 +129,17 @@ impl Digest {
         Self(hex::encode(Sha256::digest(bytes)))
     }
 
+    /// The digest of all that `stream` gives.
+    pub fn of_stream(mut stream: impl std::io::Read) -> std::io::Result<Self> {
+        let (mut hasher, mut buffer) = (Sha256::new(), [0; 16 << 10]);
+        loop {
+            match stream.read(&mut buffer)? {
+                0 => return Ok(Self(hex::encode(hasher.finalize()))),
+                count => hasher.update(&buffer[..count]),
+            }
+        }
+    }
+
     /// The digest of a value written as compact JSON.
     pub fn of_json(value: impl Serialize) -> Self {
         Self::of(serde_json::json!(value).to_string())

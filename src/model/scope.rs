@@ -76,8 +76,8 @@ impl Scope {
         check_place(entry, path)?;
         Ok(match tidy(path) {
             root if root.is_empty() => format!("{negation}**"),
-            // Without its `./`, a file named `!x` would read as an exclusion.
-            path if path.starts_with('!') => format!("{negation}./{path}"),
+            // Without a `./` and a `/`, such a name would read back as an exclusion or be trimmed.
+            path if path.starts_with('!') || path.trim() != path => format!("{negation}./{path}/"),
             path => format!("{negation}{path}"),
         })
     }
@@ -107,7 +107,7 @@ impl Scope {
     /// The entries that include, or those that exclude, without their `!`.
     pub(super) fn side(&self, excluding: bool) -> impl Iterator<Item = &str> {
         let entries = self.entries.iter().filter(move |entry| entry.starts_with('!') == excluding);
-        entries.map(|entry| entry.trim_start_matches('!').trim_start_matches("./"))
+        entries.map(|entry| entry.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/'))
     }
 
     fn compile(&self) -> Result<Box<[Matcher; 2]>> {
@@ -251,6 +251,7 @@ mod tests {
             (&["a?c"], "a?c/below", "a/c"),
             (&["!src/b", "src"], "src/bb", "src/b/c"),
             (&["./!odd"], "!odd", "odd"),
+            (&["odd /"], "odd /x", "odd/x"),
             (&["."], ".scratch/notes", ".scratch/work-packages/r/ledger.json"),
         ] {
             let scope = Scope::new(entries).unwrap();

@@ -75,6 +75,11 @@ impl Package {
         self.dir.join(name)
     }
 
+    /// The most bytes that one of its files can have been given. Only patches have no limit.
+    pub fn largest(&self, name: &str) -> u64 {
+        if name.ends_with("patch") { u64::MAX } else { limits::EVIDENCE.most }
+    }
+
     pub fn round_path(&self, round: usize, name: &str) -> PathBuf {
         self.path(&forms::round_file(round, name))
     }

@@ -99,7 +99,7 @@ impl Run<'_> {
     }
 
     /// A file of a goal, if the seal holds it.
-    pub(super) fn goal_file(&self, goal: &GoalId, name: &str) -> Result<Option<Vec<u8>>> {
+    pub fn goal_file(&self, goal: &GoalId, name: &str) -> Result<Option<Vec<u8>>> {
         let folder = self.entries.get(goal.as_str().as_bytes());
         folder.map_or(Ok(None), |folder| self.store.repo.file_at(folder.id, &RepoPath::new(name)))
     }
@@ -220,10 +220,14 @@ impl Run<'_> {
             .filter(|(name, _)| wanted(name));
         let mut faults = Vec::new();
         for (name, digest) in [(JOURNAL, &journal)].into_iter().chain(pinned) {
-            let fault = match disk::read_regular(&package.path(name))? {
+            let fault = match disk::has_digest(
+                &package.path(name),
+                digest,
+                package.largest(name).max(sealed.len() as u64),
+            )? {
                 None => "is missing",
-                Some(bytes) if Digest::of(&bytes) != *digest => "differs from its seal",
-                Some(_) => continue,
+                Some(false) => "differs from its seal",
+                Some(true) => continue,
             };
             faults.push(format!("{} {fault}", package.path(name).display()));
         }

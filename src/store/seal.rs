@@ -185,7 +185,16 @@ impl<'r> Store<'r> {
     /// Writes the run's own files and those of `goals` as the latest seal has them.
     pub fn repair(&self, id: &RunId, goals: &[GoalId]) -> Result<()> {
         let lock = self.local().lock_run(id)?;
-        self.recover(id, &lock)?.map_or(Ok(()), |run| run.restore(goals, &lock))
+        let Some(run) = self.recover(id, &lock)? else { return Ok(()) };
+        let mut paths = vec![run.dir.join(JOURNAL), run.ledger_path()];
+        for goal in goals {
+            let package = run.package(goal, Depth::Seal)?;
+            let pinned = package.goal.files.keys().map(String::as_str).filter(|name| !forms::is_form(name));
+            paths.extend(pinned.chain([JOURNAL]).map(|name| package.path(name)));
+        }
+        // A rename replaces anything but a directory.
+        paths.iter().filter(|path| path.is_dir()).try_for_each(|path| disk::remove_tree(path))?;
+        run.restore(goals, &lock)
     }
 }
 

@@ -133,9 +133,11 @@ impl<'a> Site<'a> {
         {
             disk::replace(&self.root.join(".gitignore"), b"*\n", 0o666)?;
         }
+        let mut batch = Batch::default();
+        batch.add_with_ancestors(self.repo.common_dir.join(branch.to_ref()));
         let checkout = self.repo.add_worktree(&dir, head, Some(&branch), &turn)?;
         drop(turn);
-        let mut batch = Batch::default();
+        batch.add_directory(disk::parent(&checkout.git_dir).to_owned());
         batch.write(
             &checkout.git_dir.join(Owner::FILE),
             serde_json::json!(owner).to_string().as_bytes(),

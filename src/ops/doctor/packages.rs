@@ -64,7 +64,7 @@ fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut 
     let (store, _lock) = (context.store(), context.store().local().lock_goal(id, goal)?);
     let run = store.open(id)?;
     let mut package = run.package(goal, Depth::Seal)?;
-    let journal = package.entries.iter().map(|entry| entry.to_line()).collect::<String>();
+    let journal = run.goal_file(goal, forms::JOURNAL)?.unwrap_or_default();
     let mut pinned = package.goal.files.clone();
     pinned.retain(|name, _| !forms::is_form(name));
     pinned.insert(forms::JOURNAL.to_owned(), Digest::of(journal));
@@ -74,7 +74,7 @@ fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut 
     let mut lost = Vec::new();
     for (name, digest) in &pinned {
         let path = package.path(name);
-        if disk::read_regular(&path)?.is_none_or(|bytes| Digest::of(bytes) != *digest) {
+        if disk::has_digest(&path, digest, package.largest(name))? != Some(true) {
             set_aside(&path, &aside.join(name), &mut batch)?;
             lost.extend(
                 (name != forms::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
@@ -83,9 +83,6 @@ fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut 
     }
     batch.sync()?;
     found.rescued_paths.extend(aside.exists().then_some(aside));
-    for path in pinned.keys().map(|name| package.path(name)).filter(|path| path.is_dir()) {
-        disk::remove_tree(&path)?;
-    }
     store.repair(id, std::slice::from_ref(goal))?;
     if lost.is_empty() {
         return Ok(());

@@ -85,7 +85,8 @@ fn files_saved_on_windows_give_the_same_package() {
     let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
     };
-    let forms: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let forms: [Saver; 4] = [
         &|text| text.into(),
         &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
         &|text| wide(&text.replace('\n', "\r\n"), u16::to_le_bytes),

@@ -1,0 +1,1 @@
+//! A run that an earlier version wrote opens whole.
