@@ -77,7 +77,7 @@ macro_rules! policy {
             pub preset: Option<Preset>,
             $($(#[doc = $doc])+
             #[serde(default, deserialize_with = "given")]
-            #[schemars(skip_serializing)]
+            #[schemars(skip_serializing_if = "Option::is_none")]
             pub $key: Option<$type>,)+
         }
 

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer, de};
 
 use super::Prose;
 use crate::model::ids::{Actor, GoalId};
@@ -15,7 +15,7 @@ use crate::model::ids::{Actor, GoalId};
 pub struct Packet {
     /// Its id.
     #[serde(alias = "taskId")]
-    #[schemars(with = "GoalId", skip_serializing)]
+    #[schemars(with = "GoalId")]
     pub id: Prose,
     /// Its brief, relative to the plan file.
     pub brief: Option<PathBuf>,
@@ -52,8 +52,10 @@ pub struct Packet {
     /// What could go wrong.
     pub risk: Prose,
     /// Who does it.
+    #[serde(deserialize_with = "trimmed")]
     pub worker: Option<Actor>,
     /// Who reviews it.
+    #[serde(deserialize_with = "trimmed")]
     pub reviewer: Option<Actor>,
     /// Why that worker.
     pub why_worker: Prose,
@@ -78,6 +80,11 @@ pub struct Packet {
     /// The fields that could not be read, and are already reported.
     #[serde(skip)]
     pub faulty: Vec<String>,
+}
+
+/// A name without the spaces around it, as on the command line.
+fn trimmed<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Actor>, D::Error> {
+    Option::<String>::deserialize(input)?.map(|name| name.parse().map_err(de::Error::custom)).transpose()
 }
 
 const ALIASES: [(&str, &str); 6] = [

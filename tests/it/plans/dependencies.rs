@@ -101,3 +101,19 @@ fn a_dependency_that_was_squashed_in_by_hand_has_landed() {
     assert_eq!(started["baseCommit"], sandbox.sh("git rev-parse HEAD"));
     assert!(path(&started["worktreePath"]).join("a").exists());
 }
+
+#[test]
+fn stale_goals_that_share_a_scope_do_not_wait_for_each_other() {
+    let above = |id| goal(id, json!({"after": "a", "paths": ["b", "c"]}));
+    let sandbox = planned(json!({}), &[goal("a", json!({})), above("b"), above("c")]);
+    let worktrees = ["a", "b"].map(|id| finish(&sandbox, id));
+    work(&sandbox, "c");
+    sandbox.sh_in(&worktrees[0], "echo rework > a");
+    sandbox.approve("a");
+    for id in ["b", "c"] {
+        assert_eq!(next_step(&sandbox, id).unwrap(), "rebase");
+        sandbox.on(id, "rebase").ok();
+        assert_eq!(sandbox.approve(id)["changedPaths"], json!([id]));
+    }
+    assert_eq!(sandbox.wp("land --run r").ok()["landed"], json!(["a", "b", "c"]));
+}

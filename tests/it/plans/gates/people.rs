@@ -56,7 +56,8 @@ fn own_work() {
 
 #[test]
 fn already_claimed() {
-    let (sandbox, _) = working(json!({}), json!({"worker": "w"}));
+    let (sandbox, _) = working(json!({}), json!({"worker": " w "}));
+    assert_eq!(sandbox.status("a")["worker"], "w");
     sandbox.on("a", "start --worker other").refused(4, "already_claimed");
     sandbox.on("a", "heartbeat --actor other").refused(4, "already_claimed");
     sandbox.on("a", "transfer --to other").ok();
