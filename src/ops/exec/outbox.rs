@@ -33,10 +33,8 @@ impl Outbox {
         disk::remove_tree(&dir)?;
         fs::create_dir_all(&dir).at(&dir)?;
         let mut report = package.report()?;
-        if role == AgentRole::Worker
-            && let Ok(earlier) = text::decode(&report)
-            && forms::report_blocker(&earlier).is_some()
-        {
+        let earlier = readable(&report);
+        if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
             // The goal has been let go on since, and the old line must not block it again.
             report = quoting(&earlier, "status").into_bytes();
         }
@@ -76,6 +74,11 @@ fn rescue_report(package: &Package) -> Result<()> {
         Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
         _ => Ok(()),
     }
+}
+
+/// A report as text. Output pasted into it may hold any bytes, which must not hide its status.
+pub(super) fn readable(report: &[u8]) -> String {
+    text::decode(report).unwrap_or_else(|_| String::from_utf8_lossy(report).into_owned())
 }
 
 /// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.

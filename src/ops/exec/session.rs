@@ -25,7 +25,7 @@ use crate::{
         gates::Step,
         goal::Status,
         ids::{Digest, Invocation},
-        secret, text,
+        secret,
     },
     ops::{
         Context, Operation, Who,
@@ -267,7 +267,7 @@ impl<'c> Session<'c> {
     /// Puts the report in the package, and blocks the goal if it says so.
     fn take_report(&self, bytes: Vec<u8>) -> Result<Form> {
         disk::replace(&self.package.path(forms::REPORT), &bytes, 0o666)?;
-        if let Some(reason) = text::decode(&bytes).ok().and_then(|report| forms::report_blocker(&report)) {
+        if let Some(reason) = forms::report_blocker(&outbox::readable(&bytes)) {
             let details = Details { reason: Some(reason), ..Details::default() };
             Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
         }

@@ -42,7 +42,7 @@ fn a_report_saved_by_renaming_is_taken_in_and_survives_git_clean() {
 fn a_report_blocks_its_goal_once_however_it_is_saved() {
     let report = "Status: blocked\r\nNo key.\r\n";
     let utf16 = format!("\u{feff}{report}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [report.as_bytes().to_vec(), utf16] {
+    for saved in [report.as_bytes().to_vec(), utf16, [report.as_bytes(), b"\xe9\0\n"].concat()] {
         let sandbox = started("");
         sandbox.write("saved", saved);
         exec_ok(&sandbox, OPEN, r#"cp ~/saved "$WORK_PACKAGE_REPORT""#);
