@@ -2,13 +2,10 @@
 
 use std::{collections::HashMap, fs, path::Path};
 
-use walkdir::WalkDir;
-
 use super::{Scan, Workspace, ignore::Rules, untracked::Kind};
 use crate::{
     Result,
     disk::{self, Batch},
-    error::At,
     git::Checkout,
     model::{config::Config, path::RepoPath, scope::Scope},
 };
@@ -102,32 +99,16 @@ impl Workspace<'_> {
     pub fn rescue(&self, leftovers: &Leftovers, scan: &Scan, to: &Path) -> Result<()> {
         let mut batch = Batch::default();
         for path in &leftovers.rescued {
-            copy_tree(&self.checkout.dir.join(path), &to.join(path), &mut batch)?;
+            batch.copy_tree(&self.checkout.dir.join(path), &to.join(path))?;
         }
         // A submodule's commits and index, and those of its own submodules, go with the worktree's git directory.
         for (path, submodule) in &scan.submodules {
             if leftovers.unpushed.contains(path) || scan.seen.foreign.contains_key(path) {
-                copy_tree(&submodule.git_dir, &to.join(path).with_added_extension("git"), &mut batch)?;
+                batch.copy_tree(&submodule.git_dir, &to.join(path).with_added_extension("git"))?;
             }
         }
         batch.sync()
     }
-}
-
-/// Copies a file, a link or a directory. Empty directories come along, as a repository needs its `refs`.
-fn copy_tree(from: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
-    for entry in WalkDir::new(from).follow_root_links(false) {
-        let entry = entry.at(from)?;
-        let below = entry.path().strip_prefix(from).ok().filter(|_| entry.depth() > 0);
-        let (copy, kind) = (below.map_or(to.to_owned(), |below| to.join(below)), entry.file_type());
-        batch.make_directory(if kind.is_dir() { &copy } else { disk::parent(&copy) })?;
-        if kind.is_file() || kind.is_symlink() {
-            disk::copy(entry.path(), &copy)?;
-            // Syncing a link would open what it points at.
-            batch.add(if kind.is_file() { copy } else { disk::parent(&copy).to_owned() });
-        }
-    }
-    Ok(())
 }
 
 fn is_cache(path: &RepoPath, place: &Path) -> bool {

@@ -21,6 +21,15 @@ fn only_files_that_match_and_are_ignored_are_copied() {
 }
 
 #[test]
+fn a_copied_file_that_the_scope_names_is_work_only_once_it_is_edited() {
+    let sandbox = Sandbox::with("echo local.log > .worktreeinclude; echo mine > local.log");
+    let worktree = sandbox.work("g", "--path src --path local.log", EDIT);
+    assert_eq!(texts(&sandbox.on("g", "review").ok()["changedPaths"], ""), ["src/a.txt"]);
+    sandbox.sh_in(worktree, "echo edited > local.log");
+    assert_eq!(texts(&sandbox.on("g", "review").ok()["changedPaths"], ""), ["local.log", "src/a.txt"]);
+}
+
+#[test]
 fn what_setup_leaves_is_not_the_workers_edit() {
     let sandbox = Sandbox::new();
     let setup = "echo lock >> lib/o.txt; rm docs/guide.md; touch made src/made; mkdir .venv; echo '*' > .venv/.gitignore";
@@ -60,6 +69,7 @@ fn setup_runs_only_as_approved_and_its_failure_leaves_nothing() {
 fn start_makes_a_missing_worktree_again_with_its_work_and_provisions() {
     for (later, changed) in [
         ("", &["src/a.txt"][..]),
+        ("echo later > src/b.txt; git commit -qm later src/b.txt", &["src/a.txt", "src/b.txt"]),
         ("echo later > src/b.txt; git commit -qam later", &["src/a.txt", "src/b.txt"]),
     ] {
         let sandbox = Sandbox::new();
