@@ -226,7 +226,7 @@ impl<'c> Session<'c> {
         confinement: Option<Confinement>,
         outbox: &Outbox,
     ) -> Result<Process> {
-        let (goal, role, confined) = (&self.package.goal, name_of(self.role), confinement.is_some());
+        let (goal, role) = (&self.package.goal, name_of(self.role));
         let scratch = self.context.repo.local_dir().join("locks");
         let mut process = Process::new(command, &self.checkout.dir, confinement, scratch)?;
         process.set("WORK_PACKAGE_RUN", goal.run.as_str());
@@ -238,9 +238,8 @@ impl<'c> Session<'c> {
         process.set("WORK_PACKAGE_PATCH", self.package.path(forms::REVIEW_PATCH));
         process.set("WORK_PACKAGE_REPORT", outbox.dir.join(forms::REPORT));
         process.set("WORK_PACKAGE_VERDICT", outbox.dir.join(forms::VERDICT));
-        if confined {
-            process.set("WORK_PACKAGE_CONFINED", "1");
-        }
+        // Without a sandbox too: an agent's name may be one that the gates do not know as the worker's.
+        process.set("WORK_PACKAGE_CONFINED", "1");
         Ok(process)
     }
 

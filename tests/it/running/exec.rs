@@ -126,3 +126,10 @@ fn without_a_working_bubblewrap_nothing_runs() {
     }
     assert!(!sandbox.home.join("ran").exists());
 }
+
+#[test]
+fn an_unconfined_worker_cannot_widen_its_own_scope() {
+    let sandbox = started("");
+    exec(&sandbox, OPEN, "work-package scope --add lib --reason mine").refused(2, "confined");
+    assert_eq!(exec(&sandbox, OPEN, "work-package check").ok()["changedPaths"], json!(["src/a.txt"]));
+}
