@@ -8,8 +8,8 @@ use super::scope::{Scope, has_wildcard, names_directory, patterns};
 #[derive(Debug, Clone, Default)]
 pub struct Footprint {
     included: Vec<Pattern>,
-    /// Directories and files that are excluded whole.
-    excluded: Vec<String>,
+    /// The exclusions that take in all that is below their stem.
+    excluded: Vec<Pattern>,
 }
 
 /// Path components, where `**` stands for any number of them.
@@ -18,6 +18,8 @@ struct Pattern {
     parts: Vec<String>,
     /// The leading components that have no wildcard, each followed by a slash.
     stem: String,
+    /// Whether it matches its stem itself, as `src` does and `src/**` does not.
+    is_plain: bool,
 }
 
 impl Pattern {
@@ -27,7 +29,7 @@ impl Pattern {
             parts.push("**".to_owned());
         }
         let plain = parts.iter().take_while(|part| !has_wildcard(part));
-        Self { stem: plain.flat_map(|part| [part, "/"]).collect(), parts }
+        Self { stem: plain.flat_map(|part| [part, "/"]).collect(), is_plain: !has_wildcard(text), parts }
     }
 
     /// Its stem and each stem above that, down to the root's empty one.
@@ -73,16 +75,18 @@ fn names_meet(a: &str, b: &str) -> bool {
 impl Footprint {
     /// Prepares `scope`.
     pub fn of(scope: &Scope) -> Self {
-        let whole = |text: &String| {
-            Some(text.trim_end_matches("/**")).filter(|t| !has_wildcard(t)).map(|t| format!("{t}/"))
-        };
-        let excluded = scope.side(true).flat_map(patterns).filter_map(|text| whole(&text)).collect();
+        let is_whole = |text: &String| !has_wildcard(text.trim_end_matches("/**"));
+        let excluded = scope.side(true).flat_map(patterns).filter(is_whole);
+        let excluded = excluded.map(|text| Pattern::new(&text)).collect();
         let included = scope.side(false).flat_map(patterns).map(|text| Pattern::new(&text)).collect();
         Self { included, excluded }
     }
 
     fn excludes(&self, pattern: &Pattern) -> bool {
-        self.excluded.iter().any(|stem| pattern.stem.starts_with(stem))
+        self.excluded.iter().any(|whole| {
+            let spares_stem = !whole.is_plain && pattern.is_plain && pattern.stem == whole.stem;
+            pattern.stem.starts_with(&whole.stem) && !spares_stem
+        })
     }
 }
 
@@ -162,6 +166,8 @@ mod tests {
             (&["src/*.rs"], &["src/deep/a.rs"], false),
             (&["{a,b}/x"], &["b"], true),
             (&["src", "!src/ui"], &["src/ui"], false),
+            (&["src", "!src/**"], &["src"], true),
+            (&["src", "!src/ui/**"], &["src/ui/**"], false),
             (&["src", "!src/ui/a"], &["src/ui"], true),
         ] {
             assert_eq!((overlap(a, b), overlap(b, a)), (expected, expected), "{a:?} and {b:?}");

@@ -222,14 +222,16 @@ fn a_power_cut_that_leaves_a_lock_on_the_seal_blocks_nobody() {
 
 /// Each command first meets a disk with no room, and then gets a page more at a time until it succeeds.
 const ON_A_FULL_DISK: &str = r#"
-mkdir ~/disk; mount -t tmpfs -o size=4m tmpfs ~/disk; git clone -q ~/repo ~/disk/repo; cd ~/disk/repo
+mkdir ~/disk; mount -t tmpfs -o size=16m tmpfs ~/disk; git clone -q ~/repo ~/disk/repo; cd ~/disk/repo
 squeeze() {
-  dd if=/dev/zero of=../ballast bs=4k 2>/dev/null || true
-  until work-package "$@" --run r --goal g >~/out 2>&1; do
-    grep -qE '"code":"(io|git|bad_worktree)"' ~/out || { cat ~/out >&2; exit 1; }
-    truncate -s -4096 ../ballast; echo refused
+  for pages in $(seq 0 200); do
+    dd if=/dev/zero of=../ballast bs=4k 2>/dev/null || true
+    truncate -s -$((pages * 4096)) ../ballast
+    if work-package "$@" --run r --goal g >~/out 2>&1; then rm ../ballast; return; fi
+    grep -qE '"code":"(io|git|bad_worktree)"' ~/out || break
+    echo refused
   done
-  rm ../ballast
+  cat ~/out >&2; exit 1
 }
 squeeze create --brief ~/brief.md --path src
 echo x >> ../repo.worktrees/r/g/src/a.txt; echo mine > ../repo.worktrees/r/g/.env
