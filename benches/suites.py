@@ -17,19 +17,25 @@ FREEZE = ("add -A", "diff --cached --binary")
 
 
 def review(lab: Lab, turns: int) -> None:
-    table, files, plain = Table("Review: ten files edited and one added"), lab.choose(), lab.root / "plain"
-    worktree = lab.create("g", files)[1]
+    table, plain = Table("Review: ten files edited and one added"), lab.root / "plain"
     lab.git(f"worktree add -q --detach {plain}")
     time.sleep(1)
-    for _ in range(turns * 3):
-        lab.git("reset -q", cwd=plain)
+    for turn in range(turns * 3):
+        goal, files = f"g{turn}", lab.choose()
+        worktree = lab.create(goal, files)[1]
         lab.edit(plain, files)
         os.sync()
         table.add("git add, diff", lab.git(*FREEZE, cwd=plain))
-        lab.edit(worktree, files)
-        os.sync()
-        table.add("review", lab.wp("review", "g")[0])
-    table.print({"review": "git add, diff"})
+        for name in ("review", "review, second round"):
+            lab.edit(worktree, files)
+            os.sync()
+            table.add(name, lab.wp("review", goal)[0])
+        lab.wp("record --status cancelled", goal)
+        lab.wp("clean --force", goal)
+        # Git reads again any file that is from the same second as its index.
+        lab.git("reset -q --hard", cwd=plain)
+        time.sleep(1)
+    table.print(dict.fromkeys(["review", "review, second round"], "git add, diff"))
 
 
 def finish(lab: Lab, goal: str, table: Table) -> Sample:

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     fs::{self, File, OpenOptions, TryLockError},
-    io::{Read, Write},
+    io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     process::Stdio,
@@ -17,6 +17,7 @@ use crate::{
     failpoint,
     model::{ids::Digest, limits::Limit},
     platform,
+    process::joined,
 };
 
 /// Writes that are synced together.
@@ -89,6 +90,7 @@ impl Batch {
     pub fn sync(self) -> Result<()> {
         // Past this many, one sync of the file system is quicker than one for each file.
         const MANY: usize = 400;
+        const AT_ONCE: usize = 6;
         failpoint::step("sync")?;
         let open = |path: &PathBuf| File::open(path).if_there(path).transpose();
         if self.files.len() + self.directories.len() > MANY {
@@ -104,10 +106,31 @@ impl Batch {
         let files = self.files.iter().filter_map(open).collect::<Result<Vec<_>>>()?;
         files.iter().for_each(platform::start_writeback);
         drop(files);
+        // A sync waits for the disk and not for a core, so it pays to have more of them going than cores.
         let all: Vec<_> = self.files.iter().chain(&self.directories).collect();
-        all.par_iter()
-            .try_for_each(|path| open(path).transpose()?.map_or(Ok(()), |file| file.sync_all().at(path)))
+        let sync = |paths: &[&PathBuf]| {
+            paths
+                .iter()
+                .try_for_each(|path| open(path).transpose()?.map_or(Ok(()), |file| file.sync_all().at(path)))
+        };
+        std::thread::scope(|threads| {
+            let mut shares = all.chunks(all.len().div_ceil(AT_ONCE).max(2));
+            let own = shares.next().unwrap_or_default();
+            let others: Vec<_> = shares.map(|share| threads.spawn(move || sync(share))).collect();
+            others.into_iter().fold(sync(own), |all, other| all.and(joined(other)))
+        })
     }
+}
+
+/// The end of a log: as much of it as a package keeps.
+pub fn log_tail(log: &mut File) -> std::io::Result<Vec<u8>> {
+    const LONGEST: u64 = 32 << 20;
+    let (skipped, mut tail) = (log.metadata()?.len().saturating_sub(LONGEST), Vec::new());
+    if skipped > 0 {
+        writeln!(tail, "[the first {skipped} bytes are left out]")?;
+    }
+    log.seek(SeekFrom::Start(skipped))?;
+    log.take(LONGEST).read_to_end(&mut tail).map(|_| tail)
 }
 
 /// Replaces a file in one step, without syncing it. The caller holds the lock that guards it.

@@ -1,4 +1,4 @@
-//! The one place that child processes come from.
+//! The one place that child processes come from, and the joining of threads.
 
 use std::{
     ffi::OsStr,
@@ -85,4 +85,9 @@ impl Drop for Group {
         self.signal(Signal::KILL);
         let _ = self.0.wait();
     }
+}
+
+/// What a thread gave. Its panic becomes ours.
+pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
+    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }

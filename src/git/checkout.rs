@@ -48,8 +48,9 @@ pub struct IndexView {
     pub unmerged: Vec<RepoPath>,
 }
 
+/// Two workers a core, since each also waits for the file system.
 fn parallel_checkout() -> [String; 1] {
-    [format!("checkout.workers={}", rayon::current_num_threads().max(2))]
+    [format!("checkout.workers={}", 2 * rayon::current_num_threads())]
 }
 
 impl Checkout {

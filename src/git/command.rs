@@ -156,7 +156,8 @@ fn not_installed(error: std::io::Error) -> Error {
     Error::new(Code::Git, format!("git could not be run: {error}"), "Install git, and put it on the PATH.")
 }
 
-fn check_version() -> Result<()> {
+/// Refuses a git that is older than the oldest supported.
+pub fn check_version() -> Result<()> {
     let said = process::command("git").arg("version").output().map_err(not_installed)?.stdout;
     let said = said.trim().to_str_lossy();
     let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
@@ -176,8 +177,12 @@ impl Repo {
         Git::new(&self.common_dir, None, args)
     }
 
-    /// Refuses a git that is older than the oldest supported.
-    pub fn check_git_version(&self) -> Result<()> {
-        check_version()
+    /// The shell line of the pager that git would use, unless that is none.
+    pub fn pager(&self) -> Option<OsString> {
+        let checkout = self.here.clone().unwrap_or_else(|| self.main_checkout());
+        let said = checkout.git(&["var", "GIT_PAGER"]).run().ok()?;
+        Some(said.trim())
+            .filter(|pager| !matches!(*pager, b"" | b"cat"))
+            .and_then(|pager| Some(pager.to_os_str().ok()?.to_owned()))
     }
 }

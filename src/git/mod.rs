@@ -24,6 +24,7 @@ use git2::{Oid, Repository, RepositoryOpenFlags};
 
 pub use self::{
     checkout::{Checkout, Head, linked_git_dir},
+    command::check_version,
     config::GitConfig,
     hashing::Candidate,
     history::History,
@@ -115,7 +116,8 @@ impl Repo {
     }
 }
 
-const LOCAL: &str = "work-package";
+/// The directory in the git directory that holds this machine's own state.
+pub const LOCAL: &str = "work-package";
 /// Names the main checkout of a repository made with `--separate-git-dir`.
 const HOME: &str = "home";
 

@@ -76,6 +76,9 @@ pub struct Place {
     pub path: PathBuf,
     /// Git's name for the worktree. The main checkout's is empty.
     pub name: String,
+    /// Whether the target existed when the goal started.
+    #[serde(default)]
+    pub had_target: bool,
     /// The ref that the target followed when the goal started.
     pub upstream: Option<String>,
     /// The settings that changes are judged under.

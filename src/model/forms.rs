@@ -28,6 +28,11 @@ pub fn round_file(round: usize, name: &str) -> String {
     format!("rounds/{round}/{name}")
 }
 
+/// The name in a round of its `nth` verdict, as that was taken in.
+pub fn taken_verdict(nth: usize) -> String {
+    format!("verdict-{nth}.md")
+}
+
 /// Whether the file is a form that people edit. Every other file is pinned by its digest.
 pub fn is_form(name: &str) -> bool {
     name == REPORT
@@ -68,6 +73,14 @@ pub fn report_blocker(text: &str) -> Option<String> {
         let why = Some(rest).filter(|rest| !rest.is_empty()).or(below);
         Some(super::secret::redact(why.unwrap_or("the report gives no reason")))
     })
+}
+
+/// The round and goal that a filled-in form was handed out for, if those are not the latest of `goal`.
+pub fn title_of_another_verdict<'a>(text: &'a str, goal: &Goal) -> Option<&'a str> {
+    let title = text.lines().find(|line| !line.trim().is_empty())?.trim().strip_prefix("# Verdict on ")?;
+    let (round, id) = title.strip_prefix("round ")?.split_once(" of ")?;
+    let named = (round.parse::<usize>().ok()?, id.parse::<super::ids::GoalId>().ok()?);
+    (named != (goal.rounds.len(), goal.id.clone())).then_some(title)
 }
 
 /// The blank verdict for the goal's next round. What it tells the reviewer is quoted, so that

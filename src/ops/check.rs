@@ -85,8 +85,7 @@ impl Operation for Check {
                         require_pinned(&goal, &entries)?;
                     }
                     self.require_digest(&goal.spec.paths)?;
-                    let observed = context.observe(&goal, Keep::Nothing, false)?;
-                    observed.judgement.enforce()?;
+                    let observed = context.guard(&goal, Keep::Nothing, false)?;
                     (goal.spec.paths, observed.base.commit, observed.judgement)
                 }
             };

@@ -1,9 +1,6 @@
 //! `diff`: a round's patch.
 
-use std::{
-    ffi::{OsStr, OsString},
-    os::unix::ffi::OsStrExt,
-};
+use std::ffi::OsString;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -18,7 +15,6 @@ use crate::{
         round::{Frozen, Round},
         text::counted,
     },
-    process,
     store::Depth,
 };
 
@@ -80,10 +76,7 @@ impl Operation for Diff {
 impl Context {
     /// The shell command that git would page its own output with, unless that is none.
     pub fn pager(&self) -> Option<OsString> {
-        let asked =
-            process::command("git").current_dir(&self.dir).args(["var", "GIT_PAGER"]).output().ok()?;
-        let pager = asked.stdout.trim_ascii();
-        (asked.status.success() && !matches!(pager, b"" | b"cat")).then(|| OsStr::from_bytes(pager).into())
+        self.repo.pager()
     }
 }
 

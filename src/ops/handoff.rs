@@ -134,7 +134,7 @@ impl<'a> Message<'a> {
             && let Some(index) = round.verdicts.iter().rposition(|judged| !judged.passing)
         {
             // The form may have been edited since, or never filled in. This copy is pinned.
-            let taken = forms::round_file(round.number, &format!("verdict-{}.md", index + 1));
+            let taken = forms::round_file(round.number, &forms::taken_verdict(index + 1));
             self.cite(&format!("Verdict that failed round {}", round.number), &taken)?;
         }
         if let Some(failure) = goal.current_round().and_then(failed_test) {

@@ -133,7 +133,10 @@ impl Context {
         let respelled = respelled
             .map(|name| parts[known + 1..].iter().fold(directory.join(name), |path, part| path.join(part)));
         let from_here = self.repo.here.iter().map(|here| RepoPath::of(&self.dir.join(&path), &here.dir));
-        let mut guesses: Vec<_> = respelled.chain(from_here).collect();
+        // `src,docs` is two entries typed as one.
+        let first_of_several =
+            parts.join("/").split_once([',', ' ', ';']).map(|(first, _)| RepoPath::new(first));
+        let mut guesses: Vec<_> = respelled.chain(from_here).chain(first_of_several).collect();
         guesses.retain(|guess| {
             exists(guess)
                 || (known + 1 < parts.len() && guess.parent() != path.parent() && exists(&guess.parent()))

@@ -38,6 +38,8 @@ mod held;
 mod input;
 mod lineage;
 mod observe;
+mod saving;
+mod several;
 
 pub use self::context::{Context, Options, Who};
 use crate::Result;

@@ -103,7 +103,15 @@ impl Context {
         let observed = self.observe(goal, keep, rehash)?;
         // Half a merge shows the other side's changes as violations, and undoing those is not the way out.
         if observed.workspace.checkout.operation()?.is_none() {
-            observed.judgement.enforce()?;
+            observed.judgement.enforce().map_err(|error| {
+                let committed = goal.spec.in_place && observed.scan.head.commit != Some(observed.base.anchor);
+                let hint = format!(
+                    "{} If they are someone else's commits, run `{}`.",
+                    error.hint(),
+                    goal.command("rebase")
+                );
+                if committed && error.code() == Code::OutOfScope { error.hinting(hint) } else { error }
+            })?;
         }
         observed.workspace.require_settled(&observed.scan, &goal.marked)?;
         Ok(observed)

@@ -204,7 +204,7 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
         RoundDossier {
             reference: round_ref(&goal.run, &goal.id, round.number),
             report: file(forms::REPORT),
-            verdicts: (1..=round.verdicts.len()).map(|nth| file(&format!("verdict-{nth}.md"))).collect(),
+            verdicts: (1..=round.verdicts.len()).map(|nth| file(&forms::taken_verdict(nth))).collect(),
             patch: or_why(files_of(&context.repo, &round.frozen)),
             since: before.map(|before| or_why(between(&context.repo, before, &round.frozen))),
         }

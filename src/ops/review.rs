@@ -20,7 +20,6 @@ use crate::{
         secret::Secret,
         text::{self, counted, some_of},
         tree,
-        verdict::Verdict,
     },
     workspace::Keep,
 };
@@ -205,22 +204,6 @@ impl Review {
 }
 
 impl Held<'_> {
-    /// Takes in a failing verdict that was written and never handed in, so that the next round
-    /// does not bury its findings.
-    fn take_failing_verdict(&mut self) -> Result<()> {
-        let Some(bytes) = self.filled_form()?.filter(|bytes| !self.has_taken(bytes)) else { return Ok(()) };
-        let parsed = text::decode(&bytes).and_then(|text| Verdict::parse(&text));
-        if parsed.is_ok_and(|verdict| !verdict.passes(&self.goal().spec.policy.blocking))
-            && let Err(refusal) = self.take_verdict(bytes, true, None, None)
-        {
-            let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
-            self.context
-                .progress()
-                .warn(&format!("the failing verdict in {} is not on the record: {refusal}", path.display()));
-        }
-        self.save()
-    }
-
     fn freeze(&mut self, observed: &Observed, report: Vec<u8>, receipt: Receipt) -> Result<()> {
         let (context, Observed { base, scan, judgement, .. }) = (self.context, observed);
         let repo = &context.repo;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who, held::Held};
 use crate::{
     Error, Result, disk,
-    git::Checkout,
+    git::{self, Checkout, GitConfig},
     model::{
         event::{Base, Event, Place},
         forms,
@@ -18,6 +18,7 @@ use crate::{
         ids::{Actor, Branch, Digest, GoalId, ObjectId, RunId},
         tree,
     },
+    process::joined,
     store::{Depth, Package},
     workspace::{Owner, Provisions, Workspace},
 };
@@ -144,11 +145,14 @@ impl<'c> Held<'c> {
             return self.commit(Event::Started { worker, base, place: Box::new(place?) });
         }
         context.require_trusted(&context.config()?.setup)?;
-        context.repo.check_git_version()?;
         let site = context.site()?;
-        let started = context
-            .make_worktree(&goal, &base)
-            .and_then(|place| self.commit(Event::Started { worker, base, place: Box::new(place) }));
+        let made = std::thread::scope(|threads| {
+            let supported = threads.spawn(git::check_version);
+            let made = context.make_worktree(&goal, &base);
+            joined(supported).and(made)
+        });
+        let started =
+            made.and_then(|place| self.commit(Event::Started { worker, base, place: Box::new(place) }));
         // A failure after the seal has moved leaves a goal that has started.
         let sealed = || -> Result<bool> {
             let run = context.store().sealed(&goal.run)?.filter(|run| run.has(&goal.id));
@@ -182,7 +186,7 @@ impl Context {
 
     /// Takes the caller's checkout as the workspace. What is dirty outside the scope is forgiven.
     fn settle_in(&self, goal: &Goal, checkout: Checkout, base: &Base) -> Result<Place> {
-        let settings = crate::git::GitConfig::read(&checkout, &self.repo.common_dir)?.settings()?;
+        let settings = GitConfig::read(&checkout, &self.repo.common_dir)?.settings()?;
         let mut workspace = Workspace {
             repo: &self.repo,
             record: self.record_path(goal, &checkout.name()),
@@ -265,6 +269,11 @@ impl Context {
         Place {
             name: checkout.name(),
             path: pathdiff::diff_paths(&checkout.dir, &self.repo.home).unwrap_or(checkout.dir),
+            had_target: goal
+                .spec
+                .target
+                .as_ref()
+                .is_some_and(|target| self.repo.tip(target).is_ok_and(|tip| tip.is_some())),
             upstream: goal.spec.target.as_ref().and_then(|target| self.repo.upstream(target)),
             settings,
             forgiven,

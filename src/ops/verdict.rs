@@ -91,6 +91,9 @@ impl Operation for GiveVerdict {
         }
         let (bytes, name) = self.source(&mut held)?;
         let from_form = self.file.is_none() && self.spec.is_none();
+        if held.filled_form()?.is_some_and(|form| form != bytes) {
+            held.take_failing_verdict()?;
+        }
         let taken = held.take_verdict(bytes, from_form, self.invocation, self.confidence);
         taken.map_err(|error| match error.code() {
             Code::BadVerdict | Code::BadInput => error.about(name.display()),
@@ -153,10 +156,9 @@ impl Held<'_> {
     pub(super) fn filled_form(&self) -> Result<Option<Vec<u8>>> {
         let name = forms::round_file(self.goal().rounds.len(), forms::VERDICT);
         let blank = self.package.entries.iter().find_map(|entry| entry.files.get(&name));
-        Ok(self
-            .package
-            .form(&name, limits::VERDICT)?
-            .filter(|bytes| blank.is_some_and(|blank| *blank != Digest::of(bytes))))
+        Ok(self.package.form(&name, limits::VERDICT)?.filter(|bytes| {
+            !bytes.trim_ascii().is_empty() && blank.is_some_and(|blank| *blank != Digest::of(bytes))
+        }))
     }
 
     /// Whether the latest round has taken in a verdict with exactly this text.
@@ -168,6 +170,22 @@ impl Held<'_> {
             .is_some_and(|round| round.verdicts.iter().any(|judged| judged.source.as_ref() == Some(&digest)))
     }
 
+    /// Takes in a failing verdict that was written and never handed in, so that no new round, other
+    /// verdict or landing buries its findings.
+    pub(super) fn take_failing_verdict(&mut self) -> Result<()> {
+        let Some(bytes) = self.filled_form()?.filter(|bytes| !self.has_taken(bytes)) else { return Ok(()) };
+        let parsed = text::decode(&bytes).and_then(|text| Verdict::parse(&text));
+        if parsed.is_ok_and(|verdict| !verdict.passes(&self.goal().spec.policy.blocking))
+            && let Err(refusal) = self.take_verdict(bytes, true, None, None)
+        {
+            let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
+            self.context
+                .progress()
+                .warn(&format!("the failing verdict in {} is not on the record: {refusal}", path.display()));
+        }
+        self.save()
+    }
+
     /// Adds a verdict to the latest round, unless it is that round's last word already.
     pub(super) fn take_verdict(
         &mut self,
@@ -176,7 +194,16 @@ impl Held<'_> {
         invocation: Option<Invocation>,
         confidence: Option<Confidence>,
     ) -> Result<()> {
-        let mut verdict = Verdict::parse(&text::decode(&bytes)?)?;
+        let text = text::decode(&bytes)?;
+        if let Some(title) = forms::title_of_another_verdict(&text, self.goal()) {
+            let latest = format!("round {} of {}", self.goal().rounds.len(), self.goal().id);
+            return Err(Error::new(
+                Code::StaleReview,
+                format!("this is the verdict on {title}, not on {latest}"),
+                format!("Review {latest}, and fill in its verdictPath."),
+            ));
+        }
+        let mut verdict = Verdict::parse(&text)?;
         verdict.confidence = verdict.confidence.or(confidence);
         let signed = verdict.reviewer.is_some();
         verdict.reviewer = verdict.reviewer.or(self.author.actor.clone());
@@ -194,7 +221,7 @@ impl Held<'_> {
         if repeats {
             return Ok(());
         }
-        let mut names = vec![forms::round_file(number, &format!("verdict-{}.md", given.len() + 1))];
+        let mut names = vec![forms::round_file(number, &forms::taken_verdict(given.len() + 1))];
         names.extend(from_form.then(|| forms::round_file(number, forms::VERDICT)));
         let passing = verdict.passes(&goal.spec.policy.blocking);
         self.pass(

@@ -2,8 +2,6 @@
 
 use std::{
     ffi::OsString,
-    fs::File,
-    io::{Read, Seek, SeekFrom},
     path::Path,
     process::ExitStatus,
     sync::Arc,
@@ -39,8 +37,6 @@ pub struct Ran {
 }
 
 impl Shell {
-    const LONGEST_LOG: u64 = 32 << 20;
-
     pub fn run(&self, checkout: &Checkout, line: &str) -> Result<Ran> {
         let confinement =
             self.launcher.as_ref().map(|launcher| launcher(&checkout.dir, &checkout.git_dir)).transpose()?;
@@ -53,19 +49,7 @@ impl Shell {
         command.stdout(output.try_clone().at(&scratch)?).stderr(output.try_clone().at(&scratch)?);
         let started = Instant::now();
         let status = Group::run(&mut command, self.limit)?;
-        Ok(Ran { status, elapsed: started.elapsed(), log: Self::tail(&mut output).at(&scratch)? })
-    }
-
-    fn tail(output: &mut File) -> std::io::Result<Vec<u8>> {
-        let skipped = output.metadata()?.len().saturating_sub(Self::LONGEST_LOG);
-        let mut log = if skipped > 0 {
-            format!("[the first {skipped} bytes are left out]\n").into_bytes()
-        } else {
-            Vec::new()
-        };
-        output.seek(SeekFrom::Start(skipped))?;
-        output.take(Self::LONGEST_LOG).read_to_end(&mut log)?;
-        Ok(log)
+        Ok(Ran { status, elapsed: started.elapsed(), log: disk::log_tail(&mut output).at(&scratch)? })
     }
 }
 

@@ -55,16 +55,12 @@ impl Seen {
     }
 }
 
-/// Waits out the current tick, and gives the clock. All that was written before is then settled.
-pub fn next_tick() -> i64 {
-    let now = jiff::Timestamp::now().as_nanosecond() as i64;
-    for _ in 0..200 {
-        if platform::file_clock() > now {
-            break;
-        }
+/// Waits out the tick that `time` is in. No write after that can get a stamp from before it.
+pub fn wait_until_past(time: i64) {
+    // A clock that was set back meanwhile gives stamps that differ anyway.
+    while (0..SECOND).contains(&(time - platform::file_clock())) {
         std::thread::sleep(Duration::from_micros(200));
     }
-    platform::file_clock()
 }
 
 #[derive(Serialize, Deserialize)]

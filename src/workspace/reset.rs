@@ -12,7 +12,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, lstat, utimensa
 use super::{
     Workspace,
     ignore::Rules,
-    record::{Record, Seen, next_tick},
+    record::{Record, Seen, wait_until_past},
     walk::Walk,
 };
 use crate::{
@@ -23,6 +23,7 @@ use crate::{
         ids::{Digest, ObjectId},
         path::RepoPath,
     },
+    process::joined,
 };
 
 const SECOND: i64 = 1_000_000_000;
@@ -53,7 +54,7 @@ impl Workspace<'_> {
         std::thread::scope(|threads| {
             let filling = threads.spawn(|| checkout.fill(tree, progress));
             let read = record.retarget(self.repo, tree);
-            filling.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).and(read)
+            joined(filling).and(read)
         })?;
         let walk = Walk::of(&checkout.dir, &record, true)?;
         // Git reads again, at each `status`, every file that is from the same second as its index.
@@ -150,8 +151,8 @@ impl Workspace<'_> {
         walk: &Walk,
         with_index: bool,
     ) -> Result<()> {
-        // Directories were listed before this wait, but only we have written to them since.
-        let clock = next_tick();
+        // Directories were listed earlier, but only we have written to them since.
+        let clock = jiff::Timestamp::now().as_nanosecond() as i64;
         let stamps: Vec<_> =
             stamps.into_iter().map(|(path, found)| (path, Seen::settled(found, clock, true))).collect();
         record.learn(&stamps, &walk.listings(clock, true));
@@ -160,6 +161,7 @@ impl Workspace<'_> {
             || if with_index { record.write_index(&index) } else { Ok(()) },
             || record.save(place),
         );
+        wait_until_past(clock);
         indexed.and(saved)
     }
 }

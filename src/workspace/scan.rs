@@ -22,6 +22,7 @@ use crate::{
         tree::{Change, ChangeKind, Mode, Node},
     },
     platform,
+    process::joined,
 };
 
 /// Which changed files a scan keeps the content of.
@@ -100,10 +101,7 @@ impl Workspace<'_> {
                 Record::load(&self.record, &self.settings)
             };
             let walk = record.retarget(self.repo, look.base).and_then(|()| Walk::of(root, &record, false));
-            (
-                walk.map(|walk| (record, walk)),
-                asking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            )
+            (walk.map(|walk| (record, walk)), joined(asking))
         });
         let ((mut record, mut walk), (index, config)) = (walked?, asked?);
         let current = config.settings()?;

@@ -157,7 +157,7 @@ impl Operation for Doctor {
             let removed_run = removal::remove(context, run, self.force)?.then(|| run.clone());
             return Ok(Diagnosis { healthy: true, removed_run, ..Diagnosis::default() });
         }
-        context.repo.check_git_version()?;
+        crate::git::check_version()?;
         context.progress().phase("Examining");
         let mut examination = Examination { context, request: &self, found: Diagnosis::default() };
         let goals = examination.packages()?;

@@ -3,8 +3,7 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{Read, Seek, SeekFrom, Write},
-    path::Path,
+    io::{Seek, Write},
     time::{Duration, Instant},
 };
 
@@ -154,7 +153,9 @@ impl<'c> Session<'c> {
             package.attach(&[name], bytes.clone());
         }
         if let Some(log) = &log {
-            package.attach(&[log], log_tail(&package.path(log)).at(package.path(log))?);
+            let path = package.path(log);
+            package
+                .attach(&[log], File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).at(&path)?);
         }
         let receipt = Event::Executed {
             role: self.role,
@@ -294,16 +295,4 @@ impl<'c> Session<'c> {
         disk::replace(&self.package.path(&name), &bytes, 0o666)?;
         Ok(Form { name, bytes })
     }
-}
-
-/// As much of the end of a log as is kept.
-fn log_tail(path: &Path) -> std::io::Result<Vec<u8>> {
-    const LONGEST: u64 = 32 << 20;
-    let (mut file, mut tail) = (File::open(path)?, Vec::new());
-    let skipped = file.metadata()?.len().saturating_sub(LONGEST);
-    if skipped > 0 {
-        writeln!(tail, "[the first {skipped} bytes are left out]")?;
-    }
-    file.seek(SeekFrom::Start(skipped))?;
-    file.take(LONGEST).read_to_end(&mut tail).map(|_| tail)
 }

@@ -160,6 +160,6 @@ impl Search<'_> {
 
 /// Whether work-package has ever run in the repository. If not, the hook must not even fail there.
 fn may_have_goals(checkout: &Checkout, is_linked: bool) -> bool {
-    let local = if is_linked { "../../work-package" } else { "work-package" };
+    let local = Path::new(if is_linked { "../.." } else { "" }).join(crate::git::LOCAL);
     checkout.git_dir.join(local).exists()
 }

@@ -8,7 +8,6 @@ mod advance;
 mod checkouts;
 mod late;
 mod message;
-mod several;
 
 use std::collections::HashSet;
 
@@ -130,6 +129,9 @@ fn landing_order(context: &Context, id: &RunId) -> Result<Vec<GoalId>> {
 impl Held<'_> {
     /// Lands the goal, and says whether it was this call that did.
     fn land(&mut self, request: &Land) -> Result<(Landing, bool)> {
+        if self.goal().landed.is_none() {
+            self.take_failing_verdict()?;
+        }
         let (context, goal) = (self.context, self.goal().clone());
         let target = request.onto.as_ref().or(goal.destination());
         let mut landing = Landing {
@@ -147,6 +149,19 @@ impl Held<'_> {
             let cause = format!("{} was created on a detached HEAD, and has no target", goal.id);
             Error::usage(cause, "Pass --onto BRANCH.")
         })?;
+        if context.repo.tip(target)?.is_none() && (request.onto.is_some() || goal.landed.is_none()) {
+            if request.onto.is_none() && goal.place.as_ref().is_some_and(|place| place.had_target) {
+                let hint = format!(
+                    "Name the branch to land on with --onto. `--onto {target}` makes that one again."
+                );
+                return Err(Error::new(
+                    Code::UnknownRevision,
+                    format!("the branch {target} has been renamed or deleted"),
+                    hint,
+                ));
+            }
+            context.progress().warn(&format!("there is no branch {target} yet, so landing makes it"));
+        }
         context.progress().phase(&format!("Landing {}", goal.id));
         let message = message::compose(&goal, &round.frozen, said(request.message.clone()));
         let cargo = advance::Cargo {

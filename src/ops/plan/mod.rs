@@ -206,7 +206,7 @@ impl<'a> Import<'a> {
             let kept = some_of(&self.outcome.kept);
             context
                 .progress()
-                .warn(&format!("these goals have started or ended, and stay as they are: {kept}"));
+                .warn(&format!("these goals have started or ended, and stay as they are: {kept}. To change one, cancel it and plan it under a new id"));
         }
         Ok(())
     }

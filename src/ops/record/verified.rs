@@ -102,7 +102,9 @@ impl Held<'_> {
         self.take_verdict(bytes, true, details.invocation.clone(), details.confidence).map_err(|error| {
             // A form that cannot be read is no input of this command. It is a verdict still to come.
             let is_unreadable = error.code().exit() == 2;
-            if is_unreadable { error.coded(Code::VerdictRequired).about(form.display()) } else { error }
+            let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
+            let error = if is_unreadable { error.coded(Code::VerdictRequired) } else { error };
+            error.about(form.display()).hinting(hint)
         })
     }
 

@@ -14,6 +14,7 @@ mod rows;
 mod syntax;
 
 use askama::Template;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use self::{
@@ -55,7 +56,7 @@ impl RunView<'_> {
     fn policy(&self) -> String {
         let [script, style] = [SCRIPT, STYLE].map(|text| {
             // A browser hashes the text with line feeds, whatever a checkout made of them.
-            base64(&Sha256::digest(text.replace("\r\n", "\n")))
+            BASE64_STANDARD.encode(Sha256::digest(text.replace("\r\n", "\n")))
         });
         format!(
             "default-src 'none'; script-src 'sha256-{script}'; style-src 'sha256-{style}'; \
@@ -77,17 +78,6 @@ impl RunView<'_> {
         let moments = events.map(|entry| (entry.at, &entry.actor, describe_run_event(&entry.event)));
         Timeline { moments: moments.collect() }
     }
-}
-
-fn base64(bytes: &[u8]) -> String {
-    const DIGITS: &[u8] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    let mut text = String::new();
-    for group in bytes.chunks(3) {
-        let bits = (0..3).fold(0, |bits, at| bits << 8 | usize::from(*group.get(at).unwrap_or(&0)));
-        let digit = |at: usize| if at > group.len() { b'=' } else { DIGITS[bits >> (18 - 6 * at) & 63] };
-        text.extend((0..4).map(digit).map(char::from));
-    }
-    text
 }
 
 impl Render for Paged {

@@ -130,6 +130,7 @@ fn an_entry_that_nearly_names_a_path_draws_a_warning() {
         ("scr", "src"),
         ("readme.md", "README.md"),
         ("doc/*.md", "docs"),
+        ("lib,docs", "lib"),
         ("src/c.txt", ""),
         ("tests/new.rs", ""),
     ]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{PASS, Sandbox, path, read, text, texts};
+use crate::harness::{FAIL, PASS, Sandbox, path, read, text, texts};
 
 #[test]
 fn three_commands_and_a_verdict_file() {
@@ -162,4 +162,42 @@ fn the_terminal_shows_control_characters_and_does_not_obey_them() {
         refusal.stdout.is_empty() && said.contains("evil") && !said.contains(['\u{1b}', '\u{7}', '\u{202e}']),
         "{said}"
     );
+}
+
+#[test]
+fn the_form_of_an_earlier_round_is_no_verdict_on_a_later_one() {
+    let repo = Sandbox::new();
+    let worktree = repo.work("g", "--path src", "echo x >> src/a.txt");
+    let form = read(path(&repo.on("g", "review").ok()["verdictPath"])).replace("PASS | FAIL", "PASS");
+    repo.write("old.md", &form);
+    repo.sh_in(worktree, "echo unseen >> src/a.txt");
+    repo.freeze("g", &form);
+    repo.on("g", "verdict --file ~/old.md").refused(4, "stale_review");
+    repo.record("g").refused(4, "stale_review");
+}
+
+#[test]
+fn a_failing_form_that_nobody_handed_in_is_not_buried() {
+    for (line, code) in [("land", "not_verified"), ("verdict --spec pass --quality pass", "verdict_failed")] {
+        let repo = Sandbox::new();
+        let worktree = repo.work("g", "--path src", "echo x >> src/a.txt");
+        repo.write(path(&repo.approve("g")["verdictPath"]), FAIL);
+        repo.on("g", line).refused(4, code);
+        repo.sh_in(&worktree, "echo y >> src/a.txt");
+        repo.freeze("g", FAIL);
+        repo.sh_in(&worktree, "echo z >> src/a.txt");
+        repo.on("g", "review").ok();
+        assert_eq!(texts(&repo.status("g")["openFindings"], "id"), ["F1", "F2"]);
+    }
+}
+
+#[test]
+fn a_renamed_target_is_not_made_again_unasked() {
+    let repo = Sandbox::new();
+    repo.work("g", "--path src", "echo x >> src/a.txt");
+    repo.approve("g");
+    repo.sh("git branch -m trunk");
+    repo.on("g", "land").refused(2, "unknown_revision");
+    repo.on("g", "land --onto trunk").ok();
+    assert_eq!(repo.sh("git branch --list main; tail -n1 src/a.txt"), "x");
 }

@@ -11,7 +11,7 @@ use crate::{
 impl Context {
     /// Holds the goal that `who` names, or else each of `all` in turn, for `step` to add to the outcome.
     /// A goal that is refused stops no other. The error then lists every refusal, beside what was done.
-    pub(in crate::ops) fn for_each_goal<T: Serialize>(
+    pub(super) fn for_each_goal<T: Serialize>(
         &self,
         who: &Who,
         all: impl FnOnce(&RunId) -> Result<Vec<GoalId>>,
@@ -30,6 +30,7 @@ impl Context {
             match self.hold(&who).and_then(|mut held| step(&mut held, &mut outcome)) {
                 Ok(()) => {}
                 Err(error) if goals.len() == 1 => return Err(error),
+                Err(error) if error.message().starts_with(&format!("{goal} ")) => refusals.push(error),
                 Err(error) => refusals.push(error.about(goal)),
             }
         }

@@ -15,7 +15,7 @@ use crate::{
 impl Context {
     /// A commit of all the working files that `observed` kept, in scope or not. Behind it stand the
     /// worker's HEAD, its branch and its index.
-    pub(in crate::ops) fn snapshot(&self, goal: &Goal, observed: &Observed) -> Result<ObjectId> {
+    pub(super) fn snapshot(&self, goal: &Goal, observed: &Observed) -> Result<ObjectId> {
         let (repo, Observed { scan, base_tree, .. }) = (&self.repo, observed);
         let edits: Vec<_> = scan.seen.edits(&observed.forgiven).cloned().collect();
         let branch = repo.tip(&Branch::of_goal(&goal.run, &goal.id))?;
@@ -29,17 +29,12 @@ impl Context {
     }
 
     /// A commit of `tree` that keeps `parents` within reach.
-    pub(in crate::ops) fn commit_work(
-        &self,
-        goal: &Goal,
-        tree: ObjectId,
-        parents: &[ObjectId],
-    ) -> Result<ObjectId> {
+    pub(super) fn commit_work(&self, goal: &Goal, tree: ObjectId, parents: &[ObjectId]) -> Result<ObjectId> {
         self.repo.commit(tree, parents, &format!("The work of {}/{}", goal.run, goal.id), self.now())
     }
 
     /// The refs that keep work of a goal, with their numbers, oldest first.
-    pub(in crate::ops) fn saved_refs(&self, goal: &Goal) -> Result<Vec<(usize, String)>> {
+    pub(super) fn saved_refs(&self, goal: &Goal) -> Result<Vec<(usize, String)>> {
         let prefix = prefix_of(goal);
         let numbered = |(name, _): (String, _)| Some((name.parse().ok()?, format!("{prefix}{name}")));
         let mut refs: Vec<_> = self.repo.references(&prefix)?.into_iter().filter_map(numbered).collect();
@@ -48,7 +43,7 @@ impl Context {
     }
 
     /// Keeps `commit` under a new ref, and gives its name.
-    pub(in crate::ops) fn save_work(&self, goal: &Goal, commit: ObjectId, lock: &Lock) -> Result<String> {
+    pub(super) fn save_work(&self, goal: &Goal, commit: ObjectId, lock: &Lock) -> Result<String> {
         let number = self.saved_refs(goal)?.last().map_or(1, |(number, _)| number + 1);
         let name = format!("{}{number}", prefix_of(goal));
         let create = [RefEdit::Swap { name: name.clone(), old: None, new: commit }];

@@ -3,8 +3,6 @@
 //! The move is worked out in memory, saved under a ref and put on the record before any file
 //! changes, so that a retry can finish it.
 
-mod saving;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
