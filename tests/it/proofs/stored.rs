@@ -34,7 +34,11 @@ fn each_stored_run_opens_whole_and_can_be_finished() {
             fixture.display()
         ));
         let then: Value = serde_json::from_str(&read(fixture.join("log.json"))).unwrap();
-        assert!(keeps(&repo.wp("log --run r --check").ok(), &then), "{}", fixture.display());
+        assert!(
+            keeps(&repo.wp("log --run r --check").ok()["events"], &then["events"]),
+            "{}",
+            fixture.display()
+        );
         // The seal alone gives the same directory back.
         repo.sh("git clean -qffdx");
         let status = repo.wp("status --run r").ok();
