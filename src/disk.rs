@@ -148,6 +148,29 @@ pub fn replace(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft))).at(path)
 }
 
+/// Replaces a file of the user's in one step, with no lock. Its permissions stay.
+pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    let directory = parent(path);
+    fs::create_dir_all(directory).at(directory)?;
+    let mut draft = tempfile::Builder::new()
+        .permissions(fs::Permissions::from_mode(0o666))
+        .tempfile_in(directory)
+        .at(path)?;
+    if let Some(old) = fs::symlink_metadata(path).if_there(path)?.filter(fs::Metadata::is_file) {
+        draft.as_file().set_permissions(old.permissions()).at(path)?;
+    }
+    draft.write_all(bytes).and_then(|()| draft.as_file().sync_all()).at(path)?;
+    draft.persist(path).map(drop).at(path)
+}
+
+/// `path`, with the home directory in place of a leading `~`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .zip(std::env::home_dir())
+        .map_or(path.to_owned(), |(rest, home)| home.join(rest))
+}
+
 /// The directory that holds `path`.
 pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
@@ -155,11 +178,15 @@ pub fn parent(path: &Path) -> &Path {
 
 /// Reads a file, unless it is past `limit`.
 pub fn read_within(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
-    let Some(file) = File::open(path).if_there(path)? else { return Ok(None) };
+    File::open(path).if_there(path)?.map(|file| read_opened(file, path, limit)).transpose()
+}
+
+/// Reads the file that was opened at `path`, unless it is past `limit`.
+pub fn read_opened(file: File, path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(limit.most + 1).read_to_end(&mut bytes).at(path)?;
     limit.check(bytes.len()).map_err(|error| error.about(path.display()))?;
-    Ok(Some(bytes))
+    Ok(bytes)
 }
 
 /// Reads a regular file. Anything else, such as a link or a FIFO, counts as missing.

@@ -28,6 +28,15 @@ mod linux {
         let _ = rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed);
     }
 
+    /// Whether this process ignores the signal with this number.
+    pub fn ignores_signal(number: i32) -> bool {
+        let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+        let mask = status
+            .lines()
+            .find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+        mask.is_some_and(|mask| mask >> (number - 1) & 1 == 1)
+    }
+
     /// Syncs the whole file system that holds `file`.
     pub fn sync_file_system(file: &File) -> io::Result<()> {
         Ok(rustix::fs::syncfs(file)?)
@@ -71,6 +80,12 @@ mod portable {
     /// Starts writing a file out, where the system can.
     pub fn start_writeback(_file: &File) {}
 
+    /// Whether this process ignores the signal with this number. A shell inherits that, and survives it.
+    pub fn ignores_signal(number: i32) -> bool {
+        let trial = crate::process::command("sh").args(["-c", &format!("kill -{number} $$")]).status();
+        trial.is_ok_and(|status| status.success())
+    }
+
     /// Syncs the whole file system that holds `file`.
     pub fn sync_file_system(file: &File) -> io::Result<()> {
         rustix::fs::sync();
@@ -113,6 +128,12 @@ mod tests {
         sleeper.kill().and_then(|()| sleeper.wait()).unwrap();
         assert_eq!(seen, [true, true]);
         assert!(!in_use(&path));
+    }
+
+    #[test]
+    fn both_ways_tell_a_signal_that_is_not_ignored() {
+        let number = signal_hook::consts::SIGUSR1;
+        assert_eq!([ignores_signal(number), portable::ignores_signal(number)], [false, false]);
     }
 
     #[test]

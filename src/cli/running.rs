@@ -14,6 +14,7 @@ use crate::{
         exec::{Exec, Signals},
         heartbeat::Heartbeat,
     },
+    platform,
     render::{self, Text},
 };
 
@@ -70,18 +71,11 @@ fn drive(session: &Session, request: Drive) -> Result<ExitCode> {
 
 /// Catches these signals, so that they are passed on and do not end this process.
 fn relay(numbers: &[i32]) -> Result<Signals> {
-    let wanted = numbers.iter().filter(|&&number| number != SIGHUP || !ignores_hangups());
+    // A handler would undo what `nohup` has done.
+    let wanted = numbers.iter().filter(|&&number| number != SIGHUP || !platform::ignores_signal(number));
     let (mut caught, signals) =
         (signal_hook::iterator::Signals::new(wanted).at("signals")?, Signals::default());
     let relayed = signals.clone();
     std::thread::spawn(move || caught.forever().for_each(|number| relayed.raise(number)));
     Ok(signals)
-}
-
-/// Whether we run under `nohup`, as far as the system tells. A handler would undo that.
-fn ignores_hangups() -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask =
-        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }

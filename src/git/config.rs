@@ -1,12 +1,19 @@
 //! Git's configuration, as git itself reads it.
 
-use std::{collections::BTreeMap, env, fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env,
+    ffi::OsStr,
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
 
 use bstr::ByteSlice;
 
 use super::{Checkout, Repo, hashing::may_filter};
 use crate::{
-    Result,
+    Result, disk,
     error::At,
     model::{
         event::Settings,
@@ -14,26 +21,37 @@ use crate::{
     },
 };
 
+/// The keys whose values are paths, as git lists them.
+const PATH_KEYS: [&[u8]; 3] = [b"core.hookspath", b"core.attributesfile", b"core.excludesfile"];
+
 /// The configuration of one checkout.
 pub struct GitConfig {
     values: BTreeMap<String, String>,
+    /// What it was read from, and the hooks and rules that it points at. A relative path is the checkout's own.
+    pub files: BTreeSet<PathBuf>,
     checkout: Checkout,
     info_dir: PathBuf,
 }
 
 impl GitConfig {
     /// Reads the configuration of `checkout`, whose repository is at `common_dir`.
-    pub fn read(checkout: &Checkout, common_dir: &std::path::Path) -> Result<Self> {
-        let listing = checkout.git(&["config", "--list", "-z"]).run()?;
-        let pair = |entry: &[u8]| {
+    pub fn read(checkout: &Checkout, common_dir: &Path) -> Result<Self> {
+        let listing = checkout.git(&["config", "--list", "--show-origin", "-z"]).run()?;
+        let (mut values, mut files) = (BTreeMap::new(), BTreeSet::new());
+        let mut fields = listing.split_str("\0");
+        while let Some((origin, entry)) = fields.next().zip(fields.next()) {
             let (key, value) = entry.split_once_str("\n").unwrap_or((entry, b"true"));
-            (key.to_str_lossy().into_owned(), value.to_str_lossy().into_owned())
-        };
-        Ok(Self {
-            values: listing.split_str("\0").map(pair).collect(),
-            checkout: checkout.clone(),
-            info_dir: common_dir.join("info"),
-        })
+            let named = [origin.strip_prefix(b"file:"), PATH_KEYS.contains(&key).then_some(value)];
+            files.extend(
+                named
+                    .into_iter()
+                    .flatten()
+                    .filter(|path| !path.is_empty())
+                    .map(|path| disk::expand_home(Path::new(OsStr::from_bytes(path)))),
+            );
+            values.insert(key.to_str_lossy().into_owned(), value.to_str_lossy().into_owned());
+        }
+        Ok(Self { values, files, checkout: checkout.clone(), info_dir: common_dir.join("info") })
     }
 
     fn text(&self, key: &str) -> Option<&str> {
@@ -48,9 +66,8 @@ impl GitConfig {
     /// The user's own file of this kind, then the repository's in `info/`.
     fn rules(&self, key: &str, users: &str, repositorys: &str) -> Result<String> {
         let xdg = env::var_os("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-        let own = match self.text(key).map(|path| (path, path.strip_prefix("~/"))) {
-            Some((_, Some(rest))) => env::home_dir().map(|home| home.join(rest)),
-            Some((path, None)) => Some(self.checkout.dir.join(path)),
+        let own = match self.text(key) {
+            Some(path) => Some(self.checkout.dir.join(disk::expand_home(Path::new(path)))),
             None => {
                 xdg.or_else(|| Some(env::home_dir()?.join(".config"))).map(|dir| dir.join("git").join(users))
             }

@@ -19,7 +19,8 @@ use crate::{
     model::{ids::ObjectId, tree::Node},
 };
 
-const SECOND: i64 = 1_000_000_000;
+/// In the unit of a stamp.
+pub const SECOND: i64 = 1_000_000_000;
 
 /// What `lstat` says of a file. No write leaves it as it was, since nobody can set a ctime back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -28,7 +28,7 @@ pub use self::{
     config::GitConfig,
     hashing::Candidate,
     history::History,
-    index::{IndexFile, Stamp},
+    index::{IndexFile, SECOND, Stamp},
     merge::has_markers,
     objects::git_order,
     patch::FilePatch,

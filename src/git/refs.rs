@@ -44,6 +44,11 @@ impl RefEdit {
 }
 
 impl Repo {
+    /// Whether all refs are kept in one table, and not in a file each.
+    pub fn has_reftable(&self) -> bool {
+        self.common_dir.join("reftable").is_dir()
+    }
+
     /// What a ref points at.
     pub fn reference(&self, name: &str) -> Result<Option<ObjectId>> {
         Ok(found(self.raw.refname_to_id(name))?.map(id))
@@ -100,7 +105,7 @@ impl Repo {
         lock: &Lock,
     ) -> Result<Batch> {
         let mut moved = Batch::default();
-        if self.common_dir.join("reftable").exists() {
+        if self.has_reftable() {
             let edits: Vec<_> =
                 targets.iter().map(|(name, target)| RefEdit::Set(name.clone(), *target)).collect();
             return self.update_refs(&edits, "work-package", batch, lock).map(|()| moved);

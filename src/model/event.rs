@@ -77,7 +77,7 @@ pub struct Place {
     /// Git's name for the worktree. The main checkout's is empty.
     pub name: String,
     /// Whether the target existed when the goal started.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub had_target: bool,
     /// The ref that the target followed when the goal started.
     pub upstream: Option<String>,
@@ -167,6 +167,12 @@ pub enum AgentRole {
     Worker,
     /// It judges a round.
     Reviewer,
+}
+
+impl std::fmt::Display for AgentRole {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// One thing that happened to a goal.

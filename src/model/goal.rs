@@ -363,6 +363,11 @@ impl Goal {
         self.open_findings().filter(|finding| self.spec.policy.blocking.contains(&finding.remark.severity))
     }
 
+    /// The files that a rebase has left in conflict since the latest round.
+    pub fn conflicts(&self) -> impl Iterator<Item = &RepoPath> {
+        self.rebase.iter().flat_map(|(rebase, _)| rebase.conflicts.keys())
+    }
+
     /// Whether other goals must keep out of its scope.
     pub fn holds_scope(&self) -> bool {
         self.base.is_some() && !self.status.is_finished()

@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{Confidence, Digest, Invocation, ObjectId},
+    path::RepoPath,
+    text::joined,
     verdict::{Remark, Verdict},
 };
 
@@ -75,6 +77,9 @@ pub struct TestResult {
     pub timed_out: bool,
     /// Whether it changed the tree.
     pub changed_tree: bool,
+    /// The first of the files that it changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_paths: Vec<RepoPath>,
     /// How long it ran.
     pub duration_ms: u64,
     /// Its output, by path in the package.
@@ -87,7 +92,8 @@ impl fmt::Display for TestResult {
         match self.exit_code {
             _ if self.passed => f.write_str("passed"),
             _ if self.timed_out => f.write_str("timed out"),
-            Some(0) => f.write_str("changed the frozen tree"),
+            Some(0) if self.changed_paths.is_empty() => f.write_str("changed the frozen tree"),
+            Some(0) => write!(f, "changed the frozen tree, in {}", joined(&self.changed_paths, ", ")),
             Some(code) => write!(f, "exited {code}"),
             None => f.write_str("was ended by a signal"),
         }

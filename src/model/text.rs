@@ -7,13 +7,22 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
     let bad = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
     match bad {
-        None => Ok(text.replace("\r\n", "\n").replace('\r', "\n")),
+        None => Ok(with_line_feeds(&text)),
         Some(at) => Err(Error::new(
             Code::BadInput,
             format!("line {} is not UTF-8 text", line_at(text.as_bytes(), at)),
             "Save the file as UTF-8.",
         )),
     }
+}
+
+/// As [`decode`], for a file into which any output may have been pasted.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    with_line_feeds(&encoding_rs::UTF_8.decode(bytes).0)
+}
+
+fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The number of the line that holds the byte at `offset`.

@@ -143,8 +143,8 @@ impl<'a> Message<'a> {
                 &failure.log,
             )?;
         }
-        if let Some((rebase, _)) = goal.rebase.as_ref().filter(|(rebase, _)| !rebase.conflicts.is_empty()) {
-            let paths: Vec<_> = rebase.conflicts.keys().collect();
+        let paths: Vec<_> = goal.conflicts().collect();
+        if !paths.is_empty() {
             self.say(format!("A rebase left conflicts to resolve in: {}", one_line(&some_of(&paths))));
         }
         Ok(())
@@ -229,8 +229,11 @@ impl<'a> Message<'a> {
     /// The text of a package file. A patch keeps its line endings, which are part of the change.
     fn read(&self, name: &str) -> Result<String> {
         let bytes = crate::disk::read_regular(&self.package.path(name))?.unwrap_or_default();
-        let decoded = text::decode(&bytes).ok().filter(|_| !name.ends_with(forms::PATCH));
-        Ok(decoded.unwrap_or_else(|| String::from_utf8_lossy(&bytes).into_owned()))
+        Ok(if name.ends_with(forms::PATCH) {
+            String::from_utf8_lossy(&bytes).into_owned()
+        } else {
+            text::decode_lossy(&bytes)
+        })
     }
 
     /// Adds a document, inside a fence that nothing in it can close.

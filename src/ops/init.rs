@@ -1,13 +1,6 @@
 //! `init`: sets a checkout up for agents, and approves the configuration's commands.
 
-use std::{
-    collections::BTreeSet,
-    env,
-    fs::{self, Permissions},
-    io::Write,
-    os::unix::fs::PermissionsExt,
-    path::Path,
-};
+use std::{collections::BTreeSet, env, path::Path};
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
@@ -16,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Error, Result, disk,
-    error::At,
     model::{
         config::CONFIG_FILE,
         hosts::{HOOK_COMMAND, Host, SHARED_SKILLS},
@@ -206,18 +198,7 @@ impl Plan<'_> {
     }
 }
 
-/// Replaces a file of the user's in one step. Its permissions stay, and so does a link to it.
+/// Writes a file of the user's. A link to it stays a link.
 fn save(path: &Path, text: &str) -> Result<()> {
-    let path = destination(path).unwrap_or_else(|| path.to_owned());
-    let directory = disk::parent(&path);
-    fs::create_dir_all(directory).at(directory)?;
-    let mut draft = tempfile::Builder::new()
-        .permissions(Permissions::from_mode(0o666))
-        .tempfile_in(directory)
-        .at(directory)?;
-    if let Some(old) = fs::metadata(&path).if_there(&path)? {
-        draft.as_file().set_permissions(old.permissions()).at(&path)?;
-    }
-    draft.write_all(text.as_bytes()).and_then(|()| draft.as_file().sync_all()).at(&path)?;
-    draft.persist(&path).map(drop).at(&path)
+    disk::save(destination(path).as_deref().unwrap_or(path), text.as_bytes())
 }

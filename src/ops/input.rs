@@ -1,10 +1,11 @@
 //! Files and arguments that several verbs take.
 
-use std::{fs::File, io::Read, path::Path};
+use std::{fs::File, path::Path};
 
 use super::Context;
 use crate::{
-    Code, Error, Result,
+    Code, Error, Result, disk,
+    error::At,
     model::{
         event::Spec,
         ids::{Branch, GoalId, ObjectId, RunId},
@@ -20,17 +21,15 @@ use crate::{
 impl Context {
     /// A file that the caller names.
     pub(crate) fn read(&self, path: &Path, limit: Limit) -> Result<Vec<u8>> {
-        let mut bytes = Vec::new();
-        File::open(self.dir.join(path))
-            .and_then(|file| file.take(limit.most + 1).read_to_end(&mut bytes))
-            .map_err(|error| {
-                let hint = format!(
-                    "Name a file that can be read. A relative path starts from {}.",
-                    self.dir.display()
-                );
-                Error::new(Code::BadInput, format!("{}: {error}", path.display()), hint)
-            })?;
-        limit.check(bytes.len()).map(|()| bytes).map_err(|error| error.about(path.display()))
+        let read =
+            File::open(self.dir.join(path)).at(path).and_then(|file| disk::read_opened(file, path, limit));
+        read.map_err(|error| match error.code() {
+            Code::Io => error.coded(Code::BadInput).hinting(format!(
+                "Name a file that can be read. A relative path starts from {}.",
+                self.dir.display()
+            )),
+            _ => error,
+        })
     }
 
     pub(crate) fn read_text(&self, path: &Path, limit: Limit) -> Result<String> {
@@ -64,6 +63,14 @@ impl Context {
             None => self.repo.head()?,
         };
         let onto_tip = onto.as_ref().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
+        if let Some(branch) = onto.as_ref().filter(|_| onto_tip.is_none())
+            && self
+                .repo
+                .reference(&format!("refs/remotes/origin/{branch}"))?
+                .is_some_and(|tip| Some(tip) != head.commit)
+        {
+            self.progress().warn(&format!("there is no local branch {branch}, so it will be made from HEAD; to build on origin/{branch}, run `git branch {branch} origin/{branch}` first"));
+        }
         let commit = head.commit.or(onto_tip).ok_or_else(|| {
             Error::new(
                 Code::NoCommit,

@@ -3,8 +3,6 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    io::Write,
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
@@ -176,15 +174,11 @@ impl Page {
 impl Dossier {
     /// Writes the page. A regular file is replaced in one step, so a reader never sees half of one.
     pub fn save(&self, html: &str) -> Result<Paged> {
-        let (path, directory) = (&self.page_path, disk::parent(&self.page_path));
+        let path = &self.page_path;
         if self.named && path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
             fs::write(path, html).at(path)?;
         } else {
-            fs::create_dir_all(directory).at(directory)?;
-            let readable = fs::Permissions::from_mode(0o666);
-            let mut draft = tempfile::Builder::new().permissions(readable).tempfile_in(directory).at(path)?;
-            draft.write_all(html.as_bytes()).at(path)?;
-            draft.persist(path).at(path)?;
+            disk::save(path, html.as_bytes())?;
         }
         Ok(Paged { run_id: self.run_id.clone(), page_path: path.clone(), bytes: html.len() })
     }
@@ -232,6 +226,5 @@ fn or_why<T>(result: Result<T>) -> Read<T> {
 
 /// A document as text, in whatever form it was saved, and without its secrets.
 fn readable(bytes: &[u8]) -> String {
-    let text = text::decode(bytes).unwrap_or_else(|_| encoding_rs::UTF_8.decode(bytes).0.into_owned());
-    secret::redact(&text)
+    secret::redact(&text::decode_lossy(bytes))
 }

@@ -63,8 +63,7 @@ impl Operation for Rebase {
             held.finish_rebase(&rebase)?;
         }
         let goal = held.goal();
-        let conflicts: Vec<_> =
-            goal.rebase.iter().flat_map(|(rebase, _)| rebase.conflicts.keys().cloned()).collect();
+        let conflicts: Vec<_> = goal.conflicts().cloned().collect();
         if !conflicts.is_empty() {
             let warning = format!("the worker has conflicts to resolve in {}", some_of(&conflicts));
             context.progress().warn(&warning);

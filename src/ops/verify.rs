@@ -15,6 +15,7 @@ use crate::{
         gates::{Attempt, Step},
         guard::Forgiven,
         ids::{GoalId, ObjectId},
+        path::RepoPath,
         round::{TestResult, TestRun},
         scope::Scope,
         secret,
@@ -22,6 +23,9 @@ use crate::{
     },
     workspace::{Keep, Look, Workspace},
 };
+
+/// A command may write thousands of files, and its result is on the record for good.
+const FILES_NAMED: usize = 5;
 
 /// Run the goal's verification commands, and keep the result
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -88,13 +92,14 @@ impl Held<'_> {
     /// Runs the commands in the goal's workspace, which equals the latest round.
     pub(super) fn test_workspace(&mut self) -> Result<TestRun> {
         let checkout = self.context.workspace(self.goal())?.checkout;
-        let tree = self.goal().rounds.last().expect("the gates want a round").frozen.tree;
+        let frozen = self.goal().rounds.last().expect("the gates want a round").frozen.clone();
         let changed = |held: &Held| match held.is_edited() {
+            Ok(false) => Ok(None),
+            Err(error) if error.code().exit() < 3 => Err(error),
             // The guard passed before the command, so what it refuses now is the command's doing.
-            Err(error) if error.code().exit() >= 3 => Ok(true),
-            answer => answer,
+            _ => Ok(Some(held.context.late_edits(held.goal(), &frozen).unwrap_or_default())),
         };
-        Ok(TestRun { tree, clean: false, results: self.run_commands(&checkout, changed)? })
+        Ok(TestRun { tree: frozen.tree, clean: false, results: self.run_commands(&checkout, changed)? })
     }
 
     /// Runs the commands in a checkout of `commit` that has had nothing but its provisions.
@@ -105,7 +110,7 @@ impl Held<'_> {
         let results = site.borrow(commit, false, site.config.spares, |workspace| {
             let forgiven =
                 context.provision(&goal, workspace, tree, |_| false, context.options.launcher.clone())?;
-            self.run_commands(&workspace.checkout, |_| is_changed(workspace, tree, &forgiven))
+            self.run_commands(&workspace.checkout, |_| changes_in(workspace, tree, &forgiven))
         })?;
         Ok(TestRun { tree, clean: true, results })
     }
@@ -118,10 +123,11 @@ impl Held<'_> {
         Ok(commands)
     }
 
+    /// `changed` gives the files that differ after a command, if the tree does.
     fn run_commands(
         &mut self,
         checkout: &Checkout,
-        changed: impl Fn(&Held) -> Result<bool>,
+        changed: impl Fn(&Held) -> Result<Option<Vec<RepoPath>>>,
     ) -> Result<Vec<TestResult>> {
         let (context, commands) = (self.context, self.trusted_commands()?);
         let shell = context.shell(self.goal(), context.options.launcher.clone())?;
@@ -134,7 +140,8 @@ impl Held<'_> {
         for command in commands {
             context.progress().phase(&format!("Verifying: {command}"));
             let ran = shell.run(checkout, &command)?;
-            let (changed_tree, log) = (changed(self)?, format!("{stem}{}.log", earlier + results.len() + 1));
+            let (changes, log) = (changed(self)?, format!("{stem}{}.log", earlier + results.len() + 1));
+            let changed_tree = changes.is_some();
             self.package.attach(&[&log], ran.log);
             results.push(TestResult {
                 command: secret::redact(&command),
@@ -142,6 +149,7 @@ impl Held<'_> {
                 exit_code: ran.status.and_then(|status| status.code()),
                 timed_out: ran.status.is_none(),
                 changed_tree,
+                changed_paths: changes.into_iter().flatten().take(FILES_NAMED).collect(),
                 duration_ms: ran.elapsed.as_millis() as u64,
                 log,
             });
@@ -179,9 +187,10 @@ impl Held<'_> {
     }
 }
 
-/// Whether a pristine checkout no longer holds `tree`.
-fn is_changed(workspace: &Workspace, tree: ObjectId, forgiven: &Forgiven) -> Result<bool> {
+/// The files in which a pristine checkout differs from `tree`, if it does.
+fn changes_in(workspace: &Workspace, tree: ObjectId, forgiven: &Forgiven) -> Result<Option<Vec<RepoPath>>> {
     let scan =
         workspace.scan(Look { base: tree, scope: &Scope::default(), keep: Keep::Nothing, rehash: false })?;
-    Ok(scan.seen.edits(forgiven).next().is_some())
+    let paths: Vec<_> = scan.seen.edits(forgiven).map(|change| change.path.clone()).collect();
+    Ok(Some(paths).filter(|paths| !paths.is_empty()))
 }

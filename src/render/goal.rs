@@ -8,11 +8,12 @@ use crate::{
     ops::{
         check::Checked, clean::Cleaned, comment::Commented, decide::Decided, diff::Diffed,
         heartbeat::Claimed, land::Landed, rebase::Rebased, record::Recorded, review::Reviewed, scope::Scoped,
-        start::Started, verdict::VerdictTaken, verify::Verified,
+        start::Started, status::Standing, verdict::VerdictTaken, verify::Verified,
     },
 };
 
-pub(super) fn style_of(status: Status) -> Style {
+pub(super) fn style_of(standing: impl Into<Standing>) -> Style {
+    let Standing::Is(status) = standing.into() else { return BAD };
     match status {
         Status::Verified => GOOD,
         Status::InProgress | Status::Implemented => BUSY,

@@ -1,8 +1,9 @@
 //! The progress and the summary of `drive`.
 
-use anstyle::Style;
-
-use super::text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN};
+use super::{
+    goal::style_of,
+    text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN},
+};
 use crate::{
     model::{goal::Status, text::counted},
     ops::{
@@ -10,16 +11,6 @@ use crate::{
         status::Standing,
     },
 };
-
-fn style_of(status: Status) -> Style {
-    match status {
-        Status::Verified => GOOD,
-        Status::Failed => BAD,
-        Status::Blocked => WARN,
-        Status::InProgress | Status::Implemented => BUSY,
-        Status::Ready | Status::Cancelled => DIM,
-    }
-}
 
 /// One line, without its end.
 impl Render for Milestone {
@@ -62,10 +53,6 @@ impl Render for Driven {
 }
 
 fn summarise(text: &mut Text, goal: &DrivenGoal, width: usize) {
-    let style = match goal.status {
-        Standing::Is(status) => style_of(status),
-        Standing::Tampered => BAD,
-    };
     let facts = [
         (goal.round > 0).then(|| format!("round {}", goal.round)),
         goal.landed_commit.map(|commit| format!("landed as {}", commit.short())),
@@ -74,7 +61,7 @@ fn summarise(text: &mut Text, goal: &DrivenGoal, width: usize) {
         goal.reason.clone(),
     ];
     text.put(PLAIN, format!("  {:<width$}  ", goal.goal_id))
-        .put(style, format!("{:<11}  ", goal.status.to_string()))
+        .put(style_of(goal.status), format!("{:<11}  ", goal.status.to_string()))
         .line(facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
     if let Some(next) = goal.next.as_ref().filter(|_| goal.reason.is_some()) {
         text.put(DIM, format!("  {:<width$}  next: ", "")).line(next);

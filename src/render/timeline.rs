@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{
-        event::{AgentRole, Event},
+        event::Event,
         ids::{Confidence, Invocation},
         run::RunEvent,
         text::{counted, joined},
@@ -75,7 +75,6 @@ pub fn describe(event: &Event) -> String {
         Event::Cancelled { reason } => format!("cancelled{}", because(reason)),
         Event::Commented { text } => format!("comment: {text}"),
         Event::Executed { role, invocation, program, exit, millis, confined } => {
-            let role = if *role == AgentRole::Worker { "worker" } else { "reviewer" };
             format!(
                 "{role} {program} ran{} as {invocation}, and exited {exit} after {millis} ms",
                 if *confined { "" } else { " unconfined" }

@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result, disk,
     error::At,
-    git::{IndexFile, Repo, Stamp, git_order},
+    git::{IndexFile, Repo, SECOND, Stamp, git_order},
     model::{
         event::Settings,
         ids::{Digest, ObjectId},
@@ -35,7 +35,6 @@ use crate::{
 
 pub const ATTRIBUTES: &[u8] = b".gitattributes";
 const MAGIC: &[u8] = b"work-package scan record 1\n";
-const SECOND: i64 = 1_000_000_000;
 
 /// A trusted stamp.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! Brings a worktree's files to a tree: afresh, or by changing only what differs in a spare.
 
 use std::{
+    collections::HashSet,
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
@@ -18,15 +19,14 @@ use super::{
 use crate::{
     Progress, Result, disk,
     error::At,
-    git::{GitConfig, Stamp},
+    git::{GitConfig, SECOND, Stamp},
     model::{
         ids::{Digest, ObjectId},
         path::RepoPath,
+        tree::Mode,
     },
     process::joined,
 };
-
-const SECOND: i64 = 1_000_000_000;
 
 impl Workspace<'_> {
     /// All that decides how a checkout here comes out, beyond the pinned settings. A sparse
@@ -101,9 +101,9 @@ impl Workspace<'_> {
                 .at(&place)?;
             fs::set_permissions(&place, fs::Permissions::from_mode(fresh.mode)).at(&place)?;
         }
-        let in_the_way: std::collections::HashSet<_> =
+        let in_the_way: HashSet<_> =
             walk.missing.iter().flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect();
-        let is_directory = |mode: &Option<_>| *mode == Some(crate::model::tree::Mode::Tree);
+        let is_directory = |mode: &Option<_>| *mode == Some(Mode::Tree);
         let (kept, extras): (Vec<_>, Vec<_>) = walk
             .extras
             .iter()

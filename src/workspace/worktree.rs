@@ -61,10 +61,7 @@ impl<'a> Site<'a> {
     /// The site at `root`, which is relative to the main checkout, or else beside the repository.
     pub fn new(repo: &'a Repo, root: Option<&Path>, config: &'a Config, progress: &'a dyn Progress) -> Self {
         let root = match root {
-            Some(root) => match (root.strip_prefix("~"), std::env::home_dir()) {
-                (Ok(rest), Some(home)) => home.join(rest),
-                _ => repo.home.join(root),
-            },
+            Some(root) => repo.home.join(disk::expand_home(root)),
             None => {
                 let is_superproject =
                     |above: &&Path| above.join(".gitmodules").is_file() && above.join(".git").exists();

@@ -7,6 +7,10 @@ use crate::model::{
     text::{counted, some_of},
 };
 
+/// The way out for a goal that has started, and whose dependency is cancelled.
+const ORPHANED: &str =
+    "A cancelled goal satisfies no dependency: cancel this one too, and plan its work as a new goal.";
+
 /// The goals among `stands_on` whose verified tree is no longer the one that was built on.
 fn reworked<'a>(
     board: &Board,
@@ -35,10 +39,11 @@ pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
         (_, Some(base)) => (&goal.id, reworked(board, &base.stands_on)),
     };
     stale.first()?;
-    refuse(
-        format!("{id} stands on work of {} that was since reworked or cancelled", some_of(&stale)),
-        format!("Run `work-package rebase --run {} --goal {id}`, and review the result.", goal.run),
-    )
+    let hint = match goal.base.is_some() && awaits_cancelled(goal, board) {
+        true => ORPHANED.to_owned(),
+        false => format!("Run `work-package rebase --run {} --goal {id}`, and review the result.", goal.run),
+    };
+    refuse(format!("{id} stands on work of {} that was since reworked or cancelled", some_of(&stale)), hint)
 }
 
 /// Whether a dependency is cancelled, so that waiting for it is of no use.
@@ -63,9 +68,7 @@ pub fn dependency_unmet(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
         (true, None) => {
             "A cancelled goal satisfies no dependency: import the plan again without it, or cancel this one too."
         }
-        (true, Some(_)) => {
-            "A cancelled goal satisfies no dependency: cancel this one too, and plan its work as a new goal."
-        }
+        (true, Some(_)) => ORPHANED,
     };
     let unmet: Vec<_> = unmet.into_iter().map(|id| format!("{id} ({})", status(id))).collect();
     refuse(format!("{} waits for {}", goal.id, some_of(&unmet)), hint)

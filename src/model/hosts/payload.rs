@@ -176,7 +176,7 @@ mod tests {
 
     #[test]
     fn a_mutated_payload_gives_usable_paths_or_a_reason() {
-        let long = std::env::var("WORK_PACKAGE_LONG").is_ok_and(|value| value == "1");
+        let long = std::env::var_os("WORK_PACKAGE_LONG").is_some();
         let mut random = fastrand::Rng::with_seed(6);
         let (mut read, mut refused) = (0, 0);
         for _ in 0..if long { 2_000_000 } else { 5_000 } {

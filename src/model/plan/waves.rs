@@ -3,13 +3,14 @@
 use std::{
     collections::{BTreeSet, HashMap},
     num::NonZeroUsize,
+    sync::LazyLock,
 };
 
 use serde::Serialize;
 
 use super::{Fault, graph::Graph};
 use crate::model::{
-    goal::Goal,
+    goal::{Goal, Status},
     ids::GoalId,
     overlap::{Footprint, ScopeIndex},
     scope::Scope,
@@ -31,8 +32,11 @@ pub struct Task<'a> {
 impl<'a> Task<'a> {
     /// The task that `goal` is.
     pub fn of(goal: &'a Goal) -> Self {
+        static NOTHING: LazyLock<Scope> = LazyLock::new(Scope::default);
         let spec = &goal.spec;
-        Self { id: &goal.id, after: &spec.after, scope: &spec.paths, max_parallel: spec.policy.max_parallel }
+        // A cancelled goal holds no other back by its scope.
+        let scope = if goal.status == Status::Cancelled { &NOTHING } else { &spec.paths };
+        Self { id: &goal.id, after: &spec.after, scope, max_parallel: spec.policy.max_parallel }
     }
 
     fn limit(&self) -> usize {

@@ -12,7 +12,10 @@ use crate::{
         goal::Goal,
         ids::{Digest, GoalId, RunId},
     },
-    ops::{Context, Who, diff::files_of},
+    ops::{
+        Context, Who,
+        diff::{files_of, text_of},
+    },
     store::{Depth, Run},
 };
 
@@ -106,9 +109,7 @@ fn set_aside(path: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
 fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
     match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        Some(round) => {
-            Ok(files_of(&context.repo, &round.frozen)?.into_iter().flat_map(|file| file.text).collect())
-        }
+        Some(round) => files_of(&context.repo, &round.frozen).map(text_of),
         None => {
             Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
                 .into_bytes())

@@ -14,7 +14,7 @@ use crate::{
     },
     ops::{
         Operation, Who,
-        exec::{Assignment, Executed, Session, name_of, outbox},
+        exec::{Assignment, Executed, Session, outbox},
         handoff::Handoff,
     },
     store::Package,
@@ -79,10 +79,8 @@ impl Pilot<'_> {
         let ran = session.run(&command, self.course.sandbox.as_ref(), Some(assignment), &request.signals)?;
         // The shell could not run the command. That is no fault of the goal, so it is not quarantined.
         if matches!(ran.exit, 126 | 127) {
-            let hint = format!(
-                "Mend --{}. It runs in the goal's worktree, so name a script by its full path.",
-                name_of(role)
-            );
+            let hint =
+                format!("Mend --{role}. It runs in the goal's worktree, so name a script by its full path.");
             return Err(Error::usage(self.fault(role, &ran).unwrap_or_default(), hint));
         }
         Ok(ran)
@@ -97,11 +95,7 @@ impl Pilot<'_> {
             None => return None,
         };
         let log = ran.log_path.as_ref().and_then(|log| log.strip_prefix(&self.context.repo.home).ok());
-        Some(format!(
-            "the {} {what}; see {}",
-            name_of(role),
-            log.map_or("its log".into(), |log| log.to_string_lossy())
-        ))
+        Some(format!("the {role} {what}; see {}", log.map_or("its log".into(), |log| log.to_string_lossy())))
     }
 }
 

@@ -47,16 +47,12 @@ pub fn of(goal: &Goal, entries: &[Entry<Event>], has_commands: bool) -> Turn {
     match newest_first.find(|event| ends_a_turn(event)) {
         Some(Event::Executed { .. }) => Turn::Freeze,
         Some(event @ Event::Commented { .. }) => work(goal, entries, returned(event)),
-        Some(Event::Rebased) => match goal.rebase.as_ref().filter(|(rebase, _)| !rebase.conflicts.is_empty())
-        {
-            Some((rebase, _)) => {
-                let paths: Vec<_> = rebase.conflicts.keys().collect();
-                Turn::Return(format!(
-                    "the target has moved, and the work conflicts with it in {}",
-                    some_of(&paths)
-                ))
-            }
-            None => Turn::Freeze,
+        Some(Event::Rebased) => match &goal.conflicts().collect::<Vec<_>>()[..] {
+            [] => Turn::Freeze,
+            paths => Turn::Return(format!(
+                "the target has moved, and the work conflicts with it in {}",
+                some_of(paths)
+            )),
         },
         Some(Event::Frozen { .. } | Event::Vouched { .. }) if goal.tree_has_failed() => {
             Turn::Return("this very tree has failed review, and has to change".to_owned())

@@ -109,14 +109,6 @@ impl Confine {
     }
 }
 
-/// The word for a role.
-pub(crate) fn name_of(role: AgentRole) -> &'static str {
-    match role {
-        AgentRole::Worker => "worker",
-        AgentRole::Reviewer => "reviewer",
-    }
-}
-
 /// Takes the lock that lets one of a kind run at a time, or refuses with `busy`.
 pub(super) fn sole(path: &Path, busy: String) -> Result<Lock> {
     // A child that another thread is just starting holds our last lock until its program is loaded.

@@ -21,7 +21,7 @@ pub(super) struct Outbox {
 
 /// Where the outbox of `role` is.
 pub(in crate::ops) fn directory(package: &Package, role: AgentRole) -> PathBuf {
-    package.path("outbox").join(super::name_of(role))
+    package.path("outbox").join(role.to_string())
 }
 
 impl Outbox {
@@ -33,7 +33,7 @@ impl Outbox {
         disk::remove_tree(&dir)?;
         fs::create_dir_all(&dir).at(&dir)?;
         let mut report = package.report()?;
-        let earlier = readable(&report);
+        let earlier = text::decode_lossy(&report);
         if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
             // The goal has been let go on since, and the old line must not block it again.
             report = quoting(&earlier, "status").into_bytes();
@@ -74,11 +74,6 @@ fn rescue_report(package: &Package) -> Result<()> {
         Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
         _ => Ok(()),
     }
-}
-
-/// A report as text. Output pasted into it may hold any bytes, which must not hide its status.
-pub(super) fn readable(report: &[u8]) -> String {
-    text::decode(report).unwrap_or_else(|_| String::from_utf8_lossy(report).into_owned())
 }
 
 /// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.

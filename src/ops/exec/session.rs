@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Executed, Signals, name_of,
+    Executed, Signals,
     outbox::{self, Outbox},
     sole,
     supervise::{Process, Unattended},
@@ -24,7 +24,7 @@ use crate::{
         gates::Step,
         goal::Status,
         ids::{Digest, Invocation},
-        secret,
+        secret, text,
     },
     ops::{
         Context, Operation, Who,
@@ -32,7 +32,7 @@ use crate::{
         verdict::GiveVerdict,
     },
     store::Package,
-    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry, has_reftable},
+    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
 };
 
 /// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
@@ -92,8 +92,8 @@ impl<'c> Session<'c> {
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
         let lock = sole(
-            &context.repo.local_dir().join(format!("locks/exec.{}.{}.{}", goal.run, goal.id, name_of(role))),
-            format!("a {} of {} is already running", name_of(role), goal.id),
+            &context.repo.local_dir().join(format!("locks/exec.{}.{}.{role}", goal.run, goal.id)),
+            format!("a {role} of {} is already running", goal.id),
         )?;
         let invocation = invocation.unwrap_or_else(|| context.new_invocation("exec"));
         Ok(Self { context, who, role, invocation, package, checkout, lock })
@@ -210,7 +210,7 @@ impl<'c> Session<'c> {
             }
             Some(branch) => Access::Commits(branch),
         };
-        if branch.is_some() && has_reftable(repo) {
+        if branch.is_some() && repo.has_reftable() {
             progress.warn(
                 "a reftable holds all refs together, so the target branch and the seals are not protected",
             );
@@ -227,12 +227,13 @@ impl<'c> Session<'c> {
         confinement: Option<Confinement>,
         outbox: &Outbox,
     ) -> Result<Process> {
-        let (goal, role) = (&self.package.goal, name_of(self.role));
+        let (goal, role) = (&self.package.goal, self.role.to_string());
         let scratch = self.context.repo.local_dir().join("locks");
         let mut process = Process::new(command, &self.checkout.dir, confinement, scratch)?;
         process.set("WORK_PACKAGE_RUN", goal.run.as_str());
         process.set("WORK_PACKAGE_GOAL", goal.id.as_str());
-        process.set("WORK_PACKAGE_ACTOR", self.who.actor.as_ref().map_or(role, |actor| actor.as_str()));
+        process
+            .set("WORK_PACKAGE_ACTOR", self.who.actor.as_ref().map_or(role.as_str(), |actor| actor.as_str()));
         process.set("WORK_PACKAGE_ROLE", role);
         process.set("WORK_PACKAGE_INVOCATION", self.invocation.as_str());
         process.set("WORK_PACKAGE_BRIEF", self.package.path(forms::BRIEF));
@@ -247,8 +248,7 @@ impl<'c> Session<'c> {
     /// A free name for the log, in the folder of the round that the agent works on.
     fn log_name(&self) -> String {
         let round = self.package.goal.rounds.len() + usize::from(self.role == AgentRole::Worker);
-        let mut names =
-            (1..).map(|number| forms::round_file(round, &format!("{}-{number}.log", name_of(self.role))));
+        let mut names = (1..).map(|number| forms::round_file(round, &format!("{}-{number}.log", self.role)));
         let is_free =
             |name: &String| !self.package.goal.files.contains_key(name) && !self.package.path(name).exists();
         names.find(is_free).expect("the numbers do not end")
@@ -267,7 +267,7 @@ impl<'c> Session<'c> {
     /// Puts the report in the package, and blocks the goal if it says so.
     fn take_report(&self, bytes: Vec<u8>) -> Result<Form> {
         disk::replace(&self.package.path(forms::REPORT), &bytes, 0o666)?;
-        if let Some(reason) = forms::report_blocker(&outbox::readable(&bytes)) {
+        if let Some(reason) = forms::report_blocker(&text::decode_lossy(&bytes)) {
             let details = Details { reason: Some(reason), ..Details::default() };
             Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
         }

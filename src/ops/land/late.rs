@@ -28,7 +28,8 @@ impl Context {
         late
     }
 
-    fn late_edits(&self, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>> {
+    /// The paths at which the workspace is no longer as it was frozen.
+    pub(in crate::ops) fn late_edits(&self, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>> {
         let observed = self.observe(goal, Keep::Nothing, false)?;
         let (now, reviewed) = (&observed.judgement.changes, self.repo.diff(observed.base_tree, frozen.tree)?);
         let added = now.iter().filter(|change| !holds(&reviewed, change));

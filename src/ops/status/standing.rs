@@ -14,6 +14,7 @@ use crate::{
         gates::{self, Attempt, Facts, Next, Signs, Step},
         goal::{Goal, Status},
         ids::{Actor, Branch, GoalId, ObjectId},
+        path::RepoPath,
         round::Finding,
     },
     ops::{Context, lineage::merge_ancestor},
@@ -30,6 +31,12 @@ pub enum Standing {
     /// Its status.
     #[serde(untagged)]
     Is(Status),
+}
+
+impl From<Status> for Standing {
+    fn from(status: Status) -> Self {
+        Self::Is(status)
+    }
 }
 
 impl std::fmt::Display for Standing {
@@ -58,6 +65,8 @@ pub struct GoalStatus {
     pub rounds_left: Option<usize>,
     /// Its open findings.
     pub open_findings: Vec<Finding>,
+    /// The files that a rebase has left in conflict since its latest round.
+    pub conflicts: Vec<RepoPath>,
     /// Its worker.
     pub worker: Option<Actor>,
     /// When its claim was last renewed, while its worker has it.
@@ -128,13 +137,14 @@ impl Survey<'_> {
             round: goal.rounds.len(),
             rounds_left: goal.rounds_left(),
             open_findings: goal.open_findings().cloned().collect(),
+            conflicts: goal.conflicts().cloned().collect(),
             worker: goal.worker.clone(),
             heartbeat_at,
             stale: signs.stale_claim,
             halt: goal.halt.clone(),
             retries: goal.retries,
             unreviewed: goal.is_unreviewed(),
-            target: goal.landed.as_ref().map(|(_, branch)| branch).or(goal.spec.target.as_ref()).cloned(),
+            target: goal.destination().cloned(),
             behind,
             landed_commit: landed_commit.filter(|_| !goal.spec.report_only),
             package_dir: package.dir.clone(),

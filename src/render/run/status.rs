@@ -15,7 +15,7 @@ use crate::{
     ops::status::{GoalStatus, Overview, RunStatus, Standing},
     render::{
         goal::style_of,
-        text::{BAD, BOLD, DIM, GOOD, PLAIN, Render, Text, WARN},
+        text::{BOLD, DIM, GOOD, PLAIN, Render, Text, WARN},
     },
 };
 
@@ -91,7 +91,6 @@ fn headline(run: &RunStatus, text: &mut Text) {
 }
 
 fn row(goal: &GoalStatus, width: usize, text: &mut Text) {
-    let style = if let Standing::Is(status) = goal.status { style_of(status) } else { BAD };
     let behind = goal.behind.filter(|behind| *behind > 0);
     let facts = [
         (goal.round > 0).then(|| format!("round {}", goal.round)),
@@ -103,7 +102,7 @@ fn row(goal: &GoalStatus, width: usize, text: &mut Text) {
     ];
     let facts = joined(facts.into_iter().flatten(), ", ");
     text.put(BOLD, format!("  {:width$}", goal.goal_id));
-    text.put(style, format!("  {:STATUS_WIDTH$}", goal.status.to_string()));
+    text.put(style_of(goal.status), format!("  {:STATUS_WIDTH$}", goal.status.to_string()));
     text.put(PLAIN, format!("  {}", goal.title));
     if !facts.is_empty() {
         text.put(DIM, format!("  ({facts})"));
@@ -130,6 +129,7 @@ fn details(goal: &GoalStatus, width: usize, text: &mut Text) {
         goal.open_findings.iter().for_each(|finding| line("open", finding));
     }
     if goal.status == Standing::Is(Status::InProgress) {
+        goal.conflicts.iter().for_each(|path| line("conflict", path));
         goal.worktree_path.iter().for_each(|path| line("worktree", &path.display()));
     }
     if reasons.iter().any(|gate| matches!(gate.code, Code::VerdictRequired | Code::LowConfidence)) {

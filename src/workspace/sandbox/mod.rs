@@ -12,7 +12,6 @@ use std::{
     env,
     ffi::OsString,
     fs::{self, File},
-    io::Read,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -22,13 +21,13 @@ use rustix::fs::OFlags;
 pub use self::{branch::BranchCopy, settings::global_config_entry};
 use self::{
     mounts::{Mount, Mounts},
-    settings::SettingFiles,
+    settings::setting_files,
 };
 use super::Launcher;
 use crate::{
     Code, Error, Result, disk,
     error::At,
-    git::{Checkout, Repo},
+    git::{Checkout, GitConfig, Repo},
     model::{limits::Limit, text::one_line},
     process,
     store::Store,
@@ -95,11 +94,6 @@ pub fn unavailable(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::NoSandbox, format!("the command cannot be confined: {cause}"), hint)
 }
 
-/// Whether the repository keeps all of its refs in one table, which is writable whole or not at all.
-pub fn has_reftable(repo: &Repo) -> bool {
-    repo.common_dir.join("reftable").is_dir()
-}
-
 impl Sandbox {
     /// Tries bubblewrap out. `more` are writable besides the user's own directories.
     pub fn new(worktree_root: PathBuf, more: Vec<PathBuf>) -> Result<Self> {
@@ -135,25 +129,26 @@ impl Sandbox {
         self.writable.iter().filter(outside).for_each(|dir| mounts.open(dir));
         shut.iter().for_each(|dir| mounts.protect(dir));
 
-        let settings = SettingFiles::of(checkout)?;
+        let config = GitConfig::read(checkout, &repo.common_dir)?;
+        let uses_lfs = config.filters().iter().any(|(key, _)| key.starts_with("filter.lfs."));
         let is_main = checkout.git_dir == repo.common_dir;
         match access {
             Access::Nothing => {}
             Access::InPlace => open_git_directory(&mut mounts, repo)?,
             Access::Files if is_main => open_git_directory(&mut mounts, repo)?,
-            Access::Files | Access::Commits(_) => shadow_git_directory(&mut mounts, repo, settings.uses_lfs)?,
+            Access::Files | Access::Commits(_) => shadow_git_directory(&mut mounts, repo, uses_lfs)?,
         }
         if !matches!(access, Access::Nothing) {
             open_checkout(&mut mounts, repo, checkout)?;
         }
         match access {
-            Access::Commits(_) if has_reftable(repo) => mounts.open(repo.common_dir.join("reftable")),
+            Access::Commits(_) if repo.has_reftable() => mounts.open(repo.common_dir.join("reftable")),
             Access::Commits(branch) => branch.mount(&mut mounts)?,
             _ => {}
         }
         // A relative path names a worktree's own copy, which is for the guard to judge.
         let start = if is_main { &checkout.dir } else { &repo.home };
-        settings.paths.iter().for_each(|path| mounts.protect(start.join(path)));
+        setting_files(&config).iter().for_each(|path| mounts.protect(start.join(path)));
         mounts.protect(repo.common_dir.join("hooks"));
         mounts.protect(Store { repo }.root());
         Ok(Confinement { mounts, dir: checkout.dir.clone() })
@@ -268,8 +263,5 @@ pub fn read_untrusted(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
     if !file.metadata().at(path)?.is_file() {
         return Err(irregular());
     }
-    let mut bytes = Vec::new();
-    file.take(limit.most + 1).read_to_end(&mut bytes).at(path)?;
-    limit.check(bytes.len()).map_err(|error| error.about(path.display()))?;
-    Ok(Some(bytes))
+    disk::read_opened(file, path, limit).map(Some)
 }

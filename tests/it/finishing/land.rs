@@ -184,6 +184,14 @@ fn a_run_lands_in_order_and_a_refusal_stops_only_what_stands_on_it() {
 }
 
 #[test]
+fn a_target_that_only_the_remote_has_draws_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git update-ref refs/remotes/origin/next HEAD; git commit -q --allow-empty -m later");
+    assert!(sandbox.create("a", "--path src --onto next").stderr.contains("git branch next origin/next"));
+    assert_eq!(sandbox.create("b", "--path lib --onto other").stderr, "");
+}
+
+#[test]
 fn onto_makes_its_branch_and_serves_a_detached_head() {
     let sandbox = Sandbox::new();
     sandbox.sh("git checkout -q --detach");

@@ -64,7 +64,9 @@ fn conflicts_are_left_for_the_worker_and_cannot_be_frozen() {
         let sandbox = Sandbox::new();
         let worktree = sandbox.work("g", "--path src", work);
         commit(&sandbox, elsewhere);
-        assert_ne!(sandbox.on("g", "rebase").ok()["conflicts"], json!([]), "{work}");
+        let conflicts = sandbox.on("g", "rebase").ok()["conflicts"].take();
+        assert_ne!(conflicts, json!([]), "{work}");
+        assert_eq!(sandbox.status("g")["conflicts"], conflicts);
         sandbox.on("g", "review").refused(4, "conflict");
         sandbox.sh_in(&worktree, resolution);
         sandbox.assert_exact(&worktree, &sandbox.approve("g"));

@@ -36,18 +36,18 @@ fn a_command_that_changes_the_tree_has_failed() {
     sandbox.work("g", "--path src --verify 'sh ~/check'", EDIT);
     sandbox.freeze("g", PASS);
     let undo = "git checkout -q lib src/b.txt; rm -f src/new";
-    for (script, changes) in [
-        ("echo x > src/b.txt", true),
-        ("touch src/new", true),
-        ("rm lib/o.txt", true),
-        ("touch a.log", false),
+    for (script, file) in [
+        ("echo x > src/b.txt", Some("src/b.txt")),
+        ("touch src/new", Some("src/new")),
+        ("rm lib/o.txt", Some("lib/o.txt")),
+        ("touch a.log", None),
     ] {
         sandbox.write("check", script);
         for line in ["verify --clean", "verify"] {
             let result = sandbox.on("g", line).json()["results"][0].take();
             assert_eq!(
-                (&result["changedTree"], &result["passed"]),
-                (&json!(changes), &json!(!changes)),
+                (&result["changedTree"], &result["passed"], result["changedPaths"][0].as_str()),
+                (&json!(file.is_some()), &json!(file.is_none()), file),
                 "{script}"
             );
         }

@@ -65,7 +65,8 @@ fn a_cancelled_dependency_satisfies_nothing() {
     finish(&sandbox, "a");
     finish(&sandbox, "b");
     sandbox.on("a", "record --status cancelled").ok();
-    sandbox.on("b", "land").refused(4, "stale_dependency");
+    let refusal = sandbox.on("b", "land").refused(4, "stale_dependency");
+    assert!(refusal["hint"].to_string().contains("cancel this one too"));
     assert_eq!(next_step(&sandbox, "b").unwrap(), "record --status cancelled --reason TEXT");
     sandbox.on("c", "start").refused(4, "dependency_unmet");
     assert_eq!(next_step(&sandbox, "c").unwrap(), "plan --file FILE");
@@ -84,7 +85,10 @@ fn an_overlapping_goal_builds_on_the_earlier_one_unless_that_is_cancelled() {
     let worktree = finish(&sandbox, "b");
     assert_eq!(read(worktree.join("a")), "work\n");
     sandbox.on("b", "land").refused(4, "dependency_unlanded");
+    let wave_of_b = || sandbox.wp("status --run r").ok()["goals"][1]["wave"].take();
+    assert_eq!(wave_of_b(), 2);
     sandbox.on("a", "record --status cancelled").ok();
+    assert_eq!(wave_of_b(), 1);
     sandbox.on("b", &next_step(&sandbox, "b").unwrap()).ok();
     sandbox.approve("b");
     sandbox.on("b", "land").ok();

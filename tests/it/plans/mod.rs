@@ -21,11 +21,6 @@ fn project_file(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
 }
 
-/// `quick`, or a hundred times that with `WORK_PACKAGE_LONG=1`.
-fn iterations(quick: u64) -> u64 {
-    if std::env::var("WORK_PACKAGE_LONG").is_ok_and(|value| value == "1") { quick * 100 } else { quick }
-}
-
 /// Imports a plan into the run `r`.
 fn import(sandbox: &Sandbox, yaml: &str, flags: &str) -> Reply {
     sandbox.write("plan.yaml", yaml);

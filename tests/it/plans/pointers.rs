@@ -2,8 +2,8 @@
 
 use work_package::model::brief::Brief;
 
-use super::{faults, iterations, project_file};
-use crate::harness::{Sandbox, read};
+use super::{faults, project_file};
+use crate::harness::{Sandbox, read, scaled};
 
 fn after(text: &str) -> Option<Vec<String>> {
     let brief = Brief::parse(text);
@@ -125,7 +125,7 @@ fn mangled_pointers_never_panic_or_lose_a_dependency() {
         ".md",
         "\u{202e}",
     ];
-    for seed in 0..iterations(2_000) {
+    for seed in 0..scaled(2_000, 200_000) {
         let mut random = fastrand::Rng::with_seed(seed);
         let mut text: Vec<char> = random.choice(&seeds).unwrap().chars().collect();
         for _ in 0..random.usize(1..12) {

@@ -10,7 +10,7 @@ use work_package::model::{
     scope::Scope,
 };
 
-use super::iterations;
+use crate::harness::scaled;
 
 const NAMES: [&str; 5] = ["a", "b", "ab", "a.rs", "b.md"];
 const PATTERNS: [&str; 8] = ["*", "**", "*.rs", "a*", "?", "{a,b}", "*b", "?.md"];
@@ -42,7 +42,7 @@ fn scope(random: &mut Rng) -> Scope {
 #[test]
 fn no_wave_holds_overlapping_or_dependent_goals() {
     let (universe, mut neighbours, mut overlaps) = (universe(), 0, 0);
-    for seed in 0..iterations(150) {
+    for seed in 0..scaled(150, 15_000) {
         let mut random = Rng::with_seed(seed);
         let ids: Vec<GoalId> = (0..random.usize(2..14)).map(|at| format!("g{at}").parse().unwrap()).collect();
         let scopes: Vec<_> = ids.iter().map(|_| scope(&mut random)).collect();
