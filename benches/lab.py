@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import random
+import resource
 import shlex
 import statistics
 import subprocess
@@ -20,7 +21,7 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Sample:
-    """One timed run. `megabytes` is the peak of its largest process."""
+    """One timed run. `megabytes` is the peak of its largest process, or 0 if that was too small to see."""
 
     seconds: float
     megabytes: float
@@ -43,11 +44,11 @@ class Table:
         print(f"\n{self.title}\n\n| | ms | peak MB | against | times faster |\n|---|--:|--:|---|--:|")
         for name, samples in self.samples.items():
             milliseconds = statistics.median(sample.seconds for sample in samples) * 1000
-            peak = max(sample.megabytes for sample in samples)
+            peak = round(max(sample.megabytes for sample in samples)) or ""
             other = (against or {}).get(name, "")
             ratios = [theirs.seconds / ours.seconds for ours, theirs in zip(samples, self.samples.get(other, []))]
             ratio = f"{statistics.median(ratios):.2f}" if ratios else ""
-            print(f"| {name} | {milliseconds:.1f} | {peak:.0f} | {other} | {ratio} |", flush=True)
+            print(f"| {name} | {milliseconds:.1f} | {peak} | {other} | {ratio} |", flush=True)
 
 
 class Lab:
@@ -68,9 +69,9 @@ class Lab:
                 file.write_text(f"line {number}\n" * 100)
             self.git("init -q", "add -A", "commit -qm base")
         self.git("checkout -qB bench")
-        listing = self.run(["git", "ls-files", "-s", "-z"], self.main)[1].split("\0")
-        files = [entry.split("\t", 1)[1] for entry in listing if entry.startswith("100644")]
-        self.files = [file for file in files if not Path(file).name.startswith(".")]
+        with subprocess.Popen(["git", "ls-files", "-s"], cwd=self.main, stdout=subprocess.PIPE, text=True) as listing:
+            files = (entry.rstrip("\n").split("\t")[1] for entry in listing.stdout or [] if entry.startswith("100644"))
+            self.files = [file for file in files if "/." not in f"/{file}" and not file.startswith('"')]
         self.random = random.Random(1)
         time.sleep(1)
         self.git("status")
@@ -82,7 +83,10 @@ class Lab:
             started = time.perf_counter()
             child = subprocess.Popen(argv, cwd=cwd, env=self.env, stdin=given, stdout=out, stderr=err)
             _, status, usage = os.wait4(child.pid, 0)
-            sample = Sample(time.perf_counter() - started, usage.ru_maxrss / 1024)
+            seconds = time.perf_counter() - started
+            # A child's peak starts from this process's, so a smaller one cannot be seen.
+            is_seen = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+            sample = Sample(seconds, usage.ru_maxrss / 1024 * is_seen)
             child.returncode = status
             out.seek(0)
             err.seek(0)

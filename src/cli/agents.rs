@@ -59,7 +59,7 @@ impl Session {
         self.output.document(dispatch.text.as_bytes())
     }
 
-    fn hook(&self) -> ExitCode {
+    pub(super) fn hook(&self) -> ExitCode {
         if io::stdin().is_terminal() {
             let hint = "`work-package init --host NAME` has a host run it before each edit.";
             complain(&Error::usage("the hook reads a host's payload on stdin", hint));

@@ -22,6 +22,10 @@ use crate::Result;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
+    // Hosts run this before every edit, and building the parser would be a fifth of its time.
+    if std::env::args_os().skip(1).eq(["hook"]) {
+        return Session::new(None, None).hook();
+    }
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return Output::guessed().usage(&with_full_help(error)),

@@ -8,8 +8,8 @@ use std::{
 use bstr::ByteSlice;
 
 use super::{
-    IndexFile, Repo, Stamp, command::Git, failure, found, hashing::PLAIN_INDEX, id, objects::octal,
-    open_git_dir,
+    IndexFile, Repo, Stamp, command::Git, failure, found, hashing::PLAIN_INDEX, id, open_git_dir,
+    trees::octal,
 };
 use crate::{
     Progress, Result,
@@ -137,6 +137,31 @@ impl Checkout {
         }
         view.changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(view)
+    }
+
+    /// Registers a worktree with no files at `dir`, at `commit`. Its `branch` is made or moved there.
+    /// Git passes this checkout's sparse settings on to it.
+    pub fn add_worktree(
+        &self,
+        dir: &Path,
+        commit: ObjectId,
+        branch: Option<&Branch>,
+        lock: &Lock,
+    ) -> Result<Checkout> {
+        let git = Git::new(&self.git_dir, None, &["worktree", "add", "--quiet", "--no-checkout"]);
+        let git = match branch {
+            Some(branch) => git.arg("--no-track").arg("-B").arg(branch.as_str()),
+            None => git.arg("--detach"),
+        };
+        git.arg(dir).arg(commit.to_string()).holding(lock).run()?;
+        let git_dir = linked_git_dir(dir)?
+            .ok_or_else(|| failure(format!("git made no worktree at {}", dir.display())))?;
+        Ok(Checkout { dir: dir.to_owned(), git_dir })
+    }
+
+    /// The file of the patterns that a sparse checkout has.
+    pub fn sparse_file(&self) -> PathBuf {
+        self.git_dir.join("info/sparse-checkout")
     }
 
     /// Fills a new worktree with `tree`, on all cores.
@@ -285,25 +310,9 @@ impl Repo {
         main.into_iter().chain(linked.iter().filter_map(|git_dir| self.linked(git_dir).transpose())).collect()
     }
 
-    /// Registers a worktree with no files at `dir`, at `commit`. Its `branch` is made or moved there.
-    pub fn add_worktree(
-        &self,
-        dir: &Path,
-        commit: ObjectId,
-        branch: Option<&Branch>,
-        lock: &Lock,
-    ) -> Result<Checkout> {
-        // Run from a checkout, git passes that checkout's sparse settings on.
-        let git_dir = self.here.as_ref().map_or(&self.common_dir, |here| &here.git_dir);
-        let git = Git::new(git_dir, None, &["worktree", "add", "--quiet", "--no-checkout"]);
-        let git = match branch {
-            Some(branch) => git.arg("--no-track").arg("-B").arg(branch.as_str()),
-            None => git.arg("--detach"),
-        };
-        git.arg(dir).arg(commit.to_string()).holding(lock).run()?;
-        let git_dir = linked_git_dir(dir)?
-            .ok_or_else(|| failure(format!("git made no worktree at {}", dir.display())))?;
-        Ok(Checkout { dir: dir.to_owned(), git_dir })
+    /// The checkout that the caller stands in, or else the main one.
+    pub fn nearest_checkout(&self) -> Checkout {
+        self.here.clone().unwrap_or_else(|| self.main_checkout())
     }
 }
 

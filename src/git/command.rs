@@ -179,7 +179,7 @@ impl Repo {
 
     /// The shell line of the pager that git would use, unless that is none.
     pub fn pager(&self) -> Option<OsString> {
-        let checkout = self.here.clone().unwrap_or_else(|| self.main_checkout());
+        let checkout = self.nearest_checkout();
         let said = checkout.git(&["var", "GIT_PAGER"]).run().ok()?;
         Some(said.trim())
             .filter(|pager| !matches!(*pager, b"" | b"cat"))

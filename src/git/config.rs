@@ -115,7 +115,7 @@ impl GitConfig {
 
     /// The patterns of the files that a sparse checkout has.
     pub fn sparse_patterns(&self) -> Result<Option<Vec<u8>>> {
-        let path = self.checkout.git_dir.join("info/sparse-checkout");
+        let path = self.checkout.sparse_file();
         if self.flag("core.sparsecheckout", false) { fs::read(&path).if_there(&path) } else { Ok(None) }
     }
 }

@@ -1,6 +1,7 @@
 //! The repository. Libgit2 does objects, refs, diffs and merges; the `git` program does checkouts,
 //! filters, indexes, signing and every move of a ref.
 
+mod binary;
 mod checkout;
 mod command;
 mod config;
@@ -13,11 +14,14 @@ mod pack;
 mod patch;
 mod quarantine;
 mod refs;
+mod trees;
 
 use std::{
     cell::RefCell,
+    collections::HashMap,
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use git2::{Oid, Repository, RepositoryOpenFlags};
@@ -30,10 +34,10 @@ pub use self::{
     history::History,
     index::{IndexFile, SECOND, Stamp},
     merge::has_markers,
-    objects::git_order,
-    patch::FilePatch,
+    patch::{Binaries, FilePatch},
     quarantine::Quarantine,
     refs::RefEdit,
+    trees::git_order,
 };
 use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
 
@@ -50,6 +54,8 @@ pub struct Repo {
     unsynced: RefCell<Vec<ObjectId>>,
     /// Objects that wait in memory for that update, while they are being gathered.
     gathered: RefCell<Option<pack::Gathered>>,
+    /// The large trees that were read last.
+    large_trees: RefCell<HashMap<ObjectId, Arc<Vec<u8>>>>,
 }
 
 impl Repo {
@@ -77,7 +83,12 @@ impl Repo {
             return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
         }
         let here = work_dir.map(|dir| Checkout { dir, git_dir });
-        Ok(Self { raw, common_dir, home, here, unsynced: RefCell::default(), gathered: RefCell::default() })
+        Ok(Self::new(raw, common_dir, home, here))
+    }
+
+    fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
+        let (unsynced, gathered, large_trees) = Default::default();
+        Self { raw, common_dir, home, here, unsynced, gathered, large_trees }
     }
 
     /// Another handle on the repository. What is written through it stays in memory.
@@ -89,15 +100,7 @@ impl Repo {
         raw.odb()?.add_new_mempack_backend(1000)?;
         // Libgit2 looks for attributes in the index, which is slow to load and may be split or sparse.
         raw.set_index(&mut git2::Index::new_ext(raw.object_format())?)?;
-        let (common_dir, home) = (self.common_dir.clone(), self.home.clone());
-        Ok(Self {
-            raw,
-            common_dir,
-            home,
-            here: None,
-            unsynced: RefCell::default(),
-            gathered: RefCell::default(),
-        })
+        Ok(Self::new(raw, self.common_dir.clone(), self.home.clone(), None))
     }
 
     /// Where this machine's own state is kept.

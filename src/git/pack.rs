@@ -100,8 +100,14 @@ impl Repo {
 
 /// The pack's name, the pack, and its index.
 fn encode(objects: &Gathered) -> std::io::Result<(String, Vec<u8>, Vec<u8>)> {
-    let entries: Vec<_> =
-        objects.par_iter().map(|(_, (kind, bytes))| entry(*kind, bytes)).collect::<Result<_, _>>()?;
+    // A deflater is dearer to make than most objects are to deflate.
+    let contents: Vec<_> = objects.values().collect();
+    let deflater = || ZlibEncoder::new(Vec::new(), Compression::fast());
+    let entries = contents
+        .par_iter()
+        .with_min_len(WORTH_A_PACK)
+        .map_init(deflater, |deflater, (kind, bytes)| entry(deflater, *kind, bytes));
+    let entries: Vec<_> = entries.collect::<Result<_, _>>()?;
     let word = |number: usize| {
         u32::try_from(number)
             .ok()
@@ -131,7 +137,7 @@ fn encode(objects: &Gathered) -> std::io::Result<(String, Vec<u8>, Vec<u8>)> {
 }
 
 /// An object's kind and size, seven bits to a byte after the first four, and its deflated content.
-fn entry(kind: ObjectType, bytes: &[u8]) -> std::io::Result<Vec<u8>> {
+fn entry(deflater: &mut ZlibEncoder<Vec<u8>>, kind: ObjectType, bytes: &[u8]) -> std::io::Result<Vec<u8>> {
     let mut head = vec![(kind.raw() as u8) << 4 | (bytes.len() & 0xf) as u8];
     let mut rest = bytes.len() >> 4;
     while rest > 0 {
@@ -140,7 +146,7 @@ fn entry(kind: ObjectType, bytes: &[u8]) -> std::io::Result<Vec<u8>> {
         head.push((rest & 0x7f) as u8);
         rest >>= 7;
     }
-    let mut deflater = ZlibEncoder::new(head, Compression::fast());
+    *deflater.get_mut() = head;
     deflater.write_all(bytes)?;
-    deflater.finish()
+    deflater.reset(Vec::new())
 }

@@ -7,9 +7,10 @@ use git2::{Delta, DiffFindOptions, DiffOptions, Patch};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Repo, objects::octal, oid, quarantine::BlobSource};
+use super::{Repo, binary, oid, quarantine::BlobSource, trees::octal};
 use crate::{
     Result,
+    error::At,
     model::{
         path::RepoPath,
         text::is_invisible,
@@ -18,6 +19,15 @@ use crate::{
 };
 
 const CONTEXT_LINES: u32 = 12;
+
+/// What a patch has of a binary file.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Binaries {
+    /// Its data, so that the patch applies.
+    Held,
+    /// Only its header, for a reader who is shown no more.
+    Named,
+}
 
 /// One file's part of a patch.
 #[derive(Debug, Clone, Serialize)]
@@ -43,7 +53,7 @@ pub struct FilePatch {
 
 impl Repo {
     /// The patch that makes `changes`, a file at a time.
-    pub fn patch(&self, changes: &[Change]) -> Result<Vec<FilePatch>> {
+    pub fn patch(&self, changes: &[Change], binaries: Binaries) -> Result<Vec<FilePatch>> {
         let nodes = changes.iter().flat_map(|change| [change.old, change.new]).flatten();
         self.fetch(nodes.filter(|node| node.mode.is_blob()).map(|node| node.id))?;
         let renames = self.renames(changes)?;
@@ -63,7 +73,7 @@ impl Repo {
             }
         }
         let store = self.blob_source(None)?;
-        parts.par_iter().map(|(source, change)| file_patch(&store, *source, change)).collect()
+        parts.par_iter().map(|(source, change)| file_patch(&store, *source, change, binaries)).collect()
     }
 
     /// For each added file that is a renamed one, the deletion that it pairs with.
@@ -91,7 +101,12 @@ impl Repo {
     }
 }
 
-fn file_patch(store: &BlobSource, source: Option<&RepoPath>, change: &Change) -> Result<FilePatch> {
+fn file_patch(
+    store: &BlobSource,
+    source: Option<&RepoPath>,
+    change: &Change,
+    binaries: Binaries,
+) -> Result<FilePatch> {
     let Change { path, old, new } = change;
     let names = [quoted("a/", source.unwrap_or(path)), quoted("b/", path)];
     let mut patch = FilePatch {
@@ -107,7 +122,13 @@ fn file_patch(store: &BlobSource, source: Option<&RepoPath>, change: &Change) ->
         return Ok(patch);
     }
     with_content(store, *old, |before| {
-        with_content(store, *new, |after| add_body(&mut patch, &names, change, before, after))
+        with_content(store, *new, |after| {
+            let has_no_delta = binaries == Binaries::Named || before.is_empty() || after.is_empty();
+            match has_no_delta && [before, after].into_iter().any(binary::is_binary) {
+                true => add_literals(&mut patch, [after, before], binaries),
+                false => add_body(&mut patch, &names, change, before, after),
+            }
+        })
     })?;
     Ok(patch)
 }
@@ -125,6 +146,14 @@ fn with_content(
     }
 }
 
+/// Adds a binary file whole: the side that applying the patch gives, and then the side that reversing it gives.
+fn add_literals(patch: &mut FilePatch, sides: [&[u8]; 2], binaries: Binaries) -> Result<()> {
+    patch.binary = true;
+    patch.text.extend(binary::OPENING);
+    let mut held = sides.into_iter().filter(|_| binaries == Binaries::Held);
+    held.try_for_each(|side| binary::push_literal(&mut patch.text, side)).at(&patch.path)
+}
+
 fn add_body(
     patch: &mut FilePatch,
     names: &[String; 2],
@@ -137,7 +166,7 @@ fn add_body(
     let mut made = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
     (_, patch.added, patch.removed) = made.line_stats()?;
     let printed = made.to_buf()?;
-    let starts_body = |line: &[u8]| line.starts_with(b"@@ ") || line == b"GIT binary patch\n";
+    let starts_body = |line: &[u8]| line.starts_with(b"@@ ") || line == binary::OPENING;
     let body = &printed
         [printed.lines_with_terminator().take_while(|line| !starts_body(line)).map(<[u8]>::len).sum()..];
     patch.binary = body.starts_with(b"GIT");

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, FilePatch, Operation, Who};
 use crate::{
     Code, Error, Result,
-    git::Repo,
+    git::{Binaries, Repo},
     model::{
         forms,
         goal::Goal,
@@ -65,9 +65,10 @@ impl Operation for Diff {
         if let Some(patch) = stored.transpose()?.flatten() {
             return Ok(Diffed::Patch(patch));
         }
+        let binaries = if self.stat { Binaries::Named } else { Binaries::Held };
         let files = match self.since.filter(|since| *since > 0) {
-            Some(since) => between(repo, &numbered(&goal, since)?.frozen, &round.frozen)?,
-            None => files_of(repo, &round.frozen)?,
+            Some(since) => between(repo, &numbered(&goal, since)?.frozen, &round.frozen, binaries)?,
+            None => files_of(repo, &round.frozen, binaries)?,
         };
         Ok(if self.stat { Diffed::Files(files) } else { Diffed::Patch(text_of(files)) })
     }
@@ -95,13 +96,18 @@ fn numbered(goal: &Goal, number: usize) -> Result<&Round> {
 }
 
 /// A round's patch, a file at a time.
-pub(crate) fn files_of(repo: &Repo, frozen: &Frozen) -> Result<Vec<FilePatch>> {
-    repo.patch(&repo.diff(repo.tree_of(frozen.base_commit)?, frozen.tree)?)
+pub(crate) fn files_of(repo: &Repo, frozen: &Frozen, binaries: Binaries) -> Result<Vec<FilePatch>> {
+    repo.patch(&repo.diff(repo.tree_of(frozen.base_commit)?, frozen.tree)?, binaries)
 }
 
 /// What the worker changed from one round to another. If the base moved in between, the earlier
 /// round is first carried onto the later base, so that other people's commits do not show.
-pub(crate) fn between(repo: &Repo, earlier: &Frozen, later: &Frozen) -> Result<Vec<FilePatch>> {
+pub(crate) fn between(
+    repo: &Repo,
+    earlier: &Frozen,
+    later: &Frozen,
+    binaries: Binaries,
+) -> Result<Vec<FilePatch>> {
     let mut from = earlier.tree;
     if earlier.base_commit != later.base_commit {
         let base = repo.tree_of(later.base_commit)?;
@@ -110,7 +116,7 @@ pub(crate) fn between(repo: &Repo, earlier: &Frozen, later: &Frozen) -> Result<V
             merge.conflicts.iter().map(|(path, conflict)| (path.as_bytes(), conflict.sides[2]));
         from = repo.edit(Some(merge.write(repo, base)?), as_they_were.collect())?;
     }
-    repo.patch(&repo.diff(from, later.tree)?)
+    repo.patch(&repo.diff(from, later.tree)?, binaries)
 }
 
 /// The whole patch.

@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Error, Result, disk,
     error::At,
+    git::Binaries,
     model::{
         event::Event,
         forms,
@@ -199,8 +200,9 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
             reference: round_ref(&goal.run, &goal.id, round.number),
             report: file(forms::REPORT),
             verdicts: (1..=round.verdicts.len()).map(|nth| file(&forms::taken_verdict(nth))).collect(),
-            patch: or_why(files_of(&context.repo, &round.frozen)),
-            since: before.map(|before| or_why(between(&context.repo, before, &round.frozen))),
+            patch: or_why(files_of(&context.repo, &round.frozen, Binaries::Named)),
+            since: before
+                .map(|before| or_why(between(&context.repo, before, &round.frozen, Binaries::Named))),
         }
     };
     let logs = goal.files.keys().filter(|name| name.ends_with(".log"));

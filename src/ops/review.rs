@@ -5,9 +5,15 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, diff::between, held::Held, observe::Observed};
+use super::{
+    Context, Operation, Who,
+    diff::{between, text_of},
+    held::Held,
+    observe::Observed,
+};
 use crate::{
     Code, Error, Result,
+    git::Binaries,
     model::{
         event::Event,
         forms,
@@ -214,7 +220,7 @@ impl Held<'_> {
         let tree = scan.freeze(repo, observed.base_tree, &judgement.changes)?;
         let (goal, number) = (self.goal().clone(), self.goal().rounds.len() + 1);
         let file = |name| forms::round_file(number, name);
-        let patch = super::diff::text_of(repo.patch(&judgement.changes)?);
+        let patch = text_of(repo.patch(&judgement.changes, Binaries::Held)?);
         let mut superseded: Vec<_> =
             scan.seen.superseded().filter_map(|change| change.new).map(|node| node.id).collect();
         superseded.dedup();
@@ -237,7 +243,7 @@ impl Held<'_> {
         if let Some(previous) = goal.rounds.last() {
             self.package.attach(
                 &[&file(forms::INTERDIFF)],
-                super::diff::text_of(between(repo, &previous.frozen, &frozen)?),
+                text_of(between(repo, &previous.frozen, &frozen, Binaries::Held)?),
             );
         }
         // A verdict that was written before its round was frozen is no verdict on it.

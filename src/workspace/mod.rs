@@ -2,6 +2,7 @@
 
 mod bin;
 mod carry;
+mod fill;
 pub mod foresee;
 mod freeze;
 mod ignore;

@@ -103,8 +103,13 @@ impl Record {
     }
 
     pub fn load(path: &Path, settings: &Settings) -> Self {
-        let empty = Self::empty(settings);
-        Self::read(path).filter(|record| record.key == empty.key).unwrap_or(empty)
+        Self::read(path)
+            .filter(|record| record.was_made_under(settings))
+            .unwrap_or_else(|| Self::empty(settings))
+    }
+
+    pub fn was_made_under(&self, settings: &Settings) -> bool {
+        self.key == Self::empty(settings).key
     }
 
     /// The record at `path`, if it is whole.

@@ -8,18 +8,18 @@ use std::{
 };
 
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, lstat, utimensat};
+use rustix::fs::lstat;
 
 use super::{
     Workspace,
     ignore::Rules,
     record::{Record, Seen, wait_until_past},
-    walk::Walk,
+    walk::{Trust, Walk},
 };
 use crate::{
     Progress, Result, disk,
     error::At,
-    git::{GitConfig, SECOND, Stamp},
+    git::{GitConfig, Stamp},
     model::{
         ids::{Digest, ObjectId},
         path::RepoPath,
@@ -43,53 +43,36 @@ impl Workspace<'_> {
     }
 
     /// Has git check out `tree` in this empty worktree, and records the result.
-    pub(super) fn check_out(
-        &self,
-        config: &GitConfig,
-        tree: ObjectId,
-        progress: &dyn Progress,
-    ) -> Result<()> {
+    pub(super) fn check_out(&self, origin: String, tree: ObjectId, progress: &dyn Progress) -> Result<()> {
         let (mut record, checkout) = (Record::empty(&self.settings), &self.checkout);
-        record.origin = self.origin(config)?;
+        record.origin = origin;
         std::thread::scope(|threads| {
             let filling = threads.spawn(|| checkout.fill(tree, progress));
             let read = record.retarget(self.repo, tree);
             joined(filling).and(read)
         })?;
-        let walk = Walk::of(&checkout.dir, &record, true)?;
         // Git reads again, at each `status`, every file that is from the same second as its index.
         // Those files are dated to just before that second, which keeps their order for `make`.
-        let second = jiff::Timestamp::now().as_second();
         let whole = !record.origin.is_empty();
-        let date = |(path, found): (&RepoPath, Stamp)| {
-            let place = checkout.dir.join(path);
-            if !whole || found.mtime < second * SECOND {
-                return Ok((path.clone(), found));
-            }
-            let last_modification = Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 };
-            let times =
-                Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification };
-            utimensat(CWD, &place, &times, AtFlags::SYMLINK_NOFOLLOW).at(&place)?;
-            Ok((path.clone(), stamp(&place)?))
-        };
-        let stamps =
-            walk.suspects.par_iter().map(|file| date((&file.path, file.stamp))).collect::<Result<_>>()?;
+        let trust =
+            if whole { Trust::Backdating(jiff::Timestamp::now().as_second()) } else { Trust::Pristine };
+        let mut walk = Walk::of(&checkout.dir, &record, trust)?;
+        let stamps = walk.suspects.drain(..).map(|file| (file.path, file.stamp)).collect();
         self.finish(record, stamps, &walk, whole)
     }
 
-    /// Makes the files of a spare, which has been moved here, those of `tree`. What differs is
+    /// Makes the files of a spare, which has been moved here, those of `record`. What `walk` found to differ is
     /// written by git, and kept as it was if git's version turns out to be the same.
     pub(super) fn reset(
         &self,
-        mut record: Record,
-        tree: ObjectId,
+        record: Record,
+        walk: &Walk,
         fresh: Stamp,
         keep: &Rules,
         aside: &Path,
     ) -> Result<()> {
         let root = &self.checkout.dir;
-        record.retarget(self.repo, tree)?;
-        let walk = Walk::of(root, &record, true)?;
+
         for (path, found, _) in walk
             .listed
             .iter()
@@ -139,7 +122,7 @@ impl Workspace<'_> {
         let blobs = files.into_iter().filter(|(_, node)| node.mode.is_blob());
         let stamps =
             blobs.map(|(path, _)| self.stamp(&path).map(|found| (path, found))).collect::<Result<_>>()?;
-        self.finish(record, stamps, &walk, true)
+        self.finish(record, stamps, walk, true)
     }
 
     /// Records files that were just checked out. Nobody else knows of this worktree yet, so their

@@ -9,7 +9,7 @@ use super::{
     ignore::{GITIGNORE, Rules, text_in},
     record::{ATTRIBUTES, Record, Seen},
     untracked::Kind,
-    walk::{Suspect, Walk, mode_at, stamp_at},
+    walk::{Suspect, Trust, Walk, mode_at, stamp_at},
 };
 use crate::{
     Code, Error, Result,
@@ -100,7 +100,8 @@ impl Workspace<'_> {
             } else {
                 Record::load(&self.record, &self.settings)
             };
-            let walk = record.retarget(self.repo, look.base).and_then(|()| Walk::of(root, &record, false));
+            let walk =
+                record.retarget(self.repo, look.base).and_then(|()| Walk::of(root, &record, Trust::Recorded));
             (walk.map(|walk| (record, walk)), joined(asking))
         });
         let ((mut record, mut walk), (index, config)) = (walked?, asked?);

@@ -10,11 +10,11 @@ use std::{
 
 use rayon::prelude::*;
 
-use super::{Scan, Site, Workspace, ignore::Rules, record::Record, reset::stamp};
+use super::{Keep, Look, Scan, Site, Workspace, bin::Bin, fill::Reuse, ignore::Rules, record::Record};
 use crate::{
     Result, disk,
     error::At,
-    git::GitConfig,
+    git::Checkout,
     model::{ids::ObjectId, tree::Mode},
     platform,
 };
@@ -37,54 +37,40 @@ impl Spare {
     }
 }
 
+/// A spare that has left the pool. What is left of it is deleted when this is dropped.
+pub(super) struct Taken<'s>(Bin<'s>);
+
+impl Taken<'_> {
+    pub fn dir(&self) -> PathBuf {
+        self.0.dir.join("spare")
+    }
+
+    pub fn files(&self) -> PathBuf {
+        self.dir().join(FILES)
+    }
+
+    pub fn record(&self) -> Option<Record> {
+        Record::read(&self.dir().join(RECORD))
+    }
+}
+
 impl<'a> Site<'a> {
     pub fn spares(&self) -> Result<Vec<Spare>> {
         let spare = |dir: PathBuf| Some(Spare { tree: dir.file_stem()?.to_str()?.parse().ok()?, dir });
         Ok(disk::list(&self.root.join(POOL))?.into_iter().filter_map(spare).collect())
     }
 
-    /// Fills a new worktree from the nearest spare, and says whether one served.
-    pub(super) fn fill_from_spare(
-        &'a self,
-        workspace: &Workspace,
-        config: &GitConfig,
-        tree: ObjectId,
-        keep: &[String],
-    ) -> Result<bool> {
-        let (dir, origin) = (&workspace.checkout.dir, workspace.origin(config)?);
-        let mut spares = if origin.is_empty() { Vec::new() } else { self.spares()? };
+    /// The spares that no process works in, nearest to `tree` first. Each leaves the pool when it is asked for.
+    pub(super) fn take_spares(&'a self, tree: ObjectId) -> Result<impl Iterator<Item = Taken<'a>>> {
+        let mut spares = self.spares()?;
         spares.sort_by_cached_key(|spare| {
             self.repo.diff(spare.tree, tree).map_or(usize::MAX, |changes| changes.len())
         });
-        let fresh = stamp(dir)?;
-        for spare in spares.iter().filter(|spare| !platform::in_use(&spare.dir)) {
-            let bin = self.bin()?;
-            let taken = bin.dir.join("spare");
-            // Of several commands that want this spare, one rename succeeds.
-            if fs::rename(&spare.dir, &taken).is_err() {
-                continue;
-            }
-            let (record, files) = (Record::load(&taken.join(RECORD), &workspace.settings), taken.join(FILES));
-            let link = fs::read(dir.join(".git")).at(dir)?;
-            let linked = || {
-                disk::remove_tree(&files.join(".git")).is_ok() && fs::write(files.join(".git"), &link).is_ok()
-            };
-            if record.origin != origin
-                || !files.symlink_metadata().is_ok_and(|found| found.is_dir())
-                || !linked()
-            {
-                continue;
-            }
-            disk::remove_file(&dir.join(".git"))?;
-            disk::rename(&files, dir)?;
-            if workspace.reset(record, tree, fresh, &Rules::new(keep.join("\n"), false), &taken).is_ok() {
-                return Ok(true);
-            }
-            // It is in a state that cannot be put right.
-            disk::rename(dir, &files)?;
-            fs::create_dir(dir).and_then(|()| fs::write(dir.join(".git"), link)).at(dir)?;
-        }
-        Ok(false)
+        // Of several commands that want a spare, one rename succeeds.
+        let take = |spare: Spare| {
+            self.bin().ok().map(Taken).filter(|taken| fs::rename(&spare.dir, taken.dir()).is_ok())
+        };
+        Ok(spares.into_iter().filter(|spare| !platform::in_use(&spare.dir)).filter_map(take))
     }
 
     /// Takes a worktree's files away, into the pool if it has room, and says whether it had.
@@ -127,19 +113,12 @@ impl<'a> Site<'a> {
         work: impl FnOnce(&mut Workspace<'a>) -> Result<T>,
     ) -> Result<T> {
         let (bin, tree) = (self.bin()?, self.repo.tree_of(commit)?);
-        let checkout =
-            self.repo.add_worktree(&bin.dir.join("checkout"), commit, None, &self.local.lock_worktrees()?)?;
-        let record = bin.dir.join(RECORD);
-        let mut workspace = if afresh {
-            let config = GitConfig::read(&checkout, &self.repo.common_dir)?;
-            let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
-            workspace.check_out(&config, tree, self.progress).map(|()| workspace)?
-        } else {
-            self.fill(checkout, tree, record, &[])?
-        };
+        let (dir, local) = (bin.dir.join("checkout"), &self.local);
+        let register = |from: &Checkout| from.add_worktree(&dir, commit, None, &local.lock_worktrees()?);
+        let reuse = if afresh { Reuse::Never } else { Reuse::Keeping(&[]) };
+        let mut workspace = self.fill(register, tree, bin.dir.join(RECORD), reuse)?;
         let outcome = work(&mut workspace);
-        let look =
-            super::Look { base: tree, scope: &Default::default(), keep: super::Keep::Nothing, rehash: false };
+        let look = Look { base: tree, scope: &Default::default(), keep: Keep::Nothing, rehash: false };
         let room = if platform::in_use(&workspace.checkout.dir) { 0 } else { room };
         // Failing to make a spare of it loses nothing.
         let _ = workspace.scan(look).and_then(|scan| self.retire(&workspace, &scan, tree, room));

@@ -4,13 +4,15 @@ use std::{collections::HashSet, os::fd::OwnedFd, path::Path, sync::Mutex};
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
-use rustix::fs::{AtFlags, Dir, FileType, OFlags, fstat, openat, statat};
+use rustix::fs::{
+    AtFlags, Dir, FileType, OFlags, Timespec, Timestamps, UTIME_OMIT, fstat, openat, statat, utimensat,
+};
 
 use super::record::{Record, Seen};
 use crate::{
     Result,
     error::At,
-    git::Stamp,
+    git::{SECOND, Stamp},
     model::{
         path::RepoPath,
         tree::{Mode, Node},
@@ -41,10 +43,18 @@ pub struct Walk {
     pub listed: Vec<(RepoPath, Stamp, bool)>,
 }
 
+/// Which of the record's stamps a walk believes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Trust {
+    Recorded,
+    Pristine,
+    /// The pristine ones, after dating each file from this second on to just before it.
+    Backdating(i64),
+}
+
 impl Walk {
-    /// Walks `root`. With `strict`, only pristine stamps are trusted.
-    pub fn of(root: &Path, record: &Record, strict: bool) -> Result<Self> {
-        let walker = Walker { root, record, strict, found: Mutex::default() };
+    pub fn of(root: &Path, record: &Record, trust: Trust) -> Result<Self> {
+        let walker = Walker { root, record, trust, found: Mutex::default() };
         walker.visit(
             &rustix::fs::open(root, DIRECTORY, rustix::fs::Mode::empty()).at(root)?,
             &RepoPath::default(),
@@ -65,7 +75,7 @@ const DIRECTORY: OFlags =
 struct Walker<'a> {
     root: &'a Path,
     record: &'a Record,
-    strict: bool,
+    trust: Trust,
     found: Mutex<Walk>,
 }
 
@@ -75,13 +85,30 @@ impl Walker<'_> {
     }
 
     fn vouches(&self, seen: Option<Seen>, stamp: Stamp) -> bool {
-        seen.is_some_and(|seen| seen.stamp == stamp && (seen.pristine || !self.strict))
+        seen.is_some_and(|seen| seen.stamp == stamp && (seen.pristine || self.trust == Trust::Recorded))
     }
 
     fn stat(&self, handle: &OwnedFd, directory: &RepoPath, name: &[u8]) -> Result<Option<Stamp>> {
         match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(stat) => Ok(Some(stat.into())),
             failed => failed.map(Stamp::from).if_there(self.root.join(directory.join(name))),
+        }
+    }
+
+    fn backdate(
+        &self,
+        handle: &OwnedFd,
+        directory: &RepoPath,
+        name: &[u8],
+        second: i64,
+    ) -> Result<Option<Stamp>> {
+        let times = Timestamps {
+            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
+            last_modification: Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 },
+        };
+        match utimensat(handle, name, &times, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(()) => self.stat(handle, directory, name),
+            Err(failure) => Err(failure).at(self.root.join(directory.join(name))),
         }
     }
 
@@ -99,7 +126,12 @@ impl Walker<'_> {
         let (subdirectories, files): (Vec<_>, Vec<_>) =
             directory.items.iter().partition(|item| item.node.mode == Mode::Tree);
         files.par_iter().with_min_len(512).try_for_each(|item| {
-            let stamp = self.stat(handle, path, item.name)?;
+            let mut stamp = self.stat(handle, path, item.name)?;
+            if let Trust::Backdating(second) = self.trust
+                && stamp.is_some_and(|stamp| stamp.mtime >= second * SECOND)
+            {
+                stamp = self.backdate(handle, path, item.name, second)?;
+            }
             if !stamp.is_some_and(|stamp| self.vouches(item.seen, stamp)) {
                 self.differs(path.join(item.name), item.node, item.seen, stamp);
             }

@@ -7,13 +7,13 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::Workspace;
+use super::{Workspace, fill::Reuse};
 use crate::{
     Code, Error, Progress, Result,
     disk::{self, Batch},
     error::At,
     failpoint,
-    git::{Checkout, GitConfig, RefEdit, Repo, linked_git_dir},
+    git::{Checkout, RefEdit, Repo, linked_git_dir},
     model::{
         config::Config,
         event::Place,
@@ -37,6 +37,19 @@ impl Owner {
 
     pub fn of(git_dir: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(git_dir.join(Self::FILE)).ok()?).ok()
+    }
+
+    /// Puts the note in a new worktree, and syncs `batch` with all that git has on record of it.
+    fn sign(&self, checkout: &Checkout, mut batch: Batch) -> Result<()> {
+        batch.write(
+            &checkout.git_dir.join(Self::FILE),
+            serde_json::json!(self).to_string().as_bytes(),
+            0o666,
+        )?;
+        batch.add_directory(disk::parent(&checkout.git_dir).to_owned());
+        ["HEAD", "commondir", "gitdir"].iter().for_each(|name| batch.add(checkout.git_dir.join(name)));
+        batch.add(checkout.dir.join(".git"));
+        batch.sync()
     }
 }
 
@@ -113,58 +126,35 @@ impl<'a> Site<'a> {
         {
             return Err(unusable(format!("{} exists, and is not this goal's worktree", dir.display())));
         }
-        let mut batch = Batch::default();
+        let mut noted = Batch::default();
         let note =
             serde_json::to_vec(&Building { dir: dir.clone(), branched_at: tip.is_none().then_some(head) })
                 .map_err(|error| unusable(error.to_string()))?;
-        batch.write(&self.local.of_goal("building", run, goal), &note, 0o666)?;
-        batch.sync()?;
+        noted.write(&self.local.of_goal("building", run, goal), &note, 0o666)?;
         self.forget(&dir)?;
-        let turn = self.local.lock_worktrees()?;
-        fs::create_dir_all(&dir).map_err(|error| {
-            unusable(format!("the worktree root {} cannot be written: {error}", self.root.display()))
-        })?;
-        if self.root.starts_with(&self.repo.home)
-            && !self.root.join(".gitignore").exists()
-            && self.root != self.repo.home
-        {
-            disk::replace(&self.root.join(".gitignore"), b"*\n", 0o666)?;
-        }
-        let mut batch = Batch::default();
-        batch.add_with_ancestors(self.repo.common_dir.join(branch.to_ref()));
-        let checkout = self.repo.add_worktree(&dir, head, Some(&branch), &turn)?;
-        drop(turn);
-        batch.add_directory(disk::parent(&checkout.git_dir).to_owned());
-        batch.write(
-            &checkout.git_dir.join(Owner::FILE),
-            serde_json::json!(owner).to_string().as_bytes(),
-            0o666,
-        )?;
-        let workspace =
-            self.fill(checkout, files, self.local.of_goal("records", run, goal), &self.config.keep)?;
-        for name in ["HEAD", "commondir", "gitdir"] {
-            batch.add(workspace.checkout.git_dir.join(name));
-        }
-        batch.add(dir.join(".git"));
-        batch.sync()?;
-        Ok(workspace)
-    }
-
-    /// Checks out `tree` in a worktree that has no files yet, from a spare if one serves.
-    pub(super) fn fill(
-        &'a self,
-        checkout: Checkout,
-        tree: ObjectId,
-        record: PathBuf,
-        keep: &[String],
-    ) -> Result<Workspace<'a>> {
-        let config = GitConfig::read(&checkout, &self.repo.common_dir)?;
-        let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
-        self.progress.phase("Checking out");
-        if !self.fill_from_spare(&workspace, &config, tree, keep)? {
-            workspace.check_out(&config, tree, self.progress)?;
-        }
-        Ok(workspace)
+        let is_inside = self.root.starts_with(&self.repo.home) && self.root != self.repo.home;
+        let (root, local, common_dir) = (&self.root, &self.local, &self.repo.common_dir);
+        let register = |from: &Checkout| {
+            noted.sync()?;
+            let turn = local.lock_worktrees()?;
+            fs::create_dir_all(&dir).map_err(|error| {
+                unusable(format!("the worktree root {} cannot be written: {error}", root.display()))
+            })?;
+            if is_inside && !root.join(".gitignore").exists() {
+                disk::replace(&root.join(".gitignore"), b"*\n", 0o666)?;
+            }
+            let mut batch = Batch::default();
+            batch.add_with_ancestors(common_dir.join(branch.to_ref()));
+            let checkout = from.add_worktree(&dir, head, Some(&branch), &turn)?;
+            drop(turn);
+            owner.sign(&checkout, batch).map(|()| checkout)
+        };
+        self.fill(
+            register,
+            files,
+            self.local.of_goal("records", run, goal),
+            Reuse::Keeping(&self.config.keep),
+        )
     }
 
     /// Says that the goal's worktree is on its record, and is no longer to be cleared away.

@@ -6,6 +6,7 @@ use super::{Ailment, Diagnosis, Examination, Problem};
 use crate::{
     Code, Result,
     disk::{self, Batch},
+    git::Binaries,
     model::{
         event::Event,
         forms,
@@ -109,7 +110,7 @@ fn set_aside(path: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
 fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
     match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        Some(round) => files_of(&context.repo, &round.frozen).map(text_of),
+        Some(round) => files_of(&context.repo, &round.frozen, Binaries::Held).map(text_of),
         None => {
             Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
                 .into_bytes())
