@@ -7,12 +7,9 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::{
-    IndexFile, Repo, Stamp, command::Git, failure, found, hashing::PLAIN_INDEX, id, open_git_dir,
-    trees::octal,
-};
+use super::{Repo, command::Git, failure, found, id, open_git_dir, trees::octal, writing::parallel_checkout};
 use crate::{
-    Progress, Result,
+    Result,
     disk::{self, Lock},
     error::At,
     model::{
@@ -46,11 +43,6 @@ pub struct Head {
 pub struct IndexView {
     pub changes: Vec<Change>,
     pub unmerged: Vec<RepoPath>,
-}
-
-/// Two workers a core, since each also waits for the file system.
-fn parallel_checkout() -> [String; 1] {
-    [format!("checkout.workers={}", 2 * rayon::current_num_threads())]
 }
 
 impl Checkout {
@@ -164,26 +156,6 @@ impl Checkout {
         self.git_dir.join("info/sparse-checkout")
     }
 
-    /// Fills a new worktree with `tree`, on all cores.
-    pub fn fill(&self, tree: ObjectId, progress: &dyn Progress) -> Result<()> {
-        let git = self.git(&["read-tree", "--reset", "-u", "-v", &tree.to_string()]);
-        git.config(&parallel_checkout()).config(&["core.splitIndex=false"]).watch(progress)
-    }
-
-    /// Writes `files`, which are sorted, and leaves the index alone.
-    pub fn write_files(&self, files: &[(RepoPath, Node)]) -> Result<()> {
-        let Some((_, first)) = files.first() else { return Ok(()) };
-        let (path, mut index) = (self.git_dir.join("index.files"), IndexFile::new(first.id));
-        files.iter().for_each(|(file, node)| index.add(&[file.as_bytes()], *node, Stamp::default()));
-        index.write(&path)?;
-        let git = self
-            .git(&["checkout-index", "--all", "--force"])
-            .config(PLAIN_INDEX)
-            .config(&parallel_checkout());
-        git.env("GIT_INDEX_FILE", &path).run()?;
-        disk::remove_file(&path)
-    }
-
     /// Stages these files as they are on disk.
     pub fn stage(&self, paths: &[RepoPath], lock: &Lock) -> Result<()> {
         let git = self.git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
@@ -219,7 +191,7 @@ impl Checkout {
     /// Carries the index and the files from one tree to another. Unrelated edits stay.
     pub fn switch(&self, from: ObjectId, to: ObjectId, lock: &Lock) -> Result<()> {
         let git = self.git(&["read-tree", "-m", "-u", &from.to_string(), &to.to_string()]);
-        git.config(&parallel_checkout()).config(&["core.fsync=index"]).holding(lock).run().map(drop)
+        git.config(&[&parallel_checkout(), "core.fsync=index"]).holding(lock).run().map(drop)
     }
 
     /// Puts HEAD on `branch`, and touches no file.

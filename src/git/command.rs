@@ -69,6 +69,12 @@ impl<'a> Git<'a> {
         self.input(paths.into_iter().flat_map(|path| [path.as_bytes(), b"\0"]).collect::<Vec<_>>().concat())
     }
 
+    /// Throws its output away.
+    pub(super) fn unheard(mut self) -> Self {
+        self.command.stdout(Stdio::null());
+        self
+    }
+
     /// Lets git finish even if we are killed, holding `lock` until it has. Git's own `.lock` files
     /// outlive a killed git, so every change to a ref or to the user's index runs this way.
     pub(super) fn holding(mut self, lock: &'a Lock) -> Self {

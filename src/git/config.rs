@@ -113,6 +113,11 @@ impl GitConfig {
             .collect()
     }
 
+    /// Whether objects may be missing until they are asked for.
+    pub fn is_partial_clone(&self) -> bool {
+        self.values.keys().any(|key| key == "extensions.partialclone" || key.ends_with(".promisor"))
+    }
+
     /// The patterns of the files that a sparse checkout has.
     pub fn sparse_patterns(&self) -> Result<Option<Vec<u8>>> {
         let path = self.checkout.sparse_file();

@@ -64,7 +64,7 @@ impl Repo {
         let above = |file: &Candidate| file.path.ancestors().chain([RepoPath::default()]).collect::<Vec<_>>();
         let mut filtered = BTreeSet::new();
         for directory in files.iter().flat_map(above).collect::<BTreeSet<_>>() {
-            let attributes = disk::read_regular(&root.join(directory.join(".gitattributes")))?;
+            let attributes = disk::read_regular(&root.join(directory.join(super::ATTRIBUTES)))?;
             filtered.extend(attributes.filter(|text| may_filter(text)).map(|_| directory));
         }
         let plain_settings = settings.file_mode && settings.symlinks && !settings.may_filter;

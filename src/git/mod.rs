@@ -15,6 +15,7 @@ mod patch;
 mod quarantine;
 mod refs;
 mod trees;
+mod writing;
 
 use std::{
     cell::RefCell,
@@ -40,6 +41,9 @@ pub use self::{
     trees::git_order,
 };
 use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
+
+/// The name of a directory's file of attributes.
+pub const ATTRIBUTES: &[u8] = b".gitattributes";
 
 /// An open repository.
 pub struct Repo {

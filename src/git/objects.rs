@@ -57,7 +57,9 @@ impl Repo {
     pub fn fetch(&self, objects: impl IntoIterator<Item = ObjectId>) -> Result<()> {
         let missing: BTreeSet<_> = objects.into_iter().filter(|object| !self.has(*object)).collect();
         if !missing.is_empty() {
-            self.git(&["cat-file", "--batch-check"]).input(joined(missing, "\n") + "\n").run()?;
+            // This is the one command that fetches a list in a single request. Its pack is of no use.
+            let git = self.git(&["pack-objects", "--stdout", "--quiet", "--window=0"]);
+            git.input(joined(missing, "\n") + "\n").unheard().run()?;
         }
         Ok(())
     }

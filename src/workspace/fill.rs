@@ -35,7 +35,7 @@ struct Surveyed<'s> {
 
 impl<'a> Site<'a> {
     /// Makes a worktree of `tree`, with its scan record at `record`. `register` adds it to git with no
-    /// files, from the checkout that it is given. That is mostly waiting, so a spare is surveyed meanwhile.
+    /// files, from the checkout that it is given. That is mostly waiting, so a spare or the tree is read meanwhile.
     pub(super) fn fill(
         &'a self,
         register: impl FnOnce(&Checkout) -> Result<Checkout> + Send,
@@ -53,13 +53,15 @@ impl<'a> Site<'a> {
         // A sparse checkout has no use for a spare, and only git can tell whether this will be one.
         let nearest = if from.sparse_file().exists() { None } else { spares.next() };
         let survey = |taken| Surveyed::of(taken, self.repo, tree);
-        let (registered, nearest) = std::thread::scope(|threads| {
+        let blank = || Record::blank(self.repo, tree);
+        let (registered, nearest, early) = std::thread::scope(|threads| {
             let registering = threads.spawn(|| {
                 let checkout = register(&from)?;
                 GitConfig::read(&checkout, common_dir).map(|config| (checkout, config))
             });
             let nearest = nearest.and_then(survey);
-            (joined(registering), nearest)
+            let early = nearest.is_none().then(blank);
+            (joined(registering), nearest, early)
         });
         let (checkout, config) = registered?;
         let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
@@ -71,7 +73,8 @@ impl<'a> Site<'a> {
                 }
             }
         }
-        workspace.check_out(origin, tree, self.progress).map(|()| workspace)
+        let record = early.unwrap_or_else(blank)?.made_under(&workspace.settings, origin);
+        workspace.check_out(record, &config, self.progress).map(|()| workspace)
     }
 }
 

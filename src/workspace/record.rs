@@ -23,7 +23,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result, disk,
     error::At,
-    git::{IndexFile, Repo, SECOND, Stamp, git_order},
+    git::{ATTRIBUTES, IndexFile, Repo, SECOND, Stamp, git_order},
     model::{
         event::Settings,
         ids::{Digest, ObjectId},
@@ -33,7 +33,6 @@ use crate::{
     platform,
 };
 
-pub const ATTRIBUTES: &[u8] = b".gitattributes";
 const MAGIC: &[u8] = b"work-package scan record 1\n";
 
 /// A trusted stamp.
@@ -80,6 +79,7 @@ pub struct Directory<'a> {
     pub items: Vec<Item<'a>>,
 }
 
+#[derive(Default)]
 pub struct Record {
     /// The settings under which its files matched their blobs.
     key: String,
@@ -92,14 +92,22 @@ pub struct Record {
 
 impl Record {
     pub fn empty(settings: &Settings) -> Self {
-        let key = Digest::of_json((
-            settings.file_mode,
-            settings.symlinks,
-            &settings.autocrlf,
-            &settings.eol,
-            &settings.attributes,
-        ));
-        Self { key: key.to_string(), origin: String::new(), bytes: Vec::new(), directories: HashMap::new() }
+        Self::default().made_under(settings, String::new())
+    }
+
+    /// A record of `tree` with no stamps, and so as yet under no settings.
+    pub fn blank(repo: &Repo, tree: ObjectId) -> Result<Self> {
+        let mut record = Self::default();
+        record.retarget(repo, tree).map(|()| record)
+    }
+
+    pub fn made_under(self, settings: &Settings, origin: String) -> Self {
+        let Settings { file_mode, symlinks, autocrlf, eol, attributes, .. } = settings;
+        Self {
+            key: Digest::of_json((file_mode, symlinks, autocrlf, eol, attributes)).to_string(),
+            origin,
+            ..self
+        }
     }
 
     pub fn load(path: &Path, settings: &Settings) -> Self {

@@ -20,12 +20,7 @@ use crate::{
     Progress, Result, disk,
     error::At,
     git::{GitConfig, Stamp},
-    model::{
-        ids::{Digest, ObjectId},
-        path::RepoPath,
-        tree::Mode,
-    },
-    process::joined,
+    model::{ids::Digest, path::RepoPath, tree::Mode},
 };
 
 impl Workspace<'_> {
@@ -42,18 +37,22 @@ impl Workspace<'_> {
         stamp(&self.checkout.dir.join(path))
     }
 
-    /// Has git check out `tree` in this empty worktree, and records the result.
-    pub(super) fn check_out(&self, origin: String, tree: ObjectId, progress: &dyn Progress) -> Result<()> {
-        let (mut record, checkout) = (Record::empty(&self.settings), &self.checkout);
-        record.origin = origin;
-        std::thread::scope(|threads| {
-            let filling = threads.spawn(|| checkout.fill(tree, progress));
-            let read = record.retarget(self.repo, tree);
-            joined(filling).and(read)
-        })?;
+    /// Has git check out the tree of `record`, which has no stamps, in this empty worktree, and records the result.
+    pub(super) fn check_out(
+        &self,
+        record: Record,
+        config: &GitConfig,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        let (checkout, root, mut files) = (&self.checkout, RepoPath::default(), Vec::new());
+        let whole = !record.origin.is_empty();
+        record.files_below(&root, &mut files);
+        match whole && self.repo.suits_parts(&files, config, &self.settings)? {
+            true => checkout.fill_in_parts(files, progress)?,
+            false => checkout.fill(record.directory(&root).tree, progress)?,
+        }
         // Git reads again, at each `status`, every file that is from the same second as its index.
         // Those files are dated to just before that second, which keeps their order for `make`.
-        let whole = !record.origin.is_empty();
         let trust =
             if whole { Trust::Backdating(jiff::Timestamp::now().as_second()) } else { Trust::Pristine };
         let mut walk = Walk::of(&checkout.dir, &record, trust)?;

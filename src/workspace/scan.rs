@@ -7,13 +7,13 @@ use rayon::prelude::*;
 use super::{
     Workspace,
     ignore::{GITIGNORE, Rules, text_in},
-    record::{ATTRIBUTES, Record, Seen},
+    record::{Record, Seen},
     untracked::Kind,
     walk::{Suspect, Trust, Walk, mode_at, stamp_at},
 };
 use crate::{
     Code, Error, Result,
-    git::{Candidate, Checkout, GitConfig, Head, Quarantine, Stamp},
+    git::{ATTRIBUTES, Candidate, Checkout, GitConfig, Head, Quarantine, Stamp},
     model::{
         guard::{Forgiven, Observation},
         ids::ObjectId,

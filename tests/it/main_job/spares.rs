@@ -89,6 +89,32 @@ fn a_reused_worktree_equals_one_from_git_worktree_add() {
     assert!(reused >= scaled(8, 200), "only {reused} were reused");
 }
 
+#[test]
+fn a_large_checkout_equals_one_from_git_worktree_add() {
+    let repo = Sandbox::with(
+        "git init -q ~/sub; git -C ~/sub commit -q --allow-empty -m one; git submodule -q add ~/sub mod
+        for d in a/b/c a/b/d a/e f; do mkdir -p $d; for n in $(seq 800); do echo $n > $d/$n; done; done
+        echo '*5 text eol=crlf' > .gitattributes; echo '*7 text eol=crlf' > a/b/.gitattributes
+        chmod +x a/e/1; ln -s ../f a/link",
+    );
+    let worktree = repo.work("g", "--path .", r"grep -q $'\r' a/b/d/7 && grep -q $'\r' f/5");
+    assert_fresh(&repo, &worktree, "");
+    repo.on("g", "review").refused(4, "no_changes");
+}
+
+#[test]
+fn a_spare_in_a_partial_clone_fetches_what_it_lacks_in_one_request() {
+    let mut repo = Sandbox::new();
+    repo.sh("git config uploadpack.allowFilter true; git switch -qc far; for n in $(seq 9); do echo $n > src/$n; done
+        git add -A; git commit -qm far; git switch -q main; git clone -q --filter=blob:none file://$PWD ~/clone");
+    repo.main = repo.home.join("clone");
+    repo.wp("pool fill 1").ok();
+    repo.env.push(("GIT_TRACE".to_owned(), repo.home.join("trace").display().to_string()));
+    repo.work("g", "--path src --base origin/far", "grep -qx 9 src/9");
+    assert!(spares(&repo).is_empty());
+    assert_eq!(read(repo.home.join("trace")).matches("built-in: git fetch").count(), 1);
+}
+
 fn release(repo: &Sandbox, goal: &str) {
     repo.approve(goal);
     repo.on(goal, "land").ok();
