@@ -135,6 +135,8 @@ impl Workspace<'_> {
     ) -> Result<()> {
         // Directories were listed earlier, but only we have written to them since.
         let clock = jiff::Timestamp::now().as_nanosecond() as i64;
+        let listed = walk.listed.iter().map(|(_, found, _)| found);
+        let newest = stamps.iter().map(|(_, found)| found).chain(listed).map(|found| found.ctime).max();
         let stamps: Vec<_> =
             stamps.into_iter().map(|(path, found)| (path, Seen::settled(found, clock, true))).collect();
         record.learn(&stamps, &walk.listings(clock, true));
@@ -143,7 +145,7 @@ impl Workspace<'_> {
             || if with_index { record.write_index(&index) } else { Ok(()) },
             || record.save(place),
         );
-        wait_until_past(clock);
+        newest.into_iter().for_each(wait_until_past);
         indexed.and(saved)
     }
 }
