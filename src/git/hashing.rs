@@ -16,7 +16,7 @@ use git2::{ObjectFormat, ObjectType, Oid};
 use rayon::prelude::*;
 use rustix::fs::OFlags;
 
-use super::{Checkout, IndexFile, Quarantine, Repo, Stamp, id};
+use super::{Checkout, IndexFile, Quarantine, Repo, Stamp, binary::is_dense_file, id};
 use crate::{
     Result, disk,
     error::At,
@@ -79,10 +79,14 @@ impl Repo {
         });
         let objects =
             into.filter(|_| !doubtful.is_empty()).map(|quarantine| quarantine.directory(self)).transpose()?;
-        let share = doubtful.len().div_ceil(rayon::current_num_threads()).max(64);
-        let by_git = doubtful
-            .par_chunks(share)
-            .map(|files| ask_git(checkout, settings, format, files, objects.as_deref()));
+        let (dense, rest): (Vec<_>, Vec<_>) =
+            doubtful.into_iter().partition(|file| into.is_some() && is_dense_file(&root.join(&file.path)));
+        let share = rest.len().div_ceil(rayon::current_num_threads()).max(64);
+        let shares =
+            dense.par_chunks(1).map(|files| (files, 0)).chain(rest.par_chunks(share).map(|files| (files, 1)));
+        let by_git = shares.map(|(files, level)| {
+            ask_git(checkout, settings, format, files, objects.as_deref().map(|objects| (objects, level)))
+        });
         hashed.extend(by_git.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         Ok(hashed)
     }
@@ -118,13 +122,14 @@ fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> O
     Some(node)
 }
 
-/// Has git add `files` to an index of their own. It writes their blobs to `objects`, if anywhere.
+/// Has git add `files` to an index of their own. It writes their blobs only if `objects` says where, and at
+/// which level of compression.
 fn ask_git(
     checkout: &Checkout,
     settings: &Settings,
     format: ObjectFormat,
     files: &[&Candidate],
-    objects: Option<&Path>,
+    objects: Option<(&Path, u32)>,
 ) -> Result<Vec<(RepoPath, Node)>> {
     let directory = tempfile::tempdir().at(std::env::temp_dir())?;
     let path = directory.path().join("index");
@@ -148,7 +153,9 @@ fn ask_git(
         .config(&pinned)
         .config(&loose);
     let git = match objects {
-        Some(objects) => git.env("GIT_OBJECT_DIRECTORY", objects),
+        Some((objects, level)) => {
+            git.env("GIT_OBJECT_DIRECTORY", objects).config(&[format!("core.looseCompression={level}")])
+        }
         None => git.arg("--info-only"),
     };
     git.arg("--stdin").env("GIT_INDEX_FILE", &path).paths(files.iter().map(|file| &file.path)).run()?;

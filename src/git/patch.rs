@@ -123,7 +123,10 @@ fn file_patch(
     }
     with_content(store, *old, |before| {
         with_content(store, *new, |after| {
-            let has_no_delta = binaries == Binaries::Named || before.is_empty() || after.is_empty();
+            let has_no_delta = binaries == Binaries::Named
+                || before.is_empty()
+                || after.is_empty()
+                || binary::is_dense(after);
             match has_no_delta && [before, after].into_iter().any(binary::is_binary) {
                 true => add_literals(&mut patch, [after, before], binaries),
                 false => add_body(&mut patch, &names, change, before, after),

@@ -1,6 +1,9 @@
 //! Whether scopes can hold the same path. The answer may be a false yes, never a false no.
 
-use std::collections::{BTreeSet, HashMap};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    ops::Bound,
+};
 
 use super::scope::{Scope, has_wildcard, names_directory, patterns};
 
@@ -18,6 +21,10 @@ struct Pattern {
     parts: Vec<String>,
     /// The leading components that have no wildcard, each followed by a slash.
     stem: String,
+    /// The stem, and what follows it up to the first wildcard.
+    head: Vec<u8>,
+    /// What follows the last wildcard, backwards.
+    tail: Vec<u8>,
     /// Whether it matches its stem itself, as `src` does and `src/**` does not.
     is_plain: bool,
 }
@@ -29,7 +36,16 @@ impl Pattern {
             parts.push("**".to_owned());
         }
         let plain = parts.iter().take_while(|part| !has_wildcard(part));
-        Self { stem: plain.flat_map(|part| [part, "/"]).collect(), is_plain: !has_wildcard(text), parts }
+        let stem: String = plain.flat_map(|part| [part, "/"]).collect();
+        let whole = parts.join("/");
+        let (head, tail) = ends(&whole);
+        Self {
+            stem,
+            head: head.into(),
+            tail: tail.bytes().rev().collect(),
+            is_plain: !has_wildcard(text),
+            parts,
+        }
     }
 
     /// Its stem and each stem above that, down to the root's empty one.
@@ -53,13 +69,15 @@ fn paths_meet(a: &[String], b: &[String]) -> bool {
     }
 }
 
-/// Whether some name fits both components, judged by the text before and after their wildcards.
+/// The text before the first wildcard and after the last.
+fn ends(text: &str) -> (&str, &str) {
+    let mut plain = text.split(['*', '?']);
+    let head = plain.next().unwrap_or_default();
+    (head, plain.next_back().unwrap_or(head))
+}
+
+/// Whether some name fits both components, judged by their [`ends`].
 fn names_meet(a: &str, b: &str) -> bool {
-    fn ends(name: &str) -> (&str, &str) {
-        let mut plain = name.split(['*', '?']);
-        let head = plain.next().unwrap_or_default();
-        (head, plain.next_back().unwrap_or(head))
-    }
     let ((a_head, a_tail), (b_head, b_tail)) = (ends(a), ends(b));
     match (has_wildcard(a), has_wildcard(b)) {
         (false, false) => a == b,
@@ -90,29 +108,47 @@ impl Footprint {
     }
 }
 
-/// Many scopes, each with a rank, filed by stem so that a query meets only its neighbours.
+/// Many scopes, each with a rank, filed by the ends of their patterns so that a query meets only its neighbours.
 #[derive(Debug, Default)]
 pub struct ScopeIndex {
     footprints: Vec<Footprint>,
-    stems: HashMap<String, Filed>,
+    heads: BTreeMap<Vec<u8>, Filed>,
+    /// By stem, the patterns whose heads go on from it.
+    below: HashMap<Vec<u8>, Ranked>,
 }
 
-/// `(rank, footprint, pattern)` for the patterns with exactly this stem, and with a longer one.
+/// Patterns as `(rank, footprint, pattern)`.
+type Ranked = BTreeSet<(usize, usize, usize)>;
+
+/// The patterns that have one head.
 #[derive(Debug, Default)]
 struct Filed {
-    here: BTreeSet<(usize, usize, usize)>,
-    below: BTreeSet<(usize, usize, usize)>,
+    all: Ranked,
+    tails: BTreeMap<Vec<u8>, Ranked>,
+}
+
+/// The values whose keys `key` begins with.
+fn shorter<'m, V>(map: &'m BTreeMap<Vec<u8>, V>, key: &[u8]) -> impl Iterator<Item = &'m V> {
+    (0..=key.len()).filter_map(|end| map.get(&key[..end]))
+}
+
+/// The values whose keys go on from `key`.
+fn longer<'m, V>(map: &'m BTreeMap<Vec<u8>, V>, key: &[u8]) -> impl Iterator<Item = &'m V> {
+    let later = map.range::<[u8], _>((Bound::Excluded(key), Bound::Unbounded));
+    later.take_while(move |(other, _)| other.starts_with(key)).map(|(_, value)| value)
 }
 
 impl ScopeIndex {
     /// Adds a scope. Scopes are numbered from 0 as they are added.
     pub fn insert(&mut self, footprint: Footprint, rank: usize) {
         for (at, pattern) in footprint.included.iter().enumerate() {
-            for stem in pattern.stems() {
-                let filed = self.stems.entry(stem.to_owned()).or_default();
-                let set = if stem == pattern.stem { &mut filed.here } else { &mut filed.below };
-                set.insert((rank, self.footprints.len(), at));
+            let entry = (rank, self.footprints.len(), at);
+            for stem in pattern.stems().filter(|stem| stem.len() < pattern.head.len()) {
+                self.below.entry(stem.into()).or_default().insert(entry);
             }
+            let filed = self.heads.entry(pattern.head.clone()).or_default();
+            filed.all.insert(entry);
+            filed.tails.entry(pattern.tail.clone()).or_default().insert(entry);
         }
         self.footprints.push(footprint);
     }
@@ -127,12 +163,23 @@ impl ScopeIndex {
         self.matches(query).filter_map(|mut found| found.next()).max()
     }
 
-    /// For each file that may hold an overlap, its overlaps from the highest rank down.
+    /// The sets that hold every pattern whose ends agree with those of `pattern`.
+    fn neighbours(&self, Pattern { stem, head, tail, .. }: &Pattern) -> Vec<&Ranked> {
+        let is_stem = head == stem.as_bytes();
+        let mut sets = Vec::from_iter(self.below.get(head).filter(|_| is_stem));
+        for filed in shorter(&self.heads, head).chain(longer(&self.heads, head).take_while(|_| !is_stem)) {
+            match tail.is_empty() {
+                true => sets.push(&filed.all),
+                false => sets.extend(shorter(&filed.tails, tail).chain(longer(&filed.tails, tail))),
+            }
+        }
+        sets
+    }
+
+    /// For each set that may hold an overlap, its overlaps from the highest rank down.
     fn matches(&self, query: &Footprint) -> impl Iterator<Item = impl Iterator<Item = (usize, usize)>> {
         query.included.iter().flat_map(move |pattern| {
-            let above = pattern.stems().filter_map(|stem| self.stems.get(stem)).map(|filed| &filed.here);
-            let below = self.stems.get(&pattern.stem).map(|filed| &filed.below);
-            above.chain(below).map(move |set| {
+            self.neighbours(pattern).into_iter().map(move |set| {
                 set.iter().rev().filter_map(move |&(rank, number, at)| {
                     let other = &self.footprints[number];
                     let theirs = &other.included[at];
@@ -164,6 +211,10 @@ mod tests {
             (&["src/*.rs"], &["src/a*"], true),
             (&["src/*.rs"], &["src/*.ts"], false),
             (&["src/*.rs"], &["src/deep/a.rs"], false),
+            (&["src/a*"], &["src/ab"], true),
+            (&["src/a*/x"], &["src/ab*/*"], true),
+            (&["**/*_test.rs"], &["src/**/*.rs"], true),
+            (&["**/*_a.rs"], &["**/*_b.rs"], false),
             (&["{a,b}/x"], &["b"], true),
             (&["src", "!src/ui"], &["src/ui"], false),
             (&["src", "!src/**"], &["src"], true),
@@ -171,6 +222,18 @@ mod tests {
             (&["src", "!src/ui/a"], &["src/ui"], true),
         ] {
             assert_eq!((overlap(a, b), overlap(b, a)), (expected, expected), "{a:?} and {b:?}");
+        }
+    }
+
+    #[test]
+    fn a_glob_is_not_compared_with_those_that_begin_or_end_otherwise() {
+        let footprint = |n| {
+            Footprint::of(&Scope::new(&[format!("tests/m{n}_*.rs"), format!("src/**/*_m{n}.rs")]).unwrap())
+        };
+        let mut index = ScopeIndex::default();
+        (0..500).for_each(|n| index.insert(footprint(n), n));
+        for pattern in &footprint(7).included {
+            assert_eq!(index.neighbours(pattern).into_iter().flatten().count(), 1);
         }
     }
 }

@@ -26,6 +26,8 @@ frozen! {
         before r"head -c 70000 /dev/urandom > src/edit; printf '\0' > src/gone";
     binary_files_of_each_length: r"for n in $(seq 110); do (printf '\0'; head -c $n /dev/urandom) > src/$n; done; : > src/full; printf '\0' > src/empty",
         before r"printf 'a\0' > src/full; : > src/empty";
+    large_files: "head -c 5M /dev/urandom > src/new; head -c 9 /dev/urandom >> src/old; head -c 5M /dev/zero > src/zeros; seq 700000 > src/text",
+        before "head -c 5M /dev/urandom > src/old";
     other_encodings: r"printf 'caf\xe9\r\n\r' >> src/a.txt; printf '\xff\xfea\0' > src/wide";
     lines_that_look_like_a_patch: r"printf -- '-- a\n++ b\n@@ x\nGIT binary patch\n\\ No newline\n' >> src/a.txt";
     links: "ln -s nowhere src/n; ln -sfn b.txt src/l; rm src/b.txt; ln -s a.txt src/b.txt", before "ln -s a.txt src/l";
