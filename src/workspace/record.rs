@@ -54,9 +54,16 @@ impl Seen {
 }
 
 /// Waits out the tick that `time` is in. No write after that can get a stamp from before it.
-pub fn wait_until_past(time: i64) {
+/// `probe` is a file of our own on the same file system.
+pub fn wait_until_past(time: i64, probe: &Path) {
+    // From Linux 6.13, touching a file that was just looked at ends the tick for all files.
+    let touched = || {
+        let file = fs::File::open(probe).ok()?;
+        file.set_modified(file.metadata().ok()?.modified().ok()?).ok()?;
+        Some(Stamp::from(rustix::fs::fstat(&file).ok()?).ctime)
+    };
     // A clock that was set back meanwhile gives stamps that differ anyway.
-    while (0..SECOND).contains(&(time - platform::file_clock())) {
+    while (0..SECOND).contains(&(time - platform::file_clock())) && touched() <= Some(time) {
         std::thread::sleep(Duration::from_micros(200));
     }
 }
@@ -269,4 +276,26 @@ impl Record {
 
 fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("a record has no sequence of unknown length")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_write_after_the_wait_gets_a_later_stamp() {
+        let directory = tempfile::tempdir().unwrap();
+        let [probe, old, new] = ["probe", "old", "new"].map(|name| directory.path().join(name));
+        let write = |path: &Path| {
+            fs::write(path, "x").unwrap();
+            Stamp::from(rustix::fs::lstat(path).unwrap()).ctime
+        };
+        write(&probe);
+        for _ in 0..50 {
+            let time = write(&old);
+            wait_until_past(time, &probe);
+            assert!(write(&new) > time);
+            fs::remove_file(&new).unwrap();
+        }
+    }
 }

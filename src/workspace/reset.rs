@@ -145,7 +145,7 @@ impl Workspace<'_> {
             || if with_index { record.write_index(&index) } else { Ok(()) },
             || record.save(place),
         );
-        newest.into_iter().for_each(wait_until_past);
+        wait_until_past(newest.unwrap_or_default(), &self.checkout.dir.join(".git"));
         indexed.and(saved)
     }
 }
