@@ -192,6 +192,26 @@ def plans(lab: Lab, turns: int) -> None:
         table.print()
 
 
+def inputs(lab: Lab, turns: int) -> None:
+    for scale in (1, 10, 100):
+        table = Table(f"A brief of {40 * scale:,} KB, a scope of {500 * scale:,} entries, a verdict of {10 * scale:,} KB")
+        for turn in range(turns):
+            goal = f"g{scale}-{turn}"
+            lab.brief.write_text("# A goal\n" + "- Keep `this` in mind, and [that](x.md)\n" * 1000 * scale)
+            created, worktree = lab.create(goal, [goal, *(f"{goal}-{n // 50}/f{n}" for n in range(500 * scale - 1))])
+            table.add("create", created)
+            (worktree / goal).write_text("work\n")
+            frozen, said = lab.wp("review", goal)
+            table.add("review", frozen)
+            findings = "".join(f"- MINOR {goal}:1 Finding {n:06} could be put better\n" for n in range(180 * scale))
+            Path(said["verdictPath"]).write_text(f"{PASS}\n## Findings\n{findings}")
+            for line in ("verdict", "status", "page", "record --status cancelled"):
+                table.add(line.split()[0], lab.wp(line, goal)[0])
+            lab.wp("clean --force", goal)
+            lab.wp("doctor --remove-run r --force", run="")
+        table.print()
+
+
 def agents(lab: Lab, turns: int) -> None:
     table, files = Table("Agents"), lab.choose()
     worktree = lab.create("g", files)[1]
@@ -233,5 +253,5 @@ def agents(lab: Lab, turns: int) -> None:
 
 
 SUITES: dict[str, Callable[[Lab, int], None]] = {
-    suite.__name__: suite for suite in (review, worktrees, commands, extremes, plans, agents)
+    suite.__name__: suite for suite in (review, worktrees, commands, extremes, plans, inputs, agents)
 }
