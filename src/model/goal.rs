@@ -156,6 +156,9 @@ impl Goal {
                 if self.base.is_none() {
                     self.worker = spec.worker.clone();
                 }
+                if let Some(round) = self.rounds.last_mut().filter(|_| spec.verify != self.spec.verify) {
+                    round.outdated_tests = round.tests.len();
+                }
                 self.spec = *spec;
             }
             Event::Started { worker, base, place } => {
@@ -196,6 +199,7 @@ impl Goal {
                     receipt,
                     verdicts: Vec::new(),
                     tests: Vec::new(),
+                    outdated_tests: 0,
                     pardoned: false,
                     accepted: false,
                 });

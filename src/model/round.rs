@@ -130,6 +130,9 @@ pub struct Round {
     pub verdicts: Vec<Judged>,
     /// Its verification runs.
     pub tests: Vec<TestRun>,
+    /// How many of the first of those ran commands that have since been replaced.
+    #[serde(skip)]
+    pub outdated_tests: usize,
     /// Whether a decision has lifted the last failure of its tree.
     pub pardoned: bool,
     /// Whether a decision accepted it as it is.
@@ -139,7 +142,7 @@ pub struct Round {
 impl Round {
     /// The latest verification run on its own tree. A landing also tests the merged one.
     pub fn last_test(&self) -> Option<&TestRun> {
-        self.tests.iter().rfind(|run| run.tree == self.frozen.tree)
+        self.tests[self.outdated_tests..].iter().rfind(|run| run.tree == self.frozen.tree)
     }
 
     /// Whether any verdict failed it.

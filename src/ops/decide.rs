@@ -3,11 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, input::reason};
+use super::{Context, Operation, Who, held::Held, input::reason};
 use crate::{
     Code, Error, Result,
     model::{
-        event::Event,
+        event::{Event, Spec},
         gates::{Attempt, Step},
         goal::Status,
         ids::GoalId,
@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// Grant more rounds, waive findings, or accept a round as it is
+/// Grant more rounds, waive findings, accept a round, or correct its tests
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Decide {
@@ -28,6 +28,9 @@ pub struct Decide {
     /// Accept the latest round whatever its verdict. Its verification must still pass
     #[arg(long)]
     pub accept: bool,
+    /// A verification command, in place of all that the goal had; may be repeated
+    #[arg(long, value_name = "CMD")]
+    pub verify: Vec<String>,
     /// Why
     #[arg(long, value_name = "TEXT")]
     pub reason: Option<String>,
@@ -55,10 +58,11 @@ impl Operation for Decide {
     type Outcome = Decided;
 
     fn run(self, context: &Context) -> Result<Decided> {
-        if self.rounds.is_none() && self.waive.is_empty() && !self.accept {
+        let overrules = self.rounds.is_some() || !self.waive.is_empty() || self.accept;
+        if !overrules && self.verify.is_empty() {
             return Err(Error::usage(
                 "there is nothing to decide",
-                "Pass --rounds N, --waive ID or --accept.",
+                "Pass --rounds N, --waive ID, --accept or --verify CMD.",
             ));
         }
         let (reason, mut held) = (reason(self.reason, "a decision")?, context.hold(&self.who)?);
@@ -84,6 +88,9 @@ impl Operation for Decide {
                 "Have it reviewed first.",
             ));
         }
+        if !self.verify.is_empty() {
+            held.replace_verification(self.verify, &reason)?;
+        }
         let event = Event::Decided {
             rounds: self.rounds.map(|rounds| rounds.get()),
             waived,
@@ -91,15 +98,33 @@ impl Operation for Decide {
             reason,
         };
         // A retry must not grant the rounds twice.
-        if held.package.entries.last().is_none_or(|last| last.event != event) {
-            held.commit(event)?;
+        if overrules && held.package.entries.last().is_none_or(|last| last.event != event) {
+            held.record(event)?;
         }
+        held.save()?;
         let goal = held.goal();
         Ok(Decided {
             goal_id: goal.id.clone(),
             status: goal.status,
             rounds_left: goal.rounds_left(),
             findings: goal.open_findings().cloned().collect(),
+        })
+    }
+}
+
+impl Held<'_> {
+    fn replace_verification(&mut self, verify: Vec<String>, reason: &str) -> Result<()> {
+        if verify.iter().any(|command| command.trim().is_empty()) {
+            return Err(Error::usage("a verification command is empty", "Give --verify a command to run."));
+        }
+        self.pass(Step::Amend, Attempt::default())?;
+        if verify == self.goal().spec.verify {
+            return Ok(());
+        }
+        let reason = format!("verified by `{}` from now on: {reason}", verify.join("`, `"));
+        self.record(Event::Respecified {
+            spec: Box::new(Spec { verify, ..self.goal().spec.clone() }),
+            reason,
         })
     }
 }

@@ -175,7 +175,7 @@ impl Held<'_> {
         }
         let logs = joined(failed.iter().map(|logged| logged.log_path.display()), " and ");
         let hint = format!(
-            "Read {logs}. Then fix the work and freeze a new round, or run `{}` to try again.",
+            "Read {logs}. Then fix the work and freeze a new round, or run `{}` to try again. A wrong command is replaced by `decide --verify CMD`.",
             self.goal().command("verify")
         );
         Err(Error::new(

@@ -124,3 +124,19 @@ fn verifications_take_turns_unless_configured_otherwise() {
     sandbox.write("check", "touch ~/$WORK_PACKAGE_GOAL; until test -e ~/a -a -e ~/b; do sleep 0.05; done");
     assert!(both_pass());
 }
+
+#[test]
+fn a_wrong_command_is_replaced_by_a_decision_and_the_new_one_has_to_pass() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src --worker w --verify 'tset -e src'", EDIT);
+    sandbox.freeze("g", PASS);
+    sandbox.on("g", "record --status verified").refused(4, "verification_failed");
+    sandbox.on("g", "decide --verify true --reason easier --actor w").refused(4, "own_work");
+    sandbox.on("g", "decide --verify ' ' --reason blank").refused(2, "usage");
+    sandbox.on("g", "decide --verify 'test -e scr' --reason typo").ok();
+    sandbox.on("g", "record --status verified").refused(4, "verification_failed");
+    sandbox.on("g", "decide --verify 'test -e src' --verify 'touch ~/ran' --reason typo").ok();
+    sandbox.on("g", "record --status verified").ok();
+    assert!(sandbox.home.join("ran").exists());
+    sandbox.on("g", "decide --verify true --reason late").refused(4, "wrong_status");
+}
