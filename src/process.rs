@@ -54,8 +54,12 @@ pub struct Group(Child);
 
 impl Group {
     pub fn new() -> Result<Self> {
+        Self::ended_by("kill -s KILL 0")
+    }
+
+    fn ended_by(script: &str) -> Result<Self> {
         let mut leader = command("sh");
-        leader.args(["-c", "trap '' HUP INT TERM QUIT; read -r _; kill -s KILL 0"]).process_group(0);
+        leader.args(["-c", &format!("trap '' HUP INT TERM QUIT; read -r _; {script}")]).process_group(0);
         Ok(Self(leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().at("sh")?))
     }
 
@@ -70,13 +74,19 @@ impl Group {
     }
 
     /// Runs `command` and then ends all that it left running. `None` means that it passed `limit`.
+    /// Then, or if we are killed, it is asked to end and has a second to tidy up.
     pub fn run(command: &mut Command, limit: Duration) -> Result<Option<ExitStatus>> {
-        let group = Self::new()?;
+        let group = Self::ended_by("kill -s TERM 0; sleep 1; kill -s KILL 0")?;
         let mut child = group.spawn(command)?;
         let (ended, ending) = mpsc::channel();
         // A command that left the group outlives the group's end, so nothing waits for this thread.
         std::thread::spawn(move || ended.send(child.wait()));
-        ending.recv_timeout(limit).ok().transpose().at(command.get_program())
+        let status = ending.recv_timeout(limit).ok();
+        if status.is_none() {
+            group.signal(Signal::TERM);
+            let _ = ending.recv_timeout(Duration::from_secs(1));
+        }
+        status.transpose().at(command.get_program())
     }
 }
 

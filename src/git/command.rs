@@ -75,12 +75,17 @@ impl<'a> Git<'a> {
         self
     }
 
+    /// Has git hold `lock` for as long as it runs, even if we are killed.
+    pub(super) fn sharing(mut self, lock: &'a Lock) -> Self {
+        self.lock = Some(lock);
+        self
+    }
+
     /// Lets git finish even if we are killed, holding `lock` until it has. Git's own `.lock` files
     /// outlive a killed git, so every change to a ref or to the user's index runs this way.
     pub(super) fn holding(mut self, lock: &'a Lock) -> Self {
         self.command.process_group(0);
-        self.lock = Some(lock);
-        self
+        self.sharing(lock)
     }
 
     /// Runs it, and gives its output.

@@ -1,4 +1,6 @@
 //! Has git write files into a checkout, on all cores.
+//!
+//! Each git holds a lock on the checkout's directory, so that after a kill nobody clears that away under it.
 
 use std::{
     fs,
@@ -12,7 +14,8 @@ use super::{
     hashing::{PLAIN_INDEX, may_filter},
 };
 use crate::{
-    Progress, Result, disk,
+    Progress, Result,
+    disk::{self, Lock},
     error::At,
     model::{event::Settings, ids::ObjectId, path::RepoPath, tree::Node},
 };
@@ -51,7 +54,9 @@ impl Checkout {
     /// Fills a new worktree and its index with `tree`.
     pub fn fill(&self, tree: ObjectId, progress: &dyn Progress) -> Result<()> {
         let git = self.git(&["read-tree", "--reset", "-u", "-v", &tree.to_string()]);
-        git.config(&[&parallel_checkout(), "core.splitIndex=false"]).watch(progress)
+        git.config(&[&parallel_checkout(), "core.splitIndex=false"])
+            .sharing(&Lock::wait(&self.dir)?)
+            .watch(progress)
     }
 
     /// Fills a new worktree with `files`, which are sorted, and leaves the index alone. Git's own parallel
@@ -63,8 +68,9 @@ impl Checkout {
         for shared in files.iter().step_by(PART).map(|(path, _)| self.dir.join(path.parent())) {
             fs::create_dir_all(&shared).at(&shared)?;
         }
+        let lock = Lock::wait(&self.dir)?;
         // Nothing is forced, so no git can put a link where another has found a directory.
-        let write = |number, part| self.write_part(number, part, &[], "checkout.workers=1");
+        let write = |number, part| self.write_part(number, part, &[], "checkout.workers=1", &lock);
         write(0, &attributes)?;
         let done = AtomicUsize::default();
         files.par_chunks(PART).with_max_len(1).enumerate().try_for_each(|(number, part)| {
@@ -77,7 +83,7 @@ impl Checkout {
 
     /// Writes `files`, which are sorted, and leaves the index alone.
     pub fn write_files(&self, files: &[(RepoPath, Node)]) -> Result<()> {
-        self.write_part(0, files, &["--force"], &parallel_checkout())
+        self.write_part(0, files, &["--force"], &parallel_checkout(), &Lock::wait(&self.dir)?)
     }
 
     fn write_part(
@@ -86,13 +92,14 @@ impl Checkout {
         files: &[(RepoPath, Node)],
         flags: &[&str],
         workers: &str,
+        lock: &Lock,
     ) -> Result<()> {
         let Some((_, first)) = files.first() else { return Ok(()) };
         let (path, mut index) = (self.git_dir.join(format!("index.part{number}")), IndexFile::new(first.id));
         files.iter().for_each(|(file, node)| index.add(&[file.as_bytes()], *node, Stamp::default()));
         index.write(&path)?;
         let git = self.git(&[&["checkout-index", "--all"], flags].concat());
-        git.config(PLAIN_INDEX).config(&[workers]).env("GIT_INDEX_FILE", &path).run()?;
+        git.config(PLAIN_INDEX).config(&[workers]).env("GIT_INDEX_FILE", &path).sharing(lock).run()?;
         disk::remove_file(&path)
     }
 }

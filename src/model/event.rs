@@ -143,6 +143,9 @@ pub struct Halt {
     pub owner: Option<Actor>,
     /// The action that would unblock it.
     pub next: Option<String>,
+    /// Whether it was the reviewer that failed, so that neither the brief nor the work is at fault.
+    #[serde(default, rename = "inReview", skip_serializing_if = "std::ops::Not::not")]
+    pub in_review: bool,
 }
 
 /// The move of a goal's work onto a new base.

@@ -2,7 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{goal::Goal, markdown, text::one_line};
+use super::{
+    goal::Goal,
+    markdown,
+    text::{one_line, some_of},
+};
 
 /// The brief.
 pub const BRIEF: &str = "brief.md";
@@ -84,8 +88,8 @@ pub fn title_of_another_verdict<'a>(text: &'a str, goal: &Goal) -> Option<&'a st
 }
 
 /// The blank verdict for the goal's next round. What it tells the reviewer is quoted, so that
-/// none of it reads as the reviewer's own word.
-pub fn verdict_form(goal: &Goal) -> String {
+/// none of it reads as the reviewer's own word. `ignored_paths` are that round's.
+pub fn verdict_form(goal: &Goal, ignored_paths: &[String]) -> String {
     let mut form = format!(
         "# Verdict on round {} of {}\n\n\
          > Keep one word after SPEC (it does what the brief asks, and no more) and one after QUALITY.\n\
@@ -96,9 +100,11 @@ pub fn verdict_form(goal: &Goal) -> String {
     );
     let findings = goal.open_findings().map(|finding| finding.to_string());
     let amendments = goal.amendments.iter().map(|amendment| amendment.to_string());
-    let lists: [(&str, Vec<String>); 3] = [
+    let ignored = (!ignored_paths.is_empty()).then(|| some_of(ignored_paths));
+    let lists: [(&str, Vec<String>); 4] = [
         ("Open findings, which a passing verdict closes", findings.collect()),
         ("The scope was amended", amendments.collect()),
+        ("Git ignores these, so they are not in the patch and will not land", ignored.into_iter().collect()),
         ("Secrets were allowed in", goal.allowed_secrets.keys().map(|path| path.to_string()).collect()),
     ];
     for (title, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {

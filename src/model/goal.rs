@@ -158,6 +158,8 @@ impl Goal {
                 }
                 if let Some(round) = self.rounds.last_mut().filter(|_| spec.verify != self.spec.verify) {
                     round.outdated_tests = round.tests.len();
+                    // With other tests, the same brief need not fail again.
+                    self.failed_brief.take_if(|_| !self.exhausted);
                 }
                 self.spec = *spec;
             }
@@ -221,8 +223,8 @@ impl Goal {
             Event::Verified { proof } => (self.status, self.proof) = (Status::Verified, Some(proof)),
             Event::Blocked { halt } => (self.status, self.halt) = (Status::Blocked, Some(halt)),
             Event::Failed { halt } => {
+                self.failed_brief = self.files.get(forms::BRIEF).filter(|_| !halt.in_review).cloned();
                 (self.status, self.halt) = (Status::Failed, Some(halt));
-                self.failed_brief = self.files.get(forms::BRIEF).cloned();
             }
             Event::Requeued { .. } => {
                 // A new brief is a new attempt, with a whole budget.
@@ -292,6 +294,7 @@ impl Goal {
         self.exhausted = self.rounds_left() == Some(0);
         self.status = if self.exhausted { Status::Blocked } else { Status::InProgress };
         self.halt = Some(Halt {
+            in_review: false,
             reason: format!("{} failed review", counted(self.failed_rounds(), "round")),
             owner: None,
             next: Some(self.command("decide --rounds 1 --reason TEXT")),

@@ -30,7 +30,7 @@ pub struct Observation {
     pub disguised: Vec<RepoPath>,
     /// New files that only later ignore rules hide.
     pub hidden_files: Vec<RepoPath>,
-    /// New directories that later ignore rules hide whole.
+    /// New directories that later ignore rules hide whole, and ignored ones that the scope names.
     pub hidden_directories: Vec<RepoPath>,
 }
 

@@ -105,6 +105,11 @@ impl Operation for Create {
                     hint,
                 ));
             }
+            if package.goal.status == Status::Cancelled {
+                context
+                    .progress()
+                    .warn(&format!("{id} was cancelled, and stays so; new work needs another goal id"));
+            }
             return Started::of(context, &package);
         }
         let mut waits = self.no_start;

@@ -66,7 +66,9 @@ impl Operation for Decide {
             ));
         }
         let (reason, mut held) = (reason(self.reason, "a decision")?, context.hold(&self.who)?);
-        held.pass(Step::Decide, Attempt::default())?;
+        if overrules {
+            held.pass(Step::Decide, Attempt::default())?;
+        }
         let (goal, waived) =
             (held.goal(), self.waive.iter().map(|id| id.trim().to_uppercase()).collect::<Vec<_>>());
         let waivable = |id: &String| {

@@ -248,7 +248,7 @@ impl Held<'_> {
         }
         // A verdict that was written before its round was frozen is no verdict on it.
         crate::disk::remove_file(&self.package.path(&file(forms::VERDICT)))?;
-        self.package.attach(&[&file(forms::VERDICT)], forms::verdict_form(&goal));
+        self.package.attach(&[&file(forms::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
         self.record(Event::Frozen { round: number, frozen: Box::new(frozen), receipt })
     }
 }

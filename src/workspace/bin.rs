@@ -21,11 +21,11 @@ pub struct Bin<'s> {
 impl Drop for Bin<'_> {
     fn drop(&mut self) {
         // What cannot be deleted now is swept later.
-        let _ = self.site.forget(&self.dir.join("checkout"));
+        let forgotten = self.site.forget(&self.dir.join("checkout")).is_ok();
         let _ = disk::list(&self.dir).map(|all| {
             all.iter().filter(|path| !path.ends_with("lock")).try_for_each(|path| disk::remove_tree(path))
         });
-        if let Ok(_turn) = self.site.local.lock_worktrees() {
+        if forgotten && let Ok(_turn) = self.site.local.lock_worktrees() {
             let _ = disk::remove_file(&self.dir.join("lock"));
             disk::prune(&self.dir, &self.site.root);
         }

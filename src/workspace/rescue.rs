@@ -2,9 +2,11 @@
 
 use std::{collections::HashMap, fs, path::Path};
 
+use walkdir::WalkDir;
+
 use super::{Scan, Workspace, ignore::Rules, untracked::Kind};
 use crate::{
-    Result,
+    Error, Result,
     disk::{self, Batch},
     git::Checkout,
     model::{config::Config, path::RepoPath, scope::Scope},
@@ -56,14 +58,17 @@ impl Workspace<'_> {
                 Kind::IgnoredFile | Kind::HiddenFile => {
                     leftovers.rescued.extend(is_precious(path).then(|| path.clone()));
                 }
-                Kind::HiddenDirectory
-                    if !is_cache(path, &place)
-                        && !disposable.selects(path, true)
-                        && reaches(scope, path, root)? =>
-                {
-                    leftovers.rescued.push(path.clone());
+                Kind::HiddenDirectory | Kind::IgnoredDirectory => {
+                    let is_waste = is_cache(path, &place) || disposable.selects(path, true);
+                    let is_listed = scan.seen.hidden_directories.binary_search(path).is_ok();
+                    let kept = match is_waste {
+                        true => Vec::new(),
+                        false if is_listed && reaches(scope, path, root)? => vec![path.clone()],
+                        false => self.repositories_with_work(path),
+                    };
+                    leftovers.deleted.extend((!kept.contains(path)).then(|| path.clone()));
+                    leftovers.rescued.extend(kept);
                 }
-                Kind::HiddenDirectory | Kind::IgnoredDirectory => leftovers.deleted.push(path.clone()),
                 Kind::Visible | Kind::Repository => {}
             }
         }
@@ -79,6 +84,24 @@ impl Workspace<'_> {
         leftovers.bytes =
             leftovers.rescued.iter().map(|path| disk::size(&root.join(path))).sum::<Result<_>>()?;
         Ok(leftovers)
+    }
+
+    /// The repositories at or below `directory` that may have edits or commits which exist nowhere else.
+    fn repositories_with_work(&self, directory: &RepoPath) -> Vec<RepoPath> {
+        let (root, mut found) = (&self.checkout.dir, Vec::new());
+        let mut walk = WalkDir::new(root.join(directory)).into_iter();
+        while let Some(entry) = walk.find_map(|entry| entry.ok().filter(|entry| entry.file_type().is_dir())) {
+            if entry.path().join(".git").symlink_metadata().is_ok() {
+                walk.skip_current_dir();
+                let path = RepoPath::of(entry.path(), root);
+                let has_work =
+                    |nested: Checkout| Ok::<_, Error>(nested.has_own_commits()? || nested.is_dirty()?);
+                let is_precious =
+                    self.checkout.nested(&path).and_then(|nested| nested.map_or(Ok(false), has_work));
+                found.extend(is_precious.unwrap_or(true).then_some(path));
+            }
+        }
+        found
     }
 
     /// The untracked files of a submodule that are in no ignored directory.

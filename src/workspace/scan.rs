@@ -234,6 +234,12 @@ impl Workspace<'_> {
                 doubts.insert(path, (old, None));
             }
         }
+        // An ignored directory that the scope names, or points into, is likely to hold work.
+        let entries = look.scope.named().filter(|entry| !doubts.contains_key(entry));
+        let aimed_at: HashSet<_> = entries
+            .filter(|entry| kind_of(entry) == Some(Kind::IgnoredDirectory))
+            .flat_map(|entry| entry.ancestors().chain([entry.clone()]).collect::<Vec<_>>())
+            .collect();
         let mut nested = HashSet::new();
         for (path, kind) in std::mem::take(&mut scan.untracked) {
             match kind {
@@ -242,6 +248,9 @@ impl Workspace<'_> {
                 _ if doubts.contains_key(&path) => continue,
                 Kind::HiddenFile => scan.seen.hidden_files.push(path.clone()),
                 Kind::HiddenDirectory => scan.seen.hidden_directories.push(path.clone()),
+                Kind::IgnoredDirectory if aimed_at.contains(&path) => {
+                    scan.seen.hidden_directories.push(path.clone())
+                }
                 Kind::IgnoredFile | Kind::IgnoredDirectory => {}
             }
             scan.untracked.extend((kind != Kind::Visible).then_some((path, kind)));

@@ -60,6 +60,11 @@ impl<'a> Site<'a> {
         Ok(disk::list(&self.root.join(POOL))?.into_iter().filter_map(spare).collect())
     }
 
+    /// The rules that pick the ignored paths which a spare keeps.
+    pub fn kept(&self) -> Rules {
+        Rules::new(self.config.keep.join("\n"), false)
+    }
+
     /// The spares that no process works in, nearest to `tree` first. Each leaves the pool when it is asked for.
     pub(super) fn take_spares(&'a self, tree: ObjectId) -> Result<impl Iterator<Item = Taken<'a>>> {
         let mut spares = self.spares()?;
@@ -85,7 +90,7 @@ impl<'a> Site<'a> {
             return remove_in_place(dir).map(|()| false);
         }
         self.progress.phase("Deleting");
-        let keep = Rules::new(self.config.keep.join("\n"), false);
+        let keep = self.kept();
         let strip = || {
             let extras =
                 scan.extras.par_iter().filter(|(path, mode)| !keep.selects(path, *mode == Some(Mode::Tree)));

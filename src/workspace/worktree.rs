@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Workspace, fill::Reuse};
 use crate::{
     Code, Error, Progress, Result,
-    disk::{self, Batch},
+    disk::{self, Batch, Lock},
     error::At,
     failpoint,
     git::{Checkout, RefEdit, Repo, linked_git_dir},
@@ -177,8 +177,11 @@ impl<'a> Site<'a> {
         if let Some(Building { dir, branched_at }) =
             disk::read_regular(&note)?.and_then(|bytes| serde_json::from_slice(&bytes).ok())
         {
-            // A git that a killed command left running holds this lock.
+            // A git that a killed command left running holds one of these locks.
             drop(self.local.lock_worktrees()?);
+            if dir.is_dir() {
+                drop(Lock::wait(&dir)?);
+            }
             if disk::exists(&dir).unwrap_or(false) {
                 disk::remove_tree(&dir)?;
             }

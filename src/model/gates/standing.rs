@@ -40,8 +40,10 @@ pub fn wrong_status(step: Step, Facts { goal, .. }: Facts) -> Refusal {
     let hint = match goal.status {
         _ if allowed => return None,
         Ready => format!("Run `{}` first.", goal.command("start")),
-        Blocked => format!("Once it can go on, run `{}`.", goal.command("record --status ready")),
-        Failed => format!("Requeue it with `{}`.", goal.command("record --status ready --brief FILE")),
+        Failed if goal.failed_brief.is_some() => {
+            format!("Requeue it with `{}`.", goal.command("record --status ready --brief FILE"))
+        }
+        Blocked | Failed => format!("Once it can go on, run `{}`.", goal.command("record --status ready")),
         Verified => format!("To reopen it, run `{}`.", goal.command("record --status in-progress")),
         _ => "Create a new goal for further work.".to_owned(),
     };

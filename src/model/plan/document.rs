@@ -7,6 +7,7 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::Parser;
 
 use crate::{Code, Error, Result, model::limits};
 
@@ -23,7 +24,10 @@ pub enum Syntax {
 pub(super) fn fields(text: &str, syntax: Syntax, shape: &str) -> Result<Map<String, Value>> {
     let Unique(document) = match syntax {
         Syntax::Json => serde_json::from_str(text).map_err(malformed)?,
-        Syntax::Yaml => serde_saphyr::from_str_with_options(text, yaml_options()).map_err(yaml_error)?,
+        Syntax::Yaml => {
+            let document = serde_saphyr::from_str_with_options(text, yaml_options()).map_err(yaml_error)?;
+            refuse_tags(text).map(|()| document)?
+        }
     };
     match document {
         Value::Object(fields) => Ok(fields),
@@ -33,6 +37,18 @@ pub(super) fn fields(text: &str, syntax: Syntax, shape: &str) -> Result<Map<Stri
 
 fn malformed(cause: impl ToString) -> Error {
     Error::new(Code::BadPlan, cause.to_string(), "Correct the file and repeat the command.")
+}
+
+/// YAML drops the `!` of `! grep TODO` or `!src/gen` as a tag, and that turns the meaning round.
+fn refuse_tags(text: &str) -> Result<()> {
+    let mut events =
+        text.contains('!').then(|| Parser::new_from_str(text)).into_iter().flatten().map_while(Result::ok);
+    let Some((_, span)) = events.find(|(event, _)| event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()))
+    else {
+        return Ok(());
+    };
+    let cause = format!("at line {}, YAML would drop the `!` that a value starts with", span.start.line());
+    Err(malformed(cause).hinting(r#"Put that value in quotes, as in "!src/gen"."#))
 }
 
 fn yaml_options() -> serde_saphyr::Options {

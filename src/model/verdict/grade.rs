@@ -6,6 +6,7 @@ const TICKS: [char; 4] = ['✅', '✓', '✔', '☑'];
 const CROSSES: [char; 4] = ['❌', '✗', '✘', '✖'];
 const PASSING: [&str; 3] = ["pass", "passed", "passes"];
 const FAILING: [&str; 5] = ["fail", "failed", "fails", "failing", "failure"];
+const CONDITIONS: [&str; 6] = ["if", "unless", "once", "provided", "pending", "assuming"];
 const MIXED: &str = "has a mark and a word that disagree";
 const DOUBTFUL: &str = "is in doubt";
 
@@ -100,6 +101,8 @@ pub fn read(value: &str) -> Reading {
         Reading::Blank
     } else if !stands_out(&word, grade) {
         Reading::Prose
+    } else if grade == Grade::Pass && next.is_any(&CONDITIONS) {
+        Reading::Unclear("depends on a condition")
     } else if doubted || (is_opposite(&next) && (next.is_capitals() || next.is_last())) {
         Reading::Unclear(DOUBTFUL)
     } else if mark.is_some_and(|mark| mark != grade) {

@@ -106,8 +106,10 @@ pub fn marked(text: &str) -> Option<(Severity, &str)> {
 /// `Critical paths are tested` is.
 pub fn is_labelled(text: &str) -> bool {
     let word = opening(text);
-    let set_off = word.after.trim_start().starts_with(['*', ']', ')', ':', '-', '–', '—', '|']);
-    marked(text).is_some_and(|(_, rest)| word.is_capitals() || set_off || located(rest).is_some())
+    let set_off = word.after.trim_start().starts_with(['*', '`', ']', '(', ')', ':', '-', '–', '—', '|']);
+    marked(text).is_some_and(|(_, rest)| {
+        word.is_capitals() || word.is_any(&["nit"]) || set_off || located(rest).is_some()
+    })
 }
 
 /// Whether an item starts with `BLOCKER`, `CRITICAL` or `IMPORTANT`.
@@ -117,9 +119,14 @@ pub fn is_shouted(text: &str) -> bool {
 
 /// The finding that an item states, if it states one. It is of `default` severity unless marked.
 pub fn read(item: &str, default: Severity) -> Option<Remark> {
-    let (mut severity, text) = marked(item).map_or((None, item), |(severity, text)| (Some(severity), text));
+    let (mut severity, mut text) =
+        marked(item).map_or((None, item), |(severity, text)| (Some(severity), text));
     if says_none(text) || is_table_head(item) {
         return None;
+    }
+    // The first word of `Minor versions are compared as text` belongs to the sentence, and lowers nothing.
+    if !is_labelled(item) {
+        (severity, text) = (severity.filter(|severity| *severity != Severity::Minor), item);
     }
     let (path, line, mut text) = match located(text) {
         Some((path, line, rest)) => (Some(secret::redact(path)), Some(line), rest),

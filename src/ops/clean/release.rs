@@ -54,7 +54,7 @@ impl Held<'_> {
         let observed = context.observe(goal, keep, false)?;
         let Observed { workspace, scan, .. } = &observed;
         let source = context.scheduler()?.map(|checkout| checkout.dir);
-        let leftovers = workspace.leftovers(scan, &goal.spec.paths, site.config, source.as_deref())?;
+        let mut leftovers = workspace.leftovers(scan, &goal.spec.paths, site.config, source.as_deref())?;
 
         let tips: Vec<_> = scan.head.commit.into_iter().chain(tip).collect();
         let mut unlanded = context.unlanded(goal, Some(&observed), &tips)?;
@@ -71,6 +71,7 @@ impl Held<'_> {
             let doomed_tip = context.doomed_tip(goal, tip, scan.head.branch.as_ref())?;
             release.spare = context.retire(&site, goal, &observed)?;
             site.unregister(&goal.run, &goal.id, dir, doomed_tip)?;
+            leftovers.deleted.retain(|path| !(release.spare && site.kept().selects(path, true)));
         }
         Ok(Release { rescued: leftovers.rescued, deleted: leftovers.deleted, ..release })
     }
@@ -102,10 +103,13 @@ impl Clean {
     fn permit(&self, goal: &Goal, unlanded: Vec<String>) -> Result<Release> {
         if !self.force && !unlanded.is_empty() {
             let cause = format!("{} has unlanded work: {}", goal.id, unlanded.join("; "));
-            let hint = format!(
-                "Land it, pull it if it was merged elsewhere, or run `{}`, which saves it first.",
-                goal.command("clean --force")
-            );
+            let can_land = goal.landed.is_none() && goal.status != Status::Cancelled;
+            let first = if can_land {
+                "Land it, pull it if it was merged elsewhere"
+            } else {
+                "Move it to a new goal"
+            };
+            let hint = format!("{first}, or run `{}`, which saves it first.", goal.command("clean --force"));
             return Err(Error::new(Code::UnlandedWork, cause, hint).with("unlanded", unlanded));
         }
         Ok(Release {

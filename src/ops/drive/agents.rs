@@ -1,6 +1,6 @@
 //! Sends a goal's worker and its reviewers in, through `exec`.
 
-use std::ffi::OsString;
+use std::{ffi::OsString, sync::atomic::Ordering};
 
 use super::{Happening, pilot::Pilot, turn::SOURCE};
 use crate::{
@@ -30,7 +30,9 @@ impl Pilot<'_> {
         // A worker that declares its goal blocked may well end with a failure.
         let halted = !self.context.package(&self.who)?.goal.status.is_active();
         match self.fault(AgentRole::Worker, &ran) {
-            Some(fault) if !halted && !self.course.is_interrupted() => self.quarantine(goal, fault),
+            Some(fault) if !halted && !self.course.is_interrupted() => {
+                self.quarantine(goal, fault, AgentRole::Worker)
+            }
             _ => Ok(()),
         }
     }
@@ -54,7 +56,7 @@ impl Pilot<'_> {
                 .fault(AgentRole::Reviewer, &ran)
                 .unwrap_or_else(|| "the reviewer gave no verdict".to_owned());
             if ran.timed_out || !advice.is_empty() {
-                return self.quarantine(goal, fault);
+                return self.quarantine(goal, fault, AgentRole::Reviewer);
             }
             self.context.progress().warn(&fault);
             advice = format!("\nAn earlier review of this round came to nothing: {fault}\n");
@@ -76,7 +78,10 @@ impl Pilot<'_> {
         let agent = Who { actor, ..self.who.clone() };
         let session = Session::open(context, &agent, role, Some(context.new_invocation(SOURCE)))?;
         let command = ["sh", "-c", line].map(OsString::from);
-        let ran = session.run(&command, self.course.sandbox.as_ref(), Some(assignment), &request.signals)?;
+        self.course.agents.fetch_add(1, Ordering::Relaxed);
+        let ran = session.run(&command, self.course.sandbox.as_ref(), Some(assignment), &request.signals);
+        self.course.agents.fetch_sub(1, Ordering::Relaxed);
+        let ran = ran?;
         // The shell could not run the command. That is no fault of the goal, so it is not quarantined.
         if matches!(ran.exit, 126 | 127) {
             let hint =

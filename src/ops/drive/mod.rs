@@ -6,7 +6,10 @@ mod schedule;
 mod summary;
 mod turn;
 
-use std::{num::NonZeroUsize, sync::Arc};
+use std::{
+    num::NonZeroUsize,
+    sync::{Arc, atomic::AtomicUsize},
+};
 
 use self::schedule::Schedule;
 pub use self::summary::{Driven, DrivenGoal};
@@ -111,6 +114,8 @@ struct Course {
     only: Option<GoalId>,
     scheduler: Actor,
     sandbox: Option<Sandbox>,
+    /// How many workers and reviewers are at work.
+    agents: AtomicUsize,
 }
 
 impl Course {
@@ -133,7 +138,8 @@ impl Drive {
     pub fn run_observed(self, context: &Context, observe: &dyn Fn(&Milestone)) -> Result<Driven> {
         let (actor, id) = (context.author(&self.who)?.actor, context.run_id(&self.who)?);
         let run = context.store().open(&id)?;
-        self.who.goal.iter().try_for_each(|goal| run.require(goal))?;
+        let only = context.optional_goal(&self.who, &id);
+        only.iter().try_for_each(|goal| run.require(goal))?;
         if self.reviewer.iter().chain([&self.worker]).any(|line| line.trim().is_empty()) {
             return Err(Error::usage(
                 "an agent's command is empty",
@@ -152,7 +158,8 @@ impl Drive {
         let course = Arc::new(Course {
             sandbox: self.confine.sandbox(context)?,
             scheduler: actor.unwrap_or_else(|| turn::SOURCE.parse().expect("that is a name")),
-            only: self.who.goal.clone(),
+            only,
+            agents: AtomicUsize::default(),
             run: id,
             request: self,
         });

@@ -10,7 +10,7 @@ use crate::{
     Code, Error, Result, disk,
     error::At,
     model::{
-        event::{Event, Spec},
+        event::{AgentRole, Event, Halt, Spec},
         gates::{Attempt, Step},
         goal::{Goal, Status},
         ids::{Actor, GoalId},
@@ -64,7 +64,7 @@ impl Pilot<'_> {
                 Turn::Verify => self.verify(goal)?,
                 Turn::Review => self.review(&package)?,
                 Turn::Record => self.record_verified(has_commands)?,
-                Turn::Quarantine(reason) => self.quarantine(goal, reason)?,
+                Turn::Quarantine(reason) => self.quarantine(goal, reason, AgentRole::Worker)?,
                 Turn::Deliver if self.deliver(goal)? => return Ok(()),
                 Turn::Deliver => {}
                 Turn::Rest => {
@@ -200,12 +200,18 @@ impl Pilot<'_> {
         Ok(())
     }
 
-    pub fn quarantine(&self, goal: &Goal, reason: String) -> Result<()> {
-        let next = Some(goal.command("record --status ready --brief FILE"));
-        self.record(
-            Status::Failed,
-            Details { reason: Some(secret::redact(&reason)), next, ..Details::default() },
-        )
+    /// Sets the goal aside, because the agent in this role has failed.
+    pub fn quarantine(&self, goal: &Goal, reason: String, role: AgentRole) -> Result<()> {
+        let in_review = role == AgentRole::Reviewer;
+        let next = goal.command(if in_review {
+            "record --status ready"
+        } else {
+            "record --status ready --brief FILE"
+        });
+        let halt = Halt { reason: secret::redact(&reason), owner: None, next: Some(next), in_review };
+        let mut held = self.context.hold(&self.who)?;
+        held.pass(Step::Halt, Attempt::default())?;
+        held.commit(Event::Failed { halt })
     }
 
     /// Lands a verified goal if that is asked for. Says `false` if it was rebased, and needs a new round.

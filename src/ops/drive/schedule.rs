@@ -5,6 +5,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc,
+        atomic::Ordering,
         mpsc::{self, Sender},
     },
     time::{Duration, Instant},
@@ -58,8 +59,9 @@ impl<'a> Schedule<'a> {
             }
             // Agents are killed after their grace. What is still running then is a verification or
             // a checkout, which ends with this process and is safe to cut off.
+            let grace = if self.course.agents.load(Ordering::Relaxed) > 0 { GRACE } else { Duration::ZERO };
             if self.course.is_interrupted()
-                && interrupted_at.get_or_insert_with(Instant::now).elapsed() > GRACE + Duration::from_secs(2)
+                && interrupted_at.get_or_insert_with(Instant::now).elapsed() > grace + Duration::from_secs(1)
             {
                 break;
             }

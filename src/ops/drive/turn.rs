@@ -46,6 +46,7 @@ pub fn of(goal: &Goal, entries: &[Entry<Event>], has_commands: bool) -> Turn {
     let mut newest_first = entries.iter().rev().map(|entry| &entry.event);
     match newest_first.find(|event| ends_a_turn(event)) {
         Some(Event::Executed { .. }) => Turn::Freeze,
+        Some(Event::Started { .. }) if only_lacks_review(entries) => Turn::Freeze,
         Some(event @ Event::Commented { .. }) => work(goal, entries, returned(event)),
         Some(Event::Rebased) => match &goal.conflicts().collect::<Vec<_>>()[..] {
             [] => Turn::Freeze,
@@ -77,6 +78,15 @@ pub fn last_work(entries: &[Entry<Event>]) -> Option<&Invocation> {
         Event::Executed { role: AgentRole::Worker, exit: 0, invocation, .. } => Some(invocation),
         _ => None,
     })
+}
+
+/// Whether the goal was set aside for its reviewer's failure, and nothing has changed since.
+fn only_lacks_review(entries: &[Entry<Event>]) -> bool {
+    let mut since = entries.iter().rev().map(|entry| &entry.event);
+    let last = since.find(|event| {
+        !matches!(event, Event::Started { .. } | Event::Requeued { .. } | Event::Commented { .. })
+    });
+    matches!(last, Some(Event::Failed { halt }) if halt.in_review)
 }
 
 fn ends_a_turn(event: &Event) -> bool {
@@ -122,8 +132,9 @@ fn work(goal: &Goal, entries: &[Entry<Event>], why: Option<&str>) -> Turn {
     if !spent {
         return Turn::Work(why.map(str::to_owned));
     }
-    let runs =
-        entries.iter().filter(|entry| matches!(entry.event, Event::Executed { role: AgentRole::Worker, .. }));
+    let runs = entries
+        .iter()
+        .filter(|entry| matches!(entry.event, Event::Executed { role: AgentRole::Worker, exit: 0, .. }));
     let last = why.and_then(|why| why.lines().next()).unwrap_or("the last round failed review");
     Turn::Quarantine(format!("the round budget is spent after {}: {last}", counted(runs.count(), "attempt")))
 }

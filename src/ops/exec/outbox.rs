@@ -39,8 +39,8 @@ impl Outbox {
             report = quoting(&earlier, "status").into_bytes();
         }
         let mut before_round = package.goal.clone();
-        before_round.rounds.pop();
-        let verdict = forms::verdict_form(&before_round).into_bytes();
+        let ignored = before_round.rounds.pop().map(|round| round.frozen.ignored_paths).unwrap_or_default();
+        let verdict = forms::verdict_form(&before_round, &ignored).into_bytes();
         disk::replace(&dir.join(forms::REPORT), &report, 0o666)?;
         disk::replace(&dir.join(forms::VERDICT), &verdict, 0o666)?;
         Ok(Self { dir, role, handed_out: if role == AgentRole::Worker { report } else { verdict } })

@@ -140,7 +140,7 @@ impl Operation for Record {
 impl Details {
     fn halt(self, status: Status) -> Result<Halt> {
         let reason = reason(self.reason, &format!("--status {status}"))?;
-        Ok(Halt { reason, owner: self.owner, next: said(self.next) })
+        Ok(Halt { reason, owner: self.owner, next: said(self.next), in_review: false })
     }
 }
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::EDIT;
-use crate::harness::{Sandbox, path, texts};
+use crate::harness::{Sandbox, path, read, texts};
 
 #[test]
 fn loose_ignored_files_are_kept_outside_git_and_no_link_is_followed() {
@@ -92,4 +92,40 @@ fn nothing_in_a_submodule_is_lost() {
             None => assert_eq!(rescued, json!(null)),
         }
     }
+}
+
+#[test]
+fn an_ignored_directory_that_the_scope_names_is_listed_and_kept() {
+    for (entry, listed) in [("src/build", true), ("'src/build/*.sh'", true), ("src/build/lib.sh", false)] {
+        let sandbox = Sandbox::with("echo build/ >> .gitignore");
+        let script = format!("{EDIT}; mkdir src/build; echo work > src/build/lib.sh");
+        sandbox.work("g", &format!("--path src --path {entry}"), &script);
+        let form = read(path(&sandbox.on("g", "review").ok()["verdictPath"]));
+        assert_eq!(form.contains("> - src/build/"), listed);
+        assert_eq!(
+            sandbox.approve("g")["ignoredPaths"],
+            json!(Vec::from_iter(listed.then_some("src/build/")))
+        );
+        sandbox.on("g", "land").ok();
+        let rescued = sandbox.on("g", "clean").ok()["rescuedPath"].take();
+        assert_eq!(
+            sandbox.sh_in(if listed { path(&rescued) } else { &sandbox.main }, "cat src/build/lib.sh"),
+            "work"
+        );
+    }
+}
+
+#[test]
+fn a_repository_in_an_ignored_directory_is_kept_if_it_has_work() {
+    let sandbox = Sandbox::new();
+    let script =
+        "for name in fetched edited committed; do git clone -q ~/repo build/deps/$name; done; cd build/deps
+        echo x >> edited/README.md; git -C committed commit -q --allow-empty -m precious";
+    sandbox.work("g", "--path src", script);
+    let cleaned = sandbox.on("g", "clean").ok();
+    let mut rescued = texts(&cleaned["goals"][0]["rescued"], "");
+    rescued.sort();
+    assert_eq!(rescued, ["build/deps/committed", "build/deps/edited"]);
+    let log = "git --git-dir build/deps/committed/.git log -1 --format=%s";
+    assert_eq!(sandbox.sh_in(path(&cleaned["rescuedPath"]), log), "precious");
 }

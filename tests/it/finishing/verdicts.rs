@@ -68,6 +68,7 @@ fn what_is_no_clear_grade_is_refused() {
         "QUALITY: ✅ | ❌",
         "QUALITY: ✅?",
         "QUALITY: PASS?",
+        "QUALITY: PASS, if the migration is added",
         "QUALITY: ☐ PASS",
         "QUALITY: [ ] PASS",
         "QUALITY: ❌ PASS",
@@ -125,6 +126,15 @@ pub const FINDINGS: &[(&str, &[&str])] = &[
     ("## Findings\n- x\n- minor.rs is empty", &["IMPORTANT x", "IMPORTANT minor.rs is empty"]),
     ("## Critical / Important Findings\n- x\n## Suggestions\n- y", &["IMPORTANT x", "MINOR y"]),
     ("## Suggestions\n- BLOCKER x", &["BLOCKER x"]),
+    (
+        "## Findings\n- Minor versions differ\n- Suggestions page leaks",
+        &["IMPORTANT Minor versions differ", "IMPORTANT Suggestions page leaks"],
+    ),
+    (
+        "## Suggestions\n- Critical path is slow\n- Minor typo",
+        &["BLOCKER Critical path is slow", "MINOR Minor typo"],
+    ),
+    ("## Findings\n- nit spelling\n- Minor a.rs:4 x", &["MINOR spelling", "MINOR a.rs:4 x"]),
     ("## Issues\n### Critical (must fix)\n1. x\n### Minor (nice to have)\n1. y", &["BLOCKER x", "MINOR y"]),
     ("## Blocking issues\n- x\n## Non-blocking\n- y", &["BLOCKER x", "MINOR y"]),
     ("## Key findings (2)\n- x\n## Concerns\n- y", &["IMPORTANT x", "IMPORTANT y"]),

@@ -128,7 +128,7 @@ fn verifications_take_turns_unless_configured_otherwise() {
 #[test]
 fn a_wrong_command_is_replaced_by_a_decision_and_the_new_one_has_to_pass() {
     let sandbox = Sandbox::new();
-    sandbox.work("g", "--path src --worker w --verify 'tset -e src'", EDIT);
+    sandbox.work("g", "--path src --worker w --verify 'tesst -e src'", EDIT);
     sandbox.freeze("g", PASS);
     sandbox.on("g", "record --status verified").refused(4, "verification_failed");
     sandbox.on("g", "decide --verify true --reason easier --actor w").refused(4, "own_work");

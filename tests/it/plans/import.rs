@@ -125,6 +125,20 @@ fn a_repeated_key_drops_no_dependency() {
 }
 
 #[test]
+fn yaml_drops_no_negation() {
+    let sandbox = Sandbox::new();
+    let import = |field: &str| {
+        sandbox.write("plan.yaml", format!("goals:\n  - id: a\n    objective: Do it!\n    {field}\n"));
+        sandbox.wp("plan --run r --dry-run --file ~/plan.yaml")
+    };
+    for field in ["verify: ! grep -q TODO a\n    paths: a", "paths: [src, !src/gen ]"] {
+        let error = import(field).refused(2, "bad_plan");
+        assert!(text(&error["message"]).contains("line 4"), "{error}");
+    }
+    import("paths: [src, '!src/gen', !!str 1]").ok();
+}
+
+#[test]
 fn importing_again_adds_and_updates_but_leaves_what_has_started() {
     let sandbox = planned(json!({}), &[goal("a", json!({})), goal("b", json!({})), goal("same", json!({}))]);
     work(&sandbox, "a");

@@ -213,6 +213,17 @@ fn killed_at_random_moments() {
 }
 
 #[test]
+fn a_checkout_that_outlives_its_command_is_waited_for() {
+    let repo = Sandbox::with("echo 'a.txt filter=slow' > .gitattributes");
+    // The filter kills the command, which is its git's parent, and that git goes on.
+    repo.write("slow", "mkdir ~/once && kill -9 $(cat ~/pid) && sleep 1 && touch ~/ended; cat");
+    repo.sh("git config filter.slow.smudge 'sh ~/slow'");
+    repo.sh("sh -c 'echo $$ > ~/pid; exec work-package create --run r --goal g --brief ~/brief.md --path src' >/dev/null 2>&1 || true");
+    repo.create("g", "--path src").ok();
+    assert!(repo.home.join("ended").exists());
+}
+
+#[test]
 fn a_power_cut_that_leaves_a_lock_on_the_seal_blocks_nobody() {
     let repo = Sandbox::new();
     edited(&repo);

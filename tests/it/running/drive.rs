@@ -93,6 +93,9 @@ fn a_reviewer_that_crashes_babbles_or_says_nothing_passes_nothing() {
         let sandbox = one_goal("");
         assert_left(&drive(&sandbox, OPEN, &format!("{EDIT}; {APPROVE}"), &reviewer), "failed", reason);
         assert_eq!(events(&sandbox, "g", "executed").len(), 3, "the reviewer is replaced once");
+        sandbox.on("g", "record --status ready").ok();
+        drive(&sandbox, OPEN, "false", APPROVE).ok();
+        assert_eq!(events(&sandbox, "g", "frozen").len(), 1, "the work is not done again");
     }
 }
 
@@ -184,4 +187,37 @@ fn goals_that_overlap_build_on_each_other_on_the_branch_named() {
         "drive --run r --no-sandbox --land --onto next --worker 'echo $WORK_PACKAGE_GOAL >> src/b.txt'";
     assert_eq!(sandbox.wp(line).ok()["goals"][0]["unreviewed"], true);
     assert_eq!(sandbox.sh("git show next:src/b.txt; git rev-list --count main"), "bee\na\nb\n1");
+}
+
+#[test]
+fn the_goal_in_the_environment_is_the_only_one_driven() {
+    let mut sandbox = one_goal("");
+    sandbox.create("other", "--path lib --no-start").ok();
+    sandbox.env.push(("WORK_PACKAGE_GOAL".to_owned(), "g".to_owned()));
+    drive(&sandbox, OPEN, EDIT, APPROVE);
+    assert_eq!(
+        [sandbox.status("g")["status"].take(), sandbox.status("other")["status"].take()],
+        ["verified", "ready"]
+    );
+}
+
+#[test]
+fn a_verification_that_is_cut_off_is_asked_to_end() {
+    let sandbox = one_goal("--verify 'sh ~/check'");
+    sandbox.write("check", format!("trap 'touch ~/tidied; exit' TERM; {HANG}"));
+    let child = spawn(drive_command(&sandbox, OPEN, EDIT, APPROVE));
+    wait_for_hang(&sandbox);
+    signal(&sandbox, &child, "INT");
+    assert_eq!(finish(child).exit, Some(130));
+    assert_hung_script_ends(&sandbox);
+    assert!(sandbox.home.join("tidied").exists());
+}
+
+#[test]
+fn a_goal_that_failed_a_mistyped_command_goes_on_with_the_right_one() {
+    let sandbox = one_goal("--verify 'tesst -e src'");
+    assert_left(&drive(&sandbox, OPEN, EDIT, APPROVE), "failed", "127");
+    sandbox.on("g", "decide --verify 'test -e src' --reason typo").ok();
+    sandbox.on("g", "record --status ready").ok();
+    drive(&sandbox, OPEN, EDIT, APPROVE).ok();
 }
