@@ -9,6 +9,7 @@ mod hashing;
 mod history;
 mod index;
 mod merge;
+mod nested;
 mod objects;
 mod pack;
 mod patch;

@@ -59,6 +59,25 @@ impl Repo {
         self.reference(&branch.to_ref())
     }
 
+    /// A branch whose name is a folder of this one's. Git cannot have both.
+    pub fn branch_above(&self, branch: &Branch) -> Result<Option<String>> {
+        let name = branch.as_str();
+        for above in name.match_indices('/').map(|(at, _)| &name[..at]) {
+            if self.reference(&format!("refs/heads/{above}"))?.is_some() {
+                return Ok(Some(above.to_owned()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A branch that has this one's name as a folder.
+    pub fn branch_below(&self, branch: &Branch) -> Result<Option<String>> {
+        Ok(self
+            .references(&format!("refs/heads/{branch}/"))?
+            .first()
+            .map(|(rest, _)| format!("{branch}/{rest}")))
+    }
+
     /// The refs below `prefix`, which ends in a slash, by the rest of their names.
     pub fn references(&self, prefix: &str) -> Result<Vec<(String, ObjectId)>> {
         let mut all = Vec::new();

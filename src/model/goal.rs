@@ -81,6 +81,8 @@ pub struct Goal {
     pub claimed_at: Option<Timestamp>,
     /// What its changes are measured from, once it has started.
     pub base: Option<Base>,
+    /// The bases that it had before, oldest first.
+    pub earlier_bases: Vec<Base>,
     /// Its workspace, until that is released.
     pub place: Option<Place>,
     /// Its rounds, oldest first.
@@ -128,6 +130,7 @@ impl Goal {
             worker_invocations: BTreeSet::new(),
             claimed_at: None,
             base: None,
+            earlier_bases: Vec::new(),
             place: None,
             rounds: Vec::new(),
             findings: Vec::new(),
@@ -178,7 +181,10 @@ impl Goal {
             Event::SecretAllowed { path, fingerprints } => {
                 self.allowed_secrets.entry(path).or_default().extend(fingerprints);
             }
-            Event::BaseMoved { base } => (self.base, self.status) = (Some(base), Status::InProgress),
+            Event::BaseMoved { base } => {
+                self.earlier_bases.extend(self.base.replace(base));
+                self.status = Status::InProgress;
+            }
             Event::RebaseBegan { rebase } => {
                 (self.rebase, self.status) = (Some((rebase, false)), Status::InProgress)
             }
@@ -190,7 +196,8 @@ impl Goal {
                 self.marked.extend(
                     rebase.conflicts.iter().filter(|(_, marked)| **marked).map(|(path, _)| path.clone()),
                 );
-                (self.base, *done) = (Some(rebase.base.clone()), true);
+                self.earlier_bases.extend(self.base.replace(rebase.base.clone()));
+                *done = true;
             }
             Event::Frozen { frozen, receipt, .. } => {
                 self.worker_invocations.extend(receipt.invocation.clone());

@@ -64,6 +64,14 @@ impl Context {
         };
         let onto_tip = onto.as_ref().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
         if let Some(branch) = onto.as_ref().filter(|_| onto_tip.is_none())
+            && let Some(other) = self.repo.branch_above(branch)?.or(self.repo.branch_below(branch)?)
+        {
+            return Err(Error::usage(
+                format!("the branch {other} exists, so {branch} cannot be made"),
+                "Name another with --onto.",
+            ));
+        }
+        if let Some(branch) = onto.as_ref().filter(|_| onto_tip.is_none())
             && self
                 .repo
                 .reference(&format!("refs/remotes/origin/{branch}"))?

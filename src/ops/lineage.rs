@@ -219,11 +219,20 @@ impl Context {
     }
 
     /// The goal's base, moved if its worker has merged or rebased onto a newer commit of the target or its upstream.
+    /// A worker that has undone such a move is back on the base that it had before.
     pub(crate) fn effective_base(&self, goal: &Goal, pinned: &Base, head: Option<ObjectId>) -> Result<Base> {
-        let (repo, mut anchor) = (&self.repo, pinned.anchor);
+        let repo = &self.repo;
         let Some(head) = head.filter(|head| !goal.spec.in_place && *head != pinned.commit) else {
             return Ok(pinned.clone());
         };
+        let is_under_head = |base: &&Base| repo.reaches(head, base.anchor).unwrap_or(false);
+        let mut newest_first = [pinned].into_iter().chain(goal.earlier_bases.iter().rev());
+        let pinned = if goal.earlier_bases.is_empty() {
+            pinned
+        } else {
+            newest_first.find(is_under_head).unwrap_or(pinned)
+        };
+        let mut anchor = pinned.anchor;
         let upstream = goal.place.as_ref().and_then(|place| place.upstream.clone());
         for name in goal.spec.target.iter().map(|branch| branch.to_ref()).chain(upstream) {
             let tip = repo.reference(&name)?.filter(|tip| *tip != anchor);

@@ -91,7 +91,8 @@ impl Held<'_> {
         self.pass_at(Step::Rebase, Attempt::default(), Some(tip))?;
         let below = goal.prerequisites().into_iter().map(|id| (id.clone(), None)).collect();
         let (old, new) = (pinned(&goal), context.stack(&goal, tip, below)?);
-        if (old.anchor, &old.stands_on) == (new.anchor, &new.stands_on) {
+        let is_new = |base: &Base| (base.anchor, &base.stands_on) == (new.anchor, &new.stands_on);
+        if is_new(old) && is_new(&context.effective_base(&goal, old, head)?) {
             Ok(None)
         } else if goal.spec.in_place {
             self.repin(old, new).map(|()| None)
@@ -149,6 +150,12 @@ impl Held<'_> {
         }
         checkout.reset_index(from, lock)?;
         carry.run(lock)?;
+        // One that stayed behind would be frozen as the worker's move back.
+        let behind: Vec<_> =
+            carry.moved_submodules().filter(|path| !rebase.conflicts.contains_key(path)).cloned().collect();
+        checkout.update_submodules(&behind).map_err(|error| {
+            error.hinting("Mend that or run `git submodule deinit` in the worktree, then repeat the command.")
+        })?;
         if !rebase.conflicts.is_empty() {
             checkout.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from, lock)?;
         }

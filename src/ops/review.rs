@@ -19,6 +19,7 @@ use crate::{
         forms,
         gates::{Attempt, Step},
         goal::{Goal, Status},
+        guard::Observation,
         ids::{Confidence, Digest, GoalId, Invocation, ObjectId, RunId},
         path::RepoPath,
         round::{Frozen, Receipt},
@@ -109,6 +110,7 @@ impl Operation for Review {
         }
         let observed = context.guard(held.goal(), Keep::InScope, self.rehash)?;
         self.screen(&mut held, observed.scan.secrets(&context.repo, &observed.judgement.changes)?)?;
+        warn_of_untracking(context, &observed);
         let report = held.package.report()?;
         let blank_report = text::decode(&report).is_ok_and(|report| forms::report_is_blank(&report));
         if observed.judgement.changes.is_empty() && (blank_report || !held.goal().spec.report_only) {
@@ -250,6 +252,22 @@ impl Held<'_> {
         crate::disk::remove_file(&self.package.path(&file(forms::VERDICT)))?;
         self.package.attach(&[&file(forms::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
         self.record(Event::Frozen { round: number, frozen: Box::new(frozen), receipt })
+    }
+}
+
+/// The working files are what is frozen, so `git rm --cached` alone deletes nothing.
+fn warn_of_untracking(context: &Context, observed: &Observed) {
+    let Observation { staged, working, .. } = &observed.scan.seen;
+    let removed = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
+    let is_still_there =
+        |path: &&RepoPath| working.binary_search_by_key(path, |change| &change.path).is_err();
+    let kept: Vec<_> =
+        removed.filter(is_still_there).filter(|path| !observed.forgiven.contains_key(path)).collect();
+    if !kept.is_empty() {
+        let kept = some_of(&kept);
+        context
+            .progress()
+            .warn(&format!("only the index lacks {kept}; to take a file out of git, delete it too"));
     }
 }
 

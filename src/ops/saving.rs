@@ -21,6 +21,7 @@ impl Context {
         let branch = repo.tip(&Branch::of_goal(&goal.run, &goal.id))?;
         let mut parents: Vec<_> =
             [scan.head.commit, branch, Some(observed.base.commit)].into_iter().flatten().collect();
+        parents.extend(observed.workspace.checkout.strays()?);
         if scan.seen.staged != scan.seen.committed && scan.seen.staged != edits {
             let index = repo.apply(*base_tree, &scan.seen.staged)?;
             parents.push(repo.commit(index, &parents[..1], "The index", self.now())?);

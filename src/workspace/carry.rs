@@ -59,7 +59,7 @@ impl Carry {
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
-        let survey = Survey::of(repo, checkout, &changes)?;
+        let (survey, was_cut_off) = (Survey::of(repo, checkout, &changes)?, checkout.recover_switch()?);
         let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
         let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
         let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
@@ -76,7 +76,11 @@ impl Carry {
         for (change, mode) in changes.iter().zip(&survey.modes) {
             let Change { path, new, .. } = change;
             let (found, staged) = (survey.files.get(path).copied(), staged.get(path).copied());
-            let on_disk = stance(change, found);
+            let on_disk =
+                match was_cut_off && staged.is_none() && survey.is_half_written(repo, change, *mode)? {
+                    true => Stance::Overwrite,
+                    false => stance(change, found),
+                };
             if on_disk != Stance::Leave || found == *new {
                 in_the_way.extend(survey.blockers(change, *mode)?);
             }
@@ -137,6 +141,13 @@ impl Carry {
             self.checkout.stage(&touched, lock)?;
             self.checkout.switch(self.from, self.to, lock)
         })
+    }
+
+    /// The submodules that the move takes to another commit. [`run`](Self::run) leaves their files alone.
+    pub fn moved_submodules(&self) -> impl Iterator<Item = &RepoPath> {
+        let moved =
+            self.outdated.iter().filter(|change| is_submodule(change.old) && is_submodule(change.new));
+        moved.map(|change| &change.path)
     }
 
     /// Puts back the files that [`run`](Self::run) wrote.
@@ -217,6 +228,20 @@ impl<'a> Survey<'a> {
         match self.files.get(&change.path) {
             Some(found) => Some(*found) == change.old,
             None => change.old.is_none() || is_submodule(change.old) || is_left_out(),
+        }
+    }
+
+    /// Whether the path is as a git that stopped may leave it: gone, or with only the start of its new content.
+    fn is_half_written(&self, repo: &Repo, change: &Change, mode: Option<Mode>) -> Result<bool> {
+        let found = self.files.get(&change.path).copied();
+        let Some(new) = change.new.filter(|new| {
+            new.mode.is_blob() && (found.is_none() || ![change.old, change.new].contains(&found))
+        }) else {
+            return Ok(false);
+        };
+        match disk::read_regular(&self.root.join(&change.path))? {
+            Some(start) => Ok(repo.blob(new.id)?.starts_with(&start)),
+            None => Ok(mode.is_none()),
         }
     }
 

@@ -1,6 +1,10 @@
 //! What a worktree holds that git does not: which of it to keep when the worktree goes.
 
-use std::{collections::HashMap, fs, path::Path};
+use std::{
+    collections::HashMap,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use walkdir::WalkDir;
 
@@ -27,6 +31,33 @@ pub struct Leftovers {
     pub deleted: Vec<RepoPath>,
     /// The submodules with commits that exist nowhere else.
     pub unpushed: Vec<RepoPath>,
+    /// The git directories of those and of edited submodules, which go with the worktree's own.
+    pub git_dirs: Vec<(RepoPath, PathBuf)>,
+}
+
+impl Leftovers {
+    /// What the git directory of `checkout` holds, but for that of the submodules which are `checked_out`.
+    pub fn of_git_dir(checkout: &Checkout, checked_out: &[(RepoPath, Checkout)]) -> Result<Self> {
+        let mut git_dirs = checkout.unpushed_submodules()?;
+        git_dirs.retain(|(_, git_dir)| checked_out.iter().all(|(_, other)| other.git_dir != *git_dir));
+        Ok(Self {
+            unpushed: git_dirs.iter().map(|(name, _)| name.clone()).collect(),
+            git_dirs,
+            ..Self::default()
+        })
+    }
+
+    /// Copies what is to be kept of the worktree at `root` into `to`, durably. The worktree stays whole.
+    pub fn rescue(&self, root: &Path, to: &Path) -> Result<()> {
+        let mut batch = Batch::default();
+        for path in &self.rescued {
+            batch.copy_tree(&root.join(path), &to.join(path))?;
+        }
+        for (path, git_dir) in &self.git_dirs {
+            batch.copy_tree(git_dir, &to.join(path).with_added_extension("git"))?;
+        }
+        batch.sync()
+    }
 }
 
 impl Scan {
@@ -51,7 +82,7 @@ impl Workspace<'_> {
             let copied = source.is_some_and(|source| is_copy(&root.join(file), &source.join(file)));
             !copied && !disposable.selects(file, false)
         };
-        let mut leftovers = Leftovers::default();
+        let mut leftovers = Leftovers::of_git_dir(&self.checkout, &scan.submodules)?;
         for (path, kind) in &scan.untracked {
             let place = root.join(path);
             match kind {
@@ -74,9 +105,14 @@ impl Workspace<'_> {
         }
         leftovers.rescued.extend(scan.seen.foreign.keys().cloned());
         for (path, submodule) in &scan.submodules {
-            leftovers.unpushed.extend(submodule.has_own_commits()?.then(|| path.clone()));
+            let (is_unpushed, is_edited) =
+                (submodule.has_own_commits()?, scan.seen.foreign.contains_key(path));
+            leftovers.unpushed.extend(is_unpushed.then(|| path.clone()));
+            leftovers
+                .git_dirs
+                .extend((is_unpushed || is_edited).then(|| (path.clone(), submodule.git_dir.clone())));
             // One with edits inside is rescued whole.
-            if !scan.seen.foreign.contains_key(path) {
+            if !is_edited {
                 let loose = self.loose_files(submodule)?.into_iter().map(|file| path.join(file.as_bytes()));
                 leftovers.rescued.extend(loose.filter(|file| is_precious(file)));
             }
@@ -116,21 +152,6 @@ impl Workspace<'_> {
             loose.extend((!ignored[&directory]).then_some(file));
         }
         Ok(loose)
-    }
-
-    /// Copies what is to be kept into `to`, durably. The worktree stays whole.
-    pub fn rescue(&self, leftovers: &Leftovers, scan: &Scan, to: &Path) -> Result<()> {
-        let mut batch = Batch::default();
-        for path in &leftovers.rescued {
-            batch.copy_tree(&self.checkout.dir.join(path), &to.join(path))?;
-        }
-        // A submodule's commits and index, and those of its own submodules, go with the worktree's git directory.
-        for (path, submodule) in &scan.submodules {
-            if leftovers.unpushed.contains(path) || scan.seen.foreign.contains_key(path) {
-                batch.copy_tree(&submodule.git_dir, &to.join(path).with_added_extension("git"))?;
-            }
-        }
-        batch.sync()
     }
 }
 

@@ -106,6 +106,7 @@ impl Workspace<'_> {
         });
         let ((mut record, mut walk), (index, config)) = (walked?, asked?);
         let current = config.settings()?;
+        self.follow_conversions(look.base, &index.changes, &record, &mut walk)?;
 
         let mut scan = Scan {
             head: checkout.head()?,
@@ -122,10 +123,13 @@ impl Workspace<'_> {
         scan.quarantine = matches!(look.keep, Keep::InScope | Keep::All).then(Quarantine::default);
 
         let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
-        let deleted = walk
-            .missing
-            .drain(..)
-            .filter(|(path, _)| sparse.as_ref().is_none_or(|sparse| sparse.selects(path, false)));
+        let is_left_out =
+            |path: &RepoPath| sparse.as_ref().is_some_and(|sparse| !sparse.selects(path, false));
+        // Of a file that a sparse checkout leaves out, the index has the only version.
+        for change in scan.seen.staged.iter().filter(|change| is_left_out(&change.path)) {
+            scan.seen.working.extend(stamp_at(root, &change.path)?.is_none().then(|| change.clone()));
+        }
+        let deleted = walk.missing.drain(..).filter(|(path, _)| !is_left_out(path));
         scan.seen.working.extend(deleted.map(|(path, old)| Change { path, old: Some(old), new: None }));
         for (path, node) in walk.submodules.drain(..) {
             self.scan_submodule(path, Some(node), &mut scan)?;

@@ -1,15 +1,49 @@
 //! Submodules, as the scan sees them.
 
-use super::{Scan, Workspace};
+use super::{Scan, Workspace, record::Record, walk::Walk};
 use crate::{
     Result, disk,
     model::{
+        ids::ObjectId,
         path::RepoPath,
         tree::{Change, ChangeKind, Mode, Node},
     },
 };
 
 impl Workspace<'_> {
+    /// Corrects `walk` where a submodule has become a plain directory, or the reverse. Only the index can say that.
+    pub(super) fn follow_conversions(
+        &self,
+        base: ObjectId,
+        staged: &[Change],
+        record: &Record,
+        walk: &mut Walk,
+    ) -> Result<()> {
+        let is_pointer = |side: Option<Node>| side.is_some_and(|node| node.mode == Mode::Submodule);
+        for Change { path, old, new } in
+            staged.iter().filter(|change| is_pointer(change.old) != is_pointer(change.new))
+        {
+            let is_repository = self.checkout.nested(path)?.is_some();
+            if is_pointer(*old) && !is_repository {
+                let Some(at) = walk.submodules.iter().position(|(other, _)| other == path) else { continue };
+                walk.missing.push(walk.submodules.remove(at));
+            } else if is_pointer(*new)
+                && is_repository
+                && self.repo.node_at(base, path)?.is_some_and(|node| node.mode == Mode::Tree)
+            {
+                walk.suspects.retain(|file| !file.path.is_within(path));
+                walk.extras.retain(|(other, _)| !other.is_within(path));
+                walk.submodules.retain(|(other, _)| !other.is_within(path));
+                walk.missing.retain(|(other, _)| !other.is_within(path));
+                record.files_below(path, &mut walk.missing);
+            } else {
+                continue;
+            }
+            walk.extras.push((path.clone(), Some(Mode::Tree)));
+        }
+        Ok(())
+    }
+
     /// Looks at the directory of a submodule, which the base has as `old`.
     pub(super) fn scan_submodule(&self, path: RepoPath, old: Option<Node>, scan: &mut Scan) -> Result<()> {
         let staged = scan.staged_at(&path).filter(|node| node.mode == Mode::Submodule);

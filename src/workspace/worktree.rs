@@ -115,9 +115,7 @@ impl<'a> Site<'a> {
             Error::new(Code::BadWorktree, cause, hint)
         };
         let tip = self.repo.tip(&branch)?;
-        let above = ["wp".to_owned(), format!("wp/{run}")]
-            .into_iter()
-            .find(|name| self.repo.reference(&format!("refs/heads/{name}")).is_ok_and(|tip| tip.is_some()));
+        let above = self.repo.branch_above(&branch)?;
         if let Some(name) = above.or((tip.is_some() && !returning).then(|| branch.to_string())) {
             return Err(unusable(format!("the branch {name} exists, so {branch} cannot be made")));
         }

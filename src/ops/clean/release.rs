@@ -56,10 +56,11 @@ impl Held<'_> {
         let source = context.scheduler()?.map(|checkout| checkout.dir);
         let mut leftovers = workspace.leftovers(scan, &goal.spec.paths, site.config, source.as_deref())?;
 
-        let tips: Vec<_> = scan.head.commit.into_iter().chain(tip).collect();
+        let tips: Vec<_> =
+            scan.head.commit.into_iter().chain(tip).chain(workspace.checkout.strays()?).collect();
         let mut unlanded = context.unlanded(goal, Some(&observed), &tips)?;
         let needs_saving = !unlanded.is_empty();
-        unlanded.extend(beyond_git(&leftovers, &observed, site.config.rescue_limit));
+        unlanded.extend(beyond_git(&leftovers, Some(&observed), site.config.rescue_limit));
         let mut release = request.permit(goal, unlanded)?;
         context.require_removable(&workspace.checkout, &leftovers)?;
         if !request.dry_run {
@@ -67,7 +68,7 @@ impl Held<'_> {
                 let work = context.snapshot(goal, &observed)?;
                 release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
             }
-            release.rescued_path = context.rescue(goal, &observed, &leftovers)?;
+            release.rescued_path = context.rescue(goal, dir, &leftovers)?;
             let doomed_tip = context.doomed_tip(goal, tip, scan.head.branch.as_ref())?;
             release.spare = context.retire(&site, goal, &observed)?;
             site.unregister(&goal.run, &goal.id, dir, doomed_tip)?;
@@ -82,16 +83,29 @@ impl Held<'_> {
         let branch = Branch::of_goal(&goal.run, &goal.id);
         let (remains, tip) = (context.remains(goal, dir), repo.tip(&branch)?);
         let head = remains.as_ref().map(Checkout::head).transpose()?.and_then(|head| head.commit);
-        let tips: Vec<ObjectId> = head.into_iter().chain(tip).collect();
-        let mut release = request.permit(goal, context.unlanded(goal, None, &tips)?)?;
+        let strays = remains
+            .as_ref()
+            .map(|remains| Checkout { dir: remains.git_dir.clone(), ..remains.clone() }.strays());
+        let tips: Vec<ObjectId> =
+            head.into_iter().chain(tip).chain(strays.transpose()?.unwrap_or_default()).collect();
+        let leftovers = remains
+            .as_ref()
+            .map(|remains| Leftovers::of_git_dir(remains, &[]))
+            .transpose()?
+            .unwrap_or_default();
+        let mut unlanded = context.unlanded(goal, None, &tips)?;
+        let needs_saving = !unlanded.is_empty();
+        unlanded.extend(beyond_git(&leftovers, None, 0));
+        let mut release = request.permit(goal, unlanded)?;
         if let Some(remains) = &remains {
-            context.require_removable(remains, &Leftovers::default())?;
+            context.require_removable(remains, &leftovers)?;
         }
         if !request.dry_run {
-            if let Some(&newest) = tips.first().filter(|_| !release.unlanded.is_empty()) {
+            if let Some(&newest) = tips.first().filter(|_| needs_saving) {
                 let work = context.commit_work(goal, repo.tree_of(newest)?, &tips)?;
                 release.saved_ref = Some(context.save_work(goal, work, &self.lock)?);
             }
+            release.rescued_path = context.rescue(goal, dir, &leftovers)?;
             context.site()?.unregister(&goal.run, &goal.id, dir, context.doomed_tip(goal, tip, None)?)?;
         }
         Ok(release)
@@ -169,14 +183,13 @@ impl Context {
     }
 
     /// Copies the files that are to be kept into a new directory, if there are any.
-    fn rescue(&self, goal: &Goal, observed: &Observed, leftovers: &Leftovers) -> Result<Option<PathBuf>> {
-        if leftovers.rescued.is_empty() && leftovers.unpushed.is_empty() {
+    fn rescue(&self, goal: &Goal, dir: &Path, leftovers: &Leftovers) -> Result<Option<PathBuf>> {
+        if leftovers.rescued.is_empty() && leftovers.git_dirs.is_empty() {
             return Ok(None);
         }
         let to = self.store().local().new_rescue(&goal.run, &goal.id)?;
         self.progress().phase("Rescuing ignored files");
-        let copied = observed.workspace.rescue(leftovers, &observed.scan, &to);
-        copied.inspect_err(|_| drop(disk::remove_tree(&to)))?;
+        leftovers.rescue(dir, &to).inspect_err(|_| drop(disk::remove_tree(&to)))?;
         Ok(Some(to))
     }
 

@@ -52,8 +52,10 @@ impl Context {
 }
 
 /// The unlanded work that no commit can hold, in words. `limit` is the most bytes to rescue unasked.
-pub fn beyond_git(leftovers: &Leftovers, observed: &Observed, limit: u64) -> Vec<String> {
-    let foreign = observed.scan.seen.foreign.keys().filter(|path| !observed.forgiven.contains_key(path));
+pub fn beyond_git(leftovers: &Leftovers, observed: Option<&Observed>, limit: u64) -> Vec<String> {
+    let foreign = observed.into_iter().flat_map(|Observed { scan, forgiven, .. }| {
+        scan.seen.foreign.keys().filter(|path| !forgiven.contains_key(path))
+    });
     let bytes = leftovers.bytes;
     let too_much = || {
         format!("{bytes} bytes of ignored files that are not `disposable`, past the `rescueLimit` of {limit}")

@@ -124,3 +124,24 @@ fn sparse_checkouts_and_line_endings_are_no_obstacle() {
         ));
     }
 }
+
+#[test]
+fn a_landing_whose_git_was_killed_halfway_is_finished() {
+    let sandbox = Sandbox::with("echo 'b.txt filter=fatal' > .gitattributes");
+    verified(
+        &sandbox,
+        "g",
+        "--path src --path lib",
+        "for f in lib/o.txt src/a.txt src/b.txt; do echo new >> $f; done",
+    );
+    sandbox.sh("git config filter.fatal.smudge 'kill -9 $PPID'; git config filter.fatal.required true; git config filter.fatal.clean cat");
+    sandbox.on("g", "land").refused(1, "git");
+    sandbox.sh("test -e .git/index.lock -a ! -e src/b.txt; printf othe > lib/o.txt; echo mine > src/a.txt; git config filter.fatal.smudge cat");
+    assert_eq!(texts(&sandbox.on("g", "land").refused(4, "conflict")["conflicts"], ""), ["src/a.txt"]);
+    sandbox.sh("rm src/a.txt");
+    sandbox.on("g", "land").ok();
+    assert_eq!(
+        sandbox.sh("git status --porcelain; tail -qn1 lib/o.txt src/a.txt src/b.txt"),
+        "new\nnew\nnew"
+    );
+}

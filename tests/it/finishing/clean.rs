@@ -136,3 +136,22 @@ fn a_branch_that_was_rebased_and_squashed_is_released_with_its_drafts() {
     commit(&sandbox, "echo rewritten > src/b.txt");
     assert_eq!(sandbox.on("g", "clean").ok()["savedRef"], json!(null));
 }
+
+#[test]
+fn a_commit_that_only_the_worktree_remembers_is_unlanded() {
+    let commit = "echo precious > src/p; git add src; git commit -qm precious";
+    for script in [
+        format!("git switch -q --detach; {commit}; git switch -q -"),
+        format!("{commit}; git update-ref refs/worktree/keep HEAD; git reset -q --hard HEAD~"),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.work("g", "--path src", &script);
+        sandbox.on("g", "clean").refused(4, "unlanded_work");
+        let saved = sandbox.on("g", "clean --force").ok()["savedRef"].take();
+        sandbox.sh(&format!("git log --format=%s {saved} | grep precious"));
+    }
+    let sandbox = Sandbox::new();
+    let look_around = format!("git switch -qc side; {commit}; git switch -q --detach; git switch -q wp/r/g");
+    sandbox.work("g", "--path src", &look_around);
+    sandbox.on("g", "clean").ok();
+}

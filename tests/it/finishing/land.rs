@@ -295,3 +295,12 @@ fn a_goals_own_branch_stays_if_it_landed_there() {
     sandbox.on("g", "clean").ok();
     assert_eq!(landed["commit"], sandbox.sh("git rev-parse wp/r/g"));
 }
+
+#[test]
+fn a_target_that_git_cannot_make_is_refused_at_the_start() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git branch feature/x");
+    for onto in ["main/x", "feature"] {
+        sandbox.create("g", &format!("--path src --onto {onto}")).refused(2, "usage");
+    }
+}

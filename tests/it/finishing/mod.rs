@@ -9,6 +9,7 @@ mod provision;
 mod rebase;
 mod rescue;
 mod rounds;
+mod submodules;
 mod verdicts;
 mod verify;
 

@@ -134,3 +134,37 @@ fn a_goal_built_on_reworked_work_is_stale_until_rebased() {
     sandbox.on("b", "land").ok();
     assert_eq!(sandbox.sh("git diff --name-only HEAD~2"), "lib/new\nsrc/instead");
 }
+
+#[test]
+fn a_worker_that_undoes_a_move_of_its_base_reverts_nobody() {
+    for merges in [true, false] {
+        let sandbox = Sandbox::new();
+        let worktree = sandbox.work("g", "--path src", &format!("{EDIT}; git commit -qam own; git tag own"));
+        commit(&sandbox, "echo theirs >> src/b.txt; echo theirs >> README.md");
+        match merges {
+            true => drop(sandbox.sh_in(&worktree, "git merge -q main")),
+            false => drop(sandbox.on("g", "rebase").ok()),
+        }
+        sandbox.on("g", "review").ok();
+        sandbox.sh_in(&worktree, "git reset -q --hard own");
+        assert_eq!(texts(&sandbox.approve("g")["changedPaths"], ""), ["src/a.txt"]);
+        assert_eq!(sandbox.on("g", "rebase").ok()["baseCommit"], sandbox.sh("git rev-parse main"));
+    }
+}
+
+#[test]
+fn work_that_a_sparse_checkout_leaves_out_is_carried_and_lands() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git sparse-checkout set src");
+    let work = "mkdir docs; git mv --sparse src/b.txt docs/b.txt; git rm -q --sparse docs/guide.md; git commit -qm move";
+    let worktree = sandbox.work("g", "--path src --path docs", work);
+    let wanted = ["docs/b.txt", "docs/guide.md", "src/b.txt"];
+    assert_eq!(texts(&sandbox.on("g", "review").ok()["changedPaths"], ""), wanted);
+    commit(&sandbox, FAR_EDIT);
+    sandbox.on("g", "rebase").ok();
+    assert_eq!(texts(&sandbox.approve("g")["changedPaths"], ""), wanted);
+    sandbox.on("g", "land").ok();
+    assert_eq!(sandbox.sh("git ls-tree --name-only main:docs; git status --porcelain"), "b.txt");
+    sandbox.on("g", "clean").ok();
+    assert!(!worktree.exists());
+}

@@ -116,3 +116,12 @@ fn a_damaged_scan_record_costs_only_time() {
     repo.sh_in(&worktree, "git checkout -q lib");
     repo.assert_exact(&worktree, &repo.on("g", "review").ok());
 }
+
+#[test]
+fn a_file_that_only_the_index_lacks_stays_and_draws_a_warning() {
+    let repo = Sandbox::new();
+    repo.work("g", "--path src", "git rm -q --cached src/b.txt; git rm -q src/a.txt");
+    let reply = repo.on("g", "review");
+    assert_eq!(texts(&reply.ok()["changedPaths"], ""), ["src/a.txt"]);
+    assert!(reply.stderr.contains("only the index lacks src/b.txt;"), "{}", reply.stderr);
+}

@@ -1,0 +1,51 @@
+//! Submodules that move, come and go while a goal is under way.
+
+use super::{EDIT, verified};
+use crate::harness::{Sandbox, path, texts};
+
+/// A repository whose submodule `src/m` is at the first of two commits.
+fn with_submodule() -> Sandbox {
+    Sandbox::with(
+        "git init -q -b main ~/sub; (cd ~/sub; for n in 1 2; do echo $n > f; git add f; git commit -qm $n; done)
+         git submodule -q add ~/sub src/m; git -C src/m checkout -q HEAD~",
+    )
+}
+
+#[test]
+fn a_rebase_takes_a_submodule_along() {
+    let sandbox = with_submodule();
+    let worktree = sandbox.work("g", "--path src", &format!("git submodule -q update --init; {EDIT}"));
+    sandbox.sh("git -C src/m checkout -q main; git commit -qam forward");
+    sandbox.on("g", "rebase").ok();
+    assert_eq!(texts(&sandbox.approve("g")["changedPaths"], ""), ["src/a.txt"]);
+    assert_eq!(sandbox.sh_in(&worktree, "cat src/m/f"), "2");
+}
+
+#[test]
+fn a_submodule_and_a_directory_trade_places() {
+    for work in [
+        "git rm -q src/m; mkdir src/m; echo own > src/m/own",
+        "git rm -qr lib; git submodule -q add ~/sub lib",
+    ] {
+        let sandbox = with_submodule();
+        let worktree =
+            verified(&sandbox, "g", "--path .", &format!("{work}; git add -A; git commit -qm trade"));
+        sandbox.on("g", "land").ok();
+        assert_eq!(sandbox.sh("git rev-parse main:"), sandbox.sh_in(&worktree, "git rev-parse HEAD:"));
+        sandbox.on("g", "clean").ok();
+    }
+}
+
+#[test]
+fn the_commits_of_a_submodule_that_is_no_longer_checked_out_are_kept() {
+    for end in ["git submodule -q deinit src/m", "rm -rf $PWD"] {
+        let sandbox = with_submodule();
+        let script = "git submodule -q update --init; git -C src/m switch -qc side
+            git -C src/m commit -q --allow-empty -m precious; git submodule -q update";
+        sandbox.work("g", "--path src", &format!("{script}; {end}"));
+        sandbox.on("g", "clean").refused(4, "unlanded_work");
+        let cleaned = sandbox.on("g", "clean --force").ok();
+        let log = "git --git-dir src/m.git --work-tree . log -1 --format=%s side";
+        assert_eq!(sandbox.sh_in(path(&cleaned["rescuedPath"]), log), "precious");
+    }
+}
