@@ -15,6 +15,8 @@ pub struct Brief {
     pub title: String,
     /// The goals after `Blocked by:`.
     pub after: Vec<GoalId>,
+    /// The names after `Depends on:` and the like. They are dependencies if they are goals, and may be libraries.
+    pub mentioned: Vec<GoalId>,
     /// Why the brief says that the goal cannot start.
     pub holds: Vec<String>,
     /// Its UI delivery headers.
@@ -44,10 +46,21 @@ impl Brief {
         let mut record = None;
         for (at, line) in lines.iter().enumerate() {
             record = record_at(line, record);
+            if let Some(open) = record.take_if(|_| ends_as_open(line)) {
+                brief.status("open", Some(open));
+            }
             let Some((key, value)) = header(line) else { continue };
             let items = || listed(line, value, &lines[at + 1..]);
             match key.as_str() {
                 "blocked by" | "blockedby" => brief.dependencies(line, &items()),
+                "depends on" | "dependencies" | "blocked on" | "requires" | "after" => {
+                    brief.mentioned.extend(items().into_iter().filter_map(goal_named));
+                }
+                _ if buries_dependencies(&key, value) => {
+                    let cause =
+                        format!("line {}: write it on a line of its own, as `Blocked by: a, b`", line.number);
+                    brief.faults.push((BLOCKED_BY, cause));
+                }
                 "status" if !value.is_empty() => brief.status(value, record.take()),
                 "status" => brief.status(items().first().unwrap_or(&""), record.take()),
                 "ui delivery role" | "uideliveryrole" => brief.role(line, items().join(", ")),
@@ -111,7 +124,25 @@ pub fn title_of(line: &str) -> String {
 
 /// The key and the value of `Key: value`. A heading is a key whose value stands below it.
 fn header(line: &Line) -> Option<(String, &str)> {
-    line.field().or_else(|| line.heading.map(|_| (words(&line.text), "")))
+    let bare = || {
+        let ids = line.text.strip_prefix(BLOCKED_BY)?.strip_prefix(' ')?;
+        ids.split(',').all(|id| goal_named(id.trim()).is_some()).then(|| (words(BLOCKED_BY), ids))
+    };
+    line.field().or_else(bare).or_else(|| line.heading.map(|_| (words(&line.text), "")))
+}
+
+/// Whether this field holds a `Blocked by` that is dressed up, or shares its line with another header.
+fn buries_dependencies(key: &str, value: &str) -> bool {
+    let is_dressed_up = !value.is_empty() && key.contains("blocked by") && key.split(' ').count() <= 3;
+    let mut before_colons = value.split(':').rev().skip(1);
+    is_dressed_up || (is_header(key) && before_colons.any(|label| words(label).ends_with("blocked by")))
+}
+
+/// Whether the line opens a record and gives its status too, as `OPEN-1 Which? Status: OPEN` and a table's row do.
+fn ends_as_open(line: &Line) -> bool {
+    record_name(line).is_some()
+        && (words(&line.text).ends_with(" status open")
+            || line.text.split('|').skip(1).any(|cell| words(cell) == "open"))
 }
 
 /// Whether a `Blocked by:` line stands after line `opened`.
@@ -132,10 +163,12 @@ fn listed<'a>(header: &'a Line, value: &'a str, following: &'a [Line]) -> Vec<&'
         let in_list = line.item && (indented || (value.is_empty() && !header.item));
         let awaited = texts.last().is_some_and(|last| last.is_empty() || last.ends_with(','));
         let wrapped = line.number == above.number + 1 && (indented || (value.is_empty() && !line.item));
+        let adds_a_goal =
+            line.item && !header.item && line.number == above.number + 1 && goal_named(&line.text).is_some();
         let belongs = match line.field() {
             // An item may hold a colon, as a link does. No header is an item of another.
             Some((key, _)) => in_list && !is_header(&key),
-            None => in_list || awaited || wrapped,
+            None => in_list || awaited || wrapped || adds_a_goal,
         };
         if !belongs {
             break;

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::{
     goal::Goal,
     markdown,
-    text::{one_line, some_of},
+    text::{joined, one_line, some_of},
 };
 
 /// The brief.
@@ -68,9 +68,15 @@ pub fn report_is_blank(text: &str) -> bool {
 
 /// Why a report declares its goal blocked, if it does.
 pub fn report_blocker(text: &str) -> Option<String> {
-    let (lines, _) = markdown::lines(text);
+    let (mut lines, unclosed) = markdown::lines(text);
+    if let Some(opened) = unclosed {
+        lines.extend(markdown::lines(&joined(text.lines().skip(opened), "\n")).0);
+    }
     lines.iter().enumerate().find_map(|(at, line)| {
-        let (_, value) = line.field().filter(|(key, _)| key == "status")?;
+        let is_headed =
+            at > 0 && lines[at - 1].heading.is_some() && markdown::words(&lines[at - 1].text) == "status";
+        let field = line.field().filter(|(key, _)| key == "status").map(|(_, value)| value);
+        let value = field.or(is_headed.then(|| line.text.trim_start_matches('*')))?;
         let rest = value.get(..7).filter(|word| word.eq_ignore_ascii_case("blocked")).map(|_| &value[7..])?;
         let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*-–—:.,".contains(c));
         let below = lines[at + 1..].iter().find(|line| line.heading.is_none()).map(|line| line.text.as_str());

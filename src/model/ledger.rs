@@ -85,6 +85,11 @@ impl Summary {
         }
     }
 
+    /// Whether `tree` is its verified work, on which others may stand.
+    pub fn has_verified(&self, tree: ObjectId) -> bool {
+        self.tree == Some(tree)
+    }
+
     /// The scope that it keeps other goals out of.
     pub fn held_scope(&self) -> Option<&Scope> {
         self.paths.as_ref().filter(|_| !self.status.is_finished())

@@ -145,6 +145,16 @@ impl Round {
         self.tests[self.outdated_tests..].iter().rfind(|run| run.tree == self.frozen.tree)
     }
 
+    /// Whether its last verdict has a FAIL.
+    pub fn fails_an_axis(&self) -> bool {
+        self.verdicts.last().is_some_and(|last| last.verdict.fails_an_axis())
+    }
+
+    /// Whether a verdict is still to come: the first, or another after a decision has set the last one's findings aside.
+    pub fn awaits_verdict(&self) -> bool {
+        !self.accepted && (self.verdicts.is_empty() || (self.pardoned && self.fails_an_axis()))
+    }
+
     /// Whether any verdict failed it.
     pub fn has_failed(&self) -> bool {
         self.verdicts.iter().any(|verdict| !verdict.passing)

@@ -5,7 +5,13 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{goal::Status, ledger::Ledger, text::some_of, ui::Contract};
+use super::{
+    goal::Status,
+    ids::{GoalId, ObjectId},
+    ledger::Ledger,
+    text::some_of,
+    ui::Contract,
+};
 
 /// When an acceptance item is to be dealt with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -73,12 +79,23 @@ impl RunState {
         }
     }
 
-    /// Why the run is not complete. With no reasons, it is.
-    pub fn incomplete(&self, ledger: &Ledger) -> Vec<String> {
+    /// Why the run is not complete. With no reasons, it is. `has_landed` knows of work that was merged by hand.
+    pub fn incomplete(&self, ledger: &Ledger, has_landed: impl Fn(&GoalId) -> bool) -> Vec<String> {
         let open = ledger.goals.iter().filter(|(_, goal)| !goal.status.is_finished());
         let open: Vec<_> = open.map(|(id, goal)| format!("{id} is {}", goal.status)).collect();
         let urgent = self.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
         let mut reasons: Vec<_> = urgent.map(|item| format!("fix-now item {} is open", item.id)).collect();
+        let is_gone = |(id, tree): (&GoalId, &ObjectId)| {
+            !ledger.goals.get(id).is_some_and(|below| below.has_verified(*tree))
+        };
+        let verified =
+            ledger.goals.iter().filter(|(id, goal)| goal.status == Status::Verified && !has_landed(id));
+        let stale: Vec<_> =
+            verified.filter(|(_, goal)| goal.stands_on.iter().any(is_gone)).map(|(id, _)| id).collect();
+        reasons.extend(
+            (!stale.is_empty())
+                .then(|| format!("the work under {} was reworked or cancelled", some_of(&stale))),
+        );
         if !open.is_empty() {
             reasons.insert(0, some_of(&open));
         } else if ledger.goals.values().all(|goal| goal.status != Status::Verified) {

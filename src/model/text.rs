@@ -30,10 +30,11 @@ pub fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text[..offset].iter().filter(|&&byte| byte == b'\n').count()
 }
 
-/// Whether a terminal would obey the character rather than show it.
+/// Whether a terminal would obey the character, or show nothing for it.
 pub fn is_invisible(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
 }
 
 /// The text on one line, with single spaces and nothing invisible.

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Code, Error, Result,
     model::{
+        brief::Brief,
         event::{Event, Spec},
         forms,
         gates::{Attempt, Step},
@@ -75,23 +76,12 @@ impl Operation for Create {
     fn run(self, context: &Context) -> Result<Started> {
         let (author, store) = (context.author(&self.who)?, context.store());
         let (run_id, id) = context.goal_id(&self.who)?;
-        let goal = self.resolve(context, &id)?;
         let run = store.find(&run_id)?;
+        let goal = self
+            .resolve(context, &id, |other| *other != id && run.as_ref().is_some_and(|run| run.has(other)))?;
         context.check_run_case(&run_id)?;
         if let Some(twin) = find_twin(&id, run.iter().flat_map(|run| run.goals())) {
             return Err(case_twin(id.as_str(), twin.as_str()));
-        }
-        if let Some(unknown) = goal
-            .spec
-            .after
-            .iter()
-            .find(|after| **after == id || !run.as_ref().is_some_and(|run| run.has(after)))
-        {
-            return Err(Error::new(
-                Code::UnknownGoal,
-                format!("run {run_id} has no goal {unknown} for {id} to come after"),
-                "Create that goal first.",
-            ));
         }
         let lock = store.local().lock_goal(&run_id, &id)?;
         let run = store.find(&run_id)?;
@@ -134,7 +124,7 @@ impl Operation for Create {
 }
 
 impl Create {
-    fn resolve(&self, context: &Context, id: &GoalId) -> Result<Resolved> {
+    fn resolve(&self, context: &Context, id: &GoalId, exists: impl Fn(&GoalId) -> bool) -> Result<Resolved> {
         let mut defaults = context.spec_defaults(self.onto.clone(), &PolicyKeys::default())?;
         defaults.base = self.base.as_deref().map(|revision| context.repo.resolve(revision)).transpose()?;
         defaults.in_place = self.in_place;
@@ -144,6 +134,12 @@ impl Create {
             let hint = "Name what the goal may change, with --path P or --paths-file F. For an investigation, pass --report-only.";
             Scope::new(&entries)
                 .map_err(|error| if entries.is_empty() { error.hinting(hint) } else { error })?;
+        }
+        if let Some(unknown) =
+            self.after.iter().chain(&Brief::parse(&brief).after).find(|after| !exists(after))
+        {
+            let cause = format!("the run has no goal {unknown} for {id} to come after");
+            return Err(Error::new(Code::UnknownGoal, cause, "Create that goal first."));
         }
         let packet = Packet {
             id: Prose(vec![id.to_string()]),
@@ -155,7 +151,7 @@ impl Create {
             ..Packet::default()
         };
         let mut faults = Vec::new();
-        let resolved = packet.resolve(Some(&brief), &defaults, &mut faults);
+        let resolved = packet.resolve(&exists, Some(&brief), &defaults, &mut faults);
         plan::refuse(&faults).map_err(|error| error.coded(Code::BadInput))?;
         let mut goal = resolved.expect("a goal id is a valid id");
         let Spec { paths, after, verify, worker, .. } = &goal.spec;

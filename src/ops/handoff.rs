@@ -14,6 +14,7 @@ use crate::{
         goal::{Goal, Status},
         ids::{GoalId, RunId},
         round::{Round, TestResult},
+        secret,
         text::{self, is_invisible, joined, one_line, some_of},
     },
     store::Package,
@@ -236,8 +237,9 @@ impl<'a> Message<'a> {
         })
     }
 
-    /// Adds a document, inside a fence that nothing in it can close.
+    /// Adds a document, inside a fence that nothing in it can close. The packet goes to another host, so it gets no secret.
     fn enclose(&mut self, title: &str, document: &str) {
+        let document = &secret::redact(document);
         let longest_run = document.split(|c| c != '`').map(str::len).max().unwrap_or(0);
         let fence = "`".repeat(longest_run.max(2) + 1);
         let body = document.strip_suffix('\n').unwrap_or(document);

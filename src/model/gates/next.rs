@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::{Facts, Shut, Step, delivery, order, review, shut};
 use crate::{
     Code,
-    model::{event::AgentRole, goal::Status, ui::Role},
+    model::{event::AgentRole, goal::Status, round::Round, ui::Role},
 };
 
 /// What moves a goal on.
@@ -125,14 +125,20 @@ impl Guide<'_> {
         let reasons = self.shut(Step::Verify);
         let needs_round =
             [Code::StaleReview, Code::VerificationFailed, Code::VerdictFailed, Code::OpenFindings];
+        let is_rejudged = has(&reasons, Code::VerdictFailed)
+            && !self.facts.goal.tree_has_failed()
+            && self.facts.goal.current_round().is_some_and(Round::awaits_verdict);
         let doubter = has(&reasons, Code::LowConfidence).then(|| self.doubter()).flatten();
         if reasons.is_empty() {
             self.record_verified()
-        } else if needs_round.into_iter().any(|code| has(&reasons, code)) {
+        } else if needs_round
+            .into_iter()
+            .any(|code| has(&reasons, code) && !(is_rejudged && code == Code::VerdictFailed))
+        {
             self.review(reasons)
         } else if doubter == Some(AgentRole::Worker) {
             self.run(&format!("review{} --confidence N", self.invocation()), reasons)
-        } else if doubter.is_some() || has(&reasons, Code::VerdictRequired) {
+        } else if doubter.is_some() || is_rejudged || has(&reasons, Code::VerdictRequired) {
             let confidence = flag(self.facts.goal.spec.policy.min_confidence.is_some(), " --confidence N");
             self.run(&format!("verdict{}{confidence}", self.invocation()), reasons)
         } else {

@@ -17,7 +17,7 @@ fn reworked<'a>(
     stands_on: impl IntoIterator<Item = (&'a GoalId, &'a ObjectId)>,
 ) -> Vec<&'a GoalId> {
     let stale =
-        |(id, tree): &(&GoalId, &ObjectId)| board.summary(id).is_none_or(|below| below.tree != Some(**tree));
+        |(id, tree): &(&GoalId, &ObjectId)| board.summary(id).is_none_or(|below| !below.has_verified(**tree));
     stands_on.into_iter().filter(stale).map(|(id, _)| id).collect()
 }
 

@@ -5,9 +5,8 @@ use crate::model::{
     event::AgentRole,
     goal::Goal,
     ids::Confidence,
-    round::{Judged, Round},
+    round::Round,
     text::{joined, some_of},
-    verdict::Grade,
 };
 
 /// The current round, unless a decision has accepted it whatever its verdict.
@@ -47,10 +46,9 @@ pub fn verdict_required(_: Step, Facts { goal, .. }: Facts) -> Refusal {
 
 pub fn verdict_failed(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
     let round = unaccepted(goal)?;
-    let fails_an_axis = |last: &Judged| [last.verdict.spec, last.verdict.quality].contains(&Grade::Fail);
     let failed = match step {
         Step::Judge => attempt.passing && goal.tree_has_failed(),
-        _ => goal.tree_has_failed() || round.verdicts.last().is_some_and(fails_an_axis),
+        _ => goal.tree_has_failed() || round.fails_an_axis(),
     };
     failed.then_some(())?;
     refuse(

@@ -7,7 +7,7 @@ use serde::{
     de::{self, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::Parser;
+use serde_saphyr::granit_parser::{Parser, ScalarStyle};
 
 use crate::{Code, Error, Result, model::limits};
 
@@ -26,7 +26,7 @@ pub(super) fn fields(text: &str, syntax: Syntax, shape: &str) -> Result<Map<Stri
         Syntax::Json => serde_json::from_str(text).map_err(malformed)?,
         Syntax::Yaml => {
             let document = serde_saphyr::from_str_with_options(text, yaml_options()).map_err(yaml_error)?;
-            refuse_tags(text).map(|()| document)?
+            refuse_losses(text).map(|()| document)?
         }
     };
     match document {
@@ -39,16 +39,24 @@ fn malformed(cause: impl ToString) -> Error {
     Error::new(Code::BadPlan, cause.to_string(), "Correct the file and repeat the command.")
 }
 
-/// YAML drops the `!` of `! grep TODO` or `!src/gen` as a tag, and that turns the meaning round.
-fn refuse_tags(text: &str) -> Result<()> {
-    let mut events =
-        text.contains('!').then(|| Parser::new_from_str(text)).into_iter().flatten().map_while(Result::ok);
-    let Some((_, span)) = events.find(|(event, _)| event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()))
-    else {
-        return Ok(());
-    };
-    let cause = format!("at line {}, YAML would drop the `!` that a value starts with", span.start.line());
-    Err(malformed(cause).hinting(r#"Put that value in quotes, as in "!src/gen"."#))
+/// YAML drops the `!` of `! grep TODO` or `!src/gen` as a tag, which turns the meaning round, and
+/// the end of `Fix issue #12 first` as a comment.
+fn refuse_losses(text: &str) -> Result<()> {
+    let events = text.contains(['!', '#']).then(|| Parser::new_from_str(text)).into_iter().flatten();
+    for (event, span) in events.map_while(Result::ok) {
+        let is_plain = event.scalar().is_some_and(|(_, style)| matches!(style, ScalarStyle::Plain { .. }));
+        let comment = span.end.byte_offset().and_then(|end| text.get(end..)?.strip_prefix(" #"));
+        let lost = if event.tag().is_some_and(|tag| !tag.is_yaml_core_schema()) {
+            "the `!` that a value starts with"
+        } else if is_plain && comment.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+            "the end of a value, from its `#`"
+        } else {
+            continue;
+        };
+        let cause = format!("at line {}, YAML would drop {lost}", span.start.line());
+        return Err(malformed(cause).hinting("Put that value in quotes."));
+    }
+    Ok(())
 }
 
 fn yaml_options() -> serde_saphyr::Options {

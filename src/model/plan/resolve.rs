@@ -23,18 +23,8 @@ pub struct Resolved {
 
 impl Packet {
     /// Joins the fields with what the text of the brief file declares, on top of `defaults`.
-    /// With faults, the result serves only to find those of other goals.
+    /// With faults, the result serves only to find those of other goals. `exists` knows the run's goals.
     pub fn resolve(
-        &self,
-        document: Option<&str>,
-        defaults: &Spec,
-        faults: &mut Vec<Fault>,
-    ) -> Option<Resolved> {
-        self.resolve_among(&|_| true, document, defaults, faults)
-    }
-
-    /// As [`resolve`](Self::resolve), where a dependency is a fault unless it `exists`.
-    pub fn resolve_among(
         &self,
         exists: &dyn Fn(&GoalId) -> bool,
         document: Option<&str>,
@@ -45,7 +35,10 @@ impl Packet {
         let id = check.id();
         let declared = check.brief(document);
         let paths = check.scope();
-        let after = check.dependencies(&declared.after, exists);
+        let mentioned =
+            declared.mentioned.into_iter().filter(|other| exists(other) && Some(other) != id.as_ref());
+        let after =
+            check.dependencies(&declared.after.into_iter().chain(mentioned).collect::<Vec<_>>(), exists);
         let ui = check.slice(declared.ui);
         check.commands();
         check.people(&defaults.policy);
@@ -101,7 +94,11 @@ impl Check<'_> {
         if self.packet.brief.is_none() && document.is_none() && !self.packet.objective.is_set() {
             self.lacks(&["brief", "objective"], "a goal needs a brief or an objective");
         }
-        let declared = Brief::parse(document.unwrap_or_default());
+        let mut declared = Brief::parse(document.unwrap_or_default());
+        let objective = Brief::parse(&self.packet.objective.0.join("\n"));
+        declared.after.extend(objective.after);
+        declared.mentioned.extend(objective.mentioned);
+        declared.faults.extend(objective.faults.into_iter().filter(|(header, _)| *header == BLOCKED_BY));
         for (header, cause) in &declared.faults {
             self.fault(header, cause);
         }

@@ -103,6 +103,8 @@ pub fn read(value: &str) -> Reading {
         Reading::Prose
     } else if grade == Grade::Pass && next.is_any(&CONDITIONS) {
         Reading::Unclear("depends on a condition")
+    } else if grade == Grade::Pass && also_fails(Word::first(value)) {
+        Reading::Unclear("says both PASS and FAIL")
     } else if doubted || (is_opposite(&next) && (next.is_capitals() || next.is_last())) {
         Reading::Unclear(DOUBTFUL)
     } else if mark.is_some_and(|mark| mark != grade) {
@@ -110,6 +112,19 @@ pub fn read(value: &str) -> Reading {
     } else {
         Reading::Given(grade)
     }
+}
+
+/// Whether a FAIL follows, as in `PASS for the API, FAIL for the CLI`, that is not of the past.
+fn also_fails(mut before: Word) -> bool {
+    const PAST: [&str; 7] = ["was", "previous", "previously", "earlier", "formerly", "from", "no"];
+    while !before.is_last() {
+        let word = before.next();
+        if word.text == "FAIL" && !before.is_any(&PAST) {
+            return true;
+        }
+        before = word;
+    }
+    false
 }
 
 fn named(word: &Word) -> Option<Grade> {

@@ -91,6 +91,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// Whether SPEC or QUALITY is FAIL.
+    pub fn fails_an_axis(&self) -> bool {
+        [self.spec, self.quality].contains(&Grade::Fail)
+    }
+
     /// Whether both axes pass, and no finding is of a `blocking` severity.
     pub fn passes(&self, blocking: &[Severity]) -> bool {
         [self.spec, self.quality] == [Grade::Pass; 2]

@@ -210,7 +210,14 @@ impl Reader {
         let outermost = if self.grades == [None; 2] { Section::Top } else { Section::Other };
         self.enter(level, section, outermost);
         let has_no_body = next.is_none_or(|next| next.heading.is_some_and(|next| next <= level));
-        let is_finding = remark::is_labelled(&line.text) || (self.is_among_findings() && has_no_body);
+        let is_prose = |next: &Line| {
+            !next.item
+                && !remark::is_labelled(&next.text)
+                && remark::read(&next.text, Severity::Minor).is_some()
+        };
+        let heads_prose = line.text.split(' ').count() > 2 && next.is_some_and(is_prose);
+        let is_finding =
+            remark::is_labelled(&line.text) || (self.is_among_findings() && (has_no_body || heads_prose));
         if section.is_none() && is_finding {
             self.take_item(line);
             self.open = self.open.and(Some(Open::Heading));

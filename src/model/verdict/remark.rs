@@ -10,7 +10,7 @@ pub enum Section {
     Top,
     /// Findings, of this severity unless they are marked.
     Findings(Severity),
-    /// Notes, but for an item that starts with a blocking severity in capitals.
+    /// Notes, but for an item that [`is_shouted`].
     Other,
     /// Notes whatever they say, such as a list of findings that were fixed.
     Notes,
@@ -18,6 +18,16 @@ pub enum Section {
 
 const FINDINGS: &[&str] =
     &["findings", "finding", "issues", "issue", "problems", "concerns", "defects", "bugs"];
+
+/// Phrases of headings, and the words that they come to.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("non blocking", "minor"),
+    ("low severity", "minor"),
+    ("medium severity", "important"),
+    ("high severity", "important"),
+    ("required changes", "findings"),
+    ("requested changes", "findings"),
+];
 
 /// Words that leave a heading's meaning as it is.
 const FILLERS: &[&str] = &[
@@ -55,11 +65,18 @@ const FILLERS: &[&str] = &[
 impl Section {
     /// What a heading announces, if its words say.
     pub fn titled(title: &str) -> Option<Self> {
-        const SETTLED: &[&str] =
-            &["notes", "note", "resolved", "fixed", "closed", "addressed", "previous", "prior"];
-        const ASIDES: &[&str] =
-            &["summary", "strengths", "verification", "evidence", "conclusion", "assessment"];
-        let title = words(title).replace("non blocking", "minor");
+        const SETTLED: &[&str] = &["resolved", "fixed", "closed", "addressed", "previous", "prior"];
+        const ASIDES: &[&str] = &[
+            "notes",
+            "note",
+            "summary",
+            "strengths",
+            "verification",
+            "evidence",
+            "conclusion",
+            "assessment",
+        ];
+        let title = SYNONYMS.iter().fold(words(title), |title, (phrase, word)| title.replace(phrase, word));
         let telling = |word: &&str| !FILLERS.contains(word) && word.parse::<u32>().is_err();
         let (nouns, rest): (Vec<_>, Vec<_>) =
             title.split(' ').filter(telling).partition(|word| FINDINGS.contains(word));
@@ -99,7 +116,7 @@ pub fn marked(text: &str) -> Option<(Severity, &str)> {
     let word = opening(text);
     let severity = severity_of(word.text).filter(|_| !word.is_joined())?;
     let rest = if word.before.ends_with('`') { word.after.trim_start_matches('`') } else { word.after };
-    Some((severity, rest.trim_start_matches(|c: char| c.is_whitespace() || "*_])-–—:|".contains(c))))
+    Some((severity, rest.trim_start_matches(|c: char| c.is_whitespace() || "*_])-–—:|,".contains(c))))
 }
 
 /// Whether an item starts with a severity that is no mere word of a sentence, as that of
@@ -112,13 +129,25 @@ pub fn is_labelled(text: &str) -> bool {
     })
 }
 
-/// Whether an item starts with `BLOCKER`, `CRITICAL` or `IMPORTANT`.
+/// Whether an item is marked as a blocker, or starts with `IMPORTANT` in capitals.
 pub fn is_shouted(text: &str) -> bool {
-    opening(text).is_capitals() && marked(text).is_some_and(|(severity, _)| severity != Severity::Minor)
+    marked(text).is_some_and(|(severity, _)| match severity {
+        Severity::Blocker => is_labelled(text),
+        Severity::Important => opening(text).is_capitals(),
+        Severity::Minor => false,
+    })
+}
+
+/// The severity that an item ends with, as `The id panics (Critical)` does.
+fn trailing(text: &str) -> Option<Severity> {
+    let (_, last) = text.trim_end_matches(['.', '*']).strip_suffix([')', ']'])?.rsplit_once(['(', '['])?;
+    severity_of(last.trim_matches('*'))
 }
 
 /// The finding that an item states, if it states one. It is of `default` severity unless marked.
 pub fn read(item: &str, default: Severity) -> Option<Remark> {
+    let first = Word::first(item);
+    let item = if first.is_any(&["severity"]) && marked(first.after).is_some() { first.after } else { item };
     let (mut severity, mut text) =
         marked(item).map_or((None, item), |(severity, text)| (Some(severity), text));
     if says_none(text) || is_table_head(item) {
@@ -136,13 +165,13 @@ pub fn read(item: &str, default: Severity) -> Option<Remark> {
         (severity, text) = (Some(late), rest);
     }
     let text = text.trim_end_matches([' ', '|']).to_owned();
-    Some(Remark { severity: severity.unwrap_or(default), path, line, text })
+    Some(Remark { severity: severity.or(trailing(&text)).unwrap_or(default), path, line, text })
 }
 
 /// A leading `path:line`, and the text after it.
 fn located(text: &str) -> Option<(&str, u32, &str)> {
     let (place, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
-    let (path, line) = place.trim_matches(['`', '*', '(', ')']).split_once(':')?;
+    let (path, line) = place.trim_matches(['`', '*', '(', ')']).trim_start_matches('[').split_once(':')?;
     let line = Word::first(line).text.trim_start_matches('L').parse().ok()?;
     let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "-–—:|".contains(c));
     Some((path.trim_start_matches("./"), line, rest))

@@ -62,11 +62,7 @@ pub fn of(goal: &Goal, entries: &[Entry<Event>], has_commands: bool) -> Turn {
         _ => match goal.current_round() {
             None => Turn::Freeze,
             Some(round) if has_commands && !round.last_test().is_some_and(|run| run.passed()) => Turn::Verify,
-            Some(round)
-                if goal.spec.policy.wants_verdict() && round.verdicts.is_empty() && !round.accepted =>
-            {
-                Turn::Review
-            }
+            Some(round) if goal.spec.policy.wants_verdict() && round.awaits_verdict() => Turn::Review,
             Some(_) => Turn::Record,
         },
     }
@@ -122,11 +118,11 @@ fn work(goal: &Goal, entries: &[Entry<Event>], why: Option<&str>) -> Turn {
     let spent = match goal.spec.policy.max_rounds {
         // With no limit, only a worker that has stopped changing anything is given up on.
         Budget::Unlimited => {
-            let since_round = attempt.take_while(|event| !matches!(event, Event::Frozen { .. }));
+            let since_round = attempt.clone().take_while(|event| !matches!(event, Event::Frozen { .. }));
             since_round.filter_map(returned).count() >= TRIES
         }
         Budget::Rounds(_) => {
-            attempt.filter_map(returned).count() >= goal.rounds_left().unwrap_or(TRIES).max(1)
+            attempt.clone().filter_map(returned).count() >= goal.rounds_left().unwrap_or(TRIES).max(1)
         }
     };
     if !spent {
@@ -136,5 +132,12 @@ fn work(goal: &Goal, entries: &[Entry<Event>], why: Option<&str>) -> Turn {
         .iter()
         .filter(|entry| matches!(entry.event, Event::Executed { role: AgentRole::Worker, exit: 0, .. }));
     let last = why.and_then(|why| why.lines().next()).unwrap_or("the last round failed review");
-    Turn::Quarantine(format!("the round budget is spent after {}: {last}", counted(runs.count(), "attempt")))
+    // The later returns may only follow from the first, as when a test leaves a file behind.
+    let first =
+        attempt.filter_map(returned).last().and_then(|why| why.lines().next()).filter(|first| *first != last);
+    let first = first.map(|first| format!("; at first: {first}")).unwrap_or_default();
+    Turn::Quarantine(format!(
+        "the round budget is spent after {}: {last}{first}",
+        counted(runs.count(), "attempt")
+    ))
 }

@@ -6,7 +6,7 @@ use std::{fs, path::PathBuf};
 use crate::{
     Result, disk,
     error::At,
-    model::{event::AgentRole, forms, ids::Actor, limits, text},
+    model::{event::AgentRole, forms, ids::Actor, limits, text, verdict::Verdict},
     store::Package,
     workspace::sandbox::read_untrusted,
 };
@@ -74,6 +74,11 @@ fn rescue_report(package: &Package) -> Result<()> {
         Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
         _ => Ok(()),
     }
+}
+
+/// Whether the verdict can be read, and fails an axis.
+pub(super) fn fails(verdict: &[u8]) -> bool {
+    text::decode(verdict).and_then(|text| Verdict::parse(&text)).is_ok_and(|verdict| verdict.fails_an_axis())
 }
 
 /// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.

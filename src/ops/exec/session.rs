@@ -143,7 +143,10 @@ impl<'c> Session<'c> {
 
         let taken = outbox.written().and_then(|written| match (written, self.role) {
             (Some(report), AgentRole::Worker) => self.take_report(report).map(Some),
-            (Some(verdict), AgentRole::Reviewer) if exit == 0 => {
+            // A reviewer may well end with a failure when it fails the work.
+            (Some(verdict), AgentRole::Reviewer)
+                if exit == 0 || (exit < TIMED_OUT && outbox::fails(&verdict)) =>
+            {
                 self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
             }
             _ => Ok(None),

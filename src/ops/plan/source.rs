@@ -45,7 +45,7 @@ impl ImportPlan {
             });
             bytes += document.as_ref().map_or(0, String::len);
             limits::PLAN_BRIEFS.check(bytes)?;
-            goals.extend(packet.resolve_among(&exists, document.as_deref(), &defaults, faults));
+            goals.extend(packet.resolve(&exists, document.as_deref(), &defaults, faults));
         }
         Ok(goals)
     }

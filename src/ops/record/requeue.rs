@@ -43,7 +43,7 @@ impl Held<'_> {
 
 /// `spec` under a new brief, whose headers may not change the goal's place in the run.
 fn respecified(spec: &Spec, declared: Brief) -> Result<Spec> {
-    let hint = "A new brief keeps the goal's dependencies and UI role. To change those, import the plan again, or create a new goal.";
+    let hint = "A new brief keeps the goal's dependencies and UI role. To change those, import the plan again if the goal has never started, or else create a new goal.";
     let refuse = |cause: String| Err(Error::new(Code::BadInput, cause, hint));
     if let Some((header, cause)) = declared.faults.first() {
         return refuse(format!("{header}: {cause}"));

@@ -65,7 +65,7 @@ pub struct RunSummary {
 pub struct RunStatus {
     /// The run.
     pub run_id: RunId,
-    /// Whether every goal is verified or cancelled, one is verified, and no fix-now item is open.
+    /// Whether every goal is verified or cancelled, one is verified, none stands on reworked work, and no fix-now item is open.
     pub complete: bool,
     /// Why it is not.
     pub incomplete: Vec<String>,
@@ -102,7 +102,11 @@ fn summarise(run: &Run) -> Result<RunSummary> {
     for goal in ledger.goals.values() {
         *counts.entry(goal.status.to_string()).or_default() += 1;
     }
-    Ok(RunSummary { run_id: run.id.clone(), complete: run.state()?.incomplete(&ledger).is_empty(), counts })
+    Ok(RunSummary {
+        run_id: run.id.clone(),
+        complete: run.state()?.incomplete(&ledger, |_| false).is_empty(),
+        counts,
+    })
 }
 
 impl Survey<'_> {
@@ -117,7 +121,8 @@ impl Survey<'_> {
             }
             goals.sort_by_key(|goal| goal.wave);
         }
-        let mut incomplete = self.board.state.incomplete(&self.board.ledger);
+        let mut incomplete =
+            self.board.state.incomplete(&self.board.ledger, |id| self.board.landed.contains(id));
         for fault in self.damage.iter().chain(goals.iter().flat_map(|goal| &goal.damage)) {
             context.progress().warn(&format!("{fault}; see `work-package doctor`"));
             incomplete.push(fault.clone());

@@ -104,3 +104,16 @@ fn an_investigation_hands_over_its_report() {
     sandbox.on("g", "review").ok();
     assert!(cited(&handoff(&sandbox, "--role reviewer")).contains("The cause is the cache."));
 }
+
+#[test]
+fn an_inline_packet_holds_no_secret() {
+    let (sandbox, token) = (Sandbox::new(), crate::harness::token());
+    sandbox.work(
+        "g",
+        "--path src",
+        &format!("echo x >> src/a.txt; echo {token} >> ~/repo/.scratch/work-packages/r/g/report.md"),
+    );
+    sandbox.on("g", "review").ok();
+    let packet = handoff(&sandbox, "--role reviewer --inline");
+    assert!(packet.contains("## Evidence") && !packet.contains(&token), "{packet}");
+}

@@ -37,6 +37,7 @@ fn rework_makes_all_above_it_stale_and_they_rebase_in_order() {
     sandbox.on("a", "review").ok();
     assert_eq!(shut(&sandbox, "b"), ["stale_dependency", "dependency_unmet"]);
     sandbox.approve("a");
+    sandbox.wp("status --run r --require-complete").refused(4, "incomplete");
     for id in ["b", "c"] {
         assert_eq!(next_step(&sandbox, "d"), None);
         assert_eq!(next_step(&sandbox, id).unwrap(), "rebase");

@@ -125,17 +125,21 @@ fn a_repeated_key_drops_no_dependency() {
 }
 
 #[test]
-fn yaml_drops_no_negation() {
+fn yaml_drops_no_part_of_a_value() {
     let sandbox = Sandbox::new();
     let import = |field: &str| {
         sandbox.write("plan.yaml", format!("goals:\n  - id: a\n    objective: Do it!\n    {field}\n"));
         sandbox.wp("plan --run r --dry-run --file ~/plan.yaml")
     };
-    for field in ["verify: ! grep -q TODO a\n    paths: a", "paths: [src, !src/gen ]"] {
+    for field in [
+        "verify: ! grep -q TODO a\n    paths: a",
+        "paths: [src, !src/gen ]",
+        "risk: See #12 first\n    paths: a",
+    ] {
         let error = import(field).refused(2, "bad_plan");
         assert!(text(&error["message"]).contains("line 4"), "{error}");
     }
-    import("paths: [src, '!src/gen', !!str 1]").ok();
+    import("paths: [src, '!src/gen', !!str 1] # 3 entries").ok();
 }
 
 #[test]

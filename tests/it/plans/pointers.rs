@@ -23,6 +23,8 @@ fn dependencies_are_read_as_people_write_them() {
         "Blocked by:\n- a\n- b_\n- Status: ready",
         "## Blocked by\n\na\nb_\n\nSome prose.",
         "| Blocked by | a, b_ |",
+        "Blocked by: a\n- b_\n- Some prose.",
+        "Blocked by a, b_",
         "---\nblocked_by: [a, b_]\n---",
     ] {
         assert_eq!(after(text).unwrap_or_default(), ["a", "b_"], "{text:?}");
@@ -45,7 +47,14 @@ fn a_dependency_that_is_not_understood_is_a_fault() {
     {
         assert_eq!(after(&format!("Blocked by: {value}\nStatus: ready")), None, "{value:?}");
     }
-    assert_eq!(after("```\nnever closed\n\nBlocked by: a"), None);
+    for text in [
+        "```\nnever closed\n\nBlocked by: a",
+        "**Status:** ready  **Blocked by:** a",
+        "Blocked by (hard): a",
+        "<b>Blocked by:</b> a",
+    ] {
+        assert_eq!(after(text), None, "{text:?}");
+    }
 }
 
 #[test]
@@ -60,9 +69,27 @@ fn only_a_status_holds_a_goal() {
         ("### OPEN-1 Which?\n### ADR-2\nStatus: OPEN", false),
         ("Stop at any OPEN-* record.\nStatus: open", false),
         ("Status: unblocked", false),
+        ("- OPEN-1: currency. Status: OPEN", true),
+        ("| OPEN-1 | currency | OPEN |", true),
+        ("| OPEN-1 | currency | resolved |", false),
     ] {
         assert_eq!(!Brief::parse(text).holds.is_empty(), held, "{text:?}");
     }
+}
+
+#[test]
+fn other_words_for_a_dependency_count_where_they_name_a_goal() {
+    let sandbox = Sandbox::new();
+    let goals = [("a", "A"), ("b", "B\nDependencies: serde, a"), ("c", "C\nBlocked by: b")];
+    let goals =
+        goals.map(|(id, objective)| serde_json::json!({"id": id, "objective": objective, "paths": id}));
+    sandbox.write("plan.json", serde_json::json!({"goals": goals}).to_string());
+    assert_eq!(
+        sandbox.wp("plan --run r --file ~/plan.json").ok()["waves"].to_string(),
+        r#"[["a"],["b"],["c"]]"#
+    );
+    sandbox.write("brief.md", "# D\nDepends on: tokio, c");
+    assert_eq!(sandbox.create("d", "--path d").ok()["status"], "ready");
 }
 
 #[test]

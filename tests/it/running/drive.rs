@@ -221,3 +221,37 @@ fn a_goal_that_failed_a_mistyped_command_goes_on_with_the_right_one() {
     sandbox.on("g", "record --status ready").ok();
     drive(&sandbox, OPEN, EDIT, APPROVE).ok();
 }
+
+#[test]
+fn a_failing_verdict_counts_though_its_reviewer_fails_too() {
+    let sandbox = one_goal("");
+    sandbox.write("fail.md", "SPEC: FAIL\nQUALITY: PASS\n- BLOCKER It drops a table.");
+    let reviewer = format!(r#"mv ~/fail.md "$WORK_PACKAGE_VERDICT" && exit 1; {APPROVE}"#);
+    drive(&sandbox, OPEN, EDIT, &reviewer).ok();
+    assert_eq!(events(&sandbox, "g", "frozen").len(), 2);
+}
+
+#[test]
+fn a_round_whose_findings_are_waived_is_judged_again() {
+    let sandbox = one_goal("");
+    sandbox.on("g", "start").ok();
+    exec_ok(&sandbox, OPEN, EDIT);
+    sandbox.on("g", "review").ok();
+    sandbox.on("g", "verdict --spec pass --quality fail --finding 'BLOCKER x'").ok();
+    sandbox.on("g", "decide --waive F1 --reason why").ok();
+    assert!(text(&sandbox.status("g")["next"]).contains(" verdict "));
+    drive(&sandbox, OPEN, "false", APPROVE).ok();
+}
+
+#[test]
+fn a_report_declares_a_block_as_models_write_one() {
+    for report in ["## Status\n\n**Blocked**: no database", "```\nnever closed\nStatus: blocked, no database"]
+    {
+        let sandbox = one_goal("");
+        sandbox.write("report.md", report);
+        let worker = format!(r#"{EDIT}; test ! -e ~/report.md || mv ~/report.md "$WORK_PACKAGE_REPORT""#);
+        assert_left(&drive(&sandbox, OPEN, &worker, APPROVE), "blocked", "no database");
+        sandbox.on("g", "record --status ready").ok();
+        drive(&sandbox, OPEN, &format!(r#"{worker}; echo Done. >> "$WORK_PACKAGE_REPORT""#), APPROVE).ok();
+    }
+}
