@@ -1,7 +1,6 @@
 //! A directory of working files, with its HEAD and its index.
 
 use std::{
-    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -18,11 +17,7 @@ use crate::{
         path::RepoPath,
         tree::{Change, Mode, Node},
     },
-    platform,
 };
-
-/// The note in a checkout's git directory that its files are being changed.
-const SWITCHING: &str = "work-package-switching";
 
 /// The main checkout or a linked worktree. Git is always told both directories, so what a worker
 /// does to the `.git` file misleads nothing.
@@ -63,30 +58,6 @@ impl Checkout {
 
     pub fn head(&self) -> Result<Head> {
         head_of(&open_git_dir(&self.git_dir)?)
-    }
-
-    /// The commits that only this worktree still knows of: those that it left on a detached HEAD, and those of its own refs.
-    pub fn strays(&self) -> Result<Vec<ObjectId>> {
-        let raw = open_git_dir(&self.git_dir)?;
-        let left = |entry: git2::ReflogEntry| {
-            let from = format!("checkout: moving from {} to ", entry.id_old());
-            entry.message_bytes()?.starts_with(from.as_bytes()).then(|| id(entry.id_old()))
-        };
-        let mut commits: BTreeSet<_> = raw.reflog("HEAD")?.iter().filter_map(left).collect();
-        let has_own_refs = ["refs/worktree", "reftable"].iter().any(|name| self.git_dir.join(name).exists());
-        if commits.is_empty() && !has_own_refs {
-            return Ok(Vec::new());
-        }
-        let ids = |listing: Vec<u8>| -> Vec<ObjectId> {
-            listing.lines().filter_map(|line| line.to_str().ok()?.parse().ok()).collect()
-        };
-        commits.extend(ids(self.git(&["rev-list", "--no-walk", "--glob=refs/worktree"]).run()?));
-        let args = ["rev-list", "--ignore-missing", "--stdin", "--not", "--branches", "--tags", "--remotes"];
-        let lines: String = commits.iter().map(|commit| format!("{commit}\n")).collect();
-        Ok(ids(self.git(&args).input(lines).run()?)
-            .into_iter()
-            .filter(|commit| commits.contains(commit))
-            .collect())
     }
 
     /// The git operation that is under way, if one is.
@@ -217,25 +188,10 @@ impl Checkout {
         self.git(&["read-tree", "--reset", &tree.to_string()]).holding(lock).run().map(drop)
     }
 
-    /// Whether git failed or was killed in the last [`switch`](Self::switch), so that files may be half written.
-    /// The lock that it left on the index is then removed.
-    pub fn recover_switch(&self) -> Result<bool> {
-        let (was_cut_off, lock) =
-            (disk::exists(&self.git_dir.join(SWITCHING))?, self.git_dir.join("index.lock"));
-        // A git that is at work has either written its lock or still has it open.
-        if was_cut_off && lock.metadata().is_ok_and(|found| found.len() == 0) && !platform::in_use(&lock) {
-            disk::remove_file(&lock)?;
-        }
-        Ok(was_cut_off)
-    }
-
     /// Carries the index and the files from one tree to another. Unrelated edits stay.
     pub fn switch(&self, from: ObjectId, to: ObjectId, lock: &Lock) -> Result<()> {
         let git = self.git(&["read-tree", "-m", "-u", &from.to_string(), &to.to_string()]);
-        let note = self.git_dir.join(SWITCHING);
-        fs::write(&note, "").at(&note)?;
-        git.config(&[&parallel_checkout(), "core.fsync=index"]).holding(lock).run()?;
-        disk::remove_file(&note)
+        git.config(&[&parallel_checkout(), "core.fsync=index"]).holding(lock).run().map(drop)
     }
 
     /// Puts HEAD on `branch`, and touches no file.

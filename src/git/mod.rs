@@ -15,6 +15,7 @@ mod pack;
 mod patch;
 mod quarantine;
 mod refs;
+mod strays;
 mod trees;
 mod writing;
 

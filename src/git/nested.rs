@@ -4,8 +4,12 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::{Checkout, found};
-use crate::{Result, error::At, model::path::RepoPath};
+use super::{Checkout, found, open_git_dir};
+use crate::{
+    Result,
+    error::At,
+    model::{path::RepoPath, tree::Mode},
+};
 
 impl Checkout {
     /// The repository of its own that the directory `path` holds.
@@ -23,11 +27,6 @@ impl Checkout {
             .git(&["status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none"])
             .run()?;
         Ok(!status.is_empty())
-    }
-
-    /// Whether it has a commit that no remote has.
-    pub fn has_own_commits(&self) -> Result<bool> {
-        Ok(!self.git(&["rev-list", "-1", "--all", "--not", "--remotes", "--tags"]).run()?.is_empty())
     }
 
     /// The git directories, by name, of its submodules with commits that no remote has, be they checked out or not.
@@ -48,11 +47,12 @@ impl Checkout {
         Ok(unpushed)
     }
 
-    /// Moves the submodules at `paths` to the commits that the index has, and fetches those if need be.
-    pub fn update_submodules(&self, paths: &[RepoPath]) -> Result<()> {
-        let git = self.git(&["submodule", "--quiet", "update", "--checkout", "--recursive", "--"]);
-        let git = paths.iter().fold(git, |git, path| git.arg(path.as_ref() as &Path));
-        if paths.is_empty() { Ok(()) } else { git.env("GIT_LITERAL_PATHSPECS", "1").run().map(drop) }
+    /// Its submodules that are checked out.
+    pub fn submodules(&self) -> Result<Vec<(RepoPath, Checkout)>> {
+        let index = open_git_dir(&self.git_dir)?.index()?;
+        let pointers = index.iter().filter(|entry| Mode::from_bits(entry.mode) == Some(Mode::Submodule));
+        let checked_out = |path: RepoPath| Ok(self.nested(&path)?.map(|inner| (path, inner)));
+        pointers.filter_map(|entry| checked_out(RepoPath::new(entry.path)).transpose()).collect()
     }
 }
 

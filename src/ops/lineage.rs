@@ -225,13 +225,13 @@ impl Context {
         let Some(head) = head.filter(|head| !goal.spec.in_place && *head != pinned.commit) else {
             return Ok(pinned.clone());
         };
-        let is_under_head = |base: &&Base| repo.reaches(head, base.anchor).unwrap_or(false);
-        let mut newest_first = [pinned].into_iter().chain(goal.earlier_bases.iter().rev());
-        let pinned = if goal.earlier_bases.is_empty() {
-            pinned
-        } else {
-            newest_first.find(is_under_head).unwrap_or(pinned)
-        };
+        let is_under_head = |commit| repo.reaches(head, commit).unwrap_or(false);
+        let is_undone = !goal.earlier_bases.is_empty() && !is_under_head(pinned.commit);
+        let earlier =
+            goal.earlier_bases.iter().rev().filter(|_| is_undone).find(|base| is_under_head(base.commit));
+        // A base that the worker's own merge gave is a commit that HEAD never had.
+        let is_same = |earlier: &&Base| earlier.stands_on == pinned.stands_on && is_under_head(pinned.anchor);
+        let pinned = earlier.filter(|earlier| !is_same(earlier)).unwrap_or(pinned);
         let mut anchor = pinned.anchor;
         let upstream = goal.place.as_ref().and_then(|place| place.upstream.clone());
         for name in goal.spec.target.iter().map(|branch| branch.to_ref()).chain(upstream) {

@@ -11,7 +11,9 @@ use crate::{
         goal::Goal,
         guard::{Forgiven, Judgement},
         ids::{Digest, ObjectId},
+        path::RepoPath,
         round::Round,
+        text::some_of,
     },
     store::Package,
     workspace::{Keep, Look, Scan, Site, Workspace},
@@ -26,6 +28,8 @@ pub(crate) struct Observed<'c> {
     pub forgiven: Forgiven,
     pub scan: Scan,
     pub judgement: Judgement,
+    /// The submodules that are still as an earlier base had them.
+    pub left_behind: Vec<RepoPath>,
 }
 
 impl Context {
@@ -86,9 +90,21 @@ impl Context {
         self.progress().phase("Scanning");
         let base = self.effective_base(goal, pinned, workspace.checkout.head()?.commit)?;
         let base_tree = self.repo.tree_of(base.commit)?;
-        let scan = workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash })?;
+        let mut scan = workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash })?;
+        let earlier =
+            goal.earlier_bases.iter().chain([pinned]).filter(|earlier| earlier.commit != base.commit);
+        let earlier: Vec<_> = earlier.filter_map(|earlier| self.repo.tree_of(earlier.commit).ok()).collect();
+        let left_behind = scan.take_submodules_left_behind(&self.repo, &earlier);
         let judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
-        Ok(Observed { workspace, base, base_tree, forgiven: place.forgiven.clone(), scan, judgement })
+        Ok(Observed {
+            workspace,
+            base,
+            base_tree,
+            forgiven: place.forgiven.clone(),
+            scan,
+            judgement,
+            left_behind,
+        })
     }
 
     /// Scans a goal's workspace, and refuses what could not be frozen.
@@ -103,6 +119,14 @@ impl Context {
         let observed = self.observe(goal, keep, rehash)?;
         // Half a merge shows the other side's changes as violations, and undoing those is not the way out.
         if observed.workspace.checkout.operation()?.is_none() {
+            if !observed.left_behind.is_empty() {
+                let cause = format!(
+                    "the base has moved, and left the submodule {} behind",
+                    some_of(&observed.left_behind)
+                );
+                let hint = "Run `git submodule update` in the worktree, or empty that directory. If the move back is meant, `git add` it.";
+                return Err(Error::new(Code::Conflict, cause, hint));
+            }
             observed.judgement.enforce().map_err(|error| {
                 let committed = goal.spec.in_place && observed.scan.head.commit != Some(observed.base.anchor);
                 let hint = format!(

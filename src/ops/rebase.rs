@@ -150,13 +150,19 @@ impl Held<'_> {
         }
         checkout.reset_index(from, lock)?;
         carry.run(lock)?;
-        // One that stayed behind would be frozen as the worker's move back.
-        let behind: Vec<_> =
-            carry.moved_submodules().filter(|path| !rebase.conflicts.contains_key(path)).cloned().collect();
-        checkout.update_submodules(&behind).map_err(|error| {
-            error.hinting("Mend that or run `git submodule deinit` in the worktree, then repeat the command.")
-        })?;
         if !rebase.conflicts.is_empty() {
+            // A sparse checkout would not show the worker what it has to resolve.
+            let (to, mut unseen) = (repo.tree_of(rebase.to)?, Vec::new());
+            for path in
+                rebase.conflicts.keys().filter(|path| checkout.dir.join(path).symlink_metadata().is_err())
+            {
+                unseen.extend(
+                    repo.node_at(to, path)?
+                        .filter(|node| node.mode.is_blob())
+                        .map(|node| (path.clone(), node)),
+                );
+            }
+            checkout.write_files(&unseen)?;
             checkout.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from, lock)?;
         }
         let reset = [RefEdit::Set(branch.to_ref(), rebase.base.commit)];

@@ -7,6 +7,7 @@ use std::{
 
 use super::{
     ignore::Rules,
+    interruption::Note,
     walk::{mode_at, stamp_at},
 };
 use crate::{
@@ -35,6 +36,7 @@ pub enum Stance {
 /// A move between two trees that nothing stands in the way of.
 pub struct Carry {
     checkout: Checkout,
+    note: Note,
     /// The new tree, but with the old versions of the files that git is to write.
     from: ObjectId,
     to: ObjectId,
@@ -59,13 +61,15 @@ impl Carry {
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
-        let (survey, was_cut_off) = (Survey::of(repo, checkout, &changes)?, checkout.recover_switch()?);
+        let (survey, note) = (Survey::of(repo, checkout, &changes)?, Note::of(checkout, &changes));
+        let was_cut_off = note.recover()?;
         let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
         let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
         let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
         let staged: HashMap<_, _> = staged.iter().map(|change| (&change.path, change.new)).collect();
         let mut carry = Self {
             checkout: checkout.clone(),
+            note,
             from,
             to,
             outdated: Vec::new(),
@@ -94,6 +98,7 @@ impl Carry {
                 || (is_submodule(*new) && staged == Some(*new));
             match on_disk {
                 _ if found == *new && found.is_some() => carry.arrived.push(path.clone()),
+                _ if found.is_none() && staged == Some(*new) && survey.is_left_out(path) => {}
                 Stance::Leave => carry.left.push(change.clone()),
                 _ if survey.is_untouched(change) && staged.is_none() => carry.outdated.push(change.clone()),
                 _ if is_new => carry.left.push(change.clone()),
@@ -125,6 +130,18 @@ impl Carry {
         let entries: Vec<_> = self.left.iter().map(|change| (change.path.clone(), 0, change.new)).collect();
         self.checkout.set_entries(&entries, self.to, lock)?;
         self.checkout.stage(&self.arrived, lock)?;
+        let stamps = || -> Vec<_> {
+            self.outdated.iter().map(|change| stamp_at(&self.checkout.dir, &change.path).ok()).collect()
+        };
+        let (before, is_new) = (stamps(), self.note.write()?);
+        let written = self.write_outdated(lock);
+        if written.is_ok() || (is_new && stamps() == before) {
+            self.note.remove()?;
+        }
+        written
+    }
+
+    fn write_outdated(&self, lock: &Lock) -> Result<()> {
         if self.outdated.is_empty() {
             return Ok(());
         }
@@ -141,13 +158,6 @@ impl Carry {
             self.checkout.stage(&touched, lock)?;
             self.checkout.switch(self.from, self.to, lock)
         })
-    }
-
-    /// The submodules that the move takes to another commit. [`run`](Self::run) leaves their files alone.
-    pub fn moved_submodules(&self) -> impl Iterator<Item = &RepoPath> {
-        let moved =
-            self.outdated.iter().filter(|change| is_submodule(change.old) && is_submodule(change.new));
-        moved.map(|change| &change.path)
     }
 
     /// Puts back the files that [`run`](Self::run) wrote.
@@ -222,12 +232,15 @@ impl<'a> Survey<'a> {
         Ok(blockers)
     }
 
+    fn is_left_out(&self, path: &RepoPath) -> bool {
+        self.sparse.as_ref().is_some_and(|sparse| !sparse.selects(path, false))
+    }
+
     /// Whether the path is as the old tree has it, or is not meant to be on disk at all.
     fn is_untouched(&self, change: &Change) -> bool {
-        let is_left_out = || self.sparse.as_ref().is_some_and(|sparse| !sparse.selects(&change.path, false));
         match self.files.get(&change.path) {
             Some(found) => Some(*found) == change.old,
-            None => change.old.is_none() || is_submodule(change.old) || is_left_out(),
+            None => change.old.is_none() || is_submodule(change.old) || self.is_left_out(&change.path),
         }
     }
 

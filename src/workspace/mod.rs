@@ -6,6 +6,7 @@ mod fill;
 pub mod foresee;
 mod freeze;
 mod ignore;
+mod interruption;
 mod provision;
 mod record;
 mod rescue;

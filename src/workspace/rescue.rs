@@ -140,7 +140,7 @@ impl Workspace<'_> {
         found
     }
 
-    /// The untracked files of a submodule that are in no ignored directory.
+    /// The untracked files of a submodule, and of those within it, that are in no ignored directory.
     fn loose_files(&self, submodule: &Checkout) -> Result<Vec<RepoPath>> {
         let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
         let (mut loose, mut ignored) = (Vec::new(), HashMap::from([(RepoPath::default(), false)]));
@@ -150,6 +150,9 @@ impl Workspace<'_> {
                 ignored.insert(directory.clone(), rules.ignore_in(&submodule.dir, &directory, true)?);
             }
             loose.extend((!ignored[&directory]).then_some(file));
+        }
+        for (path, inner) in submodule.submodules()? {
+            loose.extend(self.loose_files(&inner)?.into_iter().map(|file| path.join(file.as_bytes())));
         }
         Ok(loose)
     }

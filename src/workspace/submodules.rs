@@ -3,12 +3,35 @@
 use super::{Scan, Workspace, record::Record, walk::Walk};
 use crate::{
     Result, disk,
+    git::Repo,
     model::{
+        guard::Observation,
         ids::ObjectId,
         path::RepoPath,
         tree::{Change, ChangeKind, Mode, Node},
     },
 };
+
+impl Scan {
+    /// The submodules that are checked out as one of the `earlier` trees has them, though the index has moved on.
+    /// Git leaves them so in a merge or a rebase, and that is no change of the worker's.
+    pub fn take_submodules_left_behind(&mut self, repo: &Repo, earlier: &[ObjectId]) -> Vec<RepoPath> {
+        let pointers = |path: &RepoPath| {
+            let nodes = earlier.iter().filter_map(|tree| repo.node_at(*tree, path).ok()?);
+            nodes.filter(|node| node.mode == Mode::Submodule).collect::<Vec<_>>()
+        };
+        let Observation { working, staged, foreign, .. } = &mut self.seen;
+        let is_behind = |change: &mut Change| {
+            change.new.is_some_and(|new| new.mode == Mode::Submodule && pointers(&change.path).contains(&new))
+                && staged.binary_search_by_key(&&change.path, |other| &other.path).is_err()
+        };
+        let moved = working.extract_if(.., is_behind).map(|change| change.path);
+        let nested = foreign.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
+        let removed =
+            nested.map(|(path, _)| if path.name() == b".git" { path.parent() } else { path.clone() });
+        moved.chain(removed.filter(|path| !pointers(path).is_empty())).collect()
+    }
+}
 
 impl Workspace<'_> {
     /// Corrects `walk` where a submodule has become a plain directory, or the reverse. Only the index can say that.

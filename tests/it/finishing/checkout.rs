@@ -126,6 +126,16 @@ fn sparse_checkouts_and_line_endings_are_no_obstacle() {
 }
 
 #[test]
+fn a_landing_that_wrote_nothing_leaves_no_licence_to_overwrite() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", "echo new >> src/a.txt");
+    sandbox.sh("touch .git/index.lock");
+    sandbox.on("g", "land").refused(1, "git");
+    sandbox.sh("rm .git/index.lock; sed -i '21,$d' src/a.txt");
+    sandbox.on("g", "land").refused(4, "conflict");
+}
+
+#[test]
 fn a_landing_whose_git_was_killed_halfway_is_finished() {
     let sandbox = Sandbox::with("echo 'b.txt filter=fatal' > .gitattributes");
     verified(
@@ -139,6 +149,8 @@ fn a_landing_whose_git_was_killed_halfway_is_finished() {
     sandbox.sh("test -e .git/index.lock -a ! -e src/b.txt; printf othe > lib/o.txt; echo mine > src/a.txt; git config filter.fatal.smudge cat");
     assert_eq!(texts(&sandbox.on("g", "land").refused(4, "conflict")["conflicts"], ""), ["src/a.txt"]);
     sandbox.sh("rm src/a.txt");
+    verified(&sandbox, "other", "--path docs", "echo other >> docs/guide.md");
+    sandbox.on("other", "land").ok();
     sandbox.on("g", "land").ok();
     assert_eq!(
         sandbox.sh("git status --porcelain; tail -qn1 lib/o.txt src/a.txt src/b.txt"),

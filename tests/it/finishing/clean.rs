@@ -152,6 +152,10 @@ fn a_commit_that_only_the_worktree_remembers_is_unlanded() {
     }
     let sandbox = Sandbox::new();
     let look_around = format!("git switch -qc side; {commit}; git switch -q --detach; git switch -q wp/r/g");
-    sandbox.work("g", "--path src", &look_around);
+    sandbox.work(
+        "g",
+        "--path src",
+        &format!("{look_around}; git checkout -q side~0; git checkout -q -; git branch -qf side main"),
+    );
     sandbox.on("g", "clean").ok();
 }

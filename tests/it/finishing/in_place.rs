@@ -104,3 +104,14 @@ fn a_rebase_forgives_commits_outside_the_scope_and_keeps_the_rest_under_review()
     sandbox.on("g", "land").ok();
     assert_eq!(sandbox.sh("git diff --name-only HEAD~; git status --porcelain"), "src/new");
 }
+
+#[test]
+fn a_file_that_only_a_sparse_index_holds_lands() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git sparse-checkout set src");
+    sandbox.create("g", "--in-place --path src --path docs").ok();
+    sandbox.sh("git mv --sparse src/b.txt docs/b.txt");
+    sandbox.approve("g");
+    sandbox.on("g", "land").ok();
+    assert_eq!(sandbox.sh("git status --porcelain; git show main:docs/b.txt"), "bee");
+}

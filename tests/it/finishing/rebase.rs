@@ -168,3 +168,30 @@ fn work_that_a_sparse_checkout_leaves_out_is_carried_and_lands() {
     sandbox.on("g", "clean").ok();
     assert!(!worktree.exists());
 }
+
+#[test]
+fn a_conflict_that_a_sparse_checkout_leaves_out_is_shown() {
+    let sandbox = Sandbox::new();
+    let work = "echo mine >> docs/guide.md; git commit -qam own; git sparse-checkout set src";
+    let worktree = sandbox.work("g", "--path docs", work);
+    commit(&sandbox, "echo theirs >> docs/guide.md");
+    assert_eq!(sandbox.on("g", "rebase").ok()["conflicts"], json!(["docs/guide.md"]));
+    sandbox.on("g", "review").refused(4, "conflict");
+    sandbox.sh_in(&worktree, "sed -i '/^[<=>|]/d' docs/guide.md");
+    assert!(read(path(&sandbox.approve("g")["patchPath"])).contains("+mine"));
+}
+
+#[test]
+fn a_dependent_that_undoes_its_rebase_is_stale_again() {
+    let sandbox = Sandbox::new();
+    let below = verified(&sandbox, "a", "--path src", EDIT);
+    let above =
+        sandbox.work("b", "--path src --after a", "echo own >> src/b.txt; git commit -qam own; git tag own");
+    sandbox.sh_in(&below, FAR_EDIT);
+    sandbox.approve("a");
+    sandbox.on("b", "rebase").ok();
+    sandbox.sh_in(&above, "git reset -q --hard own");
+    assert_eq!(texts(&sandbox.approve("b")["changedPaths"], ""), ["src/b.txt"]);
+    sandbox.on("a", "land").ok();
+    sandbox.on("b", "land").refused(4, "stale_dependency");
+}

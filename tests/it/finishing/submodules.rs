@@ -12,13 +12,46 @@ fn with_submodule() -> Sandbox {
 }
 
 #[test]
-fn a_rebase_takes_a_submodule_along() {
-    let sandbox = with_submodule();
-    let worktree = sandbox.work("g", "--path src", &format!("git submodule -q update --init; {EDIT}"));
-    sandbox.sh("git -C src/m checkout -q main; git commit -qam forward");
-    sandbox.on("g", "rebase").ok();
-    assert_eq!(texts(&sandbox.approve("g")["changedPaths"], ""), ["src/a.txt"]);
-    assert_eq!(sandbox.sh_in(&worktree, "cat src/m/f"), "2");
+fn a_submodule_that_a_moved_base_leaves_behind_is_never_frozen_as_a_move_back() {
+    let forward = "git -C src/m checkout -q main";
+    for (theirs, merges, mend) in [
+        (forward, false, "git submodule -q update"),
+        (forward, true, "rm -r src/m/{f,.git}"),
+        ("git rm -q src/m", false, "rm -r src/m"),
+    ] {
+        let sandbox = with_submodule();
+        let worktree = sandbox.work("g", "--path src", &format!("git submodule -q update --init; {EDIT}"));
+        sandbox.sh(&format!("{theirs}; git commit -qam theirs"));
+        match merges {
+            true => drop(sandbox.sh_in(&worktree, "git merge -q main")),
+            false => drop(sandbox.on("g", "rebase").ok()),
+        }
+        sandbox.on("g", "review").refused(4, "conflict");
+        sandbox.sh_in(&worktree, mend);
+        assert_eq!(texts(&sandbox.approve("g")["changedPaths"], ""), ["src/a.txt"]);
+    }
+}
+
+#[test]
+fn a_submodules_commit_is_unpushed_though_it_is_tagged_or_left() {
+    for end in ["git -C src/m tag v2; git submodule -q update", "git submodule -q update"] {
+        let sandbox = with_submodule();
+        let script =
+            format!("git submodule -q update --init; git -C src/m commit -q --allow-empty -m own; {end}");
+        sandbox.work("g", "--path src", &script);
+        sandbox.on("g", "clean").refused(4, "unlanded_work");
+    }
+}
+
+#[test]
+fn a_loose_file_in_a_submodules_submodule_is_kept() {
+    let sandbox = Sandbox::with(
+        "for name in inner outer; do git init -q ~/$name; echo .env > ~/$name/.gitignore; done
+         (cd ~/inner; git add .; git commit -qm one; cd ~/outer; git submodule -q add ~/inner t; git add .; git commit -qm one)
+         git submodule -q add ~/outer m",
+    );
+    sandbox.work("g", "--path src", "git submodule -q update --init --recursive; echo mine > m/t/.env");
+    assert_eq!(texts(&sandbox.on("g", "clean").ok()["goals"][0]["rescued"], ""), ["m/t/.env"]);
 }
 
 #[test]
