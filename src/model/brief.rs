@@ -49,14 +49,27 @@ impl Brief {
             if let Some(open) = record.take_if(|_| ends_as_open(line)) {
                 brief.status("open", Some(open));
             }
+            let opening = line
+                .text
+                .split_at_checked(BLOCKED_BY.len())
+                .filter(|(first, _)| first.eq_ignore_ascii_case(BLOCKED_BY));
+            brief
+                .mentioned
+                .extend(opening.and_then(|(_, rest)| rest.strip_prefix(' ')).into_iter().flat_map(names_in));
             let Some((key, value)) = header(line) else { continue };
             let items = || listed(line, value, &lines[at + 1..]);
             match key.as_str() {
-                "blocked by" | "blockedby" => brief.dependencies(line, &items()),
-                "depends on" | "dependencies" | "blocked on" | "requires" | "after" => {
-                    brief.mentioned.extend(items().into_iter().filter_map(goal_named));
+                "blocked by" | "blockedby" => {
+                    brief.dependencies(line, &items());
+                    let list = lines[at + 1..].iter().zip(line.number + 1..);
+                    let list =
+                        list.take_while(|(next, number)| !line.item && next.item && next.number == *number);
+                    brief.mentioned.extend(list.filter_map(|(next, _)| goal_named(&next.text)));
                 }
-                _ if buries_dependencies(&key, value) => {
+                "depends on" | "dependencies" | "blocked on" => {
+                    brief.mentioned.extend(items().into_iter().flat_map(names_in))
+                }
+                _ if buries_dependencies(line, &key, value) => {
                     let cause =
                         format!("line {}: write it on a line of its own, as `Blocked by: a, b`", line.number);
                     brief.faults.push((BLOCKED_BY, cause));
@@ -124,16 +137,21 @@ pub fn title_of(line: &str) -> String {
 
 /// The key and the value of `Key: value`. A heading is a key whose value stands below it.
 fn header(line: &Line) -> Option<(String, &str)> {
-    let bare = || {
-        let ids = line.text.strip_prefix(BLOCKED_BY)?.strip_prefix(' ')?;
-        ids.split(',').all(|id| goal_named(id.trim()).is_some()).then(|| (words(BLOCKED_BY), ids))
-    };
-    line.field().or_else(bare).or_else(|| line.heading.map(|_| (words(&line.text), "")))
+    line.field().or_else(|| line.heading.map(|_| (words(&line.text), "")))
+}
+
+/// The names that the parts of `db (for the schema) and auth.` start with.
+fn names_in(text: &str) -> impl Iterator<Item = GoalId> {
+    let parts = text.split([',', '&']).flat_map(|part| part.split(" and "));
+    let first_words = parts.filter_map(|part| part.split_whitespace().next());
+    first_words.filter_map(|word| goal_named(word.trim_matches(['`', '*', '"', '.', ':'])))
 }
 
 /// Whether this field holds a `Blocked by` that is dressed up, or shares its line with another header.
-fn buries_dependencies(key: &str, value: &str) -> bool {
-    let is_dressed_up = !value.is_empty() && key.contains("blocked by") && key.split(' ').count() <= 3;
+fn buries_dependencies(line: &Line, key: &str, value: &str) -> bool {
+    let label = line.text.split(':').next().unwrap_or_default();
+    let is_dressed_up =
+        key.contains("blocked by") && key.split(' ').count() <= 3 && label.contains(['(', '<']);
     let mut before_colons = value.split(':').rev().skip(1);
     is_dressed_up || (is_header(key) && before_colons.any(|label| words(label).ends_with("blocked by")))
 }
@@ -163,12 +181,10 @@ fn listed<'a>(header: &'a Line, value: &'a str, following: &'a [Line]) -> Vec<&'
         let in_list = line.item && (indented || (value.is_empty() && !header.item));
         let awaited = texts.last().is_some_and(|last| last.is_empty() || last.ends_with(','));
         let wrapped = line.number == above.number + 1 && (indented || (value.is_empty() && !line.item));
-        let adds_a_goal =
-            line.item && !header.item && line.number == above.number + 1 && goal_named(&line.text).is_some();
         let belongs = match line.field() {
             // An item may hold a colon, as a link does. No header is an item of another.
             Some((key, _)) => in_list && !is_header(&key),
-            None => in_list || awaited || wrapped || adds_a_goal,
+            None => in_list || awaited || wrapped,
         };
         if !belongs {
             break;

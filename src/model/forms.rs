@@ -66,6 +66,19 @@ pub fn report_is_blank(text: &str) -> bool {
     text.lines().map(str::trim).all(|line| REPORT_FORM.lines().any(|blank| blank.trim() == line))
 }
 
+/// Whether a label's words are `key`, perhaps after one other, as in `final status`.
+fn is_key(label: &str, key: &str) -> bool {
+    label.split_once(' ').map_or(label, |(_, last)| last) == key
+}
+
+/// `text` with each line that sets or heads the field `key` quoted, so that it no longer counts.
+pub fn quoting(text: &str, key: &str) -> String {
+    let label =
+        |line: &markdown::Line| line.field().map_or_else(|| markdown::words(&line.text), |(label, _)| label);
+    let sets_it = |line| markdown::lines(line).0.first().is_some_and(|line| is_key(&label(line), key));
+    text.lines().map(|line| format!("{}{line}\n", if sets_it(line) { "> " } else { "" })).collect()
+}
+
 /// Why a report declares its goal blocked, if it does.
 pub fn report_blocker(text: &str) -> Option<String> {
     let (mut lines, unclosed) = markdown::lines(text);
@@ -75,10 +88,19 @@ pub fn report_blocker(text: &str) -> Option<String> {
     lines.iter().enumerate().find_map(|(at, line)| {
         let is_headed =
             at > 0 && lines[at - 1].heading.is_some() && markdown::words(&lines[at - 1].text) == "status";
-        let field = line.field().filter(|(key, _)| key == "status").map(|(_, value)| value);
-        let value = field.or(is_headed.then(|| line.text.trim_start_matches('*')))?;
-        let rest = value.get(..7).filter(|word| word.eq_ignore_ascii_case("blocked")).map(|_| &value[7..])?;
-        let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*-–—:.,".contains(c));
+        let field = line.field().filter(|(key, _)| is_key(key, "status"));
+        let value = field.as_ref().map(|(_, value)| *value).or(is_headed.then_some(&line.text))?;
+        let value = value.trim_start_matches(|c: char| !c.is_alphanumeric());
+        let (word, rest) =
+            value.split_at(value.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(value.len()));
+        // Below a heading, `Blocked users get a 403` is a sentence, and `Blocked: no` a denial.
+        let next = markdown::words(rest);
+        let goes_on = rest.trim_start().starts_with(char::is_alphabetic)
+            && !matches!(next.split(' ').next(), Some("on" | "by" | "because" | "until"));
+        let is_sentence = field.is_none() && goes_on && word != "BLOCKED";
+        (word.eq_ignore_ascii_case("blocked") && !is_sentence && !matches!(&*next, "no" | "none"))
+            .then_some(())?;
+        let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*`-–—:.,".contains(c));
         let below = lines[at + 1..].iter().find(|line| line.heading.is_none()).map(|line| line.text.as_str());
         let why = Some(rest).filter(|rest| !rest.is_empty()).or(below);
         Some(super::secret::redact(why.unwrap_or("the report gives no reason")))

@@ -114,12 +114,14 @@ pub fn read(value: &str) -> Reading {
     }
 }
 
-/// Whether a FAIL follows, as in `PASS for the API, FAIL for the CLI`, that is not of the past.
+/// Whether a clause with FAIL follows, as in `PASS for the API, FAIL for the CLI`, that is not of the past.
 fn also_fails(mut before: Word) -> bool {
-    const PAST: [&str; 7] = ["was", "previous", "previously", "earlier", "formerly", "from", "no"];
+    const PAST: [&str; 5] = ["was", "previous", "previously", "earlier", "formerly"];
     while !before.is_last() {
         let word = before.next();
-        if word.text == "FAIL" && !before.is_any(&PAST) {
+        let starts_clause =
+            word.before.contains([',', ';', ':', '/']) || before.is_any(&["now", "but", "and", "then"]);
+        if word.text == "FAIL" && starts_clause && !before.is_any(&PAST) {
             return true;
         }
         before = word;

@@ -3,6 +3,7 @@
 mod grade;
 mod reader;
 mod remark;
+mod section;
 
 use std::fmt;
 
@@ -98,8 +99,7 @@ impl Verdict {
 
     /// Whether both axes pass, and no finding is of a `blocking` severity.
     pub fn passes(&self, blocking: &[Severity]) -> bool {
-        [self.spec, self.quality] == [Grade::Pass; 2]
-            && !self.findings.iter().any(|finding| blocking.contains(&finding.severity))
+        !self.fails_an_axis() && !self.findings.iter().any(|finding| blocking.contains(&finding.severity))
     }
 
     /// Reads a verdict file.
@@ -117,7 +117,9 @@ pub fn file_of(spec: Grade, quality: Grade, findings: &[String]) -> String {
     let mut file = format!("SPEC: {spec}\nQUALITY: {quality}\n\n## Findings\n");
     for finding in findings.iter().map(|finding| one_line(finding)) {
         // With its severity in front, no text can read as a quotation, a fence or a grade.
-        let (severity, text) = remark::marked(&finding).unwrap_or((Severity::Important, &finding));
+        let (severity, text) = remark::marked(&finding)
+            .filter(|_| remark::is_labelled(&finding))
+            .unwrap_or((Severity::Important, &finding));
         file += &format!("- {severity} {text}\n");
     }
     file

@@ -3,7 +3,8 @@
 use super::{
     Grade, Remark, Severity, Verdict, Word,
     grade::{self, Axis, Reading},
-    remark::{self, Section},
+    remark,
+    section::{Section, says_none},
 };
 use crate::model::{
     ids::{Actor, Confidence},
@@ -14,6 +15,8 @@ use crate::model::{
 
 /// The level of a title that is no heading, such as `**Findings**`. Any heading or title ends it.
 const TITLE: usize = usize::MAX;
+
+const REFUSALS: [&str; 4] = ["request changes", "changes requested", "reject", "needs work"];
 
 /// The verdict in `text`, or why there is none.
 pub fn read(text: &str) -> Result<Verdict, String> {
@@ -45,6 +48,8 @@ struct Reader {
     listed: bool,
     /// The indent and the severity of an item, such as `- Minor:`, that only heads those below it.
     group: Option<(usize, Severity)>,
+    /// How many sections were open when the innermost said "None". Headings within that one head no findings.
+    emptied: Option<usize>,
     /// The axis whose name stood alone on the line before.
     awaited: Option<Axis>,
     /// How the last finding may go on.
@@ -170,6 +175,9 @@ impl Reader {
                 match grade::read(value) {
                     Reading::Given(Grade::Fail) => self.failed_whole = Some(line.number),
                     Reading::Given(Grade::Pass) => {}
+                    _ if REFUSALS.iter().any(|refusal| words(value).starts_with(refusal)) => {
+                        self.failed_whole = Some(line.number)
+                    }
                     _ => return Ok(false),
                 }
             }
@@ -178,7 +186,7 @@ impl Reader {
                 let Some(section @ Section::Findings(_)) = Section::titled(key) else { return Ok(false) };
                 self.enter(line.heading.unwrap_or(TITLE), Some(section), Section::Other);
                 if !value.is_empty() {
-                    self.take_item(&Line { text: value.to_owned(), ..line.clone() });
+                    self.take_item(&Line { text: value.to_owned(), ..line.clone() }, None);
                 }
             }
             _ => return Ok(false),
@@ -193,6 +201,13 @@ impl Reader {
         if let Some(section) = title_of(line) {
             return self.enter(TITLE, Some(section), Section::Other);
         }
+        if let Some(severity) = remark::stated(line) {
+            match self.findings.last_mut().filter(|_| self.open.is_some()) {
+                Some(finding) => finding.severity = severity,
+                None => (self.group, self.listed) = (Some((line.indent, severity)), false),
+            }
+            return;
+        }
         if self.continue_finding(line) {
             return;
         }
@@ -201,7 +216,7 @@ impl Reader {
         if is_aside {
             self.open = None;
         } else {
-            self.take_item(line);
+            self.take_item(line, None);
         }
     }
 
@@ -210,24 +225,25 @@ impl Reader {
         let outermost = if self.grades == [None; 2] { Section::Top } else { Section::Other };
         self.enter(level, section, outermost);
         let has_no_body = next.is_none_or(|next| next.heading.is_some_and(|next| next <= level));
-        let is_prose = |next: &Line| {
-            !next.item
-                && !remark::is_labelled(&next.text)
-                && remark::read(&next.text, Severity::Minor).is_some()
-        };
+        let is_prose = |next: &Line| !next.item && !remark::is_labelled(&next.text) && !says_none(&next.text);
         let heads_prose = line.text.split(' ').count() > 2 && next.is_some_and(is_prose);
-        let is_finding =
-            remark::is_labelled(&line.text) || (self.is_among_findings() && (has_no_body || heads_prose));
+        let stated = next.and_then(remark::stated);
+        let is_finding = remark::is_labelled(&line.text)
+            || stated.is_some()
+            || (self.is_among_findings() && (has_no_body || heads_prose));
         if section.is_none() && is_finding {
-            self.take_item(line);
+            self.take_item(line, stated);
             self.open = self.open.and(Some(Open::Heading));
         }
     }
 
-    /// Opens a section. One with no meaning of its own goes on with the findings around it, or is `otherwise`.
+    /// Opens a section. One with no meaning of its own goes on with the findings around it, new or earlier, or is `otherwise`.
     fn enter(&mut self, level: usize, section: Option<Section>, otherwise: Section) {
         self.sections.retain(|&(open, _)| open < level);
-        let inherited = if self.is_among_findings() { self.section() } else { otherwise };
+        self.emptied.take_if(|depth| *depth > self.sections.len());
+        let goes_on =
+            (self.is_among_findings() && self.emptied.is_none()) || self.section() == Section::Earlier;
+        let inherited = if goes_on { self.section() } else { otherwise };
         self.sections.push((level, section.unwrap_or(inherited)));
         (self.open, self.group, self.listed) = (None, None, false);
     }
@@ -252,13 +268,15 @@ impl Reader {
         true
     }
 
-    fn take_item(&mut self, line: &Line) {
+    /// `stated` is the severity that a line of its own gives it.
+    fn take_item(&mut self, line: &Line, stated: Option<Severity>) {
         self.open = None;
         self.group = self.group.filter(|(indent, _)| line.indent > *indent || !line.item);
-        let default = match (self.section(), self.group) {
-            (Section::Notes, _) => return,
-            (_, Some((_, severity))) | (Section::Findings(severity), _) => severity,
-            (Section::Top, _) if remark::is_labelled(&line.text) => Severity::Important,
+        let default = match (self.section(), stated.or(self.group.map(|(_, severity)| severity))) {
+            (Section::Earlier, _) if remark::says_it_stands(&line.text) => Severity::Important,
+            (Section::Earlier, _) => return,
+            (_, Some(severity)) | (Section::Findings(severity), _) => severity,
+            (Section::Top, _) if remark::is_labelled(remark::after_place(&line.text)) => Severity::Important,
             (Section::Other, _) if remark::is_shouted(&line.text) => Severity::Important,
             _ => return,
         };
@@ -267,6 +285,9 @@ impl Reader {
             return;
         }
         let finding = remark::read(&line.text, default);
+        if !self.listed && says_none(&line.text) {
+            self.emptied = Some(self.sections.len());
+        }
         self.listed |= line.item || finding.is_none();
         self.open = finding.is_some().then_some(Open::Item { indent: line.indent, last_line: line.number });
         self.findings.extend(finding);

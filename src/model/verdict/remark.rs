@@ -1,107 +1,39 @@
-//! Reads one finding, and the headings that announce findings.
+//! Reads one finding.
 
-use super::{Remark, Severity, Word};
-use crate::model::{markdown::words, secret};
+use super::{
+    Remark, Severity, Word,
+    section::{among, says_none},
+};
+use crate::model::{
+    markdown::{Line, words},
+    secret,
+};
 
-/// What the items of a section are.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Section {
-    /// What comes before any section: findings if they are marked with a severity.
-    Top,
-    /// Findings, of this severity unless they are marked.
-    Findings(Severity),
-    /// Notes, but for an item that [`is_shouted`].
-    Other,
-    /// Notes whatever they say, such as a list of findings that were fixed.
-    Notes,
-}
-
-const FINDINGS: &[&str] =
-    &["findings", "finding", "issues", "issue", "problems", "concerns", "defects", "bugs"];
-
-/// Phrases of headings, and the words that they come to.
-const SYNONYMS: &[(&str, &str)] = &[
-    ("non blocking", "minor"),
-    ("low severity", "minor"),
-    ("medium severity", "important"),
-    ("high severity", "important"),
-    ("required changes", "findings"),
-    ("requested changes", "findings"),
-];
-
-/// Words that leave a heading's meaning as it is.
-const FILLERS: &[&str] = &[
-    "and",
-    "or",
-    "new",
-    "open",
-    "review",
-    "spec",
-    "quality",
-    "code",
-    "found",
-    "key",
-    "main",
-    "detailed",
-    "other",
-    "additional",
-    "remaining",
-    "outstanding",
-    "unresolved",
-    "security",
-    "round",
-    "must",
-    "should",
-    "fix",
-    "nice",
-    "to",
-    "have",
-    "optional",
-    "if",
-    "any",
-    "none",
-];
-
-impl Section {
-    /// What a heading announces, if its words say.
-    pub fn titled(title: &str) -> Option<Self> {
-        const SETTLED: &[&str] = &["resolved", "fixed", "closed", "addressed", "previous", "prior"];
-        const ASIDES: &[&str] = &[
-            "notes",
-            "note",
-            "summary",
-            "strengths",
-            "verification",
-            "evidence",
-            "conclusion",
-            "assessment",
-        ];
-        let title = SYNONYMS.iter().fold(words(title), |title, (phrase, word)| title.replace(phrase, word));
-        let telling = |word: &&str| !FILLERS.contains(word) && word.parse::<u32>().is_err();
-        let (nouns, rest): (Vec<_>, Vec<_>) =
-            title.split(' ').filter(telling).partition(|word| FINDINGS.contains(word));
-        let all_among = |known: &[&str]| !rest.is_empty() && rest.iter().all(|word| known.contains(word));
-        if all_among(SETTLED) {
-            return Some(Self::Notes);
-        } else if all_among(ASIDES) && nouns.is_empty() {
-            return Some(Self::Other);
-        }
-        let severities: Vec<_> = rest.into_iter().map(severity_of).collect::<Option<_>>()?;
-        match severities[..] {
-            [] if nouns.is_empty() && !matches!(&*title, "must fix" | "should fix") => None,
-            [first, ref rest @ ..] if rest.iter().all(|other| *other == first) => Some(Self::Findings(first)),
-            _ => Some(Self::Findings(Severity::Important)),
-        }
-    }
-}
-
-fn severity_of(word: &str) -> Option<Severity> {
+pub fn severity_of(word: &str) -> Option<Severity> {
     match &*word.to_lowercase() {
         "blocker" | "blockers" | "blocking" | "critical" => Some(Severity::Blocker),
         "important" | "major" => Some(Severity::Important),
-        "minor" | "suggestion" | "suggestions" | "nit" | "nits" => Some(Severity::Minor),
+        "minor" | "suggestion" | "suggestions" | "nit" | "nits" | "nitpick" | "nitpicks" => {
+            Some(Severity::Minor)
+        }
         _ => None,
     }
+}
+
+/// The severity of a word that is one only where nothing but a severity can stand.
+fn rank_of(word: &str) -> Option<Severity> {
+    severity_of(word).or(match &*word.to_lowercase() {
+        "p0" => Some(Severity::Blocker),
+        "p1" | "p2" | "high" | "medium" => Some(Severity::Important),
+        "p3" | "low" | "optional" => Some(Severity::Minor),
+        _ => None,
+    })
+}
+
+/// The severity that a line such as `**Severity:** Critical` gives, if it says no more.
+pub fn stated(line: &Line) -> Option<Severity> {
+    let (_, value) = line.field().filter(|(key, _)| key == "severity" || key == "priority")?;
+    rank_of(&words(value))
 }
 
 /// The first word of an item, after any id such as `F2`.
@@ -113,8 +45,15 @@ fn opening(text: &str) -> Word<'_> {
 
 /// The severity that an item starts with, and the rest of it.
 pub fn marked(text: &str) -> Option<(Severity, &str)> {
-    let word = opening(text);
-    let severity = severity_of(word.text).filter(|_| !word.is_joined())?;
+    let (first, is_label) =
+        (opening(text), |word: &Word| word.after.trim_start_matches('*').starts_with([':', ']']));
+    let (severity, word) = match first.next() {
+        second if first.is_any(&["non"]) && second.is_any(&["blocking"]) && is_label(&second) => {
+            (Severity::Minor, second)
+        }
+        _ if is_label(&first) => (rank_of(first.text)?, first),
+        _ => (severity_of(first.text).filter(|_| !first.is_joined())?, first),
+    };
     let rest = if word.before.ends_with('`') { word.after.trim_start_matches('`') } else { word.after };
     Some((severity, rest.trim_start_matches(|c: char| c.is_whitespace() || "*_])-–—:|,".contains(c))))
 }
@@ -129,13 +68,37 @@ pub fn is_labelled(text: &str) -> bool {
     })
 }
 
-/// Whether an item is marked as a blocker, or starts with `IMPORTANT` in capitals.
+/// An item without the `path:line` that may stand before its severity.
+pub fn after_place(text: &str) -> &str {
+    located(text).filter(|_| marked(text).is_none()).map_or(text, |(.., rest)| rest)
+}
+
+/// Whether an item is marked as a blocker, or with `IMPORTANT` in capitals.
 pub fn is_shouted(text: &str) -> bool {
+    let text = after_place(text);
     marked(text).is_some_and(|(severity, _)| match severity {
         Severity::Blocker => is_labelled(text),
-        Severity::Important => opening(text).is_capitals(),
+        Severity::Important => opening(text).text == "IMPORTANT",
         Severity::Minor => false,
     })
+}
+
+/// Whether an item says that something is not mended.
+pub fn says_it_stands(text: &str) -> bool {
+    let text = words(text);
+    ["not fixed", "not resolved", "not addressed", "unresolved", "still open", "partially", "partly"]
+        .iter()
+        .any(|phrase| text.contains(phrase))
+}
+
+/// Whether an item starts with an earlier finding's id, and says that it is mended.
+pub fn says_it_is_mended(text: &str) -> bool {
+    let has_id = Word::first(text).text.strip_prefix('F').is_some_and(|number| number.parse::<u32>().is_ok());
+    let mut clauses =
+        text.split([':', '—', '–']).skip(1).map(|clause| Word::first(clause).text.to_lowercase());
+    let has_doubts =
+        says_it_stands(text) || words(text).split(' ').any(|word| among("but still however except", word));
+    has_id && !has_doubts && clauses.any(|first| among("fixed resolved addressed", &first))
 }
 
 /// The severity that an item ends with, as `The id panics (Critical)` does.
@@ -147,10 +110,11 @@ fn trailing(text: &str) -> Option<Severity> {
 /// The finding that an item states, if it states one. It is of `default` severity unless marked.
 pub fn read(item: &str, default: Severity) -> Option<Remark> {
     let first = Word::first(item);
-    let item = if first.is_any(&["severity"]) && marked(first.after).is_some() { first.after } else { item };
+    let says_more = marked(first.after).is_some_and(|(_, rest)| !rest.is_empty());
+    let item = if first.is_any(&["severity"]) && says_more { first.after } else { item };
     let (mut severity, mut text) =
         marked(item).map_or((None, item), |(severity, text)| (Some(severity), text));
-    if says_none(text) || is_table_head(item) {
+    if says_none(text) || is_table_head(item) || says_it_is_mended(item) {
         return None;
     }
     // The first word of `Minor versions are compared as text` belongs to the sentence, and lowers nothing.
@@ -185,30 +149,4 @@ fn is_table_head(row: &str) -> bool {
     let names_column = |cell: &String| COLUMNS.contains(&cell.as_str());
     let is_row = cells.iter().any(|cell| severity_of(cell).is_some());
     cells.len() > 2 && !is_row && cells.iter().all(is_short) && cells.iter().any(names_column)
-}
-
-/// Whether the text says that there is no finding, and takes nothing of that back.
-fn says_none(text: &str) -> bool {
-    const EXCEPTIONS: &[&str] =
-        &["but", "except", "however", "although", "though", "besides", "apart", "aside", "than"];
-    const PADDING: &[&str] =
-        &["identified", "noted", "remain", "report", "further", "at", "this", "time", "in"];
-    let clause_ends =
-        [". ", ", ", "; ", " (", "—", " – ", " - "].into_iter().filter_map(|end| text.find(end));
-    let (clause, rest) = text.split_at(clause_ends.min().unwrap_or(text.len()));
-    let clause = words(clause);
-    let is_padding = |word: &str| {
-        [FINDINGS, FILLERS, PADDING].iter().any(|list| list.contains(&word)) || severity_of(word).is_some()
-    };
-    let denies = match clause.split_once(' ').unwrap_or((&clause, "")) {
-        ("", _) => words(rest).is_empty(),
-        ("n", "a") | ("none" | "nothing" | "lgtm", "") => true,
-        ("none" | "nothing", tail) => tail.split(' ').all(is_padding),
-        ("no", tail) => {
-            let names_findings = |word: &str| FINDINGS.contains(&word) || severity_of(word).is_some();
-            tail.split(' ').all(is_padding) && tail.split(' ').any(names_findings)
-        }
-        _ => false,
-    };
-    denies && !words(rest).split(' ').any(|word| EXCEPTIONS.contains(&word))
 }

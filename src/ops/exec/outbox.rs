@@ -6,7 +6,7 @@ use std::{fs, path::PathBuf};
 use crate::{
     Result, disk,
     error::At,
-    model::{event::AgentRole, forms, ids::Actor, limits, text, verdict::Verdict},
+    model::{event::AgentRole, forms, ids::Actor, limits, policy::Policy, text, verdict::Verdict},
     store::Package,
     workspace::sandbox::read_untrusted,
 };
@@ -36,7 +36,7 @@ impl Outbox {
         let earlier = text::decode_lossy(&report);
         if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
             // The goal has been let go on since, and the old line must not block it again.
-            report = quoting(&earlier, "status").into_bytes();
+            report = forms::quoting(&earlier, "status").into_bytes();
         }
         let mut before_round = package.goal.clone();
         let ignored = before_round.rounds.pop().map(|round| round.frozen.ignored_paths).unwrap_or_default();
@@ -76,20 +76,15 @@ fn rescue_report(package: &Package) -> Result<()> {
     }
 }
 
-/// Whether the verdict can be read, and fails an axis.
-pub(super) fn fails(verdict: &[u8]) -> bool {
-    text::decode(verdict).and_then(|text| Verdict::parse(&text)).is_ok_and(|verdict| verdict.fails_an_axis())
+/// Whether the verdict can be read, and would fail a round.
+pub(super) fn fails(verdict: &[u8], policy: &Policy) -> bool {
+    text::decode(verdict)
+        .and_then(|text| Verdict::parse(&text))
+        .is_ok_and(|verdict| !verdict.passes(&policy.blocking))
 }
 
 /// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.
 pub(super) fn signed(verdict: &[u8], reviewer: &Actor) -> Result<Vec<u8>> {
-    Ok(format!("Reviewer: {reviewer}\n\n{}", quoting(&text::decode(verdict)?, "reviewer")).into_bytes())
-}
-
-/// `text` with each line that sets the field `key` quoted, so that it no longer counts.
-fn quoting(text: &str, key: &str) -> String {
-    let is_key = |label: &str| label.trim_matches(|c: char| !c.is_alphabetic()).eq_ignore_ascii_case(key);
-    let sets_it =
-        |line: &str| line.split([':', '：', '|']).find(|cell| !cell.trim().is_empty()).is_some_and(is_key);
-    text.lines().map(|line| format!("{}{line}\n", if sets_it(line) { "> " } else { "" })).collect()
+    Ok(format!("Reviewer: {reviewer}\n\n{}", forms::quoting(&text::decode(verdict)?, "reviewer"))
+        .into_bytes())
 }

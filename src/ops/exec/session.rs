@@ -145,7 +145,7 @@ impl<'c> Session<'c> {
             (Some(report), AgentRole::Worker) => self.take_report(report).map(Some),
             // A reviewer may well end with a failure when it fails the work.
             (Some(verdict), AgentRole::Reviewer)
-                if exit == 0 || (exit < TIMED_OUT && outbox::fails(&verdict)) =>
+                if exit == 0 || (exit < TIMED_OUT && outbox::fails(&verdict, &goal.spec.policy)) =>
             {
                 self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
             }

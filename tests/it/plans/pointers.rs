@@ -23,8 +23,6 @@ fn dependencies_are_read_as_people_write_them() {
         "Blocked by:\n- a\n- b_\n- Status: ready",
         "## Blocked by\n\na\nb_\n\nSome prose.",
         "| Blocked by | a, b_ |",
-        "Blocked by: a\n- b_\n- Some prose.",
-        "Blocked by a, b_",
         "---\nblocked_by: [a, b_]\n---",
     ] {
         assert_eq!(after(text).unwrap_or_default(), ["a", "b_"], "{text:?}");
@@ -34,6 +32,9 @@ fn dependencies_are_read_as_people_write_them() {
         "blocked by: none.",
         "Blocked by: —",
         "We were blocked by rain.",
+        "# Blocked by CORS: login fails",
+        "## Blocked by CSP",
+        "Blocked by: None\n- Refactor",
         "```\nBlocked by: a\n```",
     ] {
         assert_eq!(after(text), Some(vec![]), "{text:?}");
@@ -79,6 +80,18 @@ fn only_a_status_holds_a_goal() {
 
 #[test]
 fn other_words_for_a_dependency_count_where_they_name_a_goal() {
+    for text in [
+        "Depends on: `a` (the schema) and b.",
+        "blocked by a, b",
+        "## Dependencies\n- a: its table\n- b",
+        "Blocked by: None\n- a\n- b",
+    ] {
+        assert_eq!(
+            Vec::from_iter(Brief::parse(text).mentioned.iter().map(|id| id.as_str())),
+            ["a", "b"],
+            "{text:?}"
+        );
+    }
     let sandbox = Sandbox::new();
     let goals = [("a", "A"), ("b", "B\nDependencies: serde, a"), ("c", "C\nBlocked by: b")];
     let goals =

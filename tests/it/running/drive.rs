@@ -225,7 +225,7 @@ fn a_goal_that_failed_a_mistyped_command_goes_on_with_the_right_one() {
 #[test]
 fn a_failing_verdict_counts_though_its_reviewer_fails_too() {
     let sandbox = one_goal("");
-    sandbox.write("fail.md", "SPEC: FAIL\nQUALITY: PASS\n- BLOCKER It drops a table.");
+    sandbox.write("fail.md", "SPEC: PASS\nQUALITY: PASS\n- BLOCKER It drops a table.");
     let reviewer = format!(r#"mv ~/fail.md "$WORK_PACKAGE_VERDICT" && exit 1; {APPROVE}"#);
     drive(&sandbox, OPEN, EDIT, &reviewer).ok();
     assert_eq!(events(&sandbox, "g", "frozen").len(), 2);
@@ -245,8 +245,16 @@ fn a_round_whose_findings_are_waived_is_judged_again() {
 
 #[test]
 fn a_report_declares_a_block_as_models_write_one() {
-    for report in ["## Status\n\n**Blocked**: no database", "```\nnever closed\nStatus: blocked, no database"]
+    for report in
+        ["## Status\nBlocked users get a 403.", "## Status\n- Blocked: no", "Status: blocked_users is done"]
     {
+        assert_eq!(work_package::model::forms::report_blocker(report), None, "{report:?}");
+    }
+    for report in [
+        "**Final status:** ⛔ `BLOCKED` no database",
+        "## Status\n\n**Blocked**: no database",
+        "```\nnever closed\nStatus: blocked, no database",
+    ] {
         let sandbox = one_goal("");
         sandbox.write("report.md", report);
         let worker = format!(r#"{EDIT}; test ! -e ~/report.md || mv ~/report.md "$WORK_PACKAGE_REPORT""#);
