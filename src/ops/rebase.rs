@@ -18,7 +18,7 @@ use crate::{
         ids::{Branch, GoalId, ObjectId},
         path::RepoPath,
         text::some_of,
-        tree::{Change, Node},
+        tree::{Change, Mode, Node},
     },
     workspace::{Carry, Keep, Stance},
 };
@@ -169,6 +169,17 @@ impl Held<'_> {
         repo.update_refs(&reset, "work-package: rebase", Batch::default(), lock)?;
         if checkout.head()?.branch.as_ref() != Some(&branch) {
             checkout.attach(&branch, lock)?;
+        }
+        let moved = repo.diff(from, repo.tree_of(rebase.to)?)?;
+        for change in
+            moved.iter().filter(|change| change.old.is_some_and(|node| node.mode == Mode::Submodule))
+        {
+            if checkout.nested(&change.path)?.is_some() {
+                context.progress().warn(&format!(
+                    "the submodule {} has stayed behind; run `git submodule update` in the worktree",
+                    change.path
+                ));
+            }
         }
         self.commit(Event::Rebased)
     }

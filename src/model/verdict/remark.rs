@@ -73,12 +73,12 @@ pub fn after_place(text: &str) -> &str {
     located(text).filter(|_| marked(text).is_none()).map_or(text, |(.., rest)| rest)
 }
 
-/// Whether an item is marked as a blocker, or with `IMPORTANT` in capitals.
+/// Whether an item is marked as a blocker, or as important in capitals or with a place.
 pub fn is_shouted(text: &str) -> bool {
     let text = after_place(text);
-    marked(text).is_some_and(|(severity, _)| match severity {
+    marked(text).is_some_and(|(severity, rest)| match severity {
         Severity::Blocker => is_labelled(text),
-        Severity::Important => opening(text).text == "IMPORTANT",
+        Severity::Important => opening(text).text == "IMPORTANT" || located(rest).is_some(),
         Severity::Minor => false,
     })
 }

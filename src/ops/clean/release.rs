@@ -121,7 +121,7 @@ impl Clean {
             let first = if can_land {
                 "Land it, pull it if it was merged elsewhere"
             } else {
-                "Move it to a new goal"
+                "Push it or move it elsewhere"
             };
             let hint = format!("{first}, or run `{}`, which saves it first.", goal.command("clean --force"));
             return Err(Error::new(Code::UnlandedWork, cause, hint).with("unlanded", unlanded));

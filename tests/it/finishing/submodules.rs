@@ -24,7 +24,7 @@ fn a_submodule_that_a_moved_base_leaves_behind_is_never_frozen_as_a_move_back() 
         sandbox.sh(&format!("{theirs}; git commit -qam theirs"));
         match merges {
             true => drop(sandbox.sh_in(&worktree, "git merge -q main")),
-            false => drop(sandbox.on("g", "rebase").ok()),
+            false => assert!(sandbox.on("g", "rebase").stderr.contains("src/m has stayed behind")),
         }
         sandbox.on("g", "review").refused(4, "conflict");
         sandbox.sh_in(&worktree, mend);

@@ -198,6 +198,7 @@ pub const FINDINGS: &[(&str, &[&str])] = &[
     ("## Findings\n### Spec\nNo actionable findings.\n### Quality\n- x", &["IMPORTANT x"]),
     ("## Summary\n- Critical: 0\n| Critical | 0 |", &[]),
     ("## Findings\n- No fix for the security issue", &["IMPORTANT No fix for the security issue"]),
+    ("## Security review\n- **High:** a.rs:1 x\n- Important: I read it all", &["IMPORTANT a.rs:1 x"]),
     ("- BLOCKER x\nMinor: y", &["BLOCKER x", "MINOR y"]),
     ("## What I saw\n- BLOCKER x\n- y", &["BLOCKER x"]),
     ("## Findings\nNone", &[]),
