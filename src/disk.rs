@@ -86,6 +86,12 @@ impl Batch {
         self.directories.insert(path);
     }
 
+    /// Takes on all that `other` has.
+    pub fn absorb(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.directories.extend(other.directories);
+    }
+
     /// Returns once all of it is on the disk.
     pub fn sync(self) -> Result<()> {
         // Past this many, one sync of the file system is quicker than one for each file.

@@ -68,6 +68,10 @@ impl IndexFile {
         Self { bytes: b"DIRC\0\0\0\x02\0\0\0\0".to_vec(), entries: 0, trees: Vec::new(), sample }
     }
 
+    pub fn reserve(&mut self, bytes: usize) {
+        self.bytes.reserve(bytes);
+    }
+
     /// Adds the file whose path is `parts` put together. With a default stamp, git reads the file.
     pub fn add(&mut self, parts: &[&[u8]], node: Node, stamp: Stamp) {
         let start = self.bytes.len();

@@ -58,8 +58,14 @@ impl Repo {
         Some(self.gathered.borrow().as_ref()?.get(&object)?.1.clone())
     }
 
+    /// Has the next ref update make `batch` durable first.
+    pub fn sync_later(&self, batch: Batch) {
+        self.owed.borrow_mut().absorb(batch);
+    }
+
     /// Makes every object written so far durable, together with `batch`.
     pub(super) fn sync_objects(&self, mut batch: Batch) -> Result<()> {
+        batch.absorb(self.owed.take());
         let store = self.common_dir.join("objects");
         let mut objects = self.gathered.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default();
         if objects.len() < WORTH_A_PACK {

@@ -142,7 +142,9 @@ impl Context {
         let slips = usize::from(wanted.split('.').next().is_some_and(|stem| stem.len() >= 3));
         let near = |name: &str| {
             name == wanted
-                || (letters(name) != letters(&wanted) && strsim::damerau_levenshtein(name, &wanted) <= slips)
+                || (name.chars().count().abs_diff(wanted.chars().count()) <= slips
+                    && letters(name) != letters(&wanted)
+                    && strsim::damerau_levenshtein(name, &wanted) <= slips)
         };
         let respelled = names.filter(|name| near(&name.to_string().to_lowercase()));
         let respelled = respelled

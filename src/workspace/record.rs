@@ -269,6 +269,8 @@ impl Record {
         }
         let root = RepoPath::default();
         let mut index = IndexFile::new(self.directory(&root).tree);
+        // An entry takes about half as much again as its item.
+        index.reserve(self.bytes.len() * 3 / 2);
         add(self, &root, &mut index);
         index.write(path)
     }

@@ -39,8 +39,8 @@ impl Owner {
         serde_json::from_slice(&fs::read(git_dir.join(Self::FILE)).ok()?).ok()
     }
 
-    /// Puts the note in a new worktree, and syncs `batch` with all that git has on record of it.
-    fn sign(&self, checkout: &Checkout, mut batch: Batch) -> Result<()> {
+    /// Puts the note in a new worktree, and gives `batch` all that git has on record of it.
+    fn sign(&self, checkout: &Checkout, batch: &mut Batch) -> Result<()> {
         batch.write(
             &checkout.git_dir.join(Self::FILE),
             serde_json::json!(self).to_string().as_bytes(),
@@ -49,7 +49,7 @@ impl Owner {
         batch.add_directory(disk::parent(&checkout.git_dir).to_owned());
         ["HEAD", "commondir", "gitdir"].iter().for_each(|name| batch.add(checkout.git_dir.join(name)));
         batch.add(checkout.dir.join(".git"));
-        batch.sync()
+        Ok(())
     }
 }
 
@@ -132,6 +132,7 @@ impl<'a> Site<'a> {
         self.forget(&dir)?;
         let is_inside = self.root.starts_with(&self.repo.home) && self.root != self.repo.home;
         let (root, local, common_dir) = (&self.root, &self.local, &self.repo.common_dir);
+        let mut registration = Batch::default();
         let register = |from: &Checkout| {
             noted.sync()?;
             let turn = local.lock_worktrees()?;
@@ -141,18 +142,15 @@ impl<'a> Site<'a> {
             if is_inside && !root.join(".gitignore").exists() {
                 disk::replace(&root.join(".gitignore"), b"*\n", 0o666)?;
             }
-            let mut batch = Batch::default();
-            batch.add_with_ancestors(common_dir.join(branch.to_ref()));
+            registration.add_with_ancestors(common_dir.join(branch.to_ref()));
             let checkout = from.add_worktree(&dir, head, Some(&branch), &turn)?;
             drop(turn);
-            owner.sign(&checkout, batch).map(|()| checkout)
+            owner.sign(&checkout, &mut registration).map(|()| checkout)
         };
-        self.fill(
-            register,
-            files,
-            self.local.of_goal("records", run, goal),
-            Reuse::Keeping(&self.config.keep),
-        )
+        let record = self.local.of_goal("records", run, goal);
+        let workspace = self.fill(register, files, record, Reuse::Keeping(&self.config.keep))?;
+        self.repo.sync_later(registration);
+        Ok(workspace)
     }
 
     /// Says that the goal's worktree is on its record, and is no longer to be cleared away.
