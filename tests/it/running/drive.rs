@@ -204,7 +204,7 @@ fn the_goal_in_the_environment_is_the_only_one_driven() {
 #[test]
 fn a_verification_that_is_cut_off_is_asked_to_end() {
     let sandbox = one_goal("--verify 'sh ~/check'");
-    sandbox.write("check", format!("trap 'touch ~/tidied; exit' TERM; {HANG}"));
+    sandbox.write("check", format!("trap ': > ~/tidied; exit' TERM; {HANG}"));
     let child = spawn(drive_command(&sandbox, OPEN, EDIT, APPROVE));
     wait_for_hang(&sandbox);
     signal(&sandbox, &child, "INT");
