@@ -50,6 +50,11 @@ impl Checkout {
         Git::new(&self.git_dir, Some(&self.dir), args)
     }
 
+    /// A git directory by itself, for what needs no working files.
+    pub fn without_files(git_dir: PathBuf) -> Self {
+        Self { dir: git_dir.clone(), git_dir }
+    }
+
     /// Git's name for the worktree. The main checkout's is empty.
     pub fn name(&self) -> String {
         let linked = self.git_dir.join("commondir").exists();

@@ -11,7 +11,7 @@ use crate::{
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, Node, change_at},
     },
 };
 
@@ -230,7 +230,7 @@ fn edited_by_both<'c>(
     theirs: &'c [Change],
 ) -> impl Iterator<Item = (&'c RepoPath, [Option<Node>; 3])> {
     theirs.iter().filter_map(|their| {
-        let our = &ours[ours.binary_search_by_key(&&their.path, |change| &change.path).ok()?];
+        let our = change_at(ours, &their.path)?;
         let (a, b) = (our.new?, their.new?);
         let is_edit = |node: Node| node.mode.is_file() && their.old.is_none_or(|old| old.id != node.id);
         (a.id != b.id && is_edit(a) && is_edit(b)).then_some((&their.path, [their.old, our.new, their.new]))
@@ -240,7 +240,7 @@ fn edited_by_both<'c>(
 /// Whether the two sides touch one path, or one has a file where the other has a directory.
 fn meet(ours: &[Change], theirs: &[Change]) -> bool {
     let one_way = |a: &[Change], b: &[Change]| {
-        let touched = |path: &RepoPath| b.binary_search_by_key(&path, |change| &change.path).is_ok();
+        let touched = |path: &RepoPath| change_at(b, path).is_some();
         a.iter().any(|change| touched(&change.path) || change.path.ancestors().any(|above| touched(&above)))
     };
     one_way(ours, theirs) || one_way(theirs, ours)

@@ -56,10 +56,8 @@ pub struct Repo {
     pub home: PathBuf,
     /// The checkout that the caller stands in.
     pub here: Option<Checkout>,
-    /// Objects that the next ref update must first make durable.
-    unsynced: RefCell<Vec<ObjectId>>,
-    /// Other files that it must.
-    owed: RefCell<crate::disk::Batch>,
+    /// The objects and other files that the next ref update must first make durable.
+    unsynced: RefCell<crate::disk::Batch>,
     /// Objects that wait in memory for that update, while they are being gathered.
     gathered: RefCell<Option<pack::Gathered>>,
     /// The large trees that were read last.
@@ -95,8 +93,8 @@ impl Repo {
     }
 
     fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
-        let (unsynced, owed, gathered, large_trees) = Default::default();
-        Self { raw, common_dir, home, here, unsynced, owed, gathered, large_trees }
+        let (unsynced, gathered, large_trees) = Default::default();
+        Self { raw, common_dir, home, here, unsynced, gathered, large_trees }
     }
 
     /// Another handle on the repository. What is written through it stays in memory.

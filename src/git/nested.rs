@@ -29,22 +29,21 @@ impl Checkout {
         Ok(!status.is_empty())
     }
 
-    /// The git directories, by name, of its submodules with commits that no remote has, be they checked out or not.
-    pub fn unpushed_submodules(&self) -> Result<Vec<(RepoPath, PathBuf)>> {
-        let (modules, mut unpushed) = (self.git_dir.join("modules"), Vec::new());
+    /// The git directories of its submodules by name, be they checked out or not.
+    pub fn submodule_git_dirs(&self) -> Result<Vec<(RepoPath, PathBuf)>> {
+        let (modules, mut git_dirs) = (self.git_dir.join("modules"), Vec::new());
+        if !modules.exists() {
+            return Ok(git_dirs);
+        }
         let directories = WalkDir::new(&modules).into_iter().filter_entry(|entry| {
             let is_content = entry.file_name() != "modules" && entry.path().parent().is_some_and(is_git_dir);
             entry.depth() == 0 || (entry.file_type().is_dir() && !is_content)
         });
-        for entry in directories.take_while(|_| modules.exists()) {
-            let git_dir = entry.at(&modules)?.into_path();
-            if is_git_dir(&git_dir)
-                && (Checkout { dir: git_dir.clone(), git_dir: git_dir.clone() }).has_own_commits()?
-            {
-                unpushed.push((RepoPath::of(&git_dir, &modules), git_dir));
-            }
+        for entry in directories {
+            let directory = entry.at(&modules)?.into_path();
+            git_dirs.extend(is_git_dir(&directory).then(|| (RepoPath::of(&directory, &modules), directory)));
         }
-        Ok(unpushed)
+        Ok(git_dirs)
     }
 
     /// Its submodules that are checked out.

@@ -129,7 +129,7 @@ impl Repo {
             .to_str_lossy()
             .parse()
             .map_err(failure)?;
-        self.unsynced.borrow_mut().push(made);
+        self.sync_loose_later(made);
         Ok(made)
     }
 

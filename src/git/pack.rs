@@ -49,7 +49,7 @@ impl Repo {
 
     pub(super) fn write_loose(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
         let written = id(self.raw.odb()?.write(kind, bytes)?);
-        self.unsynced.borrow_mut().push(written);
+        self.sync_loose_later(written);
         Ok(written)
     }
 
@@ -60,12 +60,17 @@ impl Repo {
 
     /// Has the next ref update make `batch` durable first.
     pub fn sync_later(&self, batch: Batch) {
-        self.owed.borrow_mut().absorb(batch);
+        self.unsynced.borrow_mut().absorb(batch);
+    }
+
+    pub(super) fn sync_loose_later(&self, object: ObjectId) {
+        let (store, mut unsynced) = (self.common_dir.join("objects"), self.unsynced.borrow_mut());
+        unsynced.add(loose_path(&store, object));
+        unsynced.add_directory(store);
     }
 
     /// Makes every object written so far durable, together with `batch`.
     pub(super) fn sync_objects(&self, mut batch: Batch) -> Result<()> {
-        batch.absorb(self.owed.take());
         let store = self.common_dir.join("objects");
         let mut objects = self.gathered.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default();
         if objects.len() < WORTH_A_PACK {
@@ -73,10 +78,7 @@ impl Repo {
                 .values()
                 .try_for_each(|(kind, bytes)| self.write_loose(*kind, bytes).map(drop))?;
         }
-        for object in self.unsynced.take() {
-            batch.add(loose_path(&store, object));
-            batch.add_directory(store.clone());
-        }
+        batch.absorb(self.unsynced.take());
         if objects.is_empty() {
             return batch.sync();
         }

@@ -72,7 +72,7 @@ impl Quarantine {
                     if let Some(written) = written.filter(|path| path.exists()) {
                         disk::rename(&written, &loose_path(&repo.common_dir.join("objects"), blob))?;
                     }
-                    repo.unsynced.borrow_mut().push(blob);
+                    repo.sync_loose_later(blob);
                 }
             }
         }

@@ -11,7 +11,7 @@ use super::{
     path::RepoPath,
     scope::Scope,
     text::{counted, some_of},
-    tree::{Change, ChangeKind, Node},
+    tree::{Change, ChangeKind, Node, change_at},
 };
 use crate::{Code, Error, Result};
 
@@ -111,9 +111,8 @@ impl Observation {
 
     /// Versions that only the index or HEAD holds: the working file has moved on from them.
     pub fn superseded(&self) -> impl Iterator<Item = &Change> {
-        let working = |path| self.working.binary_search_by_key(&path, |c| &c.path).ok();
         let tracked = self.staged.iter().chain(&self.committed).filter(|change| change.new.is_some());
-        tracked.filter(move |c| working(&c.path).is_none_or(|at| self.working[at].new != c.new))
+        tracked.filter(|c| change_at(&self.working, &c.path).is_none_or(|working| working.new != c.new))
     }
 
     /// Sorts it into work and violations. `in_place` says that the dirt is the user's own, so

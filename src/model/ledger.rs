@@ -85,11 +85,6 @@ impl Summary {
         }
     }
 
-    /// Whether `tree` is its verified work, on which others may stand.
-    pub fn has_verified(&self, tree: ObjectId) -> bool {
-        self.tree == Some(tree)
-    }
-
     /// The scope that it keeps other goals out of.
     pub fn held_scope(&self) -> Option<&Scope> {
         self.paths.as_ref().filter(|_| !self.status.is_finished())
@@ -97,6 +92,14 @@ impl Summary {
 }
 
 impl Ledger {
+    /// The goals among `stands_on` whose verified tree is no longer the one that was built on.
+    pub fn reworked<'a>(&self, stands_on: &'a BTreeMap<GoalId, ObjectId>) -> Vec<&'a GoalId> {
+        let stale = |(id, tree): &(&GoalId, &ObjectId)| {
+            self.goals.get(*id).is_none_or(|below| below.tree != Some(**tree))
+        };
+        stands_on.iter().filter(stale).map(|(id, _)| id).collect()
+    }
+
     /// The ledger of a run with no goals.
     pub fn new(run_id: RunId) -> Self {
         Self { schema: format!("{SCHEMA}{VERSION}"), run_id, goals: IndexMap::new() }

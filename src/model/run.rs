@@ -5,13 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    goal::Status,
-    ids::{GoalId, ObjectId},
-    ledger::Ledger,
-    text::some_of,
-    ui::Contract,
-};
+use super::{goal::Status, ids::GoalId, ledger::Ledger, text::some_of, ui::Contract};
 
 /// When an acceptance item is to be dealt with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -85,13 +79,12 @@ impl RunState {
         let open: Vec<_> = open.map(|(id, goal)| format!("{id} is {}", goal.status)).collect();
         let urgent = self.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
         let mut reasons: Vec<_> = urgent.map(|item| format!("fix-now item {} is open", item.id)).collect();
-        let is_gone = |(id, tree): (&GoalId, &ObjectId)| {
-            !ledger.goals.get(id).is_some_and(|below| below.has_verified(*tree))
-        };
         let verified =
             ledger.goals.iter().filter(|(id, goal)| goal.status == Status::Verified && !has_landed(id));
-        let stale: Vec<_> =
-            verified.filter(|(_, goal)| goal.stands_on.iter().any(is_gone)).map(|(id, _)| id).collect();
+        let stale: Vec<_> = verified
+            .filter(|(_, goal)| !ledger.reworked(&goal.stands_on).is_empty())
+            .map(|(id, _)| id)
+            .collect();
         reasons.extend(
             (!stale.is_empty())
                 .then(|| format!("the work under {} was reworked or cancelled", some_of(&stale))),

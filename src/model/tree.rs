@@ -116,6 +116,16 @@ impl fmt::Display for ChangeKind {
     }
 }
 
+/// Whether this side of a change is a submodule.
+pub fn is_submodule(side: Option<Node>) -> bool {
+    side.is_some_and(|node| node.mode == Mode::Submodule)
+}
+
+/// The change to `path`, among changes that are sorted by path.
+pub fn change_at<'c>(sorted: &'c [Change], path: &RepoPath) -> Option<&'c Change> {
+    Some(&sorted[sorted.binary_search_by_key(&path, |change| &change.path).ok()?])
+}
+
 /// The paths of `changes`.
 pub fn paths(changes: &[Change]) -> Vec<RepoPath> {
     changes.iter().map(|change| change.path.clone()).collect()

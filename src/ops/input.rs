@@ -63,21 +63,8 @@ impl Context {
             None => self.repo.head()?,
         };
         let onto_tip = onto.as_ref().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
-        if let Some(branch) = onto.as_ref().filter(|_| onto_tip.is_none())
-            && let Some(other) = self.repo.branch_above(branch)?.or(self.repo.branch_below(branch)?)
-        {
-            return Err(Error::usage(
-                format!("the branch {other} exists, so {branch} cannot be made"),
-                "Name another with --onto.",
-            ));
-        }
-        if let Some(branch) = onto.as_ref().filter(|_| onto_tip.is_none())
-            && self
-                .repo
-                .reference(&format!("refs/remotes/origin/{branch}"))?
-                .is_some_and(|tip| Some(tip) != head.commit)
-        {
-            self.progress().warn(&format!("there is no local branch {branch}, so it will be made from HEAD; to build on origin/{branch}, run `git branch {branch} origin/{branch}` first"));
+        if let (Some(branch), None) = (&onto, onto_tip) {
+            self.check_new_target(branch, head.commit)?;
         }
         let commit = head.commit.or(onto_tip).ok_or_else(|| {
             Error::new(
@@ -106,6 +93,19 @@ impl Context {
             .into_iter()
             .find(|other| other != run && other.as_str().eq_ignore_ascii_case(run.as_str()));
         twin.map_or(Ok(()), |twin| Err(case_twin(run.as_str(), twin.as_str())))
+    }
+
+    /// Refuses a target that git cannot make, and warns if it may be meant as the remote's.
+    fn check_new_target(&self, branch: &Branch, head: Option<ObjectId>) -> Result<()> {
+        if let Some(other) = self.repo.branch_above(branch)?.or(self.repo.branch_below(branch)?) {
+            let cause = format!("the branch {other} exists, so {branch} cannot be made");
+            return Err(Error::usage(cause, "Name another with --onto."));
+        }
+        if self.repo.reference(&format!("refs/remotes/origin/{branch}"))?.is_some_and(|tip| Some(tip) != head)
+        {
+            self.progress().warn(&format!("there is no local branch {branch}, so it will be made from HEAD; to build on origin/{branch}, run `git branch {branch} origin/{branch}` first"));
+        }
+        Ok(())
     }
 
     /// Warns of each entry that names nothing in `tree`, and nearly names something.

@@ -10,7 +10,7 @@ use super::{Context, Operation, Who, held::Held};
 use crate::{
     Result,
     disk::Batch,
-    git::{RefEdit, Repo},
+    git::{Checkout, RefEdit, Repo},
     model::{
         event::{self, Base, Event},
         gates::{Attempt, Step},
@@ -18,7 +18,7 @@ use crate::{
         ids::{Branch, GoalId, ObjectId},
         path::RepoPath,
         text::some_of,
-        tree::{Change, Mode, Node},
+        tree::{Change, Node},
     },
     workspace::{Carry, Keep, Stance},
 };
@@ -151,18 +151,7 @@ impl Held<'_> {
         checkout.reset_index(from, lock)?;
         carry.run(lock)?;
         if !rebase.conflicts.is_empty() {
-            // A sparse checkout would not show the worker what it has to resolve.
-            let (to, mut unseen) = (repo.tree_of(rebase.to)?, Vec::new());
-            for path in
-                rebase.conflicts.keys().filter(|path| checkout.dir.join(path).symlink_metadata().is_err())
-            {
-                unseen.extend(
-                    repo.node_at(to, path)?
-                        .filter(|node| node.mode.is_blob())
-                        .map(|node| (path.clone(), node)),
-                );
-            }
-            checkout.write_files(&unseen)?;
+            checkout.write_files(&unseen_conflicts(repo, &checkout, rebase)?)?;
             checkout.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from, lock)?;
         }
         let reset = [RefEdit::Set(branch.to_ref(), rebase.base.commit)];
@@ -170,19 +159,30 @@ impl Held<'_> {
         if checkout.head()?.branch.as_ref() != Some(&branch) {
             checkout.attach(&branch, lock)?;
         }
-        let moved = repo.diff(from, repo.tree_of(rebase.to)?)?;
-        for change in
-            moved.iter().filter(|change| change.old.is_some_and(|node| node.mode == Mode::Submodule))
-        {
-            if checkout.nested(&change.path)?.is_some() {
-                context.progress().warn(&format!(
-                    "the submodule {} has stayed behind; run `git submodule update` in the worktree",
-                    change.path
-                ));
+        for path in carry.submodules() {
+            if checkout.nested(path)?.is_some() {
+                let warning = format!(
+                    "the submodule {path} has stayed behind; run `git submodule update` in the worktree"
+                );
+                context.progress().warn(&warning);
             }
         }
         self.commit(Event::Rebased)
     }
+}
+
+/// The files in conflict that a sparse checkout has not written, and that the worker has to resolve.
+fn unseen_conflicts(
+    repo: &Repo,
+    checkout: &Checkout,
+    rebase: &event::Rebase,
+) -> Result<Vec<(RepoPath, Node)>> {
+    let (to, mut unseen) = (repo.tree_of(rebase.to)?, Vec::new());
+    for path in rebase.conflicts.keys().filter(|path| checkout.dir.join(path).symlink_metadata().is_err()) {
+        let file = repo.node_at(to, path)?.filter(|node| node.mode.is_blob());
+        unseen.extend(file.map(|node| (path.clone(), node)));
+    }
+    Ok(unseen)
 }
 
 /// The index entries, by path and stage, that show a rebase's conflicts to git and to merge tools.

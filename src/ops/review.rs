@@ -259,8 +259,7 @@ impl Held<'_> {
 fn warn_of_untracking(context: &Context, observed: &Observed) {
     let Observation { staged, working, .. } = &observed.scan.seen;
     let removed = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
-    let is_still_there =
-        |path: &&RepoPath| working.binary_search_by_key(path, |change| &change.path).is_err();
+    let is_still_there = |path: &&RepoPath| tree::change_at(working, path).is_none();
     let kept: Vec<_> =
         removed.filter(is_still_there).filter(|path| !observed.forgiven.contains_key(path)).collect();
     if !kept.is_empty() {

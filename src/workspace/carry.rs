@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    ignore::Rules,
+    ignore::Sparseness,
     interruption::Note,
     walk::{mode_at, stamp_at},
 };
@@ -18,7 +18,7 @@ use crate::{
         ids::ObjectId,
         path::RepoPath,
         text::some_of,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, Node, change_at, is_submodule},
     },
 };
 
@@ -61,8 +61,7 @@ impl Carry {
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
-        let (survey, note) = (Survey::of(repo, checkout, &changes)?, Note::of(checkout, &changes));
-        let was_cut_off = note.recover()?;
+        let (survey, note) = (Survey::of(repo, checkout, &changes)?, Note::recover(checkout, &changes)?);
         let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
         let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
         let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
@@ -80,11 +79,13 @@ impl Carry {
         for (change, mode) in changes.iter().zip(&survey.modes) {
             let Change { path, new, .. } = change;
             let (found, staged) = (survey.files.get(path).copied(), staged.get(path).copied());
-            let on_disk =
-                match was_cut_off && staged.is_none() && survey.is_half_written(repo, change, *mode)? {
-                    true => Stance::Overwrite,
-                    false => stance(change, found),
-                };
+            let on_disk = match carry.note.was_there
+                && staged.is_none()
+                && survey.is_half_written(repo, change, *mode)?
+            {
+                true => Stance::Overwrite,
+                false => stance(change, found),
+            };
             if on_disk != Stance::Leave || found == *new {
                 in_the_way.extend(survey.blockers(change, *mode)?);
             }
@@ -98,7 +99,7 @@ impl Carry {
                 || (is_submodule(*new) && staged == Some(*new));
             match on_disk {
                 _ if found == *new && found.is_some() => carry.arrived.push(path.clone()),
-                _ if found.is_none() && staged == Some(*new) && survey.is_left_out(path) => {}
+                _ if found.is_none() && staged == Some(*new) && survey.sparse.leaves_out(path) => {}
                 Stance::Leave => carry.left.push(change.clone()),
                 _ if survey.is_untouched(change) && staged.is_none() => carry.outdated.push(change.clone()),
                 _ if is_new => carry.left.push(change.clone()),
@@ -133,9 +134,10 @@ impl Carry {
         let stamps = || -> Vec<_> {
             self.outdated.iter().map(|change| stamp_at(&self.checkout.dir, &change.path).ok()).collect()
         };
-        let (before, is_new) = (stamps(), self.note.write()?);
+        let before = stamps();
+        self.note.write()?;
         let written = self.write_outdated(lock);
-        if written.is_ok() || (is_new && stamps() == before) {
+        if written.is_ok() || (!self.note.was_there && stamps() == before) {
             self.note.remove()?;
         }
         written
@@ -160,6 +162,11 @@ impl Carry {
         })
     }
 
+    /// The submodules that the move changes or removes. [`run`](Self::run) leaves their files alone.
+    pub fn submodules(&self) -> impl Iterator<Item = &RepoPath> {
+        self.outdated.iter().filter(|change| is_submodule(change.old)).map(|change| &change.path)
+    }
+
     /// Puts back the files that [`run`](Self::run) wrote.
     pub fn undo(&self, lock: &Lock) -> Result<()> {
         self.checkout.switch(self.to, self.from, lock)
@@ -174,7 +181,7 @@ struct Survey<'a> {
     modes: Vec<Option<Mode>>,
     /// The files and links among them, as git would store them.
     files: HashMap<RepoPath, Node>,
-    sparse: Option<Rules>,
+    sparse: Sparseness,
     file_mode: bool,
 }
 
@@ -191,19 +198,15 @@ impl<'a> Survey<'a> {
         };
         let candidates: Vec<_> = present.map(|(change, _)| candidate(change)).collect();
         let files = repo.hash_files(checkout, &settings, &candidates, None)?;
-        let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
+        let sparse = Sparseness::of(&config)?;
         Ok(Self { root, changes, modes, files, sparse, file_mode: settings.file_mode })
-    }
-
-    fn change_at(&self, path: &RepoPath) -> Option<&Change> {
-        let at = self.changes.binary_search_by_key(&path, |change| &change.path).ok()?;
-        Some(&self.changes[at])
     }
 
     /// Whether the move puts a file above `path` or below it, so that no index can have `path` too.
     fn crowds_out(&self, path: &RepoPath) -> bool {
-        let has_file_above =
-            path.ancestors().any(|above| self.change_at(&above).is_some_and(|change| change.new.is_some()));
+        let has_file_above = path
+            .ancestors()
+            .any(|above| change_at(self.changes, &above).is_some_and(|change| change.new.is_some()));
         let first_below = RepoPath::new([path.as_bytes(), b"/"].concat());
         let from_there = &self.changes[self.changes.partition_point(|change| change.path < first_below)..];
         let mut below = from_there.iter().take_while(|change| change.path.is_within(path));
@@ -228,19 +231,15 @@ impl<'a> Survey<'a> {
                 blockers.push(RepoPath::of(file?.path(), self.root));
             }
         }
-        blockers.retain(|path| self.change_at(path).is_none_or(|change| change.new.is_some()));
+        blockers.retain(|path| change_at(self.changes, path).is_none_or(|change| change.new.is_some()));
         Ok(blockers)
-    }
-
-    fn is_left_out(&self, path: &RepoPath) -> bool {
-        self.sparse.as_ref().is_some_and(|sparse| !sparse.selects(path, false))
     }
 
     /// Whether the path is as the old tree has it, or is not meant to be on disk at all.
     fn is_untouched(&self, change: &Change) -> bool {
         match self.files.get(&change.path) {
             Some(found) => Some(*found) == change.old,
-            None => change.old.is_none() || is_submodule(change.old) || self.is_left_out(&change.path),
+            None => change.old.is_none() || is_submodule(change.old) || self.sparse.leaves_out(&change.path),
         }
     }
 
@@ -261,8 +260,4 @@ impl<'a> Survey<'a> {
     fn differ_in_ignored_bit(&self, a: Option<Node>, b: Option<Node>) -> bool {
         !self.file_mode && a.zip(b).is_some_and(|(a, b)| a.id == b.id && a.mode.is_file() && b.mode.is_file())
     }
-}
-
-fn is_submodule(side: Option<Node>) -> bool {
-    side.is_some_and(|node| node.mode == Mode::Submodule)
 }

@@ -19,11 +19,10 @@ use crate::{
 };
 
 /// Whether a new worktree may come from a spare.
-#[derive(Clone, Copy)]
-pub enum Reuse<'a> {
+pub enum Reuse {
     Never,
-    /// It may, and keeps the spare's ignored paths that match these patterns.
-    Keeping(&'a [String]),
+    /// It may, and keeps the spare's ignored paths that these rules pick.
+    Keeping(Rules),
 }
 
 /// A spare, and where it differs from the tree that is wanted.
@@ -47,7 +46,7 @@ impl<'a> Site<'a> {
         let (from, common_dir) = (self.repo.nearest_checkout(), &self.repo.common_dir);
         let (mut spares, keep) = match reuse {
             Reuse::Never => (None, Rules::new("", false)),
-            Reuse::Keeping(keep) => (Some(self.take_spares(tree)?), Rules::new(keep.join("\n"), false)),
+            Reuse::Keeping(keep) => (Some(self.take_spares(tree)?), keep),
         };
         let mut spares = spares.iter_mut().flatten();
         // A sparse checkout has no use for a spare, and only git can tell whether this will be one.

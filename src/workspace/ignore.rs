@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc};
 use bstr::ByteSlice;
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch};
 
-use crate::{Result, disk, model::path::RepoPath};
+use crate::{Result, disk, git::GitConfig, model::path::RepoPath};
 
 pub const GITIGNORE: &[u8] = b".gitignore";
 
@@ -90,6 +90,19 @@ impl Rules {
             rules = rules.enter(&directory, &text_in(root, &directory)?);
         }
         Ok(rules.ignores(path, is_directory))
+    }
+}
+
+/// Which files a checkout has on disk.
+pub struct Sparseness(Option<Rules>);
+
+impl Sparseness {
+    pub fn of(config: &GitConfig) -> Result<Self> {
+        Ok(Self(config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false))))
+    }
+
+    pub fn leaves_out(&self, path: &RepoPath) -> bool {
+        self.0.as_ref().is_some_and(|rules| !rules.selects(path, false))
     }
 }
 

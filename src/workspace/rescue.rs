@@ -38,13 +38,15 @@ pub struct Leftovers {
 impl Leftovers {
     /// What the git directory of `checkout` holds, but for that of the submodules which are `checked_out`.
     pub fn of_git_dir(checkout: &Checkout, checked_out: &[(RepoPath, Checkout)]) -> Result<Self> {
-        let mut git_dirs = checkout.unpushed_submodules()?;
-        git_dirs.retain(|(_, git_dir)| checked_out.iter().all(|(_, other)| other.git_dir != *git_dir));
-        Ok(Self {
-            unpushed: git_dirs.iter().map(|(name, _)| name.clone()).collect(),
-            git_dirs,
-            ..Self::default()
-        })
+        let mut leftovers = Self::default();
+        for (name, git_dir) in checkout.submodule_git_dirs()? {
+            let is_checked_out = checked_out.iter().any(|(_, other)| other.git_dir == git_dir);
+            if !is_checked_out && Checkout::without_files(git_dir.clone()).has_own_commits()? {
+                leftovers.unpushed.push(name.clone());
+                leftovers.git_dirs.push((name, git_dir));
+            }
+        }
+        Ok(leftovers)
     }
 
     /// Copies what is to be kept of the worktree at `root` into `to`, durably. The worktree stays whole.

@@ -71,7 +71,6 @@ impl Workspace<'_> {
         aside: &Path,
     ) -> Result<()> {
         let root = &self.checkout.dir;
-
         for (path, found, _) in walk
             .listed
             .iter()

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     Workspace,
-    ignore::{GITIGNORE, Rules, text_in},
+    ignore::{GITIGNORE, Sparseness, text_in},
     record::{Record, Seen},
     untracked::Kind,
     walk::{Suspect, Trust, Walk, mode_at, stamp_at},
@@ -19,7 +19,7 @@ use crate::{
         ids::ObjectId,
         path::RepoPath,
         scope::Scope,
-        tree::{Change, ChangeKind, Mode, Node},
+        tree::{Change, ChangeKind, Mode, Node, change_at, is_submodule},
     },
     platform,
     process::joined,
@@ -66,8 +66,7 @@ pub struct Scan {
 
 impl Scan {
     pub(super) fn staged_at(&self, path: &RepoPath) -> Option<Node> {
-        let staged = &self.seen.staged;
-        staged[staged.binary_search_by_key(&path, |change| &change.path).ok()?].new
+        change_at(&self.seen.staged, path)?.new
     }
 }
 
@@ -122,14 +121,12 @@ impl Workspace<'_> {
         scan.untracked = self.sort_untracked(look.base, &scan.extras, &current.excludes)?;
         scan.quarantine = matches!(look.keep, Keep::InScope | Keep::All).then(Quarantine::default);
 
-        let sparse = config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false));
-        let is_left_out =
-            |path: &RepoPath| sparse.as_ref().is_some_and(|sparse| !sparse.selects(path, false));
+        let sparse = Sparseness::of(&config)?;
         // Of a file that a sparse checkout leaves out, the index has the only version.
-        for change in scan.seen.staged.iter().filter(|change| is_left_out(&change.path)) {
+        for change in scan.seen.staged.iter().filter(|change| sparse.leaves_out(&change.path)) {
             scan.seen.working.extend(stamp_at(root, &change.path)?.is_none().then(|| change.clone()));
         }
-        let deleted = walk.missing.drain(..).filter(|(path, _)| !is_left_out(path));
+        let deleted = walk.missing.drain(..).filter(|(path, _)| !sparse.leaves_out(path));
         scan.seen.working.extend(deleted.map(|(path, old)| Change { path, old: Some(old), new: None }));
         for (path, node) in walk.submodules.drain(..) {
             self.scan_submodule(path, Some(node), &mut scan)?;
@@ -259,15 +256,9 @@ impl Workspace<'_> {
             }
             scan.untracked.extend((kind != Kind::Visible).then_some((path, kind)));
         }
-        let pointers = scan
-            .seen
-            .staged
-            .iter()
-            .filter(|change| change.new.is_some_and(|node| node.mode == Mode::Submodule));
-        let fresh: Vec<_> = pointers
-            .filter(|change| change.old.is_none_or(|node| node.mode != Mode::Submodule))
-            .map(|change| change.path.clone())
-            .collect();
+        let pointers =
+            scan.seen.staged.iter().filter(|change| is_submodule(change.new) && !is_submodule(change.old));
+        let fresh: Vec<_> = pointers.map(|change| change.path.clone()).collect();
         for path in fresh {
             if self.is_declared_submodule(&path)? && mode_at(&self.checkout.dir, &path)? == Some(Mode::Tree) {
                 nested.remove(&path);

@@ -120,7 +120,7 @@ impl<'a> Site<'a> {
         let (bin, tree) = (self.bin()?, self.repo.tree_of(commit)?);
         let (dir, local) = (bin.dir.join("checkout"), &self.local);
         let register = |from: &Checkout| from.add_worktree(&dir, commit, None, &local.lock_worktrees()?);
-        let reuse = if afresh { Reuse::Never } else { Reuse::Keeping(&[]) };
+        let reuse = if afresh { Reuse::Never } else { Reuse::Keeping(Rules::new("", false)) };
         let mut workspace = self.fill(register, tree, bin.dir.join(RECORD), reuse)?;
         let outcome = work(&mut workspace);
         let look = Look { base: tree, scope: &Default::default(), keep: Keep::Nothing, rehash: false };

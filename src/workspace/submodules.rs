@@ -8,7 +8,7 @@ use crate::{
         guard::Observation,
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, ChangeKind, Mode, Node},
+        tree::{Change, ChangeKind, Mode, Node, change_at, is_submodule},
     },
 };
 
@@ -23,7 +23,7 @@ impl Scan {
         let Observation { working, staged, foreign, .. } = &mut self.seen;
         let is_behind = |change: &mut Change| {
             change.new.is_some_and(|new| new.mode == Mode::Submodule && pointers(&change.path).contains(&new))
-                && staged.binary_search_by_key(&&change.path, |other| &other.path).is_err()
+                && change_at(staged, &change.path).is_none()
         };
         let moved = working.extract_if(.., is_behind).map(|change| change.path);
         let nested = foreign.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
@@ -42,15 +42,14 @@ impl Workspace<'_> {
         record: &Record,
         walk: &mut Walk,
     ) -> Result<()> {
-        let is_pointer = |side: Option<Node>| side.is_some_and(|node| node.mode == Mode::Submodule);
         for Change { path, old, new } in
-            staged.iter().filter(|change| is_pointer(change.old) != is_pointer(change.new))
+            staged.iter().filter(|change| is_submodule(change.old) != is_submodule(change.new))
         {
             let is_repository = self.checkout.nested(path)?.is_some();
-            if is_pointer(*old) && !is_repository {
+            if is_submodule(*old) && !is_repository {
                 let Some(at) = walk.submodules.iter().position(|(other, _)| other == path) else { continue };
                 walk.missing.push(walk.submodules.remove(at));
-            } else if is_pointer(*new)
+            } else if is_submodule(*new)
                 && is_repository
                 && self.repo.node_at(base, path)?.is_some_and(|node| node.mode == Mode::Tree)
             {

@@ -148,7 +148,7 @@ impl<'a> Site<'a> {
             owner.sign(&checkout, &mut registration).map(|()| checkout)
         };
         let record = self.local.of_goal("records", run, goal);
-        let workspace = self.fill(register, files, record, Reuse::Keeping(&self.config.keep))?;
+        let workspace = self.fill(register, files, record, Reuse::Keeping(self.kept()))?;
         self.repo.sync_later(registration);
         Ok(workspace)
     }

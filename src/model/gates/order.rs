@@ -3,7 +3,7 @@
 use super::{Attempt, Board, Facts, Holder, Refusal, Step, refuse};
 use crate::model::{
     goal::{Goal, Status},
-    ids::{GoalId, ObjectId},
+    ids::GoalId,
     text::{counted, some_of},
 };
 
@@ -11,23 +11,13 @@ use crate::model::{
 const ORPHANED: &str =
     "A cancelled goal satisfies no dependency: cancel this one too, and plan its work as a new goal.";
 
-/// The goals among `stands_on` whose verified tree is no longer the one that was built on.
-fn reworked<'a>(
-    board: &Board,
-    stands_on: impl IntoIterator<Item = (&'a GoalId, &'a ObjectId)>,
-) -> Vec<&'a GoalId> {
-    let stale =
-        |(id, tree): &(&GoalId, &ObjectId)| board.summary(id).is_none_or(|below| !below.has_verified(**tree));
-    stands_on.into_iter().filter(stale).map(|(id, _)| id).collect()
-}
-
 /// The first unlanded goal among `below` that stands on reworked goals, with those.
 pub(super) fn stale_among<'a>(
     board: &'a Board,
     below: impl IntoIterator<Item = &'a GoalId>,
 ) -> Option<(&'a GoalId, Vec<&'a GoalId>)> {
     below.into_iter().filter(|id| !board.landed.contains(id)).find_map(|id| {
-        let stale = reworked(board, &board.summary(id)?.stands_on);
+        let stale = board.ledger.reworked(&board.summary(id)?.stands_on);
         (!stale.is_empty()).then_some((id, stale))
     })
 }
@@ -36,7 +26,7 @@ pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
     let (id, stale) = match (step, &goal.base) {
         (Step::Start, None) => stale_among(board, &goal.spec.after)?,
         (Step::Start, Some(_)) | (_, None) => return None,
-        (_, Some(base)) => (&goal.id, reworked(board, &base.stands_on)),
+        (_, Some(base)) => (&goal.id, board.ledger.reworked(&base.stands_on)),
     };
     stale.first()?;
     let hint = match goal.base.is_some() && awaits_cancelled(goal, board) {

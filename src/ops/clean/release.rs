@@ -72,7 +72,10 @@ impl Held<'_> {
             let doomed_tip = context.doomed_tip(goal, tip, scan.head.branch.as_ref())?;
             release.spare = context.retire(&site, goal, &observed)?;
             site.unregister(&goal.run, &goal.id, dir, doomed_tip)?;
-            leftovers.deleted.retain(|path| !(release.spare && site.kept().selects(path, true)));
+            if release.spare {
+                let kept = site.kept();
+                leftovers.deleted.retain(|path| !kept.selects(path, true));
+            }
         }
         Ok(Release { rescued: leftovers.rescued, deleted: leftovers.deleted, ..release })
     }
@@ -82,17 +85,14 @@ impl Held<'_> {
         let (context, goal, repo) = (self.context, self.goal(), &self.context.repo);
         let branch = Branch::of_goal(&goal.run, &goal.id);
         let (remains, tip) = (context.remains(goal, dir), repo.tip(&branch)?);
-        let head = remains.as_ref().map(Checkout::head).transpose()?.and_then(|head| head.commit);
-        let strays = remains
-            .as_ref()
-            .map(|remains| Checkout { dir: remains.git_dir.clone(), ..remains.clone() }.strays());
-        let tips: Vec<ObjectId> =
-            head.into_iter().chain(tip).chain(strays.transpose()?.unwrap_or_default()).collect();
-        let leftovers = remains
-            .as_ref()
-            .map(|remains| Leftovers::of_git_dir(remains, &[]))
-            .transpose()?
-            .unwrap_or_default();
+        let (head, strays, leftovers) = match &remains {
+            Some(remains) => {
+                let records = Checkout::without_files(remains.git_dir.clone());
+                (records.head()?.commit, records.strays()?, Leftovers::of_git_dir(&records, &[])?)
+            }
+            None => Default::default(),
+        };
+        let tips: Vec<ObjectId> = head.into_iter().chain(tip).chain(strays).collect();
         let mut unlanded = context.unlanded(goal, None, &tips)?;
         let needs_saving = !unlanded.is_empty();
         unlanded.extend(beyond_git(&leftovers, None, 0));

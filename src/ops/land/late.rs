@@ -4,7 +4,13 @@ use std::collections::BTreeMap;
 
 use crate::{
     Code, Result,
-    model::{goal::Goal, path::RepoPath, round::Frozen, text::some_of, tree::Change},
+    model::{
+        goal::Goal,
+        path::RepoPath,
+        round::Frozen,
+        text::some_of,
+        tree::{Change, change_at},
+    },
     ops::Context,
     workspace::Keep,
 };
@@ -52,5 +58,5 @@ impl Context {
 }
 
 fn holds(sorted: &[Change], change: &Change) -> bool {
-    sorted.binary_search_by_key(&&change.path, |other| &other.path).is_ok_and(|at| sorted[at] == *change)
+    change_at(sorted, &change.path) == Some(change)
 }
