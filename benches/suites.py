@@ -13,6 +13,7 @@ from pathlib import Path
 from lab import Lab, Sample, Table
 
 PASS = "SPEC: PASS\nQUALITY: PASS\n"
+CONFINEMENT = [] if shutil.which("bwrap") else ["--no-sandbox"]
 FREEZE = ("add -A", "diff --cached --binary")
 
 
@@ -112,6 +113,7 @@ def commands(lab: Lab, turns: int) -> None:
         timed("next", "start")
         lab.edit(lab.root / "repo.worktrees/r" / goal, files)
         timed("check", "scope --add more --reason why", "heartbeat", "comment hello", "transfer --to other", "handoff")
+        table.add("exec", lab.run([str(lab.binary), "exec", "--run", "r", "--goal", goal, *CONFINEMENT, "--", "true"], lab.main)[0])
         move_target()
         timed("rebase", "review", "diff", "verdict --spec pass --quality fail", "decide --accept --reason why")
         timed("verify", "verify --clean", "record --status verified", "status", "log --check")
@@ -119,8 +121,12 @@ def commands(lab: Lab, turns: int) -> None:
         move_target()
         table.add("land, merged and verified", lab.wp("land", goal)[0])
         timed("clean")
-        table.add("doctor", lab.wp("doctor", run="")[0])
-        table.add("pool", lab.wp("pool", run="")[0])
+        table.add("contract", lab.wp(f"contract --name shop --revision {turn}")[0])
+        table.add("uat", lab.wp(f"uat --defer item{turn}")[0])
+        for line in ("doctor", "pool", "init"):
+            table.add(line, lab.wp(line, run="")[0])
+    table.add("pool drain, of two", lab.wp("pool drain", run="")[0])
+    table.add("pool fill, of one", lab.wp("pool fill 1", run="")[0])
     table.print()
 
 
@@ -240,14 +246,13 @@ def agents(lab: Lab, turns: int) -> None:
 
     count, worker = 8, 'echo done > "$WORK_PACKAGE_RUN-$WORK_PACKAGE_GOAL.txt"'
     reviewer = f"printf '{PASS}' > \"$WORK_PACKAGE_VERDICT\""
-    confinement = [] if shutil.which("bwrap") else ["--no-sandbox"]
     for turn in range(min(turns, 3)):
         run, plan = f"d{turn}", lab.root / "plan.json"
         goals = [{"id": f"g{n}", "objective": "Write", "paths": [f"{run}-g{n}.txt"], "verify": "true"} for n in range(count)]
         plan.write_text(json.dumps({"goals": goals}))
         lab.wp(f"plan --file {plan}", run=run)
         drive = ["drive", "--run", run, "--worker", worker, "--reviewer", reviewer, "--jobs", "1", "--land"]
-        whole = lab.run([str(lab.binary), *drive, *confinement], lab.main)[0]
+        whole = lab.run([str(lab.binary), *drive, *CONFINEMENT], lab.main)[0]
         table.add("drive, a goal", Sample(whole.seconds / count, whole.megabytes))
     table.print({"hook": "git rev-parse HEAD", "status over MCP": "status", "check over MCP": "check"})
 
