@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lab import Lab, Sample, Table
+from verification import verification
 
 PASS = "SPEC: PASS\nQUALITY: PASS\n"
 CONFINEMENT = [] if shutil.which("bwrap") else ["--no-sandbox"]
@@ -258,5 +259,5 @@ def agents(lab: Lab, turns: int) -> None:
 
 
 SUITES: dict[str, Callable[[Lab, int], None]] = {
-    suite.__name__: suite for suite in (review, worktrees, commands, extremes, plans, inputs, agents)
+    suite.__name__: suite for suite in (review, worktrees, verification, commands, extremes, plans, inputs, agents)
 }

@@ -228,7 +228,7 @@ impl Error {
     /// Adds what the command found before it refused. Its keys stand beside `error` in JSON.
     pub fn beside(mut self, outcome: impl Serialize) -> Self {
         if let Value::Object(keys) = json!(outcome) {
-            self.0.outcome = keys;
+            self.0.outcome.extend(keys);
         }
         self
     }

@@ -57,6 +57,7 @@ mod platform;
 mod process;
 mod progress;
 mod store;
+mod verification;
 mod workspace;
 
 pub use error::{Code, Error, Result};

@@ -84,7 +84,8 @@ impl Group {
         let status = ending.recv_timeout(limit).ok();
         if status.is_none() {
             group.signal(Signal::TERM);
-            let _ = ending.recv_timeout(Duration::from_secs(1));
+            // Bubblewrap ends at once, so its end does not show that the command inside has tidied up.
+            std::thread::sleep(Duration::from_secs(1));
         }
         status.transpose().at(command.get_program())
     }

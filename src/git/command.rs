@@ -25,6 +25,8 @@ pub struct Git<'a> {
     args: Vec<OsString>,
     input: Option<Vec<u8>>,
     lock: Option<&'a Lock>,
+    /// An exit status besides 0 that is an answer, and no failure.
+    accepted: Option<i32>,
 }
 
 impl<'a> Git<'a> {
@@ -33,7 +35,13 @@ impl<'a> Git<'a> {
         command.current_dir(work_dir.unwrap_or(git_dir)).env("GIT_DIR", git_dir);
         command.envs(work_dir.map(|dir| ("GIT_WORK_TREE", dir)));
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LANGUAGE", "en")]);
-        let git = Self { command, args: args.iter().map(OsString::from).collect(), input: None, lock: None };
+        let git = Self {
+            command,
+            args: args.iter().map(OsString::from).collect(),
+            input: None,
+            lock: None,
+            accepted: None,
+        };
         git.config(&[
             "core.hooksPath=/dev/null",
             "core.fsmonitor=false",
@@ -69,6 +77,12 @@ impl<'a> Git<'a> {
         self.input(paths.into_iter().flat_map(|path| [path.as_bytes(), b"\0"]).collect::<Vec<_>>().concat())
     }
 
+    /// Takes this exit status as success too, if git has printed an answer.
+    pub(super) fn accepting_status(mut self, status: i32) -> Self {
+        self.accepted = Some(status);
+        self
+    }
+
     /// Throws its output away.
     pub(super) fn unheard(mut self) -> Self {
         self.command.stdout(Stdio::null());
@@ -102,7 +116,9 @@ impl<'a> Git<'a> {
                 "data is locked",
                 "data concurrently modified",
             ];
-            if output.status.success() {
+            let is_answer =
+                self.accepted.is_some() && output.status.code() == self.accepted && !output.stdout.is_empty();
+            if output.status.success() || is_answer {
                 return Ok(output.stdout);
             } else if started.elapsed() > Duration::from_secs(5)
                 || !contended.iter().any(|text| output.stderr.contains_str(text))

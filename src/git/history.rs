@@ -64,6 +64,11 @@ impl History {
         Ok(Some(next))
     }
 
+    /// The trees of the newest `count` commits, which have been read, newest first.
+    pub fn newest_trees(&self, count: usize) -> impl Iterator<Item = ObjectId> {
+        self.commits[..count].iter().map(|commit| commit.tree)
+    }
+
     /// Whether `commit` is among those read so far.
     pub fn has(&self, commit: ObjectId) -> bool {
         self.positions.contains_key(&commit)
@@ -92,7 +97,7 @@ impl History {
             if let Some((_, answer)) = last.as_ref().filter(|(judged, _)| *judged == state) {
                 return Ok(*answer);
             }
-            let answer = repo.has_merged(base, tree, work)?;
+            let answer = repo.has_merged(base, tree, &changes)?;
             last = Some((state, answer));
             Ok(answer)
         };
@@ -115,6 +120,17 @@ impl Repo {
         walk.push(oid(tip))?;
         known.iter().try_for_each(|commit| walk.hide(oid(*commit)))?;
         walk.map(|commit| Ok(id(commit?))).collect()
+    }
+
+    /// Of commits on one line of history, the one that has the others behind it.
+    pub fn newest(&self, commits: impl IntoIterator<Item = ObjectId>) -> Result<Option<ObjectId>> {
+        let mut newest = None;
+        for commit in commits {
+            if !newest.map_or(Ok(false), |newest| self.reaches(newest, commit))? {
+                newest = Some(commit);
+            }
+        }
+        Ok(newest)
     }
 
     /// The parents of a commit.

@@ -1,24 +1,30 @@
-//! Three-way merges, in memory.
+//! Three-way merges of trees. `git merge-tree` makes them, so they follow renames and run merge
+//! drivers as `git merge` does. Nothing reaches the repository until a merge is written.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
 
 use bstr::ByteSlice;
-use git2::{FileFavor, IndexEntry, MergeFileOptions};
+use git2::ObjectType;
 
-use super::{Repo, id, oid};
+use super::{Repo, failure, id, objects::loose_path, oid, pack};
 use crate::{
     Result,
+    error::At,
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, Mode, Node, change_at},
+        tree::{Change, Mode, Node},
     },
 };
 
 /// The outcome of a merge.
 #[derive(Default)]
 pub struct Merge {
-    /// What it changes in our tree. At a conflict that is the file with its markers, or their side.
+    /// What it changes in our tree. At a conflict, that is the file as git would leave it.
     pub changes: Vec<Change>,
     pub conflicts: BTreeMap<RepoPath, Conflict>,
     /// The contents that the merge itself made.
@@ -26,16 +32,22 @@ pub struct Merge {
 }
 
 /// A path that the two sides changed in ways that do not merge.
+#[derive(Default)]
 pub struct Conflict {
-    /// The ancestor's, ours and theirs.
+    /// The ancestor's version, ours and theirs.
     pub sides: [Option<Node>; 3],
     /// Whether the merged file has conflict markers.
     pub marked: bool,
 }
 
-/// Whether `text` still has a marker that a merge put there.
+/// Whether `text` still has a marker that a merge put there. After a rename, a path follows the label.
 pub fn has_markers(text: &[u8]) -> bool {
-    text.lines().any(|line| matches!(line.trim_end(), b"<<<<<<< target" | b">>>>>>> goal"))
+    let is_marker = |line: &[u8], sign: char, label: &str| {
+        let rest = line.trim_start_with(|c| c == sign);
+        let after_label = rest.trim_end().strip_prefix(label.as_bytes());
+        line.len() - rest.len() >= 7 && after_label.is_some_and(|path| matches!(path, [] | [b':', ..]))
+    };
+    text.lines().any(|line| is_marker(line, '<', " target") || is_marker(line, '>', " goal"))
 }
 
 impl Merge {
@@ -46,202 +58,175 @@ impl Merge {
     }
 }
 
-/// Where the flags of an index entry hold its stage, which is 0 unless it is in conflict.
-const STAGE_BITS: u16 = 0x3000;
-
-/// The files that a merge gives, those in conflict among them.
-struct Merged {
-    files: BTreeMap<RepoPath, Node>,
-    conflicts: BTreeMap<RepoPath, Conflict>,
-}
-
-struct MergedFile {
-    file: Node,
-    has_markers: bool,
-}
-
-/// How a file that both sides edited is merged.
-#[derive(Clone, Copy)]
-enum Driver {
-    Text,
-    /// Never: it is a conflict.
-    Binary,
-    /// With the lines of both sides where they conflict.
-    Union,
-}
-
-impl Merged {
-    /// Merges a file again by its driver. Libgit2 has no attributes in memory, and took it for text.
-    fn redo(
-        &mut self,
-        memory: &Repo,
-        path: &RepoPath,
-        sides: [Option<Node>; 3],
-        driver: Driver,
-    ) -> Result<()> {
-        match driver {
-            Driver::Text => {}
-            Driver::Binary => {
-                self.files.extend(sides[2].map(|theirs| (path.clone(), theirs)));
-                self.conflicts.insert(path.clone(), Conflict { sides, marked: false });
-            }
-            Driver::Union => {
-                if let Some(merged) = memory.merge_lines(sides, FileFavor::Union)? {
-                    self.files.insert(path.clone(), merged.file);
-                    self.conflicts.remove(path);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A file in conflict with a directory steps aside, as it does in git.
-    fn move_files_off_directories(&mut self) {
-        let directories: BTreeSet<_> = self.files.keys().flat_map(RepoPath::ancestors).collect();
-        for path in directories {
-            if let Some(file) = self.files.remove(&path) {
-                self.files.insert(RepoPath::new([path.as_bytes(), b"~conflict"].concat()), file);
-                self.conflicts
-                    .entry(path)
-                    .or_insert(Conflict { sides: [None, None, Some(file)], marked: false });
-            }
-        }
-    }
-}
-
 impl Repo {
-    /// Merges what changed from the tree `ancestor` to `theirs` into `ours`. Nothing is stored.
-    /// The `merge` attribute is honoured where it names one of git's own drivers.
+    /// Merges what changed from the tree `ancestor` to `theirs` into `ours`.
     pub fn merge(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<Merge> {
-        self.merge_with([ancestor, ours, theirs], |paths| self.drivers(paths))
-    }
-
-    /// Whether `ours` has all that changed from the tree `ancestor` to `theirs`.
-    pub(super) fn has_merged(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<bool> {
-        let merge = self.merge_with([ancestor, ours, theirs], |paths| Ok(vec![Driver::Text; paths.len()]))?;
-        Ok(merge.changes.is_empty() && merge.conflicts.is_empty())
-    }
-
-    fn merge_with(
-        &self,
-        [ancestor, ours, theirs]: [ObjectId; 3],
-        drivers: impl FnOnce(&[&RepoPath]) -> Result<Vec<Driver>>,
-    ) -> Result<Merge> {
-        let (our_changes, their_changes) = (self.diff(ancestor, ours)?, self.diff(ancestor, theirs)?);
-        if !meet(&our_changes, &their_changes) {
-            return Ok(Merge { changes: their_changes, ..Merge::default() });
+        let changes = self.diff(ancestor, theirs)?;
+        if self.applies_as_it_is(&changes, [ancestor, ours, theirs])? {
+            return Ok(Merge { changes, ..Merge::default() });
         }
-        let changes = || our_changes.iter().chain(&their_changes);
+        let objects = tempfile::tempdir().at(std::env::temp_dir())?;
+        let [our_commit, their_commit] = self.stage_merge(objects.path(), [ancestor, ours, theirs])?;
+        // From git 2.43, `attr.tree` gives the merge the target's attributes, whatever is checked out.
+        let checkout = self.main_checkout();
+        let output = checkout
+            .git(&["merge-tree", "--write-tree", "-z", &our_commit, &their_commit])
+            .config(&[format!("attr.tree={ours}")])
+            .env("GIT_OBJECT_DIRECTORY", objects.path())
+            .accepting_status(1)
+            .run()?;
+        let (tree, conflicts) = parse(&output)?;
+
+        let view = self.with_alternate(objects.path())?;
+        let mut merge = Merge { changes: view.diff(ours, tree)?, conflicts, blobs: Vec::new() };
+        let sides = merge.conflicts.values().flat_map(|conflict| conflict.sides);
+        let versions: BTreeSet<_> = merge
+            .changes
+            .iter()
+            .map(|change| change.new)
+            .chain(sides)
+            .flatten()
+            .map(|node| node.id)
+            .collect();
+        for made in versions.into_iter().filter(|blob| loose_path(objects.path(), *blob).exists()) {
+            merge.blobs.push(view.blob(made)?);
+        }
+        merge.relabel(&view, &our_commit, &their_commit)?;
+        Ok(merge)
+    }
+
+    /// Whether their `changes` meet none of ours, so that no merge is needed. That is the usual case,
+    /// and it costs no process.
+    fn applies_as_it_is(&self, changes: &[Change], [ancestor, ours, theirs]: [ObjectId; 3]) -> Result<bool> {
+        if ancestor == ours {
+            return Ok(true);
+        }
+        for change in changes {
+            if self.node_at(ours, &change.path)? != self.node_at(ancestor, &change.path)? {
+                return Ok(false);
+            }
+        }
+        // A directory that either side removed may have been renamed, and then takes the other's new files along.
+        for directory in changes.iter().flat_map(|change| change.path.ancestors()).collect::<BTreeSet<_>>() {
+            let (before, our) = (self.node_at(ancestor, &directory)?, self.node_at(ours, &directory)?);
+            let is_directory = |node: Option<Node>| node.is_some_and(|node| node.mode == Mode::Tree);
+            if our != before && !(is_directory(our) && is_directory(self.node_at(theirs, &directory)?)) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Fills the object directory `objects` with what git needs: a commit of each tree, and any objects
+    /// that are still in memory. Gives our commit and theirs, whose parent is the ancestor's.
+    fn stage_merge(&self, objects: &Path, [ancestor, ours, theirs]: [ObjectId; 3]) -> Result<[String; 2]> {
+        let mut staged = self.gathered.borrow().clone().unwrap_or_default();
+        let mut commit = |tree, parents: &[ObjectId], message| -> Result<ObjectId> {
+            let bytes = super::objects::own_commit(tree, parents, message, jiff::Timestamp::UNIX_EPOCH);
+            let commit = self.id_of(ObjectType::Commit, &bytes)?;
+            staged.insert(commit, (ObjectType::Commit, bytes.into()));
+            Ok(commit)
+        };
+        let parent = commit(ancestor, &[], "base")?;
+        let commits = [commit(ours, &[parent], "target")?, commit(theirs, &[parent], "goal")?];
+
+        let (name, pack, index) = pack::encode(&staged).at(objects)?;
+        let alternates = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
+        for (name, bytes) in [
+            ("info/alternates".to_owned(), alternates),
+            (format!("pack/pack-{name}.pack"), pack),
+            (format!("pack/pack-{name}.idx"), index),
+        ] {
+            let path = objects.join(name);
+            fs::create_dir_all(crate::disk::parent(&path))
+                .and_then(|()| fs::write(&path, bytes))
+                .at(&path)?;
+        }
+        Ok(commits.map(|commit| commit.to_string()))
+    }
+
+    /// Whether `ours` has all of `their_changes` to the tree `ancestor`, whatever else it has gained.
+    ///
+    /// This merges with no drivers, because one that keeps our side would make any work look merged.
+    pub fn has_merged(&self, ancestor: ObjectId, ours: ObjectId, their_changes: &[Change]) -> Result<bool> {
+        // A file that is gone from `ours` may only have been renamed there, so a deletion needs the merge.
+        if their_changes
+            .iter()
+            .all(|change| change.new.is_some() && self.has_at(ours, &change.path, change.new))
+        {
+            return Ok(true);
+        }
+        let our_changes = self.diff(ancestor, ours)?;
+        let changes = || our_changes.iter().chain(their_changes);
         let versions = changes().flat_map(|change| [change.old, change.new]).flatten();
-        let stored: BTreeSet<_> = versions.filter(|node| node.mode.is_blob()).map(|node| node.id).collect();
-        self.fetch(stored.iter().copied())?;
+        self.fetch(versions.filter(|node| node.mode.is_blob()).map(|node| node.id))?;
 
         // Libgit2 reads every entry of the trees that it merges, so it gets only what changed.
         let memory = self.scratch()?;
         let ancestor =
             memory.edit(None, changes().map(|change| (change.path.as_bytes(), change.old)).collect())?;
-        let (ours, theirs) = (memory.apply(ancestor, &our_changes)?, memory.apply(ancestor, &their_changes)?);
-        let mut merged = memory.merge_trees(ancestor, ours, theirs)?;
-        let (paths, sides): (Vec<_>, Vec<_>) = edited_by_both(&our_changes, &their_changes).unzip();
-        for ((driver, path), sides) in drivers(&paths)?.into_iter().zip(paths).zip(sides) {
-            merged.redo(&memory, path, sides, driver)?;
-        }
-        merged.move_files_off_directories();
-        let files = merged.files.iter().map(|(path, node)| (path.as_bytes(), Some(*node)));
-        let changes = memory.diff(ours, memory.edit(None, files.collect())?)?;
-        let made = changes
-            .iter()
-            .filter_map(|change| change.new)
-            .filter(|node| node.mode.is_blob() && !stored.contains(&node.id));
-        let blobs = made.map(|node| memory.blob(node.id)).collect::<Result<_>>()?;
-        Ok(Merge { changes, conflicts: merged.conflicts, blobs })
-    }
-
-    fn merge_trees(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<Merged> {
-        let tree = |tree| self.raw.find_tree(oid(tree));
-        let index = self.raw.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
-        let node = |entry: &IndexEntry| Some(Node { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) });
-        let settled = index.iter().filter(|entry| entry.flags & STAGE_BITS == 0);
-        let mut files: BTreeMap<_, _> =
-            settled.filter_map(|entry| Some((RepoPath::new(&entry.path), node(&entry)?))).collect();
-        let mut conflicts = BTreeMap::new();
-        for conflict in index.conflicts()? {
-            let conflict = conflict?;
-            let entries = [conflict.ancestor, conflict.our, conflict.their];
-            let Some(first) = entries.iter().flatten().next() else { continue };
-            let path = RepoPath::new(&first.path);
-            let sides @ [_, ours, theirs] = entries.each_ref().map(|entry| entry.as_ref().and_then(node));
-            let marked = self
-                .merge_lines(sides, FileFavor::Normal)?
-                .filter(|merged| merged.has_markers)
-                .map(|merged| merged.file);
-            files.extend(marked.or(theirs).or(ours).map(|shown| (path.clone(), shown)));
-            conflicts.insert(path, Conflict { sides, marked: marked.is_some() });
-        }
-        Ok(Merged { files, conflicts })
-    }
-
-    /// The file that merging line by line gives, if both sides are text.
-    fn merge_lines(&self, sides: [Option<Node>; 3], favor: FileFavor) -> Result<Option<MergedFile>> {
-        let [ancestor, Some(ours), Some(theirs)] = sides else { return Ok(None) };
-        let text = |side: Option<Node>| {
-            side.filter(|node| node.mode.is_blob()).map_or(Ok(Vec::new()), |node| self.blob(node.id))
-        };
-        let texts = [text(ancestor)?, text(Some(ours))?, text(Some(theirs))?];
-        if !ours.mode.is_file() || !theirs.mode.is_file() || texts.iter().any(|text| text.contains(&0)) {
-            return Ok(None);
-        }
-        let inputs = texts.each_ref().map(|text| {
-            let mut input = git2::MergeFileInput::new();
-            input.content(text);
-            input
-        });
-        let mut options = MergeFileOptions::new();
-        options.our_label("target")?.their_label("goal")?.favor(favor);
-        let merged = git2::merge_file(&inputs[0], &inputs[1], &inputs[2], Some(&mut options))?;
-        let kept_mode = ancestor.is_some_and(|ancestor| ancestor.mode == theirs.mode);
-        let mode = if kept_mode { ours.mode } else { theirs.mode };
-        let file = Node { mode, ..self.write_file(merged.content())? };
-        Ok(Some(MergedFile { file, has_markers: !merged.is_automergeable() }))
-    }
-
-    /// The driver for each of `paths`, by the attributes in force in the main checkout.
-    fn drivers(&self, paths: &[&RepoPath]) -> Result<Vec<Driver>> {
-        if paths.is_empty() {
-            return Ok(Vec::new());
-        }
-        let checkout = self.main_checkout();
-        let listing =
-            checkout.git(&["check-attr", "-z", "--stdin", "merge"]).paths(paths.iter().copied()).run()?;
-        // Each answer is a path, the attribute's name and its value.
-        let values = listing.split_str("\0").skip(2).step_by(3);
-        let driver = |value: &[u8]| match value {
-            b"unset" | b"binary" => Driver::Binary,
-            b"union" => Driver::Union,
-            _ => Driver::Text,
-        };
-        Ok(values.map(driver).collect())
+        let (ours, theirs) = (memory.apply(ancestor, &our_changes)?, memory.apply(ancestor, their_changes)?);
+        let tree = |tree| memory.raw.find_tree(oid(tree));
+        let mut merged = memory.raw.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
+        Ok(!merged.has_conflicts() && id(merged.write_tree_to(&memory.raw)?) == ours)
     }
 }
 
-/// The files that the two sides gave different new contents, with the ancestor's, our and their version.
-fn edited_by_both<'c>(
-    ours: &'c [Change],
-    theirs: &'c [Change],
-) -> impl Iterator<Item = (&'c RepoPath, [Option<Node>; 3])> {
-    theirs.iter().filter_map(|their| {
-        let our = change_at(ours, &their.path)?;
-        let (a, b) = (our.new?, their.new?);
-        let is_edit = |node: Node| node.mode.is_file() && their.old.is_none_or(|old| old.id != node.id);
-        (a.id != b.id && is_edit(a) && is_edit(b)).then_some((&their.path, [their.old, our.new, their.new]))
-    })
+impl Merge {
+    /// Git names the two sides by their commits, in conflict markers and in the name of a file that
+    /// makes way for a directory. Those commits mean nothing to a worker, so they get words instead.
+    fn relabel(&mut self, view: &Repo, our_commit: &str, their_commit: &str) -> Result<()> {
+        let renamed = |path: &RepoPath| {
+            RepoPath::new(path.as_bytes().replace(our_commit, "conflict").replace(their_commit, "conflict"))
+        };
+        for change in &mut self.changes {
+            let conflict = self.conflicts.get_mut(&change.path);
+            if let Some((conflict, file)) =
+                conflict.zip(change.new.as_mut().filter(|node| node.mode.is_file()))
+            {
+                let text = view.blob(file.id)?.replace(our_commit, "target").replace(their_commit, "goal");
+                conflict.marked = has_markers(&text);
+                file.id = view.id_of(ObjectType::Blob, &text)?;
+                self.blobs.push(text);
+            }
+            change.path = renamed(&change.path);
+        }
+        self.changes.sort_by(|a, b| a.path.cmp(&b.path));
+        let conflicts = std::mem::take(&mut self.conflicts).into_iter();
+        self.conflicts = conflicts.map(|(path, conflict)| (renamed(&path), conflict)).collect();
+        Ok(())
+    }
 }
 
-/// Whether the two sides touch one path, or one has a file where the other has a directory.
-fn meet(ours: &[Change], theirs: &[Change]) -> bool {
-    let one_way = |a: &[Change], b: &[Change]| {
-        let touched = |path: &RepoPath| change_at(b, path).is_some();
-        a.iter().any(|change| touched(&change.path) || change.path.ancestors().any(|above| touched(&above)))
+/// Reads the output of `git merge-tree -z`: the tree, the index entries in conflict, an empty field,
+/// and then messages. Each message is a count, that many paths, a type and a text.
+fn parse(output: &[u8]) -> Result<(ObjectId, BTreeMap<RepoPath, Conflict>)> {
+    let parsed = || {
+        let mut fields = output.split_str("\0");
+        let tree = fields.next()?.to_str().ok()?.parse().ok()?;
+        let mut conflicts = BTreeMap::<_, Conflict>::new();
+        for entry in fields.by_ref().take_while(|entry| !entry.is_empty()) {
+            let (meta, path) = entry.split_once_str("\t")?;
+            let [mode, object, stage] = meta.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else {
+                return None;
+            };
+            let node =
+                Node { mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?, id: object.parse().ok()? };
+            let sides = &mut conflicts.entry(RepoPath::new(path)).or_default().sides;
+            *sides.get_mut(stage.parse::<usize>().ok()?.checked_sub(1)?)? = Some(node);
+        }
+        // Some conflicts have no index entry, as when a directory was split and a new file has no clear place.
+        let has_entries = !conflicts.is_empty();
+        while let Some(count) = fields.next().and_then(|count| count.to_str().ok()?.parse().ok()) {
+            let paths: Vec<_> = fields.by_ref().take(count).map(RepoPath::new).collect();
+            let (kind, _text) = (fields.next()?, fields.next()?);
+            if !has_entries && kind.starts_with(b"CONFLICT") {
+                conflicts.extend(paths.into_iter().map(|path| (path, Conflict::default())));
+            }
+        }
+        Some((tree, conflicts))
     };
-    one_way(ours, theirs) || one_way(theirs, ours)
+    parsed().ok_or_else(|| {
+        failure(format!("git merge-tree printed {:?}", output[..output.len().min(200)].as_bstr()))
+    })
 }

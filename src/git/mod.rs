@@ -1,4 +1,4 @@
-//! The repository. Libgit2 does objects, refs, diffs and merges; the `git` program does checkouts,
+//! The repository. Libgit2 does objects, refs and diffs; the `git` program does merges, checkouts,
 //! filters, indexes, signing and every move of a ref.
 
 mod binary;
@@ -13,6 +13,7 @@ mod nested;
 mod objects;
 mod pack;
 mod patch;
+mod private;
 mod quarantine;
 mod refs;
 mod strays;
@@ -106,6 +107,14 @@ impl Repo {
         raw.odb()?.add_new_mempack_backend(1000)?;
         // Libgit2 looks for attributes in the index, which is slow to load and may be split or sparse.
         raw.set_index(&mut git2::Index::new_ext(raw.object_format())?)?;
+        Ok(Self::new(raw, self.common_dir.clone(), self.home.clone(), None))
+    }
+
+    /// Another handle on the repository, which also reads the object directory `objects`.
+    fn with_alternate(&self, objects: &Path) -> Result<Self> {
+        let raw = open_git_dir(&self.common_dir)?;
+        let path = objects.to_str().ok_or_else(|| failure(format!("{} is not UTF-8", objects.display())))?;
+        raw.odb()?.add_disk_alternate(path)?;
         Ok(Self::new(raw, self.common_dir.clone(), self.home.clone(), None))
     }
 

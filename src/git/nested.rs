@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use walkdir::WalkDir;
 
-use super::{Checkout, found, open_git_dir};
+use super::{Checkout, found};
 use crate::{
     Result,
     error::At,
-    model::{path::RepoPath, tree::Mode},
+    model::{ids::ObjectId, path::RepoPath},
 };
 
 impl Checkout {
@@ -46,12 +47,20 @@ impl Checkout {
         Ok(git_dirs)
     }
 
+    /// The submodules in its index, with their commits.
+    pub fn submodule_pointers(&self) -> Result<Vec<(RepoPath, ObjectId)>> {
+        let listing = self.git(&["ls-files", "--stage", "-z"]).run()?;
+        let pointer = |entry: &[u8]| {
+            let (meta, path) = entry.strip_prefix(b"160000 ")?.split_once_str("\t")?;
+            Some((RepoPath::new(path), meta.to_str().ok()?.split(' ').next()?.parse().ok()?))
+        };
+        Ok(listing.split_str("\0").filter_map(pointer).collect())
+    }
+
     /// Its submodules that are checked out.
     pub fn submodules(&self) -> Result<Vec<(RepoPath, Checkout)>> {
-        let index = open_git_dir(&self.git_dir)?.index()?;
-        let pointers = index.iter().filter(|entry| Mode::from_bits(entry.mode) == Some(Mode::Submodule));
         let checked_out = |path: RepoPath| Ok(self.nested(&path)?.map(|inner| (path, inner)));
-        pointers.filter_map(|entry| checked_out(RepoPath::new(entry.path)).transpose()).collect()
+        self.submodule_pointers()?.into_iter().filter_map(|(path, _)| checked_out(path).transpose()).collect()
     }
 }
 

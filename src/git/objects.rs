@@ -95,17 +95,17 @@ impl Repo {
         message: &str,
         at: jiff::Timestamp,
     ) -> Result<ObjectId> {
-        let who = format!("work-package <work-package@localhost> {} +0000", at.as_second());
-        let mut seen = BTreeSet::new();
-        let parents: String = parents
-            .iter()
-            .filter(|parent| seen.insert(*parent))
-            .map(|parent| format!("parent {parent}\n"))
-            .collect();
-        self.write(
-            ObjectType::Commit,
-            format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n").as_bytes(),
-        )
+        self.write(ObjectType::Commit, &own_commit(tree, parents, message, at))
+    }
+
+    /// The id that an object with this content has.
+    pub(super) fn id_of(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
+        Ok(id(Oid::hash_object_ext(kind, bytes, self.raw.object_format())?))
+    }
+
+    /// The message of a commit.
+    pub fn message_of(&self, commit: ObjectId) -> Result<String> {
+        Ok(self.raw.find_commit(oid(commit))?.message_bytes().to_str_lossy().into_owned())
     }
 
     /// When a commit was made.
@@ -148,6 +148,23 @@ impl Repo {
             hashed.ok().map(id)
         }
     }
+}
+
+/// The content of a commit in the tool's own name.
+pub(super) fn own_commit(
+    tree: ObjectId,
+    parents: &[ObjectId],
+    message: &str,
+    at: jiff::Timestamp,
+) -> Vec<u8> {
+    let who = format!("work-package <work-package@localhost> {} +0000", at.as_second());
+    let mut seen = BTreeSet::new();
+    let parents: String = parents
+        .iter()
+        .filter(|parent| seen.insert(*parent))
+        .map(|parent| format!("parent {parent}\n"))
+        .collect();
+    format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n").into_bytes()
 }
 
 /// Where a loose object is, in the store at `objects`.

@@ -40,7 +40,7 @@ impl Repo {
 
     pub(super) fn write(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
         if let Some(gathered) = &mut *self.gathered.borrow_mut() {
-            let object = id(git2::Oid::hash_object_ext(kind, bytes, self.raw.object_format())?);
+            let object = self.id_of(kind, bytes)?;
             gathered.insert(object, (kind, Arc::new(bytes.to_vec())));
             return Ok(object);
         }
@@ -107,7 +107,7 @@ impl Repo {
 }
 
 /// The pack's name, the pack, and its index.
-fn encode(objects: &Gathered) -> std::io::Result<(String, Vec<u8>, Vec<u8>)> {
+pub(super) fn encode(objects: &Gathered) -> std::io::Result<(String, Vec<u8>, Vec<u8>)> {
     // A deflater is dearer to make than most objects are to deflate.
     let contents: Vec<_> = objects.values().collect();
     let deflater = || ZlibEncoder::new(Vec::new(), Compression::fast());

@@ -71,8 +71,17 @@ impl Repo {
 
     /// How `new` differs from `old`, sorted by path. Subtrees that are the same are not read.
     pub fn diff(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
+        self.diff_from(Some(old), new)
+    }
+
+    /// All that `tree` holds but its directories, as additions.
+    pub fn files_of(&self, tree: ObjectId) -> Result<Vec<Change>> {
+        self.diff_from(None, tree)
+    }
+
+    fn diff_from(&self, old: Option<ObjectId>, new: ObjectId) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        let mut open = vec![(RepoPath::default(), Some(old), Some(new))];
+        let mut open = vec![(RepoPath::default(), old, Some(new))];
         while let Some((directory, old, new)) = open.pop() {
             if old == new {
                 continue;

@@ -5,7 +5,10 @@ use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::policy::{PolicyKeys, Span};
+use super::{
+    policy::{PolicyKeys, Span},
+    scope::Scope,
+};
 use crate::{Code, Error, Result};
 
 /// Where the configuration stands, relative to the scheduler's checkout.
@@ -22,15 +25,19 @@ pub struct Config {
     pub worktree_root: Option<PathBuf>,
     /// Shell commands that make a new worktree ready. They need `init --trust`.
     pub setup: Vec<String>,
-    /// Shell commands that verify a goal which has none of its own. They need `init --trust`.
+    /// Globs of the files that `setup` depends on, such as a lock file. While they are unchanged, it is not run again.
+    pub setup_inputs: Vec<String>,
+    /// The project's suite: shell commands that must pass on all that lands. They need `init --trust`.
     pub verify: Vec<String>,
     /// How long one setup or verification command may run.
     pub command_timeout: Span,
     /// How many verifications may run at once in the repository.
     pub parallel_verifications: NonZeroUsize,
+    /// Whether verification commands see the tested tree at the path of the scheduler's checkout, where bubblewrap works.
+    pub mount_over_checkout: bool,
     /// How many released worktrees are kept for reuse.
     pub spares: usize,
-    /// Ignored paths that a reused worktree keeps, in gitignore syntax.
+    /// Ignored paths that a reused worktree and the test checkout keep, in gitignore syntax.
     pub keep: Vec<String>,
     /// Ignored files that `clean` deletes without rescuing them, in gitignore syntax.
     pub disposable: Vec<String>,
@@ -46,6 +53,8 @@ impl Default for Config {
             schema: None,
             worktree_root: None,
             setup: Vec::new(),
+            setup_inputs: Vec::new(),
+            mount_over_checkout: true,
             verify: Vec::new(),
             command_timeout: Span(Duration::from_secs(30 * 60)),
             parallel_verifications: NonZeroUsize::MIN,
@@ -64,9 +73,19 @@ impl Config {
         let mut json = serde_json::Deserializer::from_str(text);
         let refuse =
             |cause: String| Error::new(Code::BadConfig, cause, "Correct the file. Every key is optional.");
-        let config =
+        let config: Self =
             serde_path_to_error::deserialize(&mut json).map_err(|error| refuse(error.to_string()))?;
         json.end().map_err(|error| refuse(error.to_string()))?;
+        config.setup_inputs().map_err(|error| refuse(format!("setupInputs: {error}")))?;
         Ok(config)
+    }
+
+    /// The paths that `setupInputs` matches, if it is set. A name with no slash matches at any depth.
+    pub fn setup_inputs(&self) -> Result<Option<Scope>> {
+        let is_bare_name = |glob: &&String| !glob.contains(['/', '!']) && *glob != ".";
+        let anywhere =
+            self.setup_inputs.iter().filter(is_bare_name).map(|name| format!("**/{}", name.trim()));
+        let globs: Vec<_> = self.setup_inputs.iter().cloned().chain(anywhere).collect();
+        if globs.is_empty() { Ok(None) } else { Scope::new(&globs).map(Some) }
     }
 }

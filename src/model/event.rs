@@ -30,6 +30,9 @@ pub struct Spec {
     pub verify: Vec<String>,
     /// The configuration's verification commands when it was created.
     pub default_verify: Vec<String>,
+    /// The commands of the project's suite that `decide --verify` has set aside for it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waived_verify: Vec<String>,
     /// The branch that it lands on. On a detached HEAD there is none.
     pub target: Option<Branch>,
     /// The commit to start from, in place of the target's tip.
@@ -201,6 +204,8 @@ pub enum Event {
     RebaseBegan { rebase: Rebase },
     /// That move is done.
     Rebased,
+    /// `setup` ran again in its worktree, and changed what is forgiven there.
+    SetUp { place: Box<Place> },
     /// A round was frozen.
     Frozen { round: usize, frozen: Box<Frozen>, receipt: Receipt },
     /// The latest round was frozen again, with another receipt.
@@ -234,7 +239,7 @@ pub enum Event {
         millis: u64,
         confined: bool,
     },
-    /// Its work is on `target`, as of `commit`. `tests` ran on the merged tree.
+    /// Its work is on `target`, as of `commit`. `tests` are the commands that ran for the landing.
     Landed { commit: ObjectId, target: Branch, tests: Option<TestRun> },
     /// Its workspace was given up.
     Released { saved_ref: Option<String>, rescued_path: Option<PathBuf> },

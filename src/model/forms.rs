@@ -122,7 +122,8 @@ pub fn verdict_form(goal: &Goal, ignored_paths: &[String]) -> String {
         "# Verdict on round {} of {}\n\n\
          > Keep one word after SPEC (it does what the brief asks, and no more) and one after QUALITY.\n\
          > Confidence is from 0 to 10. Write each finding as `- BLOCKER src/api.rs:41 What is wrong.`,\n\
-         > with BLOCKER, IMPORTANT or MINOR. Quoted text such as this does not count.\n",
+         > with BLOCKER, IMPORTANT or MINOR, and indent any further lines. A pass takes no condition:\n\
+         > what must change is a finding. Quoted text such as this does not count.\n",
         goal.rounds.len() + 1,
         goal.id,
     );

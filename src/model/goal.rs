@@ -16,7 +16,7 @@ use super::{
     journal::{Entry, damaged},
     path::RepoPath,
     policy::Budget,
-    round::{Finding, FindingState, Judged, Round},
+    round::{Finding, FindingState, Judged, Round, TestRun},
     text::counted,
     ui::Proof,
 };
@@ -111,6 +111,8 @@ pub struct Goal {
     pub proof: Option<Proof>,
     /// The commit that landed it, and the branch.
     pub landed: Option<(ObjectId, Branch)>,
+    /// The verifications that passed when it landed.
+    pub landing_tests: Vec<TestRun>,
     /// The refs under which `clean --force` saved its work.
     pub saved_refs: Vec<String>,
     /// The digest of each file of its package.
@@ -145,6 +147,7 @@ impl Goal {
             marked: BTreeSet::new(),
             proof: None,
             landed: None,
+            landing_tests: Vec::new(),
             saved_refs: Vec::new(),
             files: BTreeMap::new(),
         }
@@ -159,10 +162,17 @@ impl Goal {
                 if self.base.is_none() {
                     self.worker = spec.worker.clone();
                 }
-                if let Some(round) = self.rounds.last_mut().filter(|_| spec.verify != self.spec.verify) {
+                let has_other_tests =
+                    spec.verify != self.spec.verify || spec.waived_verify != self.spec.waived_verify;
+                if let Some(round) = self.rounds.last_mut().filter(|_| has_other_tests) {
                     round.outdated_tests = round.tests.len();
                     // With other tests, the same brief need not fail again.
                     self.failed_brief.take_if(|_| !self.exhausted);
+                }
+                if let Some(place) = self.place.as_mut().filter(|_| spec.target != self.spec.target) {
+                    // Both were facts about the old target.
+                    place.had_target = false;
+                    place.upstream = None;
                 }
                 self.spec = *spec;
             }
@@ -199,6 +209,7 @@ impl Goal {
                 self.earlier_bases.extend(self.base.replace(rebase.base.clone()));
                 *done = true;
             }
+            Event::SetUp { place } => self.place = Some(*place),
             Event::Frozen { frozen, receipt, .. } => {
                 self.worker_invocations.extend(receipt.invocation.clone());
                 self.rounds.push(Round {
@@ -249,7 +260,10 @@ impl Goal {
                 self.worker_invocations
                     .extend((role == super::event::AgentRole::Worker).then_some(invocation));
             }
-            Event::Landed { commit, target, .. } => self.landed = Some((commit, target)),
+            Event::Landed { commit, target, tests } => {
+                self.landed = Some((commit, target));
+                self.landing_tests.extend(tests);
+            }
             Event::Released { saved_ref, .. } => {
                 self.place = None;
                 self.saved_refs.extend(saved_ref);
@@ -365,6 +379,14 @@ impl Goal {
         let last_word =
             self.rounds.iter().rev().filter(same).find(|round| round.pardoned || round.has_failed());
         last_word.is_some_and(|round| !round.pardoned)
+    }
+
+    /// The number of the last round that was judged, and the package's copy of the verdict that failed
+    /// it, if one did. The form may have been edited since, but this copy is pinned.
+    pub fn last_failing_verdict(&self) -> Option<(usize, String)> {
+        let round = self.rounds.iter().rfind(|round| !round.verdicts.is_empty())?;
+        let index = round.verdicts.iter().rposition(|judged| !judged.passing)?;
+        Some((round.number, forms::round_file(round.number, &forms::taken_verdict(index + 1))))
     }
 
     /// The findings that nothing has settled.

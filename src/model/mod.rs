@@ -1,6 +1,7 @@
 //! The rules, with no I/O: ids, scopes, events, goal state, gates, verdicts, plans and policy.
 
 pub mod brief;
+mod commands;
 pub mod config;
 pub mod event;
 pub mod forms;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ids::{Confidence, Digest, Invocation, ObjectId},
+    ids::{Confidence, Digest, GoalId, Invocation, ObjectId},
     path::RepoPath,
     text::joined,
     verdict::{Remark, Verdict},
@@ -47,19 +47,44 @@ pub struct Receipt {
 
 /// One run of a goal's verification commands.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct TestRun {
     /// The tree that they ran on.
     pub tree: ObjectId,
-    /// Whether they ran in a pristine checkout.
+    /// Whether they ran with no cache from an earlier verification.
     pub clean: bool,
     /// How each went.
     pub results: Vec<TestResult>,
+    /// After a failure, ignored paths that the goal's workspace has and the test checkout lacked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignored_paths: Vec<String>,
 }
 
 impl TestRun {
     /// Whether every command passed.
     pub fn passed(&self) -> bool {
         !self.results.is_empty() && self.results.iter().all(|result| result.passed)
+    }
+
+    /// Says which commands failed, and names the ignored files that could explain it.
+    pub fn failure(&self) -> String {
+        let failures = joined(self.results.iter().filter(|result| !result.passed), "; ");
+        if self.ignored_paths.is_empty() {
+            return failures;
+        }
+        format!(
+            "{failures}; the workspace has ignored files that the tested tree lacks: {}",
+            self.ignored_paths.join(", ")
+        )
+    }
+
+    /// What to do about those ignored files, as sentences that open a hint. With no such files it is empty.
+    pub fn advice(&self) -> &'static str {
+        if self.ignored_paths.is_empty() {
+            return "";
+        }
+        "If the tests need the ignored files, add source with `git add -f`, and have `setup` in \
+         .agent/work-package.json make the rest. "
     }
 }
 
@@ -69,6 +94,12 @@ impl TestRun {
 pub struct TestResult {
     /// The command.
     pub command: String,
+    /// Whether it is a `setup` command, whose failure kept the verification commands from running.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub setup: bool,
+    /// In a verification of the whole run, the goals whose command it is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub goals: Vec<GoalId>,
     /// Whether it exited 0 in time and left the tree as it was.
     pub passed: bool,
     /// Its exit status, unless a signal ended it.
@@ -88,7 +119,7 @@ pub struct TestResult {
 
 impl fmt::Display for TestResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` ", self.command)?;
+        write!(f, "{}`{}` ", if self.setup { "the setup command " } else { "" }, self.command)?;
         match self.exit_code {
             _ if self.passed => f.write_str("passed"),
             _ if self.timed_out => f.write_str("timed out"),

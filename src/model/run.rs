@@ -1,11 +1,19 @@
-//! What belongs to a run and to none of its goals: UI contracts and the user's acceptance.
+//! What belongs to a run and to none of its goals: its target, its UI contracts, the user's
+//! acceptance, and the verification of its combined work.
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{goal::Status, ids::GoalId, ledger::Ledger, text::some_of, ui::Contract};
+use super::{
+    goal::Status,
+    ids::{Branch, GoalId},
+    ledger::Ledger,
+    round::TestRun,
+    text::some_of,
+    ui::Contract,
+};
 
 /// When an acceptance item is to be dealt with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -47,6 +55,10 @@ pub enum RunEvent {
     Contract { name: String, state: Contract },
     /// An acceptance item was added or changed.
     Uat { item: UatItem, reason: Option<String> },
+    /// From now on its goals land on this branch.
+    Targeted { target: Branch },
+    /// The verification commands ran on the combined work of the goals that land on `target`.
+    Tested { run: TestRun, target: Option<Branch> },
     /// Someone said something.
     Commented { text: String },
 }
@@ -54,10 +66,15 @@ pub enum RunEvent {
 /// The fold of a run's events.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct RunState {
+    /// The branch that `--onto` has set for the whole run.
+    pub target: Option<Branch>,
     /// Its UI contracts.
     pub contracts: BTreeMap<String, Contract>,
     /// Its acceptance items.
     pub uat: Vec<UatItem>,
+    /// The verifications of the whole run, oldest first.
+    #[serde(skip)]
+    pub tests: Vec<TestRun>,
 }
 
 impl RunState {
@@ -69,11 +86,14 @@ impl RunState {
                 Some(known) => *known = item,
                 None => self.uat.push(item),
             },
+            RunEvent::Targeted { target } => self.target = Some(target),
+            RunEvent::Tested { run, .. } => self.tests.push(run),
             RunEvent::Commented { .. } => {}
         }
     }
 
-    /// Why the run is not complete. With no reasons, it is. `has_landed` knows of work that was merged by hand.
+    /// What keeps the run from being complete, apart from the verification of its combined work.
+    /// `has_landed` knows of work that was merged by hand.
     pub fn incomplete(&self, ledger: &Ledger, has_landed: impl Fn(&GoalId) -> bool) -> Vec<String> {
         let open = ledger.goals.iter().filter(|(_, goal)| !goal.status.is_finished());
         let open: Vec<_> = open.map(|(id, goal)| format!("{id} is {}", goal.status)).collect();

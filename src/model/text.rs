@@ -21,7 +21,8 @@ pub fn decode_lossy(bytes: &[u8]) -> String {
     with_line_feeds(&encoding_rs::UTF_8.decode(bytes).0)
 }
 
-fn with_line_feeds(text: &str) -> String {
+/// `text` with each line ending as LF.
+pub fn with_line_feeds(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -21,7 +21,7 @@ use crate::{
         limits, text,
     },
     store::{Author, Store},
-    workspace::{Launcher, Owner, Shell, Site},
+    workspace::{Owner, Shell, Site, sandbox::Sandbox},
 };
 
 /// Which goal a request is about, and who makes it.
@@ -60,7 +60,7 @@ pub struct Options {
     /// Where narration goes.
     pub progress: Arc<dyn Progress>,
     /// What confines verification commands, if anything does.
-    pub launcher: Option<Launcher>,
+    pub sandbox: Option<Sandbox>,
 }
 
 impl Default for Options {
@@ -71,7 +71,7 @@ impl Default for Options {
             confined: false,
             clock: Timestamp::now,
             progress: Arc::new(Silent),
-            launcher: None,
+            sandbox: None,
         }
     }
 }
@@ -206,7 +206,7 @@ impl Context {
     }
 
     /// Refuses commands from the configuration that `init --trust` has not approved.
-    pub(crate) fn require_trusted(&self, commands: &[String]) -> Result<()> {
+    pub(crate) fn require_trusted<'a>(&self, commands: impl IntoIterator<Item = &'a String>) -> Result<()> {
         for command in commands {
             if !self.store().local().is_trusted(command)? {
                 let hint =
@@ -221,22 +221,17 @@ impl Context {
         Ok(())
     }
 
-    /// A goal's verification commands: its own, or else the configuration's. Taking those out of
-    /// the configuration does not free a goal that was created under them.
+    /// The commands that `verify` runs for a goal.
     pub(crate) fn verification_of(&self, goal: &Goal) -> Result<Vec<String>> {
-        if !goal.spec.verify.is_empty() || goal.spec.report_only {
-            return Ok(goal.spec.verify.clone());
-        }
-        Ok(Some(&self.config()?.verify)
-            .filter(|commands| !commands.is_empty())
-            .unwrap_or(&goal.spec.default_verify)
-            .clone())
+        Ok(goal.verification(&self.config()?.verify))
     }
 
-    pub(crate) fn shell(&self, goal: &Goal, launcher: Option<Launcher>) -> Result<Shell> {
-        let environment =
-            vec![("WORK_PACKAGE_RUN", goal.run.to_string()), ("WORK_PACKAGE_GOAL", goal.id.to_string())];
-        Ok(Shell { limit: self.config()?.command_timeout.0, environment, launcher })
+    /// How setup and verification commands are run. For a whole run's, the goal is empty.
+    pub(crate) fn shell(&self, run: &RunId, goal: Option<&GoalId>) -> Result<Shell> {
+        let variables =
+            [("WORK_PACKAGE_RUN", run.as_str()), ("WORK_PACKAGE_GOAL", goal.map_or("", GoalId::as_str))];
+        let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+        Ok(Shell { limit: self.config()?.command_timeout.0, variables })
     }
 }
 

@@ -10,6 +10,7 @@ use super::{
     held::Held,
     input::{case_twin, find_twin},
     start::Started,
+    target,
 };
 use crate::{
     Code, Error, Result,
@@ -19,7 +20,7 @@ use crate::{
         forms,
         gates::{Attempt, Step},
         goal::Status,
-        ids::{Actor, Branch, Digest, GoalId},
+        ids::{Actor, Branch, Digest, GoalId, RunId},
         plan::{self, Packet, Prose, Resolved},
         policy::PolicyKeys,
         scope::Scope,
@@ -43,7 +44,7 @@ pub struct Create {
     /// The commit to start from [default: the target's tip]
     #[arg(long, value_name = "REV")]
     pub base: Option<String>,
-    /// The branch to land on [default: the one checked out]
+    /// The branch to land on [default: the run's target, or else the branch checked out]
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<Branch>,
     /// A goal that must be verified first; may be repeated
@@ -77,8 +78,9 @@ impl Operation for Create {
         let (author, store) = (context.author(&self.who)?, context.store());
         let (run_id, id) = context.goal_id(&self.who)?;
         let run = store.find(&run_id)?;
-        let goal = self
-            .resolve(context, &id, |other| *other != id && run.as_ref().is_some_and(|run| run.has(other)))?;
+        let goal = self.resolve(context, &run_id, &id, |other| {
+            *other != id && run.as_ref().is_some_and(|run| run.has(other))
+        })?;
         context.check_run_case(&run_id)?;
         if let Some(twin) = find_twin(&id, run.iter().flat_map(|run| run.goals())) {
             return Err(case_twin(id.as_str(), twin.as_str()));
@@ -124,8 +126,16 @@ impl Operation for Create {
 }
 
 impl Create {
-    fn resolve(&self, context: &Context, id: &GoalId, exists: impl Fn(&GoalId) -> bool) -> Result<Resolved> {
-        let mut defaults = context.spec_defaults(self.onto.clone(), &PolicyKeys::default())?;
+    fn resolve(
+        &self,
+        context: &Context,
+        run: &RunId,
+        id: &GoalId,
+        exists: impl Fn(&GoalId) -> bool,
+    ) -> Result<Resolved> {
+        self.onto.iter().try_for_each(|branch| context.check_target(branch))?;
+        let onto = self.onto.clone().or(target::of_run(context, run)?);
+        let mut defaults = context.spec_defaults(onto, &PolicyKeys::default())?;
         defaults.base = self.base.as_deref().map(|revision| context.repo.resolve(revision)).transpose()?;
         defaults.in_place = self.in_place;
         let brief = context.read_brief(&self.brief)?;

@@ -28,7 +28,7 @@ pub struct Decide {
     /// Accept the latest round whatever its verdict. Its verification must still pass
     #[arg(long)]
     pub accept: bool,
-    /// A verification command, in place of all that the goal had; may be repeated
+    /// A verification command, in place of the goal's own and of any that fail in the suite; may be repeated
     #[arg(long, value_name = "CMD")]
     pub verify: Vec<String>,
     /// Why
@@ -119,13 +119,29 @@ impl Held<'_> {
         if verify.iter().any(|command| command.trim().is_empty()) {
             return Err(Error::usage("a verification command is empty", "Give --verify a command to run."));
         }
-        self.pass(Step::Amend, Attempt::default())?;
-        if verify == self.goal().spec.verify {
+        self.pass(Step::ReplaceTests, Attempt::default())?;
+        let goal = self.goal();
+        // The suite stays in force, except for a command of it that is failing and that this decision does not repeat.
+        let run_tests = self.context.store().open(&goal.run)?.state()?.tests;
+        let is_failing = |command: &String| {
+            let for_goal = goal.results().map(|(_, result)| result).rfind(|result| result.is_of(command));
+            let for_run = run_tests.iter().flat_map(|run| &run.results).rfind(|result| result.is_of(command));
+            for_goal.into_iter().chain(for_run).any(|result| !result.passed)
+        };
+        let mut waived = goal.suite(&self.context.config()?.verify);
+        waived.retain(|command| is_failing(command) && !verify.contains(command));
+        if verify == goal.spec.verify && waived.is_empty() {
             return Ok(());
         }
-        let reason = format!("verified by `{}` from now on: {reason}", verify.join("`, `"));
+        let instead = if waived.is_empty() {
+            String::new()
+        } else {
+            format!(", and not by the suite's `{}`", waived.join("`, `"))
+        };
+        let waived_verify = [goal.spec.waived_verify.clone(), waived].concat();
+        let reason = format!("verified by `{}` from now on{instead}: {reason}", verify.join("`, `"));
         self.record(Event::Respecified {
-            spec: Box::new(Spec { verify, ..self.goal().spec.clone() }),
+            spec: Box::new(Spec { verify, waived_verify, ..self.goal().spec.clone() }),
             reason,
         })
     }

@@ -106,11 +106,11 @@ impl<'a> Message<'a> {
         }
         self.say("Others work beside you. Leave their files, worktrees and branches alone, and do not merge or push.");
         self.name_setbacks()?;
-        let verification = context.verification_of(goal)?;
+        let verification = goal.landing_verification(&context.config()?.verify);
         if !verification.is_empty() {
             let commands =
                 joined(verification.iter().map(|command| format!("`{}`", one_line(command))), ", ");
-            self.say(format!("The work will be verified with: {commands}"));
+            self.say(format!("The work will be verified in another checkout, which lacks the files that git ignores, with: {commands}"));
         }
         self.say("If you cannot go on, put the line `Status: blocked` in the report, and say why.");
         self.ask_for("report, with the evidence for it (commands and their output)", forms::REPORT)
@@ -128,15 +128,13 @@ impl<'a> Message<'a> {
             };
             self.say(format!("Fix the open findings, all in one pass: {}. {source}.", some_of(&ids)));
             if self.request.inline {
-                self.enclose("Open findings", &joined(&open, "\n"));
+                let in_full =
+                    open.iter().map(|finding| format!("{} {}", finding.id, finding.remark.in_full()));
+                self.enclose("Open findings", &joined(in_full, "\n"));
             }
         }
-        if let Some(round) = goal.rounds.iter().rfind(|round| !round.verdicts.is_empty())
-            && let Some(index) = round.verdicts.iter().rposition(|judged| !judged.passing)
-        {
-            // The form may have been edited since, or never filled in. This copy is pinned.
-            let taken = forms::round_file(round.number, &forms::taken_verdict(index + 1));
-            self.cite(&format!("Verdict that failed round {}", round.number), &taken)?;
+        if let Some((round, name)) = goal.last_failing_verdict() {
+            self.cite(&format!("Verdict that failed round {round}"), &name)?;
         }
         if let Some(failure) = goal.current_round().and_then(failed_test) {
             self.cite(

@@ -1,6 +1,6 @@
 //! A goal that a command is changing.
 
-use super::{Context, Who, lineage::Landings};
+use super::{Context, Who, landings::Landings};
 use crate::{
     Result,
     disk::Lock,

@@ -63,9 +63,7 @@ impl Context {
             None => self.repo.head()?,
         };
         let onto_tip = onto.as_ref().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
-        if let (Some(branch), None) = (&onto, onto_tip) {
-            self.check_new_target(branch, head.commit)?;
-        }
+
         let commit = head.commit.or(onto_tip).ok_or_else(|| {
             Error::new(
                 Code::NoCommit,
@@ -96,7 +94,11 @@ impl Context {
     }
 
     /// Refuses a target that git cannot make, and warns if it may be meant as the remote's.
-    fn check_new_target(&self, branch: &Branch, head: Option<ObjectId>) -> Result<()> {
+    pub(crate) fn check_target(&self, branch: &Branch) -> Result<()> {
+        if self.repo.tip(branch)?.is_some() {
+            return Ok(());
+        }
+        let head = self.repo.head()?.commit;
         if let Some(other) = self.repo.branch_above(branch)?.or(self.repo.branch_below(branch)?) {
             let cause = format!("the branch {other} exists, so {branch} cannot be made");
             return Err(Error::usage(cause, "Name another with --onto."));

@@ -11,6 +11,7 @@ use crate::{
         ids::{GoalId, RunId},
         journal::{Entry, damaged},
         run::RunEvent,
+        verdict::Severity,
     },
     store::Depth,
 };
@@ -51,6 +52,12 @@ pub enum Moment {
         /// Its journal's entry.
         #[serde(flatten)]
         entry: Entry<Event>,
+        /// For a verdict, whether the round passed.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        passed: Option<bool>,
+        /// The severities that fail the goal's rounds.
+        #[serde(skip)]
+        blocking: Vec<Severity>,
     },
     /// It happened to the run.
     Run(Entry<RunEvent>),
@@ -69,8 +76,14 @@ impl Operation for Log {
         }
         for id in only.clone().map_or_else(|| run.goals().collect(), |goal| vec![goal]) {
             let (package, damage) = run.inspect(&id, if self.check { Depth::All } else { Depth::Current })?;
-            events
-                .extend(package.entries.into_iter().map(|entry| Moment::Goal { goal_id: id.clone(), entry }));
+            let blocking = package.goal.spec.policy.blocking;
+            for entry in package.entries {
+                let passed = match &entry.event {
+                    Event::Judged { verdict, .. } => Some(verdict.passes(&blocking)),
+                    _ => None,
+                };
+                events.push(Moment::Goal { goal_id: id.clone(), entry, passed, blocking: blocking.clone() });
+            }
             faults.extend(damage);
         }
         // The timeline comes from the seal, so one damaged goal need not hide a whole run's.

@@ -36,14 +36,18 @@ pub mod verify;
 mod context;
 mod held;
 mod input;
-mod lineage;
+mod landings;
 mod observe;
 mod saving;
 mod several;
+mod stacking;
+mod target;
+mod testing;
+mod whole_run;
 
 pub use self::context::{Context, Options, Who};
 use crate::Result;
-pub use crate::{git::FilePatch, workspace::Launcher};
+pub use crate::{git::FilePatch, workspace::sandbox::Sandbox};
 
 /// Something that can be asked of a repository.
 pub trait Operation {

@@ -10,6 +10,7 @@ use super::{Context, Operation, Who};
 use crate::{
     Error, Result, disk,
     model::{ids::ObjectId, policy::PolicyKeys},
+    verification,
 };
 
 /// Show the spare worktrees with their disk use, make some, or remove them
@@ -31,7 +32,7 @@ pub enum PoolAction {
         #[arg(value_name = "N")]
         count: usize,
     },
-    /// Remove every spare
+    /// Remove every spare, and the test checkouts
     Drain,
 }
 
@@ -79,7 +80,7 @@ impl Operation for Pool {
                     .created_at_commit
                     .expect("the defaults name a commit");
                 for _ in site.spares()?.len()..count {
-                    site.borrow(head, true, count, |_| Ok(()))?;
+                    site.add_spare(head, count)?;
                 }
                 if site.spares()?.len() < count {
                     context
@@ -91,6 +92,13 @@ impl Operation for Pool {
                 context.progress().phase("Deleting");
                 site.sweep()?;
                 site.spares()?.iter().try_for_each(|spare| site.discard(spare))?;
+                for (slot, dir) in verification::test_directories(&site)? {
+                    // One that a verification is using stays.
+                    if let Some(_slot) = site.local.try_lock_verification(slot)? {
+                        disk::remove_tree(&dir)?;
+                    }
+                }
+                site.prune()?;
             }
         }
         // A spare that another command takes while it is measured is no longer one.

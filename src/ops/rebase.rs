@@ -3,12 +3,14 @@
 //! The move is worked out in memory, saved under a ref and put on the record before any file
 //! changes, so that a retry can finish it.
 
+use std::collections::HashSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who, held::Held};
 use crate::{
-    Result,
+    Code, Error, Result,
     disk::Batch,
     git::{Checkout, RefEdit, Repo},
     model::{
@@ -20,7 +22,7 @@ use crate::{
         text::some_of,
         tree::{Change, Node},
     },
-    workspace::{Carry, Keep, Stance},
+    workspace::{Carry, Keep, Stance, setup_key},
 };
 
 /// Carry a goal's work, committed or not, onto the target's tip
@@ -50,6 +52,8 @@ pub struct Rebased {
     pub conflicts: Vec<RepoPath>,
     /// Keeps the work as it was, and the worker's commits.
     pub saved_ref: Option<String>,
+    /// Why `setup` could not run again on the new base.
+    pub setup_error: Option<Error>,
 }
 
 impl Operation for Rebase {
@@ -59,8 +63,14 @@ impl Operation for Rebase {
         let mut held = context.hold(&self.who)?;
         let was_interrupted = matches!(held.goal().rebase, Some((_, false)));
         let saved_ref = if was_interrupted { None } else { held.begin_rebase(self.base.as_deref())? };
+        let mut setup_error = None;
         if let Some((rebase, false)) = held.goal().rebase.clone() {
             held.finish_rebase(&rebase)?;
+            // The rebase is done, and the worker may be the only one who can make `setup` work again.
+            setup_error = held.set_up_again(&rebase).err();
+        }
+        if let Some(error) = &setup_error {
+            context.progress().warn(&format!("the worktree's dependencies may be out of date: {error}"));
         }
         let goal = held.goal();
         let conflicts: Vec<_> = goal.conflicts().cloned().collect();
@@ -69,7 +79,14 @@ impl Operation for Rebase {
             context.progress().warn(&warning);
         }
         let base_commit = pinned(goal).commit;
-        Ok(Rebased { goal_id: goal.id.clone(), status: goal.status, base_commit, conflicts, saved_ref })
+        Ok(Rebased {
+            goal_id: goal.id.clone(),
+            status: goal.status,
+            base_commit,
+            conflicts,
+            saved_ref,
+            setup_error,
+        })
     }
 }
 
@@ -168,6 +185,46 @@ impl Held<'_> {
             }
         }
         self.commit(Event::Rebased)
+    }
+
+    /// Runs `setup` on the new base, unless its inputs are as they were. What it changes is forgiven.
+    fn set_up_again(&mut self, rebase: &event::Rebase) -> Result<()> {
+        let (context, goal, config) = (self.context, self.goal(), self.context.config()?);
+        let key = |commit| setup_key(&context.repo, config, context.repo.tree_of(commit)?);
+        if config.setup.is_empty()
+            || matches!((key(rebase.from)?, key(rebase.to)?), (Some(old), Some(new)) if old == new)
+        {
+            return Ok(());
+        }
+        context.require_trusted(&config.setup)?;
+        // A package manager might settle the conflict in its own way.
+        let inputs = config.setup_inputs()?;
+        if let Some(path) =
+            rebase.conflicts.keys().find(|path| inputs.as_ref().is_some_and(|inputs| inputs.contains(path)))
+        {
+            let cause = format!("setup was not run, because {path} is in conflict");
+            return Err(Error::new(
+                Code::Conflict,
+                cause,
+                "Resolve it, then run the setup commands in the worktree.",
+            ));
+        }
+        let before = context.observe(goal, Keep::Stamps, false)?;
+        let edited = before.scan.seen.edits(&before.forgiven).map(|change| &change.path);
+        let nested = before.scan.seen.foreign.keys().filter(|path| !before.forgiven.contains_key(path));
+        let work: HashSet<_> = edited.chain(nested).chain(&before.left_behind).collect();
+        let mut workspace = context.workspace(goal)?;
+        let shell = context.shell(&goal.run, Some(&goal.id))?;
+        let ran =
+            workspace.set_up(&config.setup, &shell, context.options.sandbox.as_ref(), context.progress());
+
+        let mut place = goal.place.clone().expect("a goal with a workspace has a place");
+        place.forgiven =
+            workspace.baseline(before.base_tree, &goal.spec.paths, |path| work.contains(path))?;
+        if place.forgiven != before.forgiven {
+            self.commit(Event::SetUp { place: Box::new(place) })?;
+        }
+        ran
     }
 }
 

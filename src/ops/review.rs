@@ -120,6 +120,7 @@ impl Operation for Review {
         let checkout = held.goal().spec.in_place.then(|| observed.workspace.checkout.name());
         let attempt =
             Attempt { invocation: receipt.invocation.clone(), blank_report, checkout, ..Attempt::default() };
+        let waiting_form = held.waiting_form()?;
         let current = held.goal().current_round().cloned();
         match current.filter(|round| observed.equals(&held.package, round).unwrap_or(false)) {
             Some(_) if held.goal().status == Status::Verified => {}
@@ -136,7 +137,9 @@ impl Operation for Review {
                 }
             }
             None => {
-                held.take_failing_verdict()?;
+                if let Some(form) = waiting_form {
+                    held.take_if_failing(form)?;
+                }
                 held.pass(Step::Freeze, attempt)?;
                 let _gathering = context.repo.gather();
                 held.freeze(&observed, report, receipt)?;

@@ -20,7 +20,7 @@ use crate::{
     },
     process::joined,
     store::{Depth, Package},
-    workspace::{Owner, Provisions, Workspace},
+    workspace::{Owner, Workspace, included_files},
 };
 
 /// Claim a waiting goal and make its worktree, or make a missing one again
@@ -136,7 +136,11 @@ impl<'c> Held<'c> {
             None => {
                 let below =
                     goal.spec.after.iter().cloned().chain(context.overlapped(&goal, checkout.as_ref())?);
-                context.stack(&goal, anchor, below.map(|id| (id, None)).collect())?
+                let base = context.stack(&goal, anchor, below.map(|id| (id, None)).collect())?;
+                if let Some(checkout) = &checkout {
+                    context.require_in_checkout(&goal, &base, checkout)?;
+                }
+                base
             }
         };
         context.repo.remember_home()?;
@@ -217,7 +221,20 @@ impl Context {
             .into_iter()
             .chain(tree::paths(&repo.diff(base_tree, repo.tree_of(head)?)?))
             .collect();
-        let forgiven = self.provision(goal, &mut workspace, base_tree, |path| work.contains(path), None)?;
+        let mut is_provisioned = !site.config.setup.is_empty();
+        if let Some(source) = &scheduler {
+            is_provisioned |= !workspace.copy_in(source, &included_files(repo, source)?)?.is_empty();
+        }
+        workspace.set_up(
+            &site.config.setup,
+            &self.shell(&goal.run, Some(&goal.id))?,
+            None,
+            self.progress(),
+        )?;
+        let mut forgiven = Forgiven::new();
+        if is_provisioned {
+            forgiven = workspace.baseline(base_tree, &goal.spec.paths, |path| work.contains(path))?;
+        }
         Ok(self.place(goal, workspace, forgiven))
     }
 
@@ -238,30 +255,6 @@ impl Context {
         // The worker has committed since. Where that conflicts with the round, it is the later word.
         let merge = repo.merge(repo.tree_of(then)?, work, committed)?;
         Ok((head, if merge.conflicts.is_empty() { merge.write(repo, work)? } else { committed }))
-    }
-
-    /// Makes a new checkout of the tree `base` ready, and gives what that dirtied as forgiven.
-    pub(super) fn provision(
-        &self,
-        goal: &Goal,
-        workspace: &mut Workspace,
-        base: ObjectId,
-        is_work: impl Fn(&crate::model::path::RepoPath) -> bool,
-        launcher: Option<super::Launcher>,
-    ) -> Result<Forgiven> {
-        let (source, setup) = (self.scheduler()?, &self.config()?.setup);
-        self.require_trusted(setup)?;
-        let provisions = Provisions {
-            source: source.as_ref(),
-            setup,
-            shell: self.shell(goal, launcher)?,
-            progress: self.progress(),
-        };
-        if workspace.provision(&provisions)? {
-            workspace.baseline(base, &goal.spec.paths, is_work)
-        } else {
-            Ok(Forgiven::new())
-        }
     }
 
     fn place(&self, goal: &Goal, workspace: Workspace, forgiven: Forgiven) -> Place {

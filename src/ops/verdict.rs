@@ -12,12 +12,12 @@ use crate::{
         event::Event,
         forms,
         gates::{Attempt, Step},
-        goal::Status,
+        goal::{Goal, Status},
         ids::{Actor, Confidence, Digest, GoalId, Invocation},
         limits,
-        round::Finding,
+        round::{Finding, Receipt},
         text,
-        verdict::{self, Grade, Verdict},
+        verdict::{GivenFinding, Grade, Remark, Severity, Submission, Verdict, VerdictFile},
     },
 };
 
@@ -25,7 +25,7 @@ use crate::{
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct GiveVerdict {
-    /// Read the verdict from this file
+    /// Read the verdict from this file, which holds JSON or the Markdown form
     #[arg(long, value_name = "FILE")]
     pub file: Option<PathBuf>,
     /// Whether the work does what the brief asks, and no more
@@ -34,9 +34,16 @@ pub struct GiveVerdict {
     /// Whether the work is well made
     #[arg(long, ignore_case = true)]
     pub quality: Option<Grade>,
-    /// With --spec and --quality, a finding such as "BLOCKER src/a.rs:4 It panics."; may be repeated
+    /// With --spec and --quality, a finding such as "BLOCKER src/a.rs:4-9 It panics."; may be repeated
     #[arg(long = "finding", value_name = "TEXT")]
-    pub findings: Vec<String>,
+    pub findings: Vec<GivenFinding>,
+    /// With --spec and --quality, anything else for the worker to read
+    #[arg(long, value_name = "TEXT")]
+    pub notes: Option<String>,
+    /// The name that the verdict bears, whatever it calls its reviewer. `drive` names its own reviewers.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub reviewer: Option<Actor>,
     /// Refuse unless this is the latest round
     #[arg(long, value_name = "N")]
     pub round: Option<usize>,
@@ -70,6 +77,8 @@ pub struct VerdictTaken {
     pub quality: Grade,
     /// Whether the round passes: both do, and no finding blocks.
     pub passed: bool,
+    /// The same in words, with the reasons if it failed.
+    pub outcome: String,
     /// The open findings, of this round and earlier ones.
     pub findings: Vec<Finding>,
     /// How many more rounds may fail, if there is a limit.
@@ -81,39 +90,29 @@ impl Operation for GiveVerdict {
 
     fn run(self, context: &Context) -> Result<VerdictTaken> {
         let mut held = context.hold(&self.who)?;
-        let number = held.goal().rounds.len();
-        if let Some(meant) = self.round.filter(|meant| *meant != number) {
-            return Err(Error::new(
-                Code::StaleReview,
-                format!("the latest round is {number}, not {meant}"),
-                "Review the latest round.",
-            ));
+        require_latest_round(held.goal(), self.round)?;
+        let handed_in = self.handed_in(&mut held)?;
+        // A failing form that nobody handed in must not be buried by this verdict.
+        if let Ok(Some(form)) = held.waiting_form()
+            && form.digest != handed_in.digest
+        {
+            held.take_if_failing(form)?;
         }
-        let (bytes, name) = self.source(&mut held)?;
-        let from_form = self.file.is_none() && self.spec.is_none();
-        if held.filled_form()?.is_some_and(|form| form != bytes) {
-            held.take_failing_verdict()?;
-        }
-        let taken = held.take_verdict(bytes, from_form, self.invocation, self.confidence);
-        taken.map_err(|error| match error.code() {
-            Code::BadVerdict | Code::BadInput => error.about(name.display()),
-            _ => error,
-        })?;
+        held.take_verdict(handed_in, Receipt { invocation: self.invocation, confidence: self.confidence })?;
         held.save()?;
+
         let goal = held.goal();
-        let judged = goal
-            .rounds
-            .last()
-            .and_then(|round| round.verdicts.last())
-            .expect("the round has just been judged");
+        let judged = goal.rounds.last().and_then(|round| round.verdicts.last());
+        let judged = judged.expect("the round has just been judged");
         Ok(VerdictTaken {
             goal_id: goal.id.clone(),
             status: goal.status,
-            round: number,
+            round: goal.rounds.len(),
             reviewer: judged.verdict.reviewer.clone(),
             spec: judged.verdict.spec,
             quality: judged.verdict.quality,
             passed: judged.passing,
+            outcome: judged.verdict.outcome(&goal.spec.policy.blocking),
             findings: goal.open_findings().cloned().collect(),
             rounds_left: goal.rounds_left(),
         })
@@ -121,93 +120,168 @@ impl Operation for GiveVerdict {
 }
 
 impl GiveVerdict {
-    /// The verdict's text, and what to call it in an error.
-    fn source(&self, held: &mut Held) -> Result<(Vec<u8>, PathBuf)> {
-        match (&self.file, self.spec, self.quality, self.findings.is_empty()) {
-            (Some(file), None, None, true) => Ok((held.context.read(file, limits::VERDICT)?, file.clone())),
-            (None, Some(spec), Some(quality), _) => {
-                Ok((verdict::file_of(spec, quality, &self.findings).into_bytes(), "the verdict".into()))
+    fn handed_in(&self, held: &mut Held) -> Result<HandedIn> {
+        let has_details = !self.findings.is_empty() || self.notes.is_some();
+        let mut handed_in = match (&self.file, self.spec, self.quality) {
+            (Some(file), None, None) if !has_details => {
+                let bytes = held.context.read(file, limits::VERDICT)?;
+                HandedIn::read(&bytes, held.goal()).map_err(|error| error.about(file.display()))?
             }
-            (None, None, None, true) => held.require_filled_form(),
-            _ => Err(Error::usage(
-                "a verdict comes from a file, or from both --spec and --quality",
-                "Pass one or the other.",
-            )),
+            (None, Some(spec), Some(quality)) => {
+                let typed = VerdictFile {
+                    schema: None,
+                    round: None,
+                    reviewer: None,
+                    spec,
+                    quality,
+                    confidence: None,
+                    findings: Some(self.findings.clone()),
+                    notes: self.notes.clone(),
+                };
+                let submission = typed.submission()?;
+                limits::VERDICT.check(submission.text.len())?;
+                HandedIn { digest: Digest::of(&submission.text), submission, form: None }
+            }
+            (None, None, None) if !has_details => held.require_filled_form()?,
+            _ => {
+                let cause = "a verdict comes from a file, or from both --spec and --quality";
+                return Err(Error::usage(cause, "Pass one or the other."));
+            }
+        };
+        if self.reviewer.is_some() {
+            handed_in.submission.verdict.reviewer = self.reviewer.clone();
         }
+        Ok(handed_in)
     }
 }
 
-impl Held<'_> {
-    fn require_filled_form(&mut self) -> Result<(Vec<u8>, PathBuf)> {
-        let number = self.goal().rounds.len();
-        let path = self.package.round_path(number, forms::VERDICT);
-        if let Some(bytes) = self.filled_form()? {
-            return Ok((bytes, path));
+/// A verdict that has been read, and is not yet on the record.
+pub(super) struct HandedIn {
+    submission: Submission,
+    /// The digest of what was handed in, by which a repeat is known.
+    digest: Digest,
+    /// The bytes of the round's form, if it came from there.
+    form: Option<Vec<u8>>,
+}
+
+impl HandedIn {
+    /// Reads a verdict file on the latest round of `goal`.
+    pub fn read(bytes: &[u8], goal: &Goal) -> Result<Self> {
+        let text = text::decode(bytes)?;
+        if let Some(title) = forms::title_of_another_verdict(&text, goal) {
+            let latest = format!("round {} of {}", goal.rounds.len(), goal.id);
+            let cause = format!("this is the verdict on {title}, not on {latest}");
+            return Err(Error::new(
+                Code::StaleReview,
+                cause,
+                format!("Review {latest}, and fill in its verdictPath."),
+            ));
         }
-        if number == 0 {
+        let submission = Submission::parse(&text, &goal.spec.policy.blocking)?;
+        require_latest_round(goal, submission.round)?;
+        Ok(Self { submission, digest: Digest::of(bytes), form: None })
+    }
+
+    /// Whether it would fail the round.
+    pub fn fails(&self, goal: &Goal) -> bool {
+        !self.submission.verdict.passes(&goal.spec.policy.blocking)
+    }
+}
+
+fn require_latest_round(goal: &Goal, meant: Option<usize>) -> Result<()> {
+    let latest = goal.rounds.len();
+    let Some(meant) = meant.filter(|meant| *meant != latest) else { return Ok(()) };
+    Err(Error::new(
+        Code::StaleReview,
+        format!("the latest round is {latest}, not {meant}"),
+        "Review the latest round.",
+    ))
+}
+
+impl Held<'_> {
+    fn require_filled_form(&mut self) -> Result<HandedIn> {
+        if let Some(bytes) = self.filled_form()? {
+            return self.read_form(bytes);
+        }
+        if self.goal().rounds.is_empty() {
             // With no round there is no form, and the gates say so.
             self.pass(Step::Judge, Attempt::default())?;
         }
         let hint = "Have the reviewer fill it in, or pass --spec and --quality.";
-        Err(Error::new(Code::VerdictRequired, format!("{} is not filled in", path.display()), hint))
+        Err(Error::new(
+            Code::VerdictRequired,
+            format!("{} is not filled in", self.form_path().display()),
+            hint,
+        ))
     }
 
-    /// The latest round's verdict form, unless it is as it was handed out.
-    pub(super) fn filled_form(&self) -> Result<Option<Vec<u8>>> {
+    fn form_path(&self) -> PathBuf {
+        self.package.round_path(self.goal().rounds.len(), forms::VERDICT)
+    }
+
+    /// The latest round's verdict form, unless it is empty or as it was handed out.
+    fn filled_form(&self) -> Result<Option<Vec<u8>>> {
         let name = forms::round_file(self.goal().rounds.len(), forms::VERDICT);
-        let blank = self.package.entries.iter().find_map(|entry| entry.files.get(&name));
-        Ok(self.package.form(&name, limits::VERDICT)?.filter(|bytes| {
-            !bytes.trim_ascii().is_empty() && blank.is_some_and(|blank| *blank != Digest::of(bytes))
-        }))
+        let Some(blank) = self.package.entries.iter().find_map(|entry| entry.files.get(&name)) else {
+            return Ok(None);
+        };
+        // An editor may have saved the blank form again, with other line endings.
+        let is_filled = |bytes: &Vec<u8>| {
+            let text = text::decode_lossy(bytes);
+            !text.trim().is_empty() && Digest::of(&text) != *blank
+        };
+        Ok(self.package.form(&name, limits::VERDICT)?.filter(is_filled))
     }
 
-    /// Whether the latest round has taken in a verdict with exactly this text.
-    pub(super) fn has_taken(&self, bytes: &[u8]) -> bool {
-        let digest = Digest::of(bytes);
-        self.goal()
+    fn read_form(&self, bytes: Vec<u8>) -> Result<HandedIn> {
+        let read =
+            HandedIn::read(&bytes, self.goal()).map_err(|error| error.about(self.form_path().display()))?;
+        Ok(HandedIn { form: Some(bytes), ..read })
+    }
+
+    /// The verdict in the latest round's form, if that is filled in and nobody has handed it in.
+    /// A form that cannot be read is an error, since it may be meant to fail the round.
+    pub(super) fn waiting_form(&self) -> Result<Option<HandedIn>> {
+        let Some(bytes) = self.filled_form()? else { return Ok(None) };
+        let digest = Some(Digest::of(&bytes));
+        if self
+            .goal()
             .rounds
             .last()
-            .is_some_and(|round| round.verdicts.iter().any(|judged| judged.source.as_ref() == Some(&digest)))
+            .is_some_and(|round| round.verdicts.iter().any(|taken| taken.source == digest))
+        {
+            return Ok(None);
+        }
+        self.read_form(bytes).map(Some).map_err(|error| {
+            let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
+            error.hinting(hint)
+        })
     }
 
-    /// Takes in a failing verdict that was written and never handed in, so that no new round, other
-    /// verdict or landing buries its findings.
-    pub(super) fn take_failing_verdict(&mut self) -> Result<()> {
-        let Some(bytes) = self.filled_form()?.filter(|bytes| !self.has_taken(bytes)) else { return Ok(()) };
-        let parsed = text::decode(&bytes).and_then(|text| Verdict::parse(&text));
-        if parsed.is_ok_and(|verdict| !verdict.passes(&self.goal().spec.policy.blocking))
-            && let Err(refusal) = self.take_verdict(bytes, true, None, None)
+    /// Puts a waiting form on the record if it fails the round, so that no new round or other verdict
+    /// buries its findings. A caller who may not hand it in, such as the worker, gets a warning.
+    pub(super) fn take_if_failing(&mut self, form: HandedIn) -> Result<()> {
+        if form.fails(self.goal())
+            && let Err(refusal) = self.take_verdict(form, Receipt::default())
         {
-            let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
-            self.context
-                .progress()
-                .warn(&format!("the failing verdict in {} is not on the record: {refusal}", path.display()));
+            let path = self.form_path();
+            let warning =
+                format!("the failing verdict in {} is not on the record: {refusal}", path.display());
+            self.context.progress().warn(&warning);
         }
         self.save()
     }
 
     /// Adds a verdict to the latest round, unless it is that round's last word already.
-    pub(super) fn take_verdict(
-        &mut self,
-        bytes: Vec<u8>,
-        from_form: bool,
-        invocation: Option<Invocation>,
-        confidence: Option<Confidence>,
-    ) -> Result<()> {
-        let text = text::decode(&bytes)?;
-        if let Some(title) = forms::title_of_another_verdict(&text, self.goal()) {
-            let latest = format!("round {} of {}", self.goal().rounds.len(), self.goal().id);
-            return Err(Error::new(
-                Code::StaleReview,
-                format!("this is the verdict on {title}, not on {latest}"),
-                format!("Review {latest}, and fill in its verdictPath."),
-            ));
-        }
-        let mut verdict = Verdict::parse(&text)?;
+    pub(super) fn take_verdict(&mut self, handed_in: HandedIn, receipt: Receipt) -> Result<()> {
+        let HandedIn { submission, digest, form } = handed_in;
+        let Receipt { invocation, confidence } = receipt;
+        let (goal, source) = (self.goal(), Some(digest));
+        let mut verdict = submission.verdict.redacted();
         verdict.confidence = verdict.confidence.or(confidence);
         let signed = verdict.reviewer.is_some();
         verdict.reviewer = verdict.reviewer.or(self.author.actor.clone());
-        let (goal, source) = (self.goal(), Some(Digest::of(&bytes)));
+
         let (number, given) =
             goal.rounds.last().map_or((0, &[][..]), |round| (round.number, &round.verdicts));
         let same_reviewer =
@@ -221,19 +295,30 @@ impl Held<'_> {
         if repeats {
             return Ok(());
         }
-        let mut names = vec![forms::round_file(number, &forms::taken_verdict(given.len() + 1))];
-        names.extend(from_form.then(|| forms::round_file(number, forms::VERDICT)));
-        let passing = verdict.passes(&goal.spec.policy.blocking);
-        self.pass(
-            Step::Judge,
-            Attempt {
-                named: verdict.reviewer.clone(),
-                invocation: invocation.clone(),
-                passing,
-                ..Attempt::default()
-            },
-        )?;
-        self.package.attach(&names.iter().map(String::as_str).collect::<Vec<_>>(), bytes);
+        let copy = forms::round_file(number, &forms::taken_verdict(given.len() + 1));
+        if verdict.fails_an_axis() && verdict.findings.is_empty() && submission.has_notes {
+            let text = format!(
+                "The review failed the work and marks no finding. Read all of it, in the package's {copy}."
+            );
+            verdict.findings.push(Remark {
+                severity: Severity::Important,
+                path: None,
+                line: None,
+                end_line: None,
+                text,
+            });
+        }
+        let attempt = Attempt {
+            named: verdict.reviewer.clone(),
+            invocation: invocation.clone(),
+            passing: verdict.passes(&goal.spec.policy.blocking),
+            ..Attempt::default()
+        };
+        self.pass(Step::Judge, attempt)?;
+        self.package.attach(&[&copy], submission.text);
+        if let Some(bytes) = form {
+            self.package.attach(&[&forms::round_file(number, forms::VERDICT)], bytes);
+        }
         self.record(Event::Judged { verdict, invocation, source })
     }
 }

@@ -1,40 +1,36 @@
-//! `verify`: runs a goal's verification commands on its frozen tree.
+//! `verify`: runs a goal's verification commands on its frozen tree, or a whole run's on its combined work.
 
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held};
+use super::{
+    Context, Operation, Who,
+    held::Held,
+    whole_run::{self, Repeat},
+};
 use crate::{
     Code, Error, Result,
-    git::Checkout,
     model::{
         event::Event,
-        forms,
         gates::{Attempt, Step},
-        guard::Forgiven,
-        ids::{GoalId, ObjectId},
-        path::RepoPath,
+        goal::Status,
+        ids::{GoalId, ObjectId, RunId},
         round::{TestResult, TestRun},
-        scope::Scope,
-        secret,
         text::joined,
     },
-    workspace::{Keep, Look, Workspace},
+    workspace::Keep,
 };
 
-/// A command may write thousands of files, and its result is on the record for good.
-const FILES_NAMED: usize = 5;
-
-/// Run the goal's verification commands, and keep the result
+/// Run a goal's verification commands on its frozen tree, or without --goal the whole run's on its combined work
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Verify {
-    /// Run them in a pristine checkout of the frozen tree
+    /// First drop the caches and the output of setup that earlier verifications left
     #[arg(long)]
     pub clean: bool,
-    /// The goal.
+    /// The run, and the goal if it is one.
     #[command(flatten)]
     #[serde(flatten)]
     pub who: Who,
@@ -44,14 +40,22 @@ pub struct Verify {
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Verified {
-    /// The goal.
-    pub goal_id: GoalId,
+    /// The goal, unless the whole run was verified.
+    pub goal_id: Option<GoalId>,
     /// Whether all passed.
     pub passed: bool,
     /// The tree that they ran on.
     pub tree: ObjectId,
     /// Each that ran.
     pub results: Vec<Logged>,
+    /// The goals whose commands failed.
+    pub failed_goals: Vec<GoalId>,
+}
+
+impl Verified {
+    pub(super) fn empty(goal_id: Option<GoalId>, tree: ObjectId) -> Self {
+        Self { goal_id, passed: true, tree, results: Vec::new(), failed_goals: Vec::new() }
+    }
 }
 
 /// One command's result.
@@ -69,16 +73,29 @@ impl Operation for Verify {
     type Outcome = Verified;
 
     fn run(self, context: &Context) -> Result<Verified> {
-        let mut held = context.hold(&self.who)?;
-        let mut attempt = Attempt { commands: context.verification_of(held.goal())?, ..Attempt::default() };
-        if !self.clean {
-            attempt.edited = held.is_edited()?;
+        let run = context.run_id(&self.who)?;
+        if context.optional_goal(&self.who, &run).is_none() && context.in_place_goal(Some(&run))?.is_none() {
+            return self.whole_run(context, &run);
         }
-        held.pass(Step::Test, attempt)?;
-        let frozen = held.goal().rounds.last().expect("the gates want a round").frozen.clone();
-        let run = if self.clean { held.test_pristine(frozen.commit)? } else { held.test_workspace()? };
-        held.commit(Event::Tested { run: run.clone() })?;
-        held.require_passed(run)
+        let mut held = context.hold(&self.who)?;
+        let commands = context.verification_of(held.goal())?;
+        let edited = !self.clean && held.goal().place.is_some() && held.is_edited()?;
+        held.pass(Step::Test, Attempt { commands: commands.clone(), edited, ..Attempt::default() })?;
+        held.verify_round(commands, self.clean)
+    }
+}
+
+impl Verify {
+    fn whole_run(&self, context: &Context, run: &RunId) -> Result<Verified> {
+        let author = context.author(&self.who)?;
+        if !context.store().open(run)?.ledger()?.goals.values().any(|goal| goal.status == Status::Verified) {
+            let hint = "Pass --goal ID to test one goal's frozen round.";
+            return Err(Error::new(Code::NotVerified, format!("no goal of run {run} is verified"), hint));
+        }
+        whole_run::verify(context, &author, run, Repeat::All { clean: self.clean })?.ok_or_else(|| {
+            let cause = format!("the verified goals of run {run} have no verification commands");
+            Error::new(Code::VerificationRequired, cause, "Set `verify` in .agent/work-package.json.")
+        })
     }
 }
 
@@ -89,108 +106,34 @@ impl Held<'_> {
         Ok(!self.context.guard(self.goal(), Keep::Stamps, false)?.equals(&self.package, round)?)
     }
 
-    /// Runs the commands in the goal's workspace, which equals the latest round.
-    pub(super) fn test_workspace(&mut self) -> Result<TestRun> {
-        let checkout = self.context.workspace(self.goal())?.checkout;
-        let frozen = self.goal().rounds.last().expect("the gates want a round").frozen.clone();
-        let changed = |held: &Held| match held.is_edited() {
-            Ok(false) => Ok(None),
-            Err(error) if error.code().exit() < 3 => Err(error),
-            // The guard passed before the command, so what it refuses now is the command's doing.
-            _ => Ok(Some(held.context.late_edits(held.goal(), &frozen).unwrap_or_default())),
-        };
-        Ok(TestRun { tree: frozen.tree, clean: false, results: self.run_commands(&checkout, changed)? })
-    }
-
-    /// Runs the commands in a checkout of `commit` that has had nothing but its provisions.
-    pub(super) fn test_pristine(&mut self, commit: ObjectId) -> Result<TestRun> {
-        let (context, goal) = (self.context, self.goal().clone());
-        let (tree, site) = (context.repo.tree_of(commit)?, context.site()?);
-        self.trusted_commands()?;
-        let results = site.borrow(commit, false, site.config.spares, |workspace| {
-            let forgiven =
-                context.provision(&goal, workspace, tree, |_| false, context.options.launcher.clone())?;
-            self.run_commands(&workspace.checkout, |_| changes_in(workspace, tree, &forgiven))
-        })?;
-        Ok(TestRun { tree, clean: true, results })
-    }
-
-    fn trusted_commands(&self) -> Result<Vec<String>> {
-        let commands = self.context.verification_of(self.goal())?;
-        if self.goal().spec.verify.is_empty() {
-            self.context.require_trusted(&commands)?;
-        }
-        Ok(commands)
-    }
-
-    /// `changed` gives the files that differ after a command, if the tree does.
-    fn run_commands(
-        &mut self,
-        checkout: &Checkout,
-        changed: impl Fn(&Held) -> Result<Option<Vec<RepoPath>>>,
-    ) -> Result<Vec<TestResult>> {
-        let (context, commands) = (self.context, self.trusted_commands()?);
-        let shell = context.shell(self.goal(), context.options.launcher.clone())?;
-        let round = self.goal().rounds.len();
-        let stem = forms::round_file(round, "verify-");
-        let earlier = self.goal().files.keys().filter(|name| name.starts_with(&stem)).count();
-        context.progress().phase("Waiting for another verification");
-        let _turn = context.store().local().lock_verification(context.config()?.parallel_verifications)?;
-        let mut results: Vec<TestResult> = Vec::new();
-        for command in commands {
-            context.progress().phase(&format!("Verifying: {command}"));
-            let ran = shell.run(checkout, &command)?;
-            let (changes, log) = (changed(self)?, format!("{stem}{}.log", earlier + results.len() + 1));
-            let changed_tree = changes.is_some();
-            self.package.attach(&[&log], ran.log);
-            results.push(TestResult {
-                command: secret::redact(&command),
-                passed: !changed_tree && ran.status.is_some_and(|status| status.success()),
-                exit_code: ran.status.and_then(|status| status.code()),
-                timed_out: ran.status.is_none(),
-                changed_tree,
-                changed_paths: changes.into_iter().flatten().take(FILES_NAMED).collect(),
-                duration_ms: ran.elapsed.as_millis() as u64,
-                log,
-            });
-            // What ran after that would not be a test of the frozen tree.
-            if changed_tree {
-                break;
-            }
-        }
-        Ok(results)
+    /// Runs `commands` on the latest round, seals the result, and refuses if one failed.
+    pub(super) fn verify_round(&mut self, commands: Vec<String>, clean: bool) -> Result<Verified> {
+        let commit = self.goal().rounds.last().expect("the gates want a round").frozen.commit;
+        let run = self.test(commit, commands, clean)?;
+        self.commit(Event::Tested { run: run.clone() })?;
+        self.require_passed(run)
     }
 
     /// The outcome of a run, or the refusal if it failed.
     pub(super) fn require_passed(&self, run: TestRun) -> Result<Verified> {
-        let (passed, TestRun { tree, results, .. }) = (run.passed(), run);
-        let results: Vec<_> = results
-            .into_iter()
-            .map(|result| Logged { log_path: self.package.path(&result.log), result })
-            .collect();
-        let failed: Vec<_> = results.iter().filter(|logged| !logged.result.passed).cloned().collect();
-        let outcome = Verified { goal_id: self.goal().id.clone(), passed, tree, results };
-        if passed {
+        let goal = self.goal();
+        let logged =
+            |result: &TestResult| Logged { log_path: self.package.path(&result.log), result: result.clone() };
+        let mut outcome = Verified::empty(Some(goal.id.clone()), run.tree);
+        outcome.results = run.results.iter().map(logged).collect();
+        if run.passed() {
             return Ok(outcome);
         }
-        let logs = joined(failed.iter().map(|logged| logged.log_path.display()), " and ");
+        outcome.passed = false;
+        outcome.failed_goals.push(goal.id.clone());
+        let failed = outcome.results.iter().filter(|logged| !logged.result.passed);
         let hint = format!(
-            "Read {logs}. Then fix the work and freeze a new round, or run `{}` to try again. A wrong command is replaced by `decide --verify CMD`.",
-            self.goal().command("verify")
+            "{}Read {}. Then fix the work and freeze a new round, or run `{}` to try again. A wrong command is replaced by `decide --verify CMD`.",
+            run.advice(),
+            joined(failed.map(|logged| logged.log_path.display()), " and "),
+            goal.command("verify")
         );
-        Err(Error::new(
-            Code::VerificationFailed,
-            joined(failed.iter().map(|logged| &logged.result), "; "),
-            hint,
-        )
-        .beside(outcome))
+        let error = Error::new(Code::VerificationFailed, run.failure(), hint);
+        Err(error.with("ignoredPaths", &run.ignored_paths).beside(outcome))
     }
-}
-
-/// The files in which a pristine checkout differs from `tree`, if it does.
-fn changes_in(workspace: &Workspace, tree: ObjectId, forgiven: &Forgiven) -> Result<Option<Vec<RepoPath>>> {
-    let scan =
-        workspace.scan(Look { base: tree, scope: &Scope::default(), keep: Keep::Nothing, rehash: false })?;
-    let paths: Vec<_> = scan.seen.edits(forgiven).map(|change| change.path.clone()).collect();
-    Ok(Some(paths).filter(|paths| !paths.is_empty()))
 }

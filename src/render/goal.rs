@@ -69,7 +69,8 @@ impl Render for Checked {
 
 impl Render for VerdictTaken {
     fn render(&self, text: &mut Text) {
-        text.put(BOLD, format!("Round {}:", self.round));
+        text.put(BOLD, format!("Round {} ", self.round));
+        text.put(if self.passed { GOOD } else { BAD }, &self.outcome).put(Style::new(), ":");
         for (axis, grade) in [("SPEC", self.spec), ("QUALITY", self.quality)] {
             text.put(if grade == Grade::Pass { GOOD } else { BAD }, format!(" {axis} {grade}"));
         }

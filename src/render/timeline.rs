@@ -10,12 +10,13 @@ use crate::{
         ids::{Confidence, Invocation},
         run::RunEvent,
         text::{counted, joined},
+        verdict::Severity,
     },
     ops::log::{Moment, Timeline},
 };
 
-/// What happened to a goal, in a sentence.
-pub fn describe(event: &Event) -> String {
+/// What happened to a goal, in a sentence. `blocking` are the severities that fail its rounds.
+pub fn describe(event: &Event, blocking: &[Severity]) -> String {
     match event {
         Event::Created { spec } => format!("created: {}", spec.title),
         Event::Respecified { reason, .. } => format!("changed: {reason}"),
@@ -34,6 +35,7 @@ pub fn describe(event: &Event) -> String {
             counted(rebase.conflicts.len(), "conflict")
         ),
         Event::Rebased => "rebased".to_owned(),
+        Event::SetUp { .. } => "setup ran again".to_owned(),
         Event::Frozen { round, frozen, receipt } => {
             format!(
                 "round {round} frozen as tree {}{}",
@@ -48,15 +50,16 @@ pub fn describe(event: &Event) -> String {
             let reviewer = phrase("from", &verdict.reviewer);
             let receipt = receipted(invocation, verdict.confidence);
             format!(
-                "verdict{reviewer}{receipt}: SPEC {}, QUALITY {}, {}",
+                "verdict{reviewer}{receipt}: SPEC {}, QUALITY {}, {}; the round {}",
                 verdict.spec,
                 verdict.quality,
-                counted(verdict.findings.len(), "finding")
+                counted(verdict.findings.len(), "finding"),
+                verdict.outcome(blocking)
             )
         }
         Event::Tested { run } => format!(
             "verification{}: {}",
-            if run.clean { " in a pristine checkout" } else { "" },
+            if run.clean { " with no caches" } else { "" },
             joined(&run.results, "; ")
         ),
         Event::Decided { rounds, waived, accepted, reason } => {
@@ -107,6 +110,10 @@ pub fn describe_run_event(event: &RunEvent) -> String {
         RunEvent::Uat { item: changed, reason } => {
             format!("acceptance item {}{}", item(changed), because(reason))
         }
+        RunEvent::Targeted { target } => format!("the run lands on {target}"),
+        RunEvent::Tested { run, .. } => {
+            format!("verification of the whole run: {}", joined(&run.results, "; "))
+        }
         RunEvent::Commented { text } => format!("comment: {text}"),
     }
 }
@@ -115,8 +122,8 @@ impl Render for Timeline {
     fn render(&self, text: &mut Text) {
         for moment in &self.events {
             let (at, subject, actor, what) = match moment {
-                Moment::Goal { goal_id, entry } => {
-                    (entry.at, goal_id.as_str(), &entry.actor, describe(&entry.event))
+                Moment::Goal { goal_id, entry, blocking, .. } => {
+                    (entry.at, goal_id.as_str(), &entry.actor, describe(&entry.event, blocking))
                 }
                 Moment::Run(entry) => {
                     (entry.at, self.run_id.as_str(), &entry.actor, describe_run_event(&entry.event))

@@ -54,19 +54,29 @@ impl Local {
         self.lock(&format!("target.{}", Digest::of(target.as_str())))
     }
 
-    /// Waits until fewer than `slots` verifications run.
-    pub fn lock_verification(&self, slots: NonZeroUsize) -> Result<Lock> {
+    /// Waits until one of `slots` test checkouts is free, and gives its number.
+    pub fn lock_verification(&self, slots: NonZeroUsize) -> Result<(usize, Lock)> {
         if slots.get() == 1 {
-            return self.lock("verify.0");
+            return Ok((0, self.lock("verify.0")?));
         }
         loop {
             for slot in 0..slots.get() {
-                if let Some(lock) = Lock::attempt(&self.0.join(format!("locks/verify.{slot}")))? {
-                    return Ok(lock);
+                if let Some(lock) = self.try_lock_verification(slot)? {
+                    return Ok((slot, lock));
                 }
             }
             std::thread::sleep(Duration::from_millis(50));
         }
+    }
+
+    /// Takes one test checkout, unless a verification has it.
+    pub fn try_lock_verification(&self, slot: usize) -> Result<Option<Lock>> {
+        Lock::attempt(&self.0.join(format!("locks/verify.{slot}")))
+    }
+
+    /// Held while a whole run is verified.
+    pub fn lock_run_verification(&self, run: &RunId) -> Result<Lock> {
+        self.lock(&format!("verify-run.{run}"))
     }
 
     /// The file of this `kind` that belongs to a goal.

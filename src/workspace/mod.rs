@@ -1,6 +1,7 @@
 //! Worktrees and spares, the scan, and freezing.
 
 mod bin;
+pub mod build_directories;
 mod carry;
 mod fill;
 pub mod foresee;
@@ -9,10 +10,12 @@ mod ignore;
 mod interruption;
 mod provision;
 mod record;
+mod refresh;
 mod rescue;
 mod reset;
 pub mod sandbox;
 mod scan;
+mod shell;
 mod spares;
 mod submodules;
 mod untracked;
@@ -23,10 +26,14 @@ use std::path::PathBuf;
 
 pub use self::{
     carry::{Carry, Stance},
-    provision::{Launcher, Provisions, Shell},
+    ignore::Sparseness,
+    provision::{included_files, setup_key},
+    refresh::{Survives, remove_untracked},
     rescue::Leftovers,
     scan::{Keep, Look, Scan},
+    shell::{Ran, Shell},
     spares::Spare,
+    walk::stamp_at,
     worktree::{Owner, Site},
 };
 use crate::{

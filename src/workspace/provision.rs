@@ -1,111 +1,94 @@
-//! Makes a new worktree ready to work in, and runs the user's commands there.
+//! What a checkout gets besides its tracked files: copies of ignored ones, and the output of `setup`.
 
-use std::{
-    ffi::OsString,
-    path::Path,
-    process::ExitStatus,
-    sync::Arc,
-    time::{Duration, Instant},
+use super::{
+    Shell, Workspace,
+    ignore::Rules,
+    sandbox::{Access, Sandbox},
+    walk::stamp_at,
 };
-
-use super::{Workspace, ignore::Rules, walk::stamp_at};
 use crate::{
     Code, Error, Progress, Result, disk,
-    error::At,
-    git::{Checkout, GitConfig},
-    model::{limits, path::RepoPath, scope::RUN_DIRECTORY, secret, text, tree::Mode},
-    process::{self, Group},
+    git::{Checkout, GitConfig, Repo},
+    model::{
+        config::Config,
+        ids::{Digest, ObjectId},
+        limits,
+        path::RepoPath,
+        scope::RUN_DIRECTORY,
+        secret, text,
+        tree::Mode,
+    },
 };
 
-/// Gives the words that go before a command to confine it, from its checkout's directory and git directory.
-pub type Launcher = Arc<dyn Fn(&Path, &Path) -> Result<Vec<OsString>> + Send + Sync>;
-
-/// How the user's commands are run.
-pub struct Shell {
-    pub limit: Duration,
-    pub environment: Vec<(&'static str, String)>,
-    pub launcher: Option<Launcher>,
-}
-
-/// How a command went.
-pub struct Ran {
-    /// `None` if it passed its time limit.
-    pub status: Option<ExitStatus>,
-    pub elapsed: Duration,
-    /// The end of its output.
-    pub log: Vec<u8>,
-}
-
-impl Shell {
-    pub fn run(&self, checkout: &Checkout, line: &str) -> Result<Ran> {
-        let confinement =
-            self.launcher.as_ref().map(|launcher| launcher(&checkout.dir, &checkout.git_dir)).transpose()?;
-        let words: Vec<_> =
-            confinement.into_iter().flatten().chain(["sh", "-c", line].map(OsString::from)).collect();
-        let scratch = std::env::temp_dir();
-        let mut output = tempfile::tempfile().at(&scratch)?;
-        let mut command = process::command(&words[0]);
-        command.args(&words[1..]).current_dir(&checkout.dir).envs(self.environment.clone());
-        command.stdout(output.try_clone().at(&scratch)?).stderr(output.try_clone().at(&scratch)?);
-        let started = Instant::now();
-        let status = Group::run(&mut command, self.limit)?;
-        Ok(Ran { status, elapsed: started.elapsed(), log: disk::log_tail(&mut output).at(&scratch)? })
+/// The ignored files of `source` that its `.worktreeinclude` names.
+pub fn included_files(repo: &Repo, source: &Checkout) -> Result<Vec<RepoPath>> {
+    let list = source.dir.join(".worktreeinclude");
+    let Some(patterns) = disk::read_within(&list, limits::CONFIG)? else { return Ok(Vec::new()) };
+    let patterns = text::decode(&patterns).map_err(|error| error.about(list.display()))?;
+    let settings = GitConfig::read(source, &repo.common_dir)?.settings()?;
+    let rules = Rules::new(&settings.excludes, settings.ignore_case);
+    let mut included = Vec::new();
+    for path in source.untracked_matching(&patterns)? {
+        if !path.is_within(&RepoPath::new(RUN_DIRECTORY)) && rules.ignore_in(&source.dir, &path, false)? {
+            included.push(path);
+        }
     }
+    Ok(included)
 }
 
-/// What a new worktree gets besides its tracked files.
-pub struct Provisions<'a> {
-    /// The checkout whose `.worktreeinclude` names the files to copy.
-    pub source: Option<&'a Checkout>,
-    pub setup: &'a [String],
-    pub shell: Shell,
-    pub progress: &'a dyn Progress,
+/// The digest of the `setup` commands and of the files of `tree` that `setupInputs` names. While it stays
+/// the same, `setup` need not run again. There is none where the key is not set, or matches no file.
+pub fn setup_key(repo: &Repo, config: &Config, tree: ObjectId) -> Result<Option<Digest>> {
+    let Some(inputs) = config.setup_inputs()? else { return Ok(None) };
+    let mut files = repo.files_of(tree)?;
+    files.retain(|change| inputs.contains(&change.path));
+    Ok((!files.is_empty()).then(|| Digest::of_json((&config.setup, files))))
 }
 
 impl Workspace<'_> {
-    /// Copies the included files and runs the setup commands. Says whether there was any of either.
-    pub fn provision(&self, provisions: &Provisions) -> Result<bool> {
-        let copied = provisions.source.map_or(Ok(false), |source| self.include(source))?;
-        for line in provisions.setup {
-            provisions.progress.phase(&format!("Setting up: {line}"));
-            let ran = provisions.shell.run(&self.checkout, line)?;
-            if !ran.status.is_some_and(|status| status.success()) {
-                let log = secret::redact(&String::from_utf8_lossy(&ran.log));
-                let lines: Vec<_> = log.lines().collect();
-                let how = ran.status.map_or("it timed out".to_owned(), |status| status.to_string());
-                let error = Error::new(
-                    Code::SetupFailed,
-                    format!("the setup command `{line}` failed ({how})"),
-                    "Mend the command, and repeat this one.",
-                );
-                return Err(error.listing("log", &lines[lines.len().saturating_sub(100)..]));
-            }
-        }
-        Ok(copied || !provisions.setup.is_empty())
-    }
-
-    fn include(&self, source: &Checkout) -> Result<bool> {
-        let list = source.dir.join(".worktreeinclude");
-        let Some(patterns) = disk::read_within(&list, limits::CONFIG)? else { return Ok(false) };
-        let patterns = text::decode(&patterns).map_err(|error| error.about(list.display()))?;
-        let settings = GitConfig::read(source, &self.repo.common_dir)?.settings()?;
-        let (rules, root) = (Rules::new(&settings.excludes, settings.ignore_case), &self.checkout.dir);
-        let mut copied = false;
-        for path in source.untracked_matching(&patterns)? {
-            // Nothing is overwritten, and nothing is written through a link.
-            let mut free = !disk::exists(&root.join(&path))?;
+    /// Copies these files from `source`, and gives those that it did. Nothing is overwritten, and
+    /// nothing is written through a link.
+    pub fn copy_in(&self, source: &Checkout, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let (root, mut copied) = (&self.checkout.dir, Vec::new());
+        for path in paths {
+            let mut is_free = !disk::exists(&root.join(path))?;
             for above in path.ancestors() {
-                free &= stamp_at(root, &above)?
-                    .is_none_or(|found| Mode::from_bits(found.mode) == Some(Mode::Tree));
+                is_free = is_free
+                    && stamp_at(root, &above)?
+                        .is_none_or(|found| Mode::from_bits(found.mode) == Some(Mode::Tree));
             }
-            if free
-                && !path.is_within(&RepoPath::new(RUN_DIRECTORY))
-                && rules.ignore_in(&source.dir, &path, false)?
-            {
-                disk::copy(&source.dir.join(&path), &root.join(&path))?;
-                copied = true;
+            if is_free {
+                disk::copy(&source.dir.join(path), &root.join(path))?;
+                copied.push(path.clone());
             }
         }
         Ok(copied)
+    }
+
+    /// Runs the `setup` commands in a goal's worktree, confined if there is a sandbox.
+    pub fn set_up(
+        &self,
+        commands: &[String],
+        shell: &Shell,
+        sandbox: Option<&Sandbox>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        for line in commands {
+            progress.phase(&format!("Setting up: {line}"));
+            let wrapper = match sandbox {
+                Some(sandbox) => sandbox.around(self.repo, &self.checkout, Access::Files)?.wrapper(),
+                None => Vec::new(),
+            };
+            let ran = shell.run(wrapper, &self.checkout.dir, line)?;
+            if !ran.succeeded() {
+                let log = secret::redact(&String::from_utf8_lossy(&ran.log));
+                let lines: Vec<_> = log.lines().collect();
+                let how = ran.status.map_or("it timed out".to_owned(), |status| status.to_string());
+                let cause = format!("the setup command `{line}` failed ({how})");
+                let error = Error::new(Code::SetupFailed, cause, "Mend the command, and repeat this one.");
+                return Err(error.listing("log", &lines[lines.len().saturating_sub(100)..]));
+            }
+        }
+        Ok(())
     }
 }

@@ -124,6 +124,32 @@ impl Workspace<'_> {
         Ok(leftovers)
     }
 
+    /// The ignored paths that `scan` found here and that the checkout at `other` lacks, with whether each
+    /// is a directory. Caches that only save time are left out, since no test can depend on one.
+    pub fn ignored_and_not_in(&self, scan: &Scan, other: &Path) -> Result<Vec<(RepoPath, bool)>> {
+        const MOST_COMPARED: usize = 1000;
+        let (root, mut lacking) = (&self.checkout.dir, Vec::new());
+        for (path, kind) in scan.untracked.iter().filter(|(_, kind)| *kind >= Kind::HiddenFile) {
+            let (place, is_directory) =
+                (root.join(path), matches!(kind, Kind::HiddenDirectory | Kind::IgnoredDirectory));
+            let holds_packages = path.name() == b"node_modules" || place.join("pyvenv.cfg").exists();
+            let is_tools_own = is_directory && is_cache(path, &place);
+            if !disk::exists(&other.join(path))? {
+                if holds_packages || !is_tools_own {
+                    lacking.push((path.clone(), is_directory));
+                }
+            } else if is_directory && !is_tools_own {
+                for file in disk::files_below(&place).take(MOST_COMPARED) {
+                    let file = RepoPath::of(file?.path(), root);
+                    if !disk::exists(&other.join(&file))? {
+                        lacking.push((file, false));
+                    }
+                }
+            }
+        }
+        Ok(lacking)
+    }
+
     /// The repositories at or below `directory` that may have edits or commits which exist nowhere else.
     fn repositories_with_work(&self, directory: &RepoPath) -> Vec<RepoPath> {
         let (root, mut found) = (&self.checkout.dir, Vec::new());

@@ -1,7 +1,6 @@
 //! Brings a worktree's files to a tree: afresh, or by changing only what differs in a spare.
 
 use std::{
-    collections::HashSet,
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
     path::Path,
@@ -20,7 +19,11 @@ use crate::{
     Progress, Result, disk,
     error::At,
     git::{GitConfig, Stamp},
-    model::{ids::Digest, path::RepoPath, tree::Mode},
+    model::{
+        ids::Digest,
+        path::RepoPath,
+        tree::{Mode, Node},
+    },
 };
 
 impl Workspace<'_> {
@@ -82,23 +85,42 @@ impl Workspace<'_> {
                 .at(&place)?;
             fs::set_permissions(&place, fs::Permissions::from_mode(fresh.mode)).at(&place)?;
         }
-        let in_the_way: HashSet<_> =
-            walk.missing.iter().flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect();
+        let in_the_way = walk.needed_paths();
         let is_directory = |mode: &Option<_>| *mode == Some(Mode::Tree);
-        let (kept, extras): (Vec<_>, Vec<_>) = walk
-            .extras
-            .iter()
-            .partition(|(path, mode)| keep.selects(path, is_directory(mode)) && !in_the_way.contains(path));
+        let (kept, extras): (Vec<_>, Vec<_>) = walk.extras.iter().partition(|(path, mode)| {
+            keep.selects(path, is_directory(mode))
+                && !in_the_way.contains(path)
+                && !is_tied_to_its_path(&root.join(path))
+        });
         let stale: Vec<_> =
             extras.iter().map(|(path, _)| path).chain(walk.submodules.iter().map(|(path, _)| path)).collect();
         stale.par_iter().try_for_each(|path| disk::remove_tree(&root.join(path)))?;
+        let stamps = self.rewrite(walk, &walk.submodules, aside)?;
+        // A cache that the new tree does not ignore would be taken for the worker's edit.
+        let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        for (path, mode) in kept {
+            if !rules.ignore_in(root, path, is_directory(mode))? {
+                disk::remove_tree(&root.join(path))?;
+            }
+        }
+        self.finish(record, stamps, walk, true)
+    }
+
+    /// Has git write the files that `walk` found to differ or to be missing, and `more`. A file that turns
+    /// out to have been right is put back from `aside`, so that it keeps its time. Gives their stamps.
+    pub(super) fn rewrite(
+        &self,
+        walk: &Walk,
+        more: &[(RepoPath, Node)],
+        aside: &Path,
+    ) -> Result<Vec<(RepoPath, Stamp)>> {
+        let root = &self.checkout.dir;
         let held = |at: usize| aside.join(at.to_string());
         for (at, file) in walk.suspects.iter().enumerate() {
             fs::rename(root.join(&file.path), held(at)).at(root.join(&file.path))?;
         }
         let suspects = walk.suspects.iter().map(|file| (file.path.clone(), file.node));
-        let mut files: Vec<_> =
-            suspects.chain(walk.missing.iter().chain(&walk.submodules).cloned()).collect();
+        let mut files: Vec<_> = suspects.chain(walk.missing.iter().chain(more).cloned()).collect();
         files.sort_by(|a, b| a.0.cmp(&b.0));
         self.repo.fetch(files.iter().filter(|(_, node)| node.mode.is_blob()).map(|(_, node)| node.id))?;
         self.checkout.write_files(&files)?;
@@ -110,22 +132,13 @@ impl Workspace<'_> {
                 Ok(())
             }
         })?;
-        // A cache that the new tree does not ignore would be taken for the worker's edit.
-        let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
-        for (path, mode) in kept {
-            if !rules.ignore_in(root, path, is_directory(mode))? {
-                disk::remove_tree(&root.join(path))?;
-            }
-        }
         let blobs = files.into_iter().filter(|(_, node)| node.mode.is_blob());
-        let stamps =
-            blobs.map(|(path, _)| self.stamp(&path).map(|found| (path, found))).collect::<Result<_>>()?;
-        self.finish(record, stamps, walk, true)
+        blobs.map(|(path, _)| self.stamp(&path).map(|found| (path, found))).collect()
     }
 
     /// Records files that were just checked out. Nobody else knows of this worktree yet, so their
     /// stamps can be trusted once the tick is over.
-    fn finish(
+    pub(super) fn finish(
         &self,
         mut record: Record,
         stamps: Vec<(RepoPath, Stamp)>,
@@ -147,6 +160,16 @@ impl Workspace<'_> {
         wait_until_past(newest.unwrap_or_default(), &self.checkout.dir.join(".git"));
         indexed.and(saved)
     }
+}
+
+/// Whether the directory holds a virtualenv or a CMake build. Their scripts name the worktree that they
+/// were made in, so in another they would fail, or run that one's code.
+fn is_tied_to_its_path(dir: &Path) -> bool {
+    let mut near_the_top =
+        walkdir::WalkDir::new(dir).follow_root_links(false).max_depth(2).into_iter().flatten();
+    near_the_top.any(|entry| {
+        ["pyvenv.cfg", "conda-meta", "CMakeCache.txt"].iter().any(|mark| entry.file_name() == *mark)
+    })
 }
 
 pub fn stamp(path: &Path) -> Result<Stamp> {

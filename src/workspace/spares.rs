@@ -108,33 +108,27 @@ impl<'a> Site<'a> {
         Ok(self.spares()?.len() < room && disk::rename(&spare, &self.root.join(POOL).join(name)).is_ok())
     }
 
-    /// Gives `work` a pristine checkout of `commit`, which then goes to the pool if that has `room`.
-    /// With `afresh` it takes no spare.
-    pub fn borrow<T>(
-        &'a self,
-        commit: ObjectId,
-        afresh: bool,
-        room: usize,
-        work: impl FnOnce(&mut Workspace<'a>) -> Result<T>,
-    ) -> Result<T> {
+    /// Checks `commit` out afresh as a spare, if the pool has `room`.
+    pub fn add_spare(&'a self, commit: ObjectId, room: usize) -> Result<()> {
         let (bin, tree) = (self.bin()?, self.repo.tree_of(commit)?);
         let (dir, local) = (bin.dir.join("checkout"), &self.local);
         let register = |from: &Checkout| from.add_worktree(&dir, commit, None, &local.lock_worktrees()?);
-        let reuse = if afresh { Reuse::Never } else { Reuse::Keeping(Rules::new("", false)) };
-        let mut workspace = self.fill(register, tree, bin.dir.join(RECORD), reuse)?;
-        let outcome = work(&mut workspace);
+        let workspace = self.fill(register, tree, bin.dir.join(RECORD), Reuse::Never)?;
         let look = Look { base: tree, scope: &Default::default(), keep: Keep::Nothing, rehash: false };
-        let room = if platform::in_use(&workspace.checkout.dir) { 0 } else { room };
-        // Failing to make a spare of it loses nothing.
-        let _ = workspace.scan(look).and_then(|scan| self.retire(&workspace, &scan, tree, room));
-        outcome
+        self.retire(&workspace, &workspace.scan(look)?, tree, room).map(drop)
     }
 
     /// Deletes a spare, unless another command has taken it.
     pub fn discard(&'a self, spare: &Spare) -> Result<()> {
         let bin = self.bin()?;
         fs::rename(&spare.dir, bin.dir.join("spare")).if_there(&spare.dir)?;
-        let _ = self.local.lock_worktrees().map(|_turn| fs::remove_dir(self.root.join(POOL)));
+        self.prune()
+    }
+
+    /// Removes the pool's directory and then the root, if they are empty.
+    pub fn prune(&self) -> Result<()> {
+        let _turn = self.local.lock_worktrees()?;
+        disk::prune(&self.root.join(POOL), &self.root);
         Ok(())
     }
 }

@@ -5,7 +5,8 @@ use std::{collections::HashSet, os::fd::OwnedFd, path::Path, sync::Mutex};
 use bstr::ByteSlice;
 use rayon::prelude::*;
 use rustix::fs::{
-    AtFlags, Dir, FileType, OFlags, Timespec, Timestamps, UTIME_OMIT, fstat, openat, statat, utimensat,
+    AtFlags, Dir, FileType, OFlags, Timespec, Timestamps, UTIME_NOW, UTIME_OMIT, fstat, openat, statat,
+    utimensat,
 };
 
 use super::record::{Record, Seen};
@@ -50,6 +51,8 @@ pub enum Trust {
     Pristine,
     /// The pristine ones, after dating each file from this second on to just before it.
     Backdating(i64),
+    /// None, since each file is given the present time.
+    DatingNow,
 }
 
 impl Walk {
@@ -60,6 +63,11 @@ impl Walk {
             &RepoPath::default(),
         )?;
         Ok(walker.found.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
+    }
+
+    /// The missing files and the directories above them. Whatever else stands at these paths is in the way.
+    pub fn needed_paths(&self) -> HashSet<RepoPath> {
+        self.missing.iter().flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect()
     }
 
     /// The stamps of the directories that need not be listed again.
@@ -95,17 +103,16 @@ impl Walker<'_> {
         }
     }
 
-    fn backdate(
+    /// Sets a file's modification time, and gives its new stamp.
+    fn redate(
         &self,
         handle: &OwnedFd,
         directory: &RepoPath,
         name: &[u8],
-        second: i64,
+        time: Timespec,
     ) -> Result<Option<Stamp>> {
-        let times = Timestamps {
-            last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT },
-            last_modification: Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 },
-        };
+        let times =
+            Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification: time };
         match utimensat(handle, name, &times, AtFlags::SYMLINK_NOFOLLOW) {
             Ok(()) => self.stat(handle, directory, name),
             Err(failure) => Err(failure).at(self.root.join(directory.join(name))),
@@ -127,10 +134,15 @@ impl Walker<'_> {
             directory.items.iter().partition(|item| item.node.mode == Mode::Tree);
         files.par_iter().with_min_len(512).try_for_each(|item| {
             let mut stamp = self.stat(handle, path, item.name)?;
-            if let Trust::Backdating(second) = self.trust
-                && stamp.is_some_and(|stamp| stamp.mtime >= second * SECOND)
-            {
-                stamp = self.backdate(handle, path, item.name, second)?;
+            let new_time = match (self.trust, stamp) {
+                (Trust::Backdating(second), Some(found)) if found.mtime >= second * SECOND => {
+                    Some(Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 })
+                }
+                (Trust::DatingNow, Some(_)) => Some(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }),
+                _ => None,
+            };
+            if let Some(time) = new_time {
+                stamp = self.redate(handle, path, item.name, time)?;
             }
             if !stamp.is_some_and(|stamp| self.vouches(item.seen, stamp)) {
                 self.differs(path.join(item.name), item.node, item.seen, stamp);

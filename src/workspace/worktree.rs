@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, fill::Reuse};
+use super::{Workspace, build_directories, fill::Reuse};
 use crate::{
     Code, Error, Progress, Result,
     disk::{self, Batch, Lock},
@@ -97,6 +97,13 @@ impl<'a> Site<'a> {
         }
     }
 
+    /// Makes the root, if it is missing.
+    pub fn make_root(&self) -> Result<()> {
+        let _turn = self.local.lock_worktrees()?;
+        fs::create_dir_all(&self.root).at(&self.root)?;
+        hide_from_git(&self.root, &self.repo.home)
+    }
+
     /// Makes a goal's worktree with HEAD at `head` and the tree `files` checked out. Until it is
     /// [`adopted`](Self::adopted), [`abandon`](Self::abandon) clears it away, even after a crash.
     /// `returning` says that the goal had one before, so that its branch may still be there.
@@ -130,7 +137,7 @@ impl<'a> Site<'a> {
                 .map_err(|error| unusable(error.to_string()))?;
         noted.write(&self.local.of_goal("building", run, goal), &note, 0o666)?;
         self.forget(&dir)?;
-        let is_inside = self.root.starts_with(&self.repo.home) && self.root != self.repo.home;
+        let home = &self.repo.home;
         let (root, local, common_dir) = (&self.root, &self.local, &self.repo.common_dir);
         let mut registration = Batch::default();
         let register = |from: &Checkout| {
@@ -139,9 +146,7 @@ impl<'a> Site<'a> {
             fs::create_dir_all(&dir).map_err(|error| {
                 unusable(format!("the worktree root {} cannot be written: {error}", root.display()))
             })?;
-            if is_inside && !root.join(".gitignore").exists() {
-                disk::replace(&root.join(".gitignore"), b"*\n", 0o666)?;
-            }
+            hide_from_git(root, home)?;
             registration.add_with_ancestors(common_dir.join(branch.to_ref()));
             let checkout = from.add_worktree(&dir, head, Some(&branch), &turn)?;
             drop(turn);
@@ -149,6 +154,9 @@ impl<'a> Site<'a> {
         };
         let record = self.local.of_goal("records", run, goal);
         let workspace = self.fill(register, files, record, Reuse::Keeping(self.kept()))?;
+        if build_directories::is_shared(&workspace.checkout.dir) {
+            workspace.date_files_now()?;
+        }
         self.repo.sync_later(registration);
         Ok(workspace)
     }
@@ -261,6 +269,14 @@ impl<'a> Site<'a> {
         }
         Ok((dir.clone(), Some(Checkout { dir: dir.clone(), git_dir })))
     }
+}
+
+/// Has git ignore a worktree root that lies inside the main checkout `home`.
+fn hide_from_git(root: &Path, home: &Path) -> Result<()> {
+    if root.starts_with(home) && root != home && !root.join(".gitignore").exists() {
+        disk::replace(&root.join(".gitignore"), b"*\n", 0o666)?;
+    }
+    Ok(())
 }
 
 /// `path` with no `..`, and with the links in the directories above it resolved, as far as they exist.

@@ -50,6 +50,8 @@ pub enum Step {
     Test,
     /// Grant rounds, waive findings or accept a round.
     Decide,
+    /// Replace its verification commands.
+    ReplaceTests,
     /// Record it as verified.
     Verify,
     /// Record it as blocked or failed.
@@ -144,7 +146,7 @@ const GATES: &[(Code, &[Step], Rule)] = {
         (Code::UnknownActor, &[], people::unknown_actor),
         (
             Code::OwnWork,
-            &[Amend, AllowSecret, Rebase, Judge, Decide, Verify, Requeue, Land],
+            &[Amend, AllowSecret, Rebase, Judge, Decide, ReplaceTests, Verify, Requeue, Land],
             people::own_work,
         ),
         (Code::AlreadyClaimed, &[Start, Renew], people::already_claimed),

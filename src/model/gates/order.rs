@@ -79,7 +79,10 @@ pub fn dependency_unlanded(step: Step, Facts { goal, board, attempt }: Facts) ->
     unlanded.first()?;
     refuse(
         format!("{} must land before {}", some_of(&unlanded), goal.id),
-        format!("Run `work-package land --run {}`, which lands them in order.", goal.run),
+        format!(
+            "Run `work-package land --run {}`, which lands them in order. Work that landed on another branch needs --onto BRANCH.",
+            goal.run
+        ),
     )
 }
 

@@ -1,13 +1,7 @@
 //! Gates on the round: its report, its verdict and its tests.
 
 use super::{Facts, Refusal, Step, refuse};
-use crate::model::{
-    event::AgentRole,
-    goal::Goal,
-    ids::Confidence,
-    round::Round,
-    text::{joined, some_of},
-};
+use crate::model::{event::AgentRole, goal::Goal, ids::Confidence, round::Round, text::some_of};
 
 /// The current round, unless a decision has accepted it whatever its verdict.
 fn unaccepted(goal: &Goal) -> Option<&Round> {
@@ -110,9 +104,10 @@ pub fn verification_required(step: Step, Facts { goal, attempt, .. }: Facts) -> 
 pub fn verification_failed(_: Step, Facts { goal, .. }: Facts) -> Refusal {
     let run = goal.current_round()?.last_test().filter(|run| !run.passed())?;
     refuse(
-        joined(run.results.iter().filter(|result| !result.passed), "; "),
+        run.failure(),
         format!(
-            "Read the logs in the round's folder. Fix the work and freeze a new round, or try again with `{}`.",
+            "{}Read the logs in the round's folder. Fix the work and freeze a new round, or try again with `{}`.",
+            run.advice(),
             goal.command("verify")
         ),
     )

@@ -27,7 +27,7 @@ pub fn wrong_status(step: Step, Facts { goal, .. }: Facts) -> Refusal {
         (Step::Note | Step::Cancel | Step::Land, _) => true,
         (_, Cancelled) => false,
         (Step::Start, status) => status == Ready || status.is_active(),
-        (Step::Halt | Step::Requeue, _) => true,
+        (Step::Halt | Step::Requeue | Step::ReplaceTests, _) => true,
         (Step::Amend | Step::Transfer, status) => status != Verified,
         (Step::Renew, status) => started && !status.is_finished() && status != Ready,
         (Step::Resume, _) => started,

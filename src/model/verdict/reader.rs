@@ -1,321 +1,390 @@
-//! Goes through a verdict file line by line, and keeps track of the section that it is in.
+//! Reads the Markdown form.
+//!
+//! One pass sorts the lines into grades, fields, findings and prose. A finding that is written as the
+//! form shows it always counts. One in another shape counts beside a FAIL. Beside two passes it is a
+//! doubt, as is prose that might be an objection, and any doubt sends the verdict back to its author.
 
 use super::{
-    Grade, Remark, Severity, Verdict, Word,
-    grade::{self, Axis, Reading},
-    remark,
-    section::{Section, says_none},
+    Grade, Remark, Severity, Verdict,
+    finding::{self, Section},
+    grade::{self, AXES, Reading},
+    objection, pattern,
 };
-use crate::model::{
-    ids::{Actor, Confidence},
-    markdown::{self, Line, words},
-    secret,
-    text::joined,
+use crate::{
+    Code, Error, Result,
+    model::{
+        ids::{Actor, Confidence},
+        markdown::{self, Line},
+        secret,
+        text::{joined, one_line},
+    },
 };
 
-/// The level of a title that is no heading, such as `**Findings**`. Any heading or title ends it.
+const GRADE_HINT: &str =
+    "Write one line `SPEC: PASS` or `SPEC: FAIL`, and one such line for QUALITY, outside quotes and fences.";
+const RESTATE_HINT: &str = "If the work must change, write the finding as `- BLOCKER src/api.rs:41 What is wrong.` \
+    (or IMPORTANT), or give a FAIL. If it need not, write `- MINOR …`, or quote the line by starting it with `>`. \
+    Leave PASS alone on its line.";
+
+/// The heading level of a title such as `**Findings**`. Any heading or title ends its section.
 const TITLE: usize = usize::MAX;
 
-const REFUSALS: [&str; 4] = ["request changes", "changes requested", "reject", "needs work"];
-
-/// The verdict in `text`, or why there is none.
-pub fn read(text: &str) -> Result<Verdict, String> {
-    // An agent's output may come with a terminal's colours. An escape that never ends hides only its own line.
-    let plain = joined(text.lines().map(anstream::adapter::strip_str), "\n");
-    let (lines, unclosed) = markdown::lines(&plain);
+/// The verdict in `text`. `blocking` are the severities that would fail the round.
+pub fn read(text: &str, blocking: &[Severity]) -> Result<Verdict> {
+    // An agent's output may come with a terminal's colours.
+    let text = joined(text.lines().map(anstream::adapter::strip_str), "\n");
+    let (lines, unclosed) = markdown::lines(&text);
+    let mut reader = Reader { source: text.lines().collect(), blocking, ..Reader::default() };
     if let Some(number) = unclosed {
-        return Err(format!("line {number} opens a fence or comment that never closes"));
+        return Err(reader.refuse(number, "opens a fence or comment that never closes", "Close it."));
     }
-    let mut reader = Reader::default();
     for (at, line) in lines.iter().enumerate() {
-        reader.take(line, lines.get(at + 1)).map_err(|cause| format!("line {}: {cause}", line.number))?;
+        reader.take(line, &lines[at + 1..])?;
     }
     reader.finish()
 }
 
 #[derive(Default)]
-struct Reader {
+struct Reader<'t> {
+    source: Vec<&'t str>,
+    blocking: &'t [Severity],
     reviewer: Option<Actor>,
-    /// By [`Axis`].
-    grades: [Option<Grade>; 2],
-    /// The line that fails the work as a whole, as `Verdict: FAIL` does.
-    failed_whole: Option<usize>,
     confidence: Option<Confidence>,
-    findings: Vec<Remark>,
-    /// The headings that are open, with their levels.
-    sections: Vec<(usize, Section)>,
-    /// Whether the section has had a list, or has said "None". A paragraph after that is a note.
-    listed: bool,
-    /// The indent and the severity of an item, such as `- Minor:`, that only heads those below it.
-    group: Option<(usize, Severity)>,
-    /// How many sections were open when the innermost said "None". Headings within that one head no findings.
-    emptied: Option<usize>,
+    grades: [Option<Grade>; 2],
     /// The axis whose name stood alone on the line before.
-    awaited: Option<Axis>,
-    /// How the last finding may go on.
-    open: Option<Open>,
+    awaited: Option<usize>,
+    /// The open headings, with their levels.
+    sections: Vec<(usize, Section)>,
+    /// What the innermost section has said so far.
+    has_said_none: bool,
+    has_finding: bool,
+    /// The finding that the next lines may continue.
+    open: Option<Draft>,
+    findings: Vec<Draft>,
+    /// The number of the last line that was searched for objections.
+    scanned: usize,
+    /// The numbers of the lines that might be objections.
+    doubts: Vec<usize>,
 }
 
-#[derive(Clone, Copy)]
-enum Open {
-    /// It is an item or a paragraph, which goes on in deeper lines and in the very next one.
-    Item { indent: usize, last_line: usize },
-    /// It is a heading, and all below that belongs to it.
-    Heading,
+struct Draft {
+    remark: Remark,
+    first: Line,
+    /// The number of its last line so far.
+    last: usize,
+    is_as_form_shows: bool,
 }
 
-impl Reader {
-    fn finish(mut self) -> Result<Verdict, String> {
-        let grade = |axis: Axis| {
-            self.grades[axis as usize].ok_or_else(|| format!("it gives no {} verdict", axis.name()))
+impl Reader<'_> {
+    fn finish(mut self) -> Result<Verdict> {
+        self.close_finding(self.source.len() + 1);
+        let grade = |axis: usize| {
+            let missing =
+                || Error::new(Code::BadVerdict, format!("it gives no {} verdict", AXES[axis]), GRADE_HINT);
+            self.grades[axis].ok_or_else(missing)
         };
-        let (spec, quality) = (grade(Axis::Spec)?, grade(Axis::Quality)?);
-        if let Some(number) = self.failed_whole.filter(|_| [spec, quality] == [Grade::Pass; 2]) {
-            return Err(format!("line {number} fails the work, but SPEC and QUALITY both pass it"));
+        let (spec, quality) = (grade(0)?, grade(1)?);
+        let blockers = || self.findings.iter().filter(|draft| self.blocking.contains(&draft.remark.severity));
+        let fails = [spec, quality].contains(&Grade::Fail) || blockers().any(|draft| draft.is_as_form_shows);
+        let first_doubt = blockers().map(|draft| draft.first.number).chain(self.doubts.iter().copied()).min();
+        if !fails && let Some(number) = first_doubt {
+            return Err(self.refuse(
+                number,
+                "may be an objection, though SPEC and QUALITY both pass",
+                RESTATE_HINT,
+            ));
         }
-        for finding in &mut self.findings {
-            finding.text = secret::redact(&finding.text);
-        }
-        Ok(Verdict {
-            reviewer: self.reviewer,
-            spec,
-            quality,
-            confidence: self.confidence,
-            findings: self.findings,
-        })
+        let findings = self.findings.into_iter().map(|draft| draft.remark).collect();
+        Ok(Verdict { reviewer: self.reviewer, spec, quality, confidence: self.confidence, findings })
     }
 
-    fn take(&mut self, line: &Line, next: Option<&Line>) -> Result<(), String> {
-        if !self.take_awaited(line)? && !self.take_grades(line)? && !self.take_field(line)? {
-            self.take_text(line, next);
+    fn refuse(&self, number: usize, cause: &str, hint: &str) -> Error {
+        let quoted: String = one_line(&secret::redact(self.source[number - 1])).chars().take(200).collect();
+        Error::new(Code::BadVerdict, format!("line {number} {cause}: \"{quoted}\""), hint)
+            .with("line", number)
+    }
+
+    fn section(&self) -> Section {
+        self.sections.last().map_or(Section::Notes, |(_, section)| *section)
+    }
+
+    fn doubt_if(&mut self, is_doubtful: bool, line: &Line) {
+        if is_doubtful {
+            self.doubts.push(line.number);
+        }
+    }
+
+    fn take(&mut self, line: &Line, following: &[Line]) -> Result<()> {
+        if self.take_grades(line)? || self.take_field(line)? {
+            self.close_finding(line.number);
+            if let Some(level) = line.heading {
+                self.enter(level, Some(Section::Notes));
+            }
+        } else if !self.continue_finding(line) {
+            self.close_finding(line.number);
+            self.take_text(line, following);
         }
         Ok(())
     }
 
-    fn section(&self) -> Section {
-        self.sections.last().map_or(Section::Top, |(_, section)| *section)
-    }
-
-    fn is_among_findings(&self) -> bool {
-        matches!(self.section(), Section::Findings(_))
-    }
-
-    /// Takes a grade that stands below the name of its axis, and says whether the line was one.
-    fn take_awaited(&mut self, line: &Line) -> Result<bool, String> {
-        let Some(axis) = self.awaited.take() else { return Ok(false) };
-        match grade::read(&line.text) {
-            Reading::Given(_) if line.unticked => self.awaited = Some(axis),
-            Reading::Given(grade) => {
-                self.grade(axis, grade)?;
-                // Of a list of boxes, more than one may be ticked.
-                self.awaited = Some(axis).filter(|_| line.item && Word::first(&line.text).is_last());
-            }
-            _ => return Ok(false),
+    /// Takes the grades that the line gives, and says whether it is a line of grades.
+    fn take_grades(&mut self, line: &Line) -> Result<bool> {
+        let text = line.text.replace("__", "");
+        let mut readings = grade::readings(&text);
+        if let Some(axis) = self.awaited.take().filter(|_| readings.is_empty()) {
+            readings.push((axis, grade::read(&text)));
+            // In a list of tick boxes, more than one may be ticked.
+            self.awaited = line.item.then_some(axis);
         }
-        Ok(true)
-    }
-
-    /// Takes the grades that the line gives, and says whether that is all there is to it.
-    fn take_grades(&mut self, line: &Line) -> Result<bool, String> {
-        let readings = grade::readings(&line.text);
-        let mut is_finding = false;
-        for &(axis, reading) in &readings {
-            match reading {
-                Reading::Given(_) if line.unticked => {}
-                Reading::Given(grade) => {
-                    // `- Spec: fails to handle an empty list`, below a verdict that has said so.
-                    let explains =
-                        self.grades[axis as usize] == Some(Grade::Fail) && self.is_among_findings();
-                    is_finding = explains && line.item && words(&line.text).split(' ').count() > 2;
-                    self.grade(axis, grade)?;
-                }
-                Reading::Empty => self.awaited = Some(axis),
-                Reading::Blank => {}
-                Reading::Unclear(cause) => return Err(format!("{} {cause}", axis.name())),
-                Reading::Prose if is_grade_line(line, axis) => {
-                    return Err(format!("{} is neither PASS nor FAIL", axis.name()));
-                }
-                Reading::Prose => return Ok(false),
-            }
-        }
-        if readings.is_empty() || is_finding {
+        // Once both grades are given, "- Spec: fails to sort" under Findings is a finding.
+        let is_finding =
+            line.item && matches!(self.section(), Section::Findings(_)) && !self.grades.contains(&None);
+        if is_finding || readings.is_empty() || readings[0].1 == Reading::Prose {
+            self.awaited = None;
             return Ok(false);
         }
-        self.open = None;
-        if let Some(level) = line.heading {
-            self.enter(level, None, Section::Top);
+        for (axis, reading) in readings.into_iter().filter(|_| !line.unticked) {
+            match reading {
+                Reading::Given(grade, remark) => {
+                    if self.grades[axis].replace(grade).is_some_and(|first| first != grade) {
+                        let cause = format!("contradicts an earlier {} grade", AXES[axis]);
+                        return Err(self.refuse(line.number, &cause, GRADE_HINT));
+                    }
+                    self.doubt_if(objection::limits_a_pass(remark), line);
+                }
+                Reading::Doubtful => {
+                    return Err(self.refuse(line.number, "leaves its grade in doubt", GRADE_HINT));
+                }
+                // A heading such as "### Spec" under Findings only sorts the findings.
+                Reading::Empty if line.heading.is_some() => {
+                    self.awaited = Some(axis);
+                    return Ok(false);
+                }
+                Reading::Empty => self.awaited = Some(axis),
+                Reading::Blank | Reading::Prose => {}
+            }
         }
         Ok(true)
     }
 
-    fn grade(&mut self, axis: Axis, grade: Grade) -> Result<(), String> {
-        match self.grades[axis as usize].replace(grade) {
-            Some(first) if first != grade => Err(format!("{} is given as both PASS and FAIL", axis.name())),
-            _ => Ok(()),
-        }
-    }
-
-    /// Takes a line such as `Reviewer: ann`, and says whether it was one.
-    fn take_field(&mut self, line: &Line) -> Result<bool, String> {
-        let within_finding = matches!(self.open, Some(Open::Item { indent, .. }) if line.indent > indent);
-        let Some((key, value)) = line.field().filter(|_| !within_finding) else { return Ok(false) };
+    /// Takes a `Reviewer:` or `Confidence:` line, and says whether the line is one.
+    fn take_field(&mut self, line: &Line) -> Result<bool> {
+        // Some reviewers rate each finding, and that is not their confidence in the verdict.
+        let belongs_to_finding = self
+            .open
+            .as_ref()
+            .is_some_and(|open| open.first.heading.is_some() || line.indent > open.first.indent);
+        let Some((key, value)) = line.field() else { return Ok(false) };
         match (key.as_str(), value.trim_matches('`')) {
             ("reviewer" | "confidence", "") => {}
             ("reviewer", name) => {
-                let name: Actor = name.parse()?;
-                if self.reviewer.replace(name.clone()).is_some_and(|first| !first.is(&name)) {
-                    return Err("it names a second reviewer".to_owned());
-                }
+                let is_same = |name: &Actor| self.reviewer.as_ref().is_none_or(|first| first.is(name));
+                let refusal =
+                    || self.refuse(line.number, "is not the one reviewer's name", "Give one short name.");
+                self.reviewer = Some(name.parse().ok().filter(is_same).ok_or_else(refusal)?);
             }
-            ("confidence", value) => {
-                let stated = confidence_of(value)?;
+            ("confidence", value) if !belongs_to_finding => {
+                let hint = "Write a number from 0 to 10, as in `Confidence: 8`.";
+                let stated =
+                    confidence_of(value).ok_or_else(|| self.refuse(line.number, "is no confidence", hint))?;
                 self.confidence = self.confidence.filter(|earlier| *earlier < stated).or(Some(stated));
-            }
-            ("verdict" | "overall" | "result" | "overall verdict" | "final verdict", value) => {
-                match grade::read(value) {
-                    Reading::Given(Grade::Fail) => self.failed_whole = Some(line.number),
-                    Reading::Given(Grade::Pass) => {}
-                    _ if REFUSALS.iter().any(|refusal| words(value).starts_with(refusal)) => {
-                        self.failed_whole = Some(line.number)
-                    }
-                    _ => return Ok(false),
-                }
-            }
-            // `Findings: none`. A line that starts with a severity is one finding, and opens nothing.
-            (key, _) if !line.item && (key == "suggestions" || remark::marked(key).is_none()) => {
-                let Some(section @ Section::Findings(_)) = Section::titled(key) else { return Ok(false) };
-                self.enter(line.heading.unwrap_or(TITLE), Some(section), Section::Other);
-                if !value.is_empty() {
-                    self.take_item(&Line { text: value.to_owned(), ..line.clone() }, None);
-                }
             }
             _ => return Ok(false),
         }
         Ok(true)
     }
 
-    fn take_text(&mut self, line: &Line, next: Option<&Line>) {
-        if let Some(level) = line.heading {
-            return self.take_heading(line, level, next);
-        }
-        if let Some(section) = title_of(line) {
-            return self.enter(TITLE, Some(section), Section::Other);
-        }
-        if let Some(severity) = remark::stated(line) {
-            match self.findings.last_mut().filter(|_| self.open.is_some()) {
-                Some(finding) => finding.severity = severity,
-                None => (self.group, self.listed) = (Some((line.indent, severity)), false),
-            }
-            return;
-        }
-        if self.continue_finding(line) {
-            return;
-        }
-        let introduces_list = line.text.ends_with(':') && next.is_some_and(|next| next.item);
-        let is_aside = !line.item && (self.listed || introduces_list) && !remark::is_labelled(&line.text);
-        if is_aside {
-            self.open = None;
-        } else {
-            self.take_item(line, None);
-        }
-    }
-
-    fn take_heading(&mut self, line: &Line, level: usize, next: Option<&Line>) {
-        let section = Section::titled(&line.text);
-        let outermost = if self.grades == [None; 2] { Section::Top } else { Section::Other };
-        self.enter(level, section, outermost);
-        let has_no_body = next.is_none_or(|next| next.heading.is_some_and(|next| next <= level));
-        let is_prose = |next: &Line| !next.item && !remark::is_labelled(&next.text) && !says_none(&next.text);
-        let heads_prose = line.text.split(' ').count() > 2 && next.is_some_and(is_prose);
-        let stated = next.and_then(remark::stated);
-        let is_finding = remark::is_labelled(&line.text)
-            || stated.is_some()
-            || (self.is_among_findings() && (has_no_body || heads_prose));
-        if section.is_none() && is_finding {
-            self.take_item(line, stated);
-            self.open = self.open.and(Some(Open::Heading));
-        }
-    }
-
-    /// Opens a section. One with no meaning of its own goes on with the findings around it, new or earlier, or is `otherwise`.
-    fn enter(&mut self, level: usize, section: Option<Section>, otherwise: Section) {
-        self.sections.retain(|&(open, _)| open < level);
-        self.emptied.take_if(|depth| *depth > self.sections.len());
-        let goes_on =
-            (self.is_among_findings() && self.emptied.is_none()) || self.section() == Section::Earlier;
-        let inherited = if goes_on { self.section() } else { otherwise };
-        self.sections.push((level, section.unwrap_or(inherited)));
-        (self.open, self.group, self.listed) = (None, None, false);
-    }
-
-    /// Adds the line to the last finding if it belongs there, and says whether it does.
+    /// Adds the line to the open finding if it belongs there, and says whether it does.
     fn continue_finding(&mut self, line: &Line) -> bool {
-        let starts_another =
-            if line.item { remark::marked(&line.text).is_some() } else { remark::is_labelled(&line.text) };
-        let (Some(open), Some(finding), false) = (&mut self.open, self.findings.last_mut(), starts_another)
-        else {
-            return false;
+        let Some(open) = &mut self.open else { return false };
+        let stated = finding::stated_severity(&line.text);
+        let is_indented = line.indent > open.first.indent;
+        let belongs = match (open.first.heading, line.heading) {
+            (Some(level), Some(lower)) => lower > level,
+            (None, Some(_)) => false,
+            (None, None) if open.first.item => is_indented || (!line.item && line.number == open.last + 1),
+            (None, None) => title_of(line).is_none() && !is_bold_title(line),
+            (Some(_), None) => !matches!(title_of(line), Some(Section::Findings(_))),
         };
-        if let Open::Item { indent, last_line } = open {
-            let wraps = !line.item && line.number == *last_line + 1;
-            if line.indent <= *indent && !wraps {
-                return false;
-            }
-            *last_line = line.number;
+        if !belongs || (stated.is_none() && finding::labelled(&line.text).is_some()) {
+            return false;
         }
-        finding.text.push(' ');
-        finding.text.push_str(&line.text);
+        open.last = line.number;
+        if let Some(severity) = stated.filter(|severity| *severity != open.remark.severity) {
+            open.remark.severity = severity;
+            open.is_as_form_shows = false;
+        }
+        self.doubt_if(!is_indented && objection::is_in(&line.text), line);
         true
     }
 
-    /// `stated` is the severity that a line of its own gives it.
-    fn take_item(&mut self, line: &Line, stated: Option<Severity>) {
-        self.open = None;
-        self.group = self.group.filter(|(indent, _)| line.indent > *indent || !line.item);
-        let default = match (self.section(), stated.or(self.group.map(|(_, severity)| severity))) {
-            (Section::Earlier, _) if remark::says_it_stands(&line.text) => Severity::Important,
-            (Section::Earlier, _) => return,
-            (_, Some(severity)) | (Section::Findings(severity), _) => severity,
-            (Section::Top, _) if remark::is_labelled(remark::after_place(&line.text)) => Severity::Important,
-            (Section::Other, _) if remark::is_shouted(&line.text) => Severity::Important,
-            _ => return,
+    /// Ends the open finding before the line `end`. Its text is taken from the source, code blocks included.
+    fn close_finding(&mut self, end: usize) {
+        let Some(mut draft) = self.open.take() else { return };
+        let body = &self.source[draft.first.number..end - 1];
+        let indent_of = |line: &&str| line.len() - line.trim_start_matches([' ', '\t']).len();
+        let margin = body.iter().filter(|line| !line.trim().is_empty()).map(indent_of).min().unwrap_or(0);
+        let body = joined(body.iter().map(|line| line.get(margin..).unwrap_or_default().trim_end()), "\n");
+        draft.remark.text =
+            format!("{}\n{body}", draft.remark.text.trim_end_matches([' ', '|'])).trim().to_owned();
+
+        let names_earlier = pattern!(r"^[^[:alnum:]]*F[0-9]+\b").is_match(&draft.first.text);
+        let is_reported_fixed = match names_earlier {
+            true => objection::says_fixed(&draft.remark.text),
+            false => !draft.is_as_form_shows && objection::is_marked_fixed(&draft.remark.text),
         };
-        if let Some((severity, "")) = remark::marked(&line.text) {
-            (self.group, self.listed) = (Some((line.indent, severity)), false);
+        if self.section() == Section::Earlier || is_reported_fixed {
+            // An earlier finding stays open until a verdict passes, so it is not added again.
+            let is_settled =
+                objection::says_fixed(&draft.remark.text) && !objection::is_in(&draft.remark.text);
+            self.doubt_if(!is_settled && self.blocking.contains(&draft.remark.severity), &draft.first);
+        } else if !objection::is_bare_denial(&draft.remark.text) || draft.remark.path.is_some() {
+            self.has_finding = true;
+            self.findings.push(draft);
+        }
+    }
+
+    /// Opens a section. One whose title says nothing continues the section around it.
+    fn enter(&mut self, level: usize, section: Option<Section>) {
+        self.sections.retain(|&(open, _)| open < level);
+        self.sections.push((level, section.unwrap_or(self.section())));
+        self.has_said_none = false;
+        self.has_finding = false;
+    }
+
+    /// Takes a line that is no grade, no field and no part of a finding.
+    fn take_text(&mut self, line: &Line, following: &[Line]) {
+        if let Some(section) = title_of(line) {
+            return self.enter(line.heading.unwrap_or(TITLE), Some(section));
+        }
+        if let Some(level) = line.heading {
+            self.enter(level, None);
+        }
+        if let Some(counted) = objection::tally(&line.text) {
+            self.has_said_none |= objection::says_none(&line.text);
+            self.has_finding = true;
+            return self.doubt_if(counted.iter().any(|severity| self.blocking.contains(severity)), line);
+        }
+        let is_table_head =
+            self.source.get(line.number).is_some_and(|next| pattern!(r"^\s*\|[ :]*-").is_match(next));
+        if is_table_head {
             return;
         }
-        let finding = remark::read(&line.text, default);
-        if !self.listed && says_none(&line.text) {
-            self.emptied = Some(self.sections.len());
+        if let Some(labelled) = finding::labelled(&line.text) {
+            return self.take_labelled(line, labelled);
         }
-        self.listed |= line.item || finding.is_none();
-        self.open = finding.is_some().then_some(Open::Item { indent: line.indent, last_line: line.number });
-        self.findings.extend(finding);
+        // "Findings: none" is a title and its section on one line.
+        if let Some((key, value)) = line.field().filter(|(key, _)| !line.item && key.ends_with('s'))
+            && let Some(section @ Section::Findings(_)) = finding::section_of(&key)
+        {
+            self.enter(TITLE, Some(section));
+            let value = Line { text: value.to_owned(), heading: None, ..line.clone() };
+            return self.take_unlabelled(&value, following);
+        }
+        self.take_unlabelled(line, following);
+    }
+
+    fn take_labelled(&mut self, line: &Line, labelled: finding::Labelled) {
+        let finding::Labelled { remark, is_forms_word, is_capitals } = labelled;
+        let is_marked_out = remark.path.is_some() || matches!(self.section(), Section::Findings(_));
+        if objection::is_bare_denial(&remark.text) && remark.path.is_none() {
+            self.has_said_none = true;
+            return self.doubt_if(objection::is_in(&remark.text), line);
+        }
+        // Elsewhere, "Important: I ran the tests" may only be emphasis.
+        let may_be_emphasis = is_forms_word && remark.severity == Severity::Important && !is_capitals;
+        if may_be_emphasis && !is_marked_out && line.heading.is_none() && self.section() != Section::Earlier {
+            return self.doubt_if(true, line);
+        }
+        let is_as_form_shows = is_forms_word && (is_marked_out || (line.item && is_capitals));
+        self.open = Some(Draft { remark, first: line.clone(), last: line.number, is_as_form_shows });
+    }
+
+    /// Looks for an objection in the paragraph that `line` starts. A sentence may run over several lines.
+    fn scan_paragraph(&mut self, line: &Line, following: &[Line]) {
+        if line.number <= self.scanned {
+            return;
+        }
+        let goes_on = |(next, number): &(&Line, usize)| {
+            next.number == *number
+                && next.heading.or(line.heading).is_none()
+                && !next.item
+                && next.text.starts_with(char::is_lowercase)
+        };
+        let rest = following.iter().zip(line.number + 1..).take_while(goes_on).map(|(next, _)| next);
+        let paragraph: Vec<_> = [line].into_iter().chain(rest).collect();
+        self.scanned = line.number + paragraph.len() - 1;
+        if objection::is_in(&joined(paragraph.iter().map(|part| &part.text), " ")) {
+            self.doubts
+                .push(paragraph.iter().find(|part| objection::is_in(&part.text)).unwrap_or(&line).number);
+        }
+    }
+
+    fn take_unlabelled(&mut self, line: &Line, following: &[Line]) {
+        let text = &line.text;
+        let is_title = line.heading.is_some() || is_bold_title(line);
+        let details = following.iter().take(4).take_while(|next| is_title && next.heading.is_none());
+        let stated = details.into_iter().find_map(|next| finding::stated_severity(&next.text));
+        let is_on_earlier =
+            self.section() == Section::Earlier || pattern!(r"^[^[:alnum:]]*F[0-9]+\b").is_match(text);
+        self.doubt_if(is_on_earlier && objection::says_unfixed(text), line);
+        self.scan_paragraph(line, following);
+        if let Some(level) = line.heading.filter(|_| objection::is_praise(text)) {
+            return self.enter(level, Some(Section::Notes));
+        }
+
+        let severity = match self.section() {
+            Section::Findings(severity) => stated.or(severity),
+            Section::Notes if stated.is_some() => stated,
+            Section::Notes | Section::Earlier => return,
+        };
+        self.has_said_none |= objection::says_none(text);
+        // A short heading, such as a file's name, only sorts the findings below it.
+        let is_label = stated.is_none() && severity.is_none() && is_title && text.split(' ').count() <= 2;
+        if is_label
+            || objection::says_none(text)
+            || objection::is_praise(text)
+            || (is_on_earlier && objection::says_fixed(text))
+        {
+            return;
+        }
+        let is_first_paragraph = !self.has_finding && !self.has_said_none;
+        let introduces_list = text.ends_with(':') && following.first().is_some_and(|next| next.item);
+        let is_finding =
+            line.item || is_title || (severity.is_some() && is_first_paragraph && !introduces_list);
+        if is_finding && !self.has_said_none {
+            let remark = finding::unlabelled(text, severity.unwrap_or(Severity::Important));
+            self.open =
+                Some(Draft { remark, first: line.clone(), last: line.number, is_as_form_shows: false });
+        }
+        let may_block = severity.is_none_or(|severity| self.blocking.contains(&severity));
+        self.doubt_if(may_block && (is_finding || (is_first_paragraph && !introduces_list)), line);
     }
 }
 
-/// Whether the line has the very form that a grade is given in.
-fn is_grade_line(line: &Line, axis: Axis) -> bool {
-    let is_plain = !line.item && line.heading.is_none();
-    is_plain && Word::first(&line.text).text == axis.name() && line.field().is_some()
+/// The section that the line opens, if it is a heading or a title such as `**Suggestions**` or `Notes:`.
+fn title_of(line: &Line) -> Option<Section> {
+    let bare = line.text.trim_end_matches('*');
+    let is_title =
+        line.heading.is_some() || is_bold_title(line) || bare.ends_with(':') || !bare.contains(' ');
+    if !line.item && bare.ends_with(':') && objection::says_fixed(bare) {
+        return Some(Section::Earlier);
+    }
+    let section = is_title.then(|| finding::section_of(&line.text))??;
+    // `**Issue:**` labels a part of one finding, and among items only a severity such as "- Minor:" heads a group.
+    let is_part = line.heading.is_none()
+        && pattern!(r"(?i)^[*_]*(issue|finding|problem|concern|bug)[*_:]*$").is_match(&line.text);
+    (!is_part && (!line.item || matches!(section, Section::Findings(Some(_))))).then_some(section)
 }
 
-/// The section that a line such as `**Suggestions**` or `Notes:` opens.
-fn title_of(line: &Line) -> Option<Section> {
-    let is_bold = line.text.starts_with("**") && line.text.trim_end_matches(':').ends_with("**");
-    let is_bare =
-        ["findings", "suggestions", "notes"].iter().any(|name| line.text.eq_ignore_ascii_case(name));
-    (!line.item && (is_bold || is_bare || line.text.ends_with(':'))).then(|| Section::titled(&line.text))?
+fn is_bold_title(line: &Line) -> bool {
+    !line.item && pattern!(r"^\*\*[^*]*[^*:]\*\*$").is_match(&line.text)
 }
 
 /// Reads `9`, `8.5`, `9/10` or `9 (the tests are thorough)`, and no other scale.
-fn confidence_of(value: &str) -> Result<Confidence, String> {
-    let end = value.find(|c: char| !c.is_ascii_digit() && !".,".contains(c)).unwrap_or(value.len());
-    let (number, rest) = value.split_at(end);
-    let rest = rest.trim_start();
-    let scale = rest.strip_prefix('/').or(rest.strip_prefix("out of")).map(|scale| Word::first(scale).text);
-    if number.is_empty() || rest.starts_with('%') || scale.is_some_and(|scale| scale != "10") {
-        return Err(format!("a confidence is a number from 0 to 10, not {value:?}"));
-    }
-    number.trim_end_matches(['.', ',']).replace(',', ".").parse()
+fn confidence_of(value: &str) -> Option<Confidence> {
+    let found =
+        pattern!(r"^(?<number>[0-9]+([.,][0-9]+)?)\s*(?<scale>%|(/|out of)\s*[0-9]+)?").captures(value)?;
+    let is_out_of_ten = found.name("scale").is_none_or(|scale| pattern!(r"\b10$").is_match(scale.as_str()));
+    found["number"].replace(',', ".").parse().ok().filter(|_| is_out_of_ten)
 }

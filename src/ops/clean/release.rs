@@ -12,7 +12,7 @@ use crate::{
         goal::{Goal, Status},
         ids::{Branch, ObjectId},
     },
-    ops::{Context, held::Held, lineage::Landings, observe::Observed},
+    ops::{Context, held::Held, landings::Landings, observe::Observed},
     platform,
     workspace::{Keep, Leftovers, Owner, Site},
 };

@@ -14,7 +14,7 @@ use crate::{
         text::some_of,
         tree::Change,
     },
-    ops::{Context, lineage::Landings, observe::Observed},
+    ops::{Context, landings::Landings, observe::Observed},
     workspace::Leftovers,
 };
 

@@ -106,7 +106,7 @@ impl fmt::Display for Problem {
 /// The size of one directory.
 #[derive(Debug, Clone, Serialize)]
 pub struct DiskUse {
-    /// `run`, `worktree`, `orphan`, `spare` or `rescued`.
+    /// `run`, `worktree`, `orphan`, `spare`, `verification` or `rescued`.
     pub kind: &'static str,
     /// The directory.
     pub path: PathBuf,

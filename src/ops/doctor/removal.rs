@@ -3,7 +3,7 @@
 use crate::{
     Code, Error, Result,
     model::{goal::Status, ids::RunId, text::some_of},
-    ops::{Context, lineage::Landings},
+    ops::{Context, landings::Landings},
     store::Depth,
 };
 

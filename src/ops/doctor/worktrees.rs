@@ -40,6 +40,9 @@ impl Examination<'_> {
             }
             self.measure("spare", spare.dir);
         }
+        for (_, dir) in crate::verification::test_directories(&site)? {
+            self.measure("verification", dir);
+        }
         self.measure("rescued", site.local.rescued());
         Ok(())
     }

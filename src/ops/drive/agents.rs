@@ -4,13 +4,14 @@ use std::{ffi::OsString, sync::atomic::Ordering};
 
 use super::{Happening, pilot::Pilot, turn::SOURCE};
 use crate::{
-    Error, Result, disk,
+    Code, Error, Result, disk,
     model::{
         event::AgentRole,
+        forms,
         goal::Goal,
         ids::Actor,
-        secret,
-        text::{joined, one_line},
+        limits, secret,
+        text::{self, joined, one_line},
     },
     ops::{
         Operation, Who,
@@ -18,6 +19,7 @@ use crate::{
         handoff::Handoff,
     },
     store::Package,
+    workspace::sandbox::read_untrusted,
 };
 
 impl Pilot<'_> {
@@ -37,12 +39,13 @@ impl Pilot<'_> {
         }
     }
 
-    /// Has a fresh reviewer judge the latest round. One that gives no verdict is replaced once.
+    /// Has a fresh reviewer judge the latest round. One that gives no verdict is replaced once, and one
+    /// whose verdict is unclear is asked twice to restate it.
     pub fn review(&self, package: &Package) -> Result<()> {
         let goal = &package.goal;
         let line = self.course.request.reviewer.as_ref().ok_or_else(|| no_reviewer(goal))?;
         let (reviewer, mut advice) = (reviewer_of(goal)?, String::new());
-        loop {
+        for attempt in 1.. {
             self.tell(Happening::Reviewing(goal.rounds.len(), reviewer.clone()));
             let ran = self.send_in(package, AgentRole::Reviewer, Some(reviewer.clone()), line, &advice)?;
             if ran.taken_in || self.course.is_interrupted() {
@@ -55,12 +58,17 @@ impl Pilot<'_> {
             let fault = self
                 .fault(AgentRole::Reviewer, &ran)
                 .unwrap_or_else(|| "the reviewer gave no verdict".to_owned());
-            if ran.timed_out || !advice.is_empty() {
+            let unclear = ran.refusal.as_ref().filter(|refusal| refusal.code() == Code::BadVerdict);
+            if ran.timed_out || attempt >= if unclear.is_some() { 3 } else { 2 } {
                 return self.quarantine(goal, fault, AgentRole::Reviewer);
             }
             self.context.progress().warn(&fault);
-            advice = format!("\nAn earlier review of this round came to nothing: {fault}\n");
+            advice = match unclear {
+                Some(refusal) => ask_to_restate(package, refusal)?,
+                None => format!("\nAn earlier review of this round came to nothing: {fault}\n"),
+            };
         }
+        Ok(())
     }
 
     fn send_in(
@@ -104,6 +112,22 @@ impl Pilot<'_> {
     }
 }
 
+/// Shows a reviewer the verdict that was refused, which is still in the outbox, and why.
+fn ask_to_restate(package: &Package, refusal: &Error) -> Result<String> {
+    let file = outbox::directory(package, AgentRole::Reviewer).join(forms::VERDICT);
+    let verdict = read_untrusted(&file, limits::VERDICT)?.unwrap_or_default();
+    Ok(format!(
+        "\nAn earlier review of this round came to nothing: {refusal}\nGive the verdict again, clearly. {}\nIt read:\n{}\n",
+        refusal.hint(),
+        indented(&text::decode_lossy(&verdict)),
+    ))
+}
+
+/// Someone else's text, set apart from the instructions around it.
+fn indented(text: &str) -> String {
+    joined(secret::redact(text).lines().map(|line| format!("    {line}")), "\n")
+}
+
 pub fn no_reviewer(goal: &Goal) -> Error {
     Error::usage(format!("{} needs a verdict, and no reviewer is given", goal.id), "Pass --reviewer CMD.")
 }
@@ -119,7 +143,8 @@ fn reviewer_of(goal: &Goal) -> Result<Actor> {
     name.parse().map_err(|cause: String| Error::usage(cause, "Give the reviewer a shorter name."))
 }
 
-/// What follows the handoff when the work has come back: why, the failed tests' output and the findings.
+/// What follows the handoff when the work has come back: why, the failed tests' output, the review and
+/// its findings.
 fn setbacks(package: &Package, why: Option<String>) -> Result<String> {
     const LOG_LINES: usize = 60;
     const LOG_BYTES: usize = 16 << 10;
@@ -128,14 +153,20 @@ fn setbacks(package: &Package, why: Option<String>) -> Result<String> {
     let tested = goal.current_round().and_then(|round| round.last_test());
     for failure in tested.iter().flat_map(|run| &run.results).filter(|result| !result.passed) {
         let log = disk::read_regular(&package.path(&failure.log))?.unwrap_or_default();
-        let end = secret::redact(&String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]));
+        let end = String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]);
+        let end = secret::redact(&end);
         let lines = end.lines().skip(end.lines().count().saturating_sub(LOG_LINES));
+        parts.push(format!("{failure}. Its output ends:\n{}", indented(&joined(lines, "\n"))));
+    }
+    if let Some((round, name)) = goal.last_failing_verdict() {
+        let verdict = disk::read_regular(&package.path(&name))?.unwrap_or_default();
         parts.push(format!(
-            "{failure}. Its output ends:\n{}",
-            joined(lines.map(|line| format!("    {line}")), "\n")
+            "The review that failed round {round}:\n{}",
+            indented(&text::decode_lossy(&verdict))
         ));
     }
-    let findings: Vec<_> = goal.open_findings().map(|finding| format!("- {finding}")).collect();
+    let findings: Vec<_> =
+        goal.open_findings().map(|open| format!("- {} {}", open.id, open.remark.in_full())).collect();
     if !findings.is_empty() {
         parts.push(format!("The open findings:\n{}", findings.join("\n")));
     }

@@ -8,14 +8,19 @@ mod turn;
 
 use std::{
     num::NonZeroUsize,
-    sync::{Arc, atomic::AtomicUsize},
+    sync::{
+        Arc,
+        atomic::AtomicUsize,
+        mpsc::{self, RecvTimeoutError},
+    },
 };
 
 use self::schedule::Schedule;
 pub use self::summary::{Driven, DrivenGoal};
 use super::{
-    Context, Operation, Who,
-    exec::{Confine, Signals, sole},
+    Context, Operation, Options, Who,
+    exec::{Confine, Signals, sole, supervise::GLANCE},
+    target, whole_run,
 };
 use crate::{
     Error, Result,
@@ -46,7 +51,7 @@ pub struct Drive {
     /// Land each goal once it is verified, and release its worktree
     #[arg(long)]
     pub land: bool,
-    /// The branch that goals start from and land on [default: each goal's target]
+    /// The branch that the whole run starts from and lands on from now on [default: each goal's target]
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<Branch>,
     /// How agents and verification commands are confined.
@@ -163,9 +168,36 @@ impl Drive {
             run: id,
             request: self,
         });
+        if let Some(onto) = &course.request.onto {
+            target::set(context, &context.author(&course.who())?, &course.run, onto)?;
+        }
         let stopped = Schedule::new(context, course.clone()).run(observe)?;
-        Driven::of(context, &course, &stopped)
+        let whole_run = verify_whole_run(context, &course).err();
+        Driven::of(context, &course, &stopped, whole_run)
     }
+}
+
+/// Verifies the run if its last goal is done. That has a thread of its own, so that a signal need not wait for it.
+fn verify_whole_run(context: &Context, course: &Course) -> Result<()> {
+    let (dir, run, author) = (context.dir.clone(), course.run.clone(), context.author(&course.who())?);
+    let options = Options { sandbox: course.sandbox.clone(), ..context.options.clone() };
+    let (done, outcome) = mpsc::channel();
+    if !course.is_interrupted() {
+        std::thread::spawn(move || {
+            done.send(
+                Context::open(dir, options)
+                    .and_then(|context| whole_run::verify_if_finished(&context, &author, &run)),
+            )
+        });
+    }
+    while !course.is_interrupted() {
+        match outcome.recv_timeout(GLANCE) {
+            Ok(outcome) => return outcome,
+            Err(RecvTimeoutError::Timeout) => {}
+            Err(RecvTimeoutError::Disconnected) => break,
+        }
+    }
+    Ok(())
 }
 
 impl Operation for Drive {

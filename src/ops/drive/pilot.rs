@@ -10,7 +10,7 @@ use crate::{
     Code, Error, Result, disk,
     error::At,
     model::{
-        event::{AgentRole, Event, Halt, Spec},
+        event::{AgentRole, Event, Halt},
         gates::{Attempt, Step},
         goal::{Goal, Status},
         ids::{Actor, GoalId},
@@ -115,13 +115,6 @@ impl Pilot<'_> {
     }
 
     fn start(&self, goal: &Goal) -> Result<()> {
-        let onto = &self.course.request.onto;
-        if onto.is_some() && goal.base.is_none() && goal.spec.target != *onto {
-            let mut held = self.context.hold(&self.who)?;
-            held.pass(Step::Note, Attempt::default())?;
-            let spec = Box::new(Spec { target: onto.clone(), ..held.goal().spec.clone() });
-            held.commit(Event::Respecified { spec, reason: "drive --onto".to_owned() })?;
-        }
         let worker: Actor = goal.worker.clone().unwrap_or_else(Course::default_worker);
         let mut claim = disk::Batch::default();
         claim.write(&self.claim_file(), worker.as_str().as_bytes(), 0o666)?;
@@ -176,6 +169,10 @@ impl Pilot<'_> {
             OutOfScope => {
                 "Undo these changes, in the files and in any commit. If you need them, say so in the report."
             }
+            VerificationFailed if error.detail("ignoredPaths").is_some_and(|paths| paths[0].is_string()) => {
+                "The tests run in another checkout. If they need an ignored file that you wrote, add it with `git add -f`. \
+                 If they need installed packages or build output, declare the goal blocked, and ask for a `setup` command."
+            }
             VerificationFailed => "Fix the work so that the verification passes, and leaves no file changed.",
             NoChanges => {
                 "Do what the brief asks in your working directory, or declare the goal blocked in the report."
@@ -214,7 +211,12 @@ impl Pilot<'_> {
         held.commit(Event::Failed { halt })
     }
 
-    /// Lands a verified goal if that is asked for. Says `false` if it was rebased, and needs a new round.
+    fn round_has_failed_its_tests(&self) -> Result<bool> {
+        let goal = self.context.package(&self.who)?.goal;
+        Ok(goal.current_round().and_then(|round| round.last_test()).is_some_and(|run| !run.passed()))
+    }
+
+    /// Lands a verified goal if that is asked for. Says `false` if it needs a new round first.
     fn deliver(&self, goal: &Goal) -> Result<bool> {
         let request = &self.course.request;
         if !request.land {
@@ -233,10 +235,18 @@ impl Pilot<'_> {
                 }
                 Ok(true)
             }
-            Err(error) if is_cured_by_rebase(&error) && !self.course.is_interrupted() => {
-                let base = request.onto.as_ref().map(|onto| onto.to_ref());
+            // The suite failed on the round itself, so there is nothing to rebase.
+            Err(error)
+                if error.code() == Code::VerificationFailed && self.round_has_failed_its_tests()? =>
+            {
                 self.take_up(goal)?;
-                if (Rebase { base, who: self.who.clone() }).run(self.context)?.status == Status::Verified {
+                self.send_back_for(error).map(|()| false)
+            }
+            Err(error) if is_cured_by_rebase(&error) && !self.course.is_interrupted() => {
+                self.take_up(goal)?;
+                if (Rebase { base: None, who: self.who.clone() }).run(self.context)?.status
+                    == Status::Verified
+                {
                     return Err(error);
                 }
                 self.tell(Happening::Rebased);

@@ -140,7 +140,7 @@ impl<'a> Schedule<'a> {
             // Each agent has the name that `drive` gives it, and never the caller's.
             defaults: Who::default(),
             progress: Arc::new(Warnings { goal: goal_id.clone(), to: options.progress.clone() }),
-            launcher: course.sandbox.as_ref().map(|sandbox| sandbox.launcher(self.context.repo.home.clone())),
+            sandbox: course.sandbox.clone(),
             ..options.clone()
         };
         std::thread::spawn(move || {

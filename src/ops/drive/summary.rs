@@ -28,6 +28,8 @@ pub struct Driven {
     pub complete: bool,
     /// Why it is not.
     pub incomplete: Vec<String>,
+    /// What to do about it, if the verification of the whole run is the cause.
+    pub next: Option<String>,
     /// The number of the signal that ended it early.
     pub signal: Option<i32>,
     /// The ids of its goals, by wave.
@@ -63,7 +65,13 @@ pub struct DrivenGoal {
 }
 
 impl Driven {
-    pub(super) fn of(context: &Context, course: &Course, stopped: &HashMap<GoalId, Error>) -> Result<Self> {
+    /// `whole_run` is the refusal that the verification of the whole run ended in, if it did.
+    pub(super) fn of(
+        context: &Context,
+        course: &Course,
+        stopped: &HashMap<GoalId, Error>,
+        whole_run: Option<Error>,
+    ) -> Result<Self> {
         let mut survey = context.survey(&context.store().open(&course.run)?, None)?;
         let status = survey.status(context)?;
         let (mut incomplete, mut untested, mut unlanded) = (status.incomplete, Vec::new(), Vec::new());
@@ -71,12 +79,17 @@ impl Driven {
             if goal.status != Status::Verified {
                 continue;
             }
-            if goal.rounds.last().is_none_or(|round| round.last_test().is_none()) {
+            if goal.results().next().is_none() {
                 untested.push(&goal.id);
             }
             if course.request.land && !goal.spec.report_only && !survey.board.landed.contains(&goal.id) {
                 unlanded.push(&goal.id);
             }
+        }
+        if let Some(error) =
+            whole_run.as_ref().filter(|error| !incomplete.iter().any(|why| why == error.message()))
+        {
+            incomplete.push(error.to_string());
         }
         if !unlanded.is_empty() {
             incomplete.push(format!("not landed: {}", some_of(&unlanded)));
@@ -91,6 +104,7 @@ impl Driven {
             run_id: course.run.clone(),
             complete: incomplete.is_empty(),
             incomplete,
+            next: whole_run.map(|error| error.hint().to_owned()),
             signal: course.request.signals.after(0),
             waves: waves.map(|wave| wave.iter().map(|goal| goal.goal_id.clone()).collect()).collect(),
             goals,
@@ -102,7 +116,9 @@ impl Driven {
         let cause = format!("run {} is not complete: {}", self.run_id, self.incomplete.join("; "));
         let hint = match self.signal {
             Some(_) => "It was interrupted. The same command goes on from here.",
-            None => "Settle what holds each goal up, then repeat the command. It redoes no finished work.",
+            None => self.next.as_deref().unwrap_or(
+                "Settle what holds each goal up, then repeat the command. It redoes no finished work.",
+            ),
         };
         (!self.complete).then(|| Error::new(Code::Incomplete, cause, hint).beside(self))
     }

@@ -6,7 +6,7 @@ use std::{fs, path::PathBuf};
 use crate::{
     Result, disk,
     error::At,
-    model::{event::AgentRole, forms, ids::Actor, limits, policy::Policy, text, verdict::Verdict},
+    model::{event::AgentRole, forms, limits, text, verdict},
     store::Package,
     workspace::sandbox::read_untrusted,
 };
@@ -76,15 +76,8 @@ fn rescue_report(package: &Package) -> Result<()> {
     }
 }
 
-/// Whether the verdict can be read, and would fail a round.
-pub(super) fn fails(verdict: &[u8], policy: &Policy) -> bool {
-    text::decode(verdict)
-        .and_then(|text| Verdict::parse(&text))
-        .is_ok_and(|verdict| !verdict.passes(&policy.blocking))
-}
-
-/// The verdict under the name of `reviewer`. What it called itself stays, as a quotation.
-pub(super) fn signed(verdict: &[u8], reviewer: &Actor) -> Result<Vec<u8>> {
-    Ok(format!("Reviewer: {reviewer}\n\n{}", forms::quoting(&text::decode(verdict)?, "reviewer"))
-        .into_bytes())
+/// The verdict with its own `Reviewer:` lines quoted, since `drive` gives it the name that counts.
+pub(super) fn unsigned(verdict: &[u8]) -> Result<Vec<u8>> {
+    let text = text::decode(verdict)?;
+    Ok(if verdict::is_json(&text) { text } else { forms::quoting(&text, "reviewer") }.into_bytes())
 }

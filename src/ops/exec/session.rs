@@ -29,7 +29,7 @@ use crate::{
     ops::{
         Context, Operation, Who,
         record::{Details, Record},
-        verdict::GiveVerdict,
+        verdict::{GiveVerdict, HandedIn},
     },
     store::Package,
     workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
@@ -145,7 +145,9 @@ impl<'c> Session<'c> {
             (Some(report), AgentRole::Worker) => self.take_report(report).map(Some),
             // A reviewer may well end with a failure when it fails the work.
             (Some(verdict), AgentRole::Reviewer)
-                if exit == 0 || (exit < TIMED_OUT && outbox::fails(&verdict, &goal.spec.policy)) =>
+                if exit == 0
+                    || (exit < TIMED_OUT
+                        && HandedIn::read(&verdict, goal).is_ok_and(|read| read.fails(goal))) =>
             {
                 self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
             }
@@ -281,14 +283,12 @@ impl<'c> Session<'c> {
     /// accept goes into the round's form, from which `record` would take it under another name.
     fn take_verdict(&self, verdict: Vec<u8>, outbox: &Outbox, sign: bool) -> Result<Form> {
         let (round, file) = (self.package.goal.rounds.len(), outbox.dir.join(forms::VERDICT));
-        let bytes = match self.who.actor.as_ref().filter(|_| sign) {
-            Some(reviewer) => outbox::signed(&verdict, reviewer)?,
-            None => verdict,
-        };
+        let bytes = if sign { outbox::unsigned(&verdict)? } else { verdict };
         disk::replace(&file, &bytes, 0o666)?;
         let request = GiveVerdict {
             file: Some(file),
             round: Some(round),
+            reviewer: self.who.actor.clone().filter(|_| sign),
             invocation: Some(self.invocation.clone()),
             who: self.who.clone(),
             ..GiveVerdict::default()

@@ -14,7 +14,7 @@ use crate::{
     },
     ops::{
         held::Held,
-        lineage::{Landings, merge_ancestor},
+        landings::{Landings, merge_ancestor},
     },
     workspace::Carry,
 };
@@ -37,7 +37,7 @@ pub struct Cargo<'a> {
 /// Work on its target.
 pub struct Arrival {
     pub commit: ObjectId,
-    /// The verification of the merged tree, if that is not the frozen one.
+    /// The commands that had to run on the tree that landed.
     pub tests: Option<TestRun>,
     /// Whether it was not there before.
     pub is_new: bool,
@@ -85,8 +85,10 @@ impl Held<'_> {
         };
         let (mut updates, mut tests) = (plan()?, None);
         let commit = repo.commit_as_user(tree, parent, &cargo.message)?;
-        if tree != cargo.frozen.tree && !context.verification_of(cargo.goal)?.is_empty() {
-            tests = Some(self.test_merged(cargo, commit)?);
+        let mut unproven = cargo.goal.landing_verification(&context.config()?.verify);
+        unproven.retain(|command| !cargo.goal.has_passed(command, tree));
+        if !unproven.is_empty() {
+            tests = Some(self.test_before_landing(cargo, commit, unproven)?);
             // The user has had all that time to work in the checkout.
             if repo.tip(cargo.target)? != tip || context.checkouts_of(cargo.target)? != checkouts {
                 return Ok(None);
@@ -97,14 +99,26 @@ impl Held<'_> {
         Ok(moved.then_some(Arrival { commit, tests, is_new: true }))
     }
 
-    /// Runs the goal's verification on `commit`. A failure goes on the record.
-    fn test_merged(&mut self, cargo: &Cargo, commit: ObjectId) -> Result<TestRun> {
-        let run = self.test_pristine(commit)?;
+    /// Runs `commands` on the commit that the target is to move to. A failure goes on the record.
+    fn test_before_landing(
+        &mut self,
+        cargo: &Cargo,
+        commit: ObjectId,
+        commands: Vec<String>,
+    ) -> Result<TestRun> {
+        let run = self.test(commit, commands, false)?;
         let Err(error) = self.require_passed(run.clone()) else { return Ok(run) };
+        let (is_merged, advice) = (run.tree != cargo.frozen.tree, run.advice());
         self.commit(Event::Tested { run })?;
+        if !is_merged {
+            return Err(error);
+        }
         let logs = self.package.round_path(cargo.goal.rounds.len(), "");
         let rebase = cargo.goal.command("rebase");
-        let hint = format!("Its logs are in {}. Run `{rebase}`, and have the worker fix it.", logs.display());
+        let hint = format!(
+            "{advice}Its logs are in {}. Run `{rebase}`, and have the worker fix it.",
+            logs.display()
+        );
         Err(error.about(format!("merged with {}", cargo.target)).hinting(hint))
     }
 }

@@ -14,7 +14,7 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held, input::said};
+use super::{Context, Operation, Who, held::Held, input::said, whole_run};
 use crate::{
     Code, Error, Result,
     model::{
@@ -23,6 +23,7 @@ use crate::{
         goal::Status,
         ids::{Branch, GoalId, ObjectId, RunId},
         path::RepoPath,
+        round::Receipt,
     },
     store::Depth,
 };
@@ -76,11 +77,17 @@ impl Operation for Land {
 
     fn run(self, context: &Context) -> Result<Landed> {
         let all = |run: &RunId| landing_order(context, run);
-        context.for_each_goal(&self.who, all, Landed::default(), |held, outcome| {
+        let landed = context.for_each_goal(&self.who, all, Landed::default(), |held, outcome| {
             let (landing, is_new) = held.land(&self)?;
             outcome.add(landing, is_new);
             Ok(())
-        })
+        })?;
+        let run = context.run_id(&self.who)?;
+        if context.optional_goal(&self.who, &run).is_none() {
+            let verified = whole_run::verify_if_finished(context, &context.author(&self.who)?, &run);
+            verified.map_err(|error| error.about("after the goals had landed").beside(&landed))?;
+        }
+        Ok(landed)
     }
 }
 
@@ -129,8 +136,12 @@ fn landing_order(context: &Context, id: &RunId) -> Result<Vec<GoalId>> {
 impl Held<'_> {
     /// Lands the goal, and says whether it was this call that did.
     fn land(&mut self, request: &Land) -> Result<(Landing, bool)> {
-        if self.goal().landed.is_none() {
-            self.take_failing_verdict()?;
+        if self.goal().landed.is_none()
+            && let Some(form) = self.waiting_form()?
+            && form.fails(self.goal())
+        {
+            self.take_verdict(form, Receipt::default())?;
+            self.save()?;
         }
         let (context, goal) = (self.context, self.goal().clone());
         let target = request.onto.as_ref().or(goal.destination());

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, create::specify};
+use super::{Context, Operation, Who, create::specify, target};
 use crate::{
     Result,
     model::{
@@ -34,7 +34,7 @@ pub struct ImportPlan {
     /// For a directory, a JSON object that maps each pointer to its scope
     #[arg(long, value_name = "FILE")]
     pub paths_file: Option<PathBuf>,
-    /// The branch to land on [default: the one checked out]
+    /// The branch that the whole run lands on from now on [default: the run's target, or else the branch checked out]
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<Branch>,
     /// Check the plan and show its waves, and create nothing
@@ -153,7 +153,7 @@ impl<'a> Import<'a> {
         }
         let reason = known.map(|_| "the plan was imported again");
         if let Some(known) = known {
-            goal.spec = with_origin(goal.spec, known, self.onto.clone());
+            goal.spec = with_origin(goal.spec, known);
             let same_brief = known.files.get(forms::BRIEF) == Some(&Digest::of(&goal.brief));
             if same_brief && goal.spec == known.spec {
                 return Ok(());
@@ -218,12 +218,17 @@ impl<'a> Import<'a> {
         }
         self.context.progress().phase("Writing the packages");
         let mut packages: Vec<_> = self.packages.values_mut().collect();
-        self.context.store().commit(&self.outcome.run_id, &mut packages, &[])
+        let run = &self.outcome.run_id;
+        let event = match &self.onto {
+            Some(onto) => target::retarget(self.context, &self.author, run, &mut packages, onto)?,
+            None => None,
+        };
+        self.context.store().commit(run, &mut packages, event.as_slice())
     }
 }
 
 /// `spec` with what was settled when the goal was created, and which no plan states.
-fn with_origin(spec: Spec, known: &Goal, onto: Option<Branch>) -> Spec {
-    let Spec { target, created_at_commit, base, in_place, input, .. } = known.spec.clone();
-    Spec { target: onto.or(target), created_at_commit, base, in_place, input, ..spec }
+fn with_origin(spec: Spec, known: &Goal) -> Spec {
+    let Spec { target, created_at_commit, base, in_place, input, waived_verify, .. } = known.spec.clone();
+    Spec { target, created_at_commit, base, in_place, input, waived_verify, ..spec }
 }

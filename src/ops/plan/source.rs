@@ -12,7 +12,7 @@ use crate::{
         plan::{Fault, Packet, Plan, Resolved, Syntax},
         policy::{Budget, Policy, PolicyKeys},
     },
-    ops::Context,
+    ops::{Context, target},
 };
 
 impl ImportPlan {
@@ -28,7 +28,7 @@ impl ImportPlan {
         if plan.goals.is_empty() && faults.is_empty() {
             faults.push(Fault::general("goals", "the plan has none"));
         }
-        let defaults = self.defaults(context, plan.policy, faults)?;
+        let defaults = self.defaults(context, run, plan.policy, faults)?;
         // A goal with a fault still exists for those that depend on it.
         let reported = faults.iter().filter_map(|fault| fault.goal.clone());
         let planned: HashSet<_> = plan.goals.iter().map(Packet::name).chain(reported).collect();
@@ -76,13 +76,20 @@ impl ImportPlan {
     }
 
     /// What all of the plan's goals have in common.
-    fn defaults(&self, context: &Context, mut keys: PolicyKeys, faults: &mut Vec<Fault>) -> Result<Spec> {
+    fn defaults(
+        &self,
+        context: &Context,
+        run: &RunId,
+        mut keys: PolicyKeys,
+        faults: &mut Vec<Fault>,
+    ) -> Result<Spec> {
         let resolved = Policy::resolve(&[&context.config()?.policy, &keys]);
         // Where the preset is the configuration's, so is the fault.
         if let (Err(cause), Some(_)) = (resolved, keys.preset) {
             faults.push(Fault::general("policy.maxRounds", cause));
             keys.max_rounds = Some(Budget::Unlimited);
         }
-        context.spec_defaults(self.onto.clone(), &keys)
+        self.onto.iter().try_for_each(|branch| context.check_target(branch))?;
+        context.spec_defaults(self.onto.clone().or(target::of_run(context, run)?), &keys)
     }
 }

@@ -110,6 +110,10 @@ impl Operation for Record {
         let (before, reason) = (held.goal().status, said(details.reason.clone()));
         match status {
             Status::Ready => held.requeue(details.brief.as_deref(), reason)?,
+            // A repeat changes nothing, but must not say "verified" past a form that cannot be read.
+            Status::Verified if before == status && held.goal().landed.is_none() => {
+                drop(held.waiting_form()?)
+            }
             _ if status == before => {}
             Status::InProgress if before == Status::Ready => held.start(None)?,
             Status::InProgress => held.take(Step::Resume, Event::Resumed { reason })?,

@@ -9,7 +9,8 @@ use crate::{
         event::Event,
         forms,
         gates::{Attempt, Step},
-        limits, secret,
+        limits,
+        round::Receipt,
         ui::{Proof, is_token},
     },
     ops::{held::Held, input::said},
@@ -34,7 +35,12 @@ impl Held<'_> {
             revisions: BTreeMap::new(),
         };
         let (edited, commands) = (self.is_edited()?, self.context.verification_of(self.goal())?);
-        let needs_tests = !commands.is_empty() && !self.has_run(&commands);
+        let goal = self.goal();
+        let has_passed = |command: &String| {
+            goal.rounds.last().is_some_and(|round| goal.has_passed(command, round.frozen.tree))
+        };
+        let unproven: Vec<_> = commands.iter().filter(|command| !has_passed(command)).cloned().collect();
+        let needs_tests = !unproven.is_empty();
         let attempt = Attempt { edited, commands, proof: Some(proof.clone()), ..Attempt::default() };
         let open = match self.take_filled_form(&details) {
             // After an edit, the way out is a new round, whatever is wrong with this one's verdict.
@@ -47,9 +53,7 @@ impl Held<'_> {
         }
         open?;
         if needs_tests {
-            let run = self.test_workspace()?;
-            self.commit(Event::Tested { run: run.clone() })?;
-            self.require_passed(run)?;
+            self.verify_round(unproven, false)?;
             self.pass(Step::Verify, attempt)?;
         }
         proof.revisions = self.contract_revisions()?;
@@ -88,23 +92,13 @@ impl Held<'_> {
         Ok(evidence)
     }
 
-    /// Whether the latest round's last test was of these commands. The configuration's may have changed.
-    fn has_run(&self, commands: &[String]) -> bool {
-        let Some(run) = self.goal().rounds.last().and_then(|round| round.last_test()) else { return false };
-        let ran =
-            |command: &String| run.results.iter().any(|result| result.command == secret::redact(command));
-        commands.iter().all(ran)
-    }
-
     fn take_filled_form(&mut self, details: &Details) -> Result<()> {
-        let Some(bytes) = self.filled_form()?.filter(|bytes| !self.has_taken(bytes)) else { return Ok(()) };
-        let form = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
-        self.take_verdict(bytes, true, details.invocation.clone(), details.confidence).map_err(|error| {
-            // A form that cannot be read is no input of this command. It is a verdict still to come.
-            let is_unreadable = error.code().exit() == 2;
+        let Some(form) = self.waiting_form()? else { return Ok(()) };
+        let receipt = Receipt { invocation: details.invocation.clone(), confidence: details.confidence };
+        let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
+        self.take_verdict(form, receipt).map_err(|error| {
             let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
-            let error = if is_unreadable { error.coded(Code::VerdictRequired) } else { error };
-            error.about(form.display()).hinting(hint)
+            error.about(path.display()).hinting(hint)
         })
     }
 

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::standing::{GoalStatus, Standing};
 pub(crate) use self::survey::Survey;
-use super::{Context, Operation, Who};
+use super::{Context, Operation, Who, whole_run};
 use crate::{
     Code, Error, Result,
     model::{
@@ -25,7 +25,7 @@ use crate::{
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Status {
-    /// Exit 4 unless every goal is verified or cancelled, and at least one is verified
+    /// Exit 4 unless every goal is verified or cancelled, at least one is verified, and their combined work has passed verification
     #[arg(long)]
     pub require_complete: bool,
     /// The run, and the goal if it is one.
@@ -65,10 +65,13 @@ pub struct RunSummary {
 pub struct RunStatus {
     /// The run.
     pub run_id: RunId,
-    /// Whether every goal is verified or cancelled, one is verified, none stands on reworked work, and no fix-now item is open.
+    /// Whether every goal is verified or cancelled, one is verified, none stands on reworked work, no
+    /// fix-now item is open, and the combined work has passed verification.
     pub complete: bool,
     /// Why it is not.
     pub incomplete: Vec<String>,
+    /// The command that verifies the whole run, once nothing else keeps it from being complete.
+    pub next: Option<String>,
     /// Its goals, by wave.
     pub goals: Vec<GoalStatus>,
     /// Its contracts and acceptance items.
@@ -82,7 +85,8 @@ impl Operation for Status {
     fn run(self, context: &Context) -> Result<Overview> {
         let store = context.store();
         if context.optional_run(&self.who).is_none() && !self.require_complete && self.who.goal.is_none() {
-            let runs = store.runs()?.iter().map(|id| summarise(&store.open(id)?)).collect::<Result<_>>()?;
+            let runs =
+                store.runs()?.iter().map(|id| summarise(context, &store.open(id)?)).collect::<Result<_>>()?;
             return Ok(Overview::Runs { runs });
         }
         let run = context.run_id(&self.who)?;
@@ -90,21 +94,25 @@ impl Operation for Status {
         let status = context.survey(&store.open(&run)?, only.as_ref())?.status(context)?;
         if self.require_complete && !status.complete {
             let message = format!("run {run} is not complete: {}", some_of(&status.incomplete));
-            let hint = format!("`work-package status --run {run}` shows the next step of each goal.");
+            let hint = match &status.next {
+                Some(next) => format!("Run `{next}`, which tests the goals together."),
+                None => format!("`work-package status --run {run}` shows the next step of each goal."),
+            };
             return Err(Error::new(Code::Incomplete, message, hint).beside(status));
         }
         Ok(Overview::Run(status))
     }
 }
 
-fn summarise(run: &Run) -> Result<RunSummary> {
+fn summarise(context: &Context, run: &Run) -> Result<RunSummary> {
     let (ledger, mut counts) = (run.ledger()?, IndexMap::new());
     for goal in ledger.goals.values() {
         *counts.entry(goal.status.to_string()).or_default() += 1;
     }
     Ok(RunSummary {
         run_id: run.id.clone(),
-        complete: run.state()?.incomplete(&ledger, |_| false).is_empty(),
+        complete: run.state()?.incomplete(&ledger, |_| false).is_empty()
+            && whole_run::unverified(context, run)?.is_empty(),
         counts,
     })
 }
@@ -127,8 +135,15 @@ impl Survey<'_> {
             context.progress().warn(&format!("{fault}; see `work-package doctor`"));
             incomplete.push(fault.clone());
         }
+        let run_id = self.board.ledger.run_id.clone();
+        let mut next = None;
+        if incomplete.is_empty() {
+            incomplete = whole_run::unverified(context, &context.store().open(&run_id)?)?;
+            next = (!incomplete.is_empty()).then(|| format!("work-package verify --run {run_id}"));
+        }
         Ok(RunStatus {
-            run_id: self.board.ledger.run_id.clone(),
+            run_id,
+            next,
             complete: incomplete.is_empty(),
             incomplete,
             goals,

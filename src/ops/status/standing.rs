@@ -17,7 +17,7 @@ use crate::{
         path::RepoPath,
         round::Finding,
     },
-    ops::{Context, lineage::merge_ancestor},
+    ops::{Context, landings::merge_ancestor},
     store::Package,
     workspace::Keep,
 };

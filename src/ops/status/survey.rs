@@ -9,7 +9,7 @@ use crate::{
         goal::Status,
         ids::{GoalId, ObjectId, RunId},
     },
-    ops::{Context, Who, lineage::Landings},
+    ops::{Context, Who, landings::Landings},
     store::{Depth, Package, Run},
 };
 

@@ -53,7 +53,13 @@ impl<'a> GoalView<'a> {
 
     fn timeline(&self) -> Timeline<'a> {
         let events = self.dossier.events.iter();
-        Timeline { moments: events.map(|entry| (entry.at, &entry.actor, describe(&entry.event))).collect() }
+        Timeline {
+            moments: events
+                .map(|entry| {
+                    (entry.at, &entry.actor, describe(&entry.event, &self.goal.spec.policy.blocking))
+                })
+                .collect(),
+        }
     }
 
     fn has_no_report(&self) -> bool {

@@ -52,6 +52,10 @@ fn tally(counts: &IndexMap<String, usize>) -> String {
 impl Render for RunStatus {
     fn render(&self, text: &mut Text) {
         headline(self, text);
+        text.fields("target", &self.state.target);
+        if let Some(next) = &self.next {
+            text.fields("because", &self.incomplete).field("next", next);
+        }
         let width = self.goals.iter().map(|goal| goal.goal_id.as_str().len()).max().unwrap_or(0);
         for wave in self.goals.chunk_by(|a, b| a.wave == b.wave) {
             text.line("");

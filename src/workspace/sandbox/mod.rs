@@ -13,7 +13,6 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     path::{Path, PathBuf},
-    sync::Arc,
 };
 
 use rustix::fs::OFlags;
@@ -23,7 +22,7 @@ use self::{
     mounts::{Mount, Mounts},
     settings::setting_files,
 };
-use super::Launcher;
+
 use crate::{
     Code, Error, Result, disk,
     error::At,
@@ -80,11 +79,46 @@ impl Confinement {
         self.mounts.protect(path);
     }
 
+    /// Shows the command something else in place of a checkout.
+    pub fn cover(&mut self, cover: &Cover) {
+        self.mounts.cover(cover);
+    }
+
+    /// The words that go before the command.
+    pub fn wrapper(self) -> Vec<OsString> {
+        self.words().into_iter().chain(["--".into()]).collect()
+    }
+
     /// Bubblewrap with its options. More options may follow, and then the command.
     pub fn words(self) -> Vec<OsString> {
         let start = [PROGRAM].into_iter().chain(ISOLATION.split(' ')).map(OsString::from);
         start.chain(self.mounts.words()).chain(["--chdir".into(), self.dir.into()]).collect()
     }
+}
+
+/// A directory to show in place of a checkout.
+pub struct Cover {
+    pub dir: PathBuf,
+    pub view: PathBuf,
+    /// What stays visible of the real checkout. The view has something to mount each on.
+    pub holes: Vec<PathBuf>,
+}
+
+/// The words that run a command with these covers in place, and that confine it in no other way.
+pub fn covering(covers: &[Cover]) -> Vec<OsString> {
+    let mut words: Vec<_> = [PROGRAM, "--dev-bind", "/", "/"].map(OsString::from).into();
+    for Cover { dir, view, holes } in covers {
+        words.extend(["--ro-bind".into(), view.into(), dir.into()]);
+        words.extend(holes.iter().flat_map(|hole| ["--bind".into(), hole.into(), hole.into()]));
+    }
+    words.push("--".into());
+    words
+}
+
+/// Whether a command can be started behind these words on this machine.
+pub fn works(wrapper: &[OsString]) -> bool {
+    let trial = process::command(&wrapper[0]).args(&wrapper[1..]).args(["sh", "-c", ":"]).output();
+    trial.is_ok_and(|trial| trial.status.success())
 }
 
 /// The refusal where a sandbox cannot be made.
@@ -96,7 +130,7 @@ pub fn unavailable(cause: impl std::fmt::Display) -> Error {
 
 impl Sandbox {
     /// Tries bubblewrap out. `more` are writable besides the user's own directories.
-    pub fn new(worktree_root: PathBuf, more: Vec<PathBuf>) -> Result<Self> {
+    pub(crate) fn new(worktree_root: PathBuf, more: Vec<PathBuf>) -> Result<Self> {
         let trial = process::command(PROGRAM).args(ISOLATION.split(' ')).args(["sh", "-c", ":"]).output();
         let trial = trial.map_err(|error| unavailable(format!("{PROGRAM} cannot be run: {error}")))?;
         if !trial.status.success() {
@@ -110,19 +144,8 @@ impl Sandbox {
         Ok(Self { writable: real.collect(), worktree_root })
     }
 
-    /// What confines the verification commands of goals in the repository at `home`.
-    pub fn launcher(&self, home: PathBuf) -> Launcher {
-        let sandbox = self.clone();
-        Arc::new(move |dir, git_dir| {
-            let checkout = Checkout { dir: dir.to_owned(), git_dir: git_dir.to_owned() };
-            let mut words = sandbox.around(&Repo::discover(&home)?, &checkout, Access::Files)?.words();
-            words.push("--".into());
-            Ok(words)
-        })
-    }
-
     /// The confinement of a command that runs in `checkout`.
-    pub fn around(&self, repo: &Repo, checkout: &Checkout, access: Access) -> Result<Confinement> {
+    pub(crate) fn around(&self, repo: &Repo, checkout: &Checkout, access: Access) -> Result<Confinement> {
         let mut mounts = Mounts::default();
         let shut = self.shut_directories(repo)?;
         let outside = |dir: &&PathBuf| !shut.iter().any(|shut| dir.starts_with(shut));
@@ -163,6 +186,10 @@ impl Sandbox {
             // The root is /tmp or the like, and only its runs and spares are ours.
             let runs = Store { repo }.runs()?;
             shut.extend(runs.iter().map(|run| run.as_str()).chain([".spares"]).map(|name| root.join(name)));
+            let is_test_directory = |dir: &PathBuf| {
+                dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"verify."))
+            };
+            shut.extend(disk::list(root)?.into_iter().filter(is_test_directory));
         } else {
             // If it cannot be made here, the command cannot make it either.
             let _ = fs::create_dir_all(root);

@@ -40,6 +40,15 @@ impl Mounts {
         self.0.extend(path.as_ref().canonicalize().map(|real| (real, Mount::ReadOnly)));
     }
 
+    /// Puts a view in place of a checkout. The mounts within its holes stay as they are.
+    pub fn cover(&mut self, super::Cover { dir, view, holes }: &super::Cover) {
+        self.0.retain(|path, _| !path.starts_with(dir) || holes.iter().any(|hole| path.starts_with(hole)));
+        self.0.insert(dir.clone(), Mount::FixedSubstitute(view.clone()));
+        for hole in holes {
+            self.0.entry(hole.clone()).or_insert(Mount::ReadOnly);
+        }
+    }
+
     /// The mount that `path` lies in.
     fn around(&self, path: &Path) -> &Mount {
         path.ancestors().skip(1).find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)

@@ -4,10 +4,7 @@ use std::{fs, path::Path};
 
 use clap::Parser;
 use pulldown_cmark::{Event, Parser as Markdown};
-use work_package::{
-    cli::Cli,
-    model::{forms, verdict::Verdict},
-};
+use work_package::{cli::Cli, model::forms};
 
 use crate::harness::read;
 
@@ -56,6 +53,6 @@ fn the_manual_has_real_commands() {
 fn the_sample_forms_read_as_they_are_meant() {
     let sample =
         |role| skill(role).split("```markdown\n").nth(1).unwrap().split("```").next().unwrap().to_owned();
-    assert_eq!(Verdict::parse(&sample("reviewer")).unwrap().findings.len(), 1);
+    assert_eq!(crate::finishing::verdicts::parse(&sample("reviewer")).unwrap().findings.len(), 1);
     assert!(forms::report_blocker(&sample("worker")).is_some());
 }

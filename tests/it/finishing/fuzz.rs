@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use fastrand::Rng;
-use work_package::model::verdict::{Grade, Verdict};
+use work_package::model::verdict::Grade;
 
-use super::verdicts::{FINDINGS, MIXED};
+use super::verdicts::{AS_THE_FORM_SHOWS, IN_OTHER_SHAPES, MIXED, parse};
 use crate::harness::scaled;
 
 const PIECES: &[&str] = &[
@@ -65,7 +65,8 @@ fn mutated(rng: &mut Rng, seed: &str) -> String {
 }
 
 fn sample(rng: &mut Rng) -> String {
-    format!("{}\n\n{}\n", MIXED[rng.usize(..MIXED.len())], FINDINGS[rng.usize(..FINDINGS.len())].0)
+    let findings = if rng.bool() { AS_THE_FORM_SHOWS } else { IN_OTHER_SHAPES };
+    format!("{}\n\n{}\n", MIXED[rng.usize(..MIXED.len())], findings[rng.usize(..findings.len())].0)
 }
 
 #[test]
@@ -74,7 +75,7 @@ fn no_pass_is_read_where_none_stands() {
     for _ in 0..scaled(4_000, 100_000) {
         let seed = sample(&mut rng);
         let text = mutated(&mut rng, &seed);
-        let Ok(verdict) = Verdict::parse(&text) else { continue };
+        let Ok(verdict) = parse(&text) else { continue };
         // A comment or a control character in the middle of a word is no part of it.
         let passes =
             text.to_lowercase().matches("pass").count() + text.matches(['✅', '✓', '✔', '☑']).count();
@@ -95,9 +96,9 @@ fn no_text_around_a_failing_grade_makes_it_pass_and_no_quoted_pass_counts() {
         let seed = sample(&mut rng).replace("FAIL", "PASS");
         let noise = mutated(&mut rng, &seed);
         let failing = format!("QUALITY: FAIL\n{noise}");
-        assert!(!Verdict::parse(&failing).is_ok_and(|verdict| verdict.quality == Grade::Pass), "{failing:?}");
+        assert!(!parse(&failing).is_ok_and(|verdict| verdict.quality == Grade::Pass), "{failing:?}");
         let quoted: String = noise.lines().map(|line| format!("> {line}\n")).collect();
-        assert!(Verdict::parse(&quoted).is_err(), "{quoted:?}");
+        assert!(parse(&quoted).is_err(), "{quoted:?}");
     }
 }
 
@@ -119,7 +120,7 @@ fn reading_takes_linear_time() {
             let text = format!("SPEC: PASS\nQUALITY: PASS\n{head}{}", unit.repeat(count));
             let once = |_| {
                 let started = Instant::now();
-                drop(std::hint::black_box(Verdict::parse(&text)));
+                drop(std::hint::black_box(parse(&text)));
                 started.elapsed()
             };
             (0..3).map(once).min().unwrap()

@@ -131,6 +131,8 @@ fn the_merged_tree_is_verified_before_the_branch_moves() {
 #[test]
 fn what_the_user_does_during_that_verification_is_respected() {
     let sandbox = Sandbox::new();
+    // The script plays the user, so it has to see the real checkout.
+    sandbox.configure(json!({"mountOverCheckout": false}));
     sandbox.write("check", "");
     verified(&sandbox, "g", "--path src --verify 'sh -e ~/check'", EDIT);
     commit(&sandbox, "touch lib/first");

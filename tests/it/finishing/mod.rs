@@ -5,13 +5,16 @@ mod clean;
 mod fuzz;
 mod in_place;
 mod land;
+mod landed;
 mod provision;
 mod rebase;
 mod rescue;
 mod rounds;
 mod submodules;
-mod verdicts;
+mod test_checkout;
+pub mod verdicts;
 mod verify;
+mod whole_run;
 
 use std::path::PathBuf;
 

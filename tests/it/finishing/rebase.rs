@@ -93,7 +93,10 @@ fn markers_are_refused_even_when_committed_or_in_a_worktree_made_again() {
 #[test]
 fn an_ignored_file_is_in_the_way_and_what_setup_made_is_not() {
     let sandbox = Sandbox::new();
-    trust(&sandbox, json!({"setup": ["echo lock >> lib/o.txt; echo lock >> README.md; echo made > made"]}));
+    trust(
+        &sandbox,
+        json!({"setup": ["echo lock >> lib/o.txt; echo lock >> README.md; echo made > made"], "setupInputs": [".gitignore"]}),
+    );
     let worktree = sandbox.work("g", "--path src", &format!("{EDIT}; echo mine > notes.log"));
     commit(&sandbox, "echo theirs | tee notes.log made lib/o.txt; git add -f notes.log");
     assert_eq!(texts(&sandbox.on("g", "rebase").refused(4, "conflict")["conflicts"], ""), ["notes.log"]);

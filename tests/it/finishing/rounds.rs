@@ -69,7 +69,7 @@ fn a_failed_tree_cannot_pass_by_asking_again() {
 fn only_a_blocking_finding_fails_two_passing_grades() {
     let sandbox = Sandbox::new();
     sandbox.work("g", "--path src", EDIT);
-    assert_eq!(round(&sandbox, &format!("{PASS}## Findings\n- It panics."))["passed"], false);
+    assert_eq!(round(&sandbox, &format!("{PASS}## Findings\n- IMPORTANT It panics."))["passed"], false);
     sandbox.on("g", "decide --waive F1 --reason 'it cannot'").ok();
     sandbox.record("g").ok();
     assert_eq!(round(&sandbox, &format!("{PASS}## Suggestions\n- Rename it."))["passed"], true);

@@ -1,13 +1,21 @@
 //! Verdict files as people and models write them.
 
+use serde_json::json;
 use work_package::{
-    Code,
-    model::verdict::{Grade::*, Verdict},
+    Code, Result,
+    model::verdict::{Grade::*, Severity, Submission, Verdict},
 };
 
 use crate::harness::{Sandbox, path, read, texts, token};
 
 const PASSED: &str = "SPEC: PASS\nQUALITY: PASS\n";
+
+const FAILED: &str = "SPEC: PASS\nQUALITY: FAIL\n";
+
+/// Reads a verdict under the default policy.
+pub fn parse(text: &str) -> Result<Verdict> {
+    Submission::parse(text, &[Severity::Blocker, Severity::Important]).map(|read| read.verdict)
+}
 
 /// Each says that SPEC passes and QUALITY fails, and has no finding.
 pub const MIXED: &[&str] = &[
@@ -51,11 +59,9 @@ pub const MIXED: &[&str] = &[
 #[test]
 fn every_form_of_a_grade_reads_the_same() {
     let reads = |text: &&&str| {
-        Verdict::parse(text)
-            .is_ok_and(|read| (read.spec, read.quality) == (Pass, Fail) && read.findings.is_empty())
+        parse(text).is_ok_and(|read| (read.spec, read.quality) == (Pass, Fail) && read.findings.is_empty())
     };
-    let misread: Vec<_> =
-        MIXED.iter().filter(|text| !reads(text)).map(|text| (text, Verdict::parse(text))).collect();
+    let misread: Vec<_> = MIXED.iter().filter(|text| !reads(text)).map(|text| (text, parse(text))).collect();
     assert!(misread.is_empty(), "{misread:#?}");
 }
 
@@ -73,6 +79,11 @@ fn what_is_no_clear_grade_is_refused() {
         "QUALITY: PASS for the API, FAIL for the CLI",
         "QUALITY: PASS. Correction: FAIL",
         "QUALITY: PASS, if the migration is added",
+        "QUALITY: PASS only if the migration is added",
+        "QUALITY: PASS after the injection is fixed",
+        "QUALITY: **PASS** (once the tests are in)",
+        "QUALITY: PASS - with reservations",
+        "QUALITY: PASS\nonly if the migration is added",
         "QUALITY: ☐ PASS",
         "QUALITY: [ ] PASS",
         "QUALITY: ❌ PASS",
@@ -112,119 +123,184 @@ fn what_is_no_clear_grade_is_refused() {
         "QUALITY: PASS\nConfidence: 11",
     ];
     let is_refused = |text: &&str| {
-        Verdict::parse(&format!("SPEC: PASS\n{text}\n")).is_err_and(|error| error.code() == Code::BadVerdict)
+        parse(&format!("SPEC: PASS\n{text}\n")).is_err_and(|error| error.code() == Code::BadVerdict)
     };
     let taken: Vec<_> = unclear.into_iter().filter(|text| !is_refused(text)).collect();
     assert!(taken.is_empty(), "{taken:#?}");
 }
 
-/// What follows two passing grades, and the findings in it.
-pub const FINDINGS: &[(&str, &[&str])] = &[
+/// Findings that mean what they say, whatever the grades are.
+pub const AS_THE_FORM_SHOWS: &[(&str, &[&str])] = &[
     ("## Findings\n- BLOCKER src/a.rs:41 It panics.", &["BLOCKER src/a.rs:41 It panics."]),
-    ("## Findings\n1. **Critical:** `src/a.rs:4-9` — x", &["BLOCKER src/a.rs:4 x"]),
+    ("## Findings\n1. **Blocker:** `src/a.rs:4-9` — x", &["BLOCKER src/a.rs:4-9 x"]),
     ("## Findings\n* [minor] ./a.rs:L7: x\n* (Important) y", &["MINOR a.rs:7 x", "IMPORTANT y"]),
     ("## Findings\n- `MINOR` x\n- 🔴 BLOCKER y\n- F3 nit: z", &["MINOR x", "BLOCKER y", "MINOR z"]),
-    (
-        "## Findings\n- a.rs:4 BLOCKER: x\n- a.rs:5 Minor version is wrong",
-        &["BLOCKER a.rs:4 x", "IMPORTANT a.rs:5 Minor version is wrong"],
-    ),
-    ("## Findings\n- x\n- minor.rs is empty", &["IMPORTANT x", "IMPORTANT minor.rs is empty"]),
-    ("## Critical / Important Findings\n- x\n## Suggestions\n- y", &["IMPORTANT x", "MINOR y"]),
+    ("## Findings\n- a.rs:4 BLOCKER: x", &["BLOCKER a.rs:4 x"]),
     ("## Suggestions\n- BLOCKER x", &["BLOCKER x"]),
-    (
-        "## Findings\n- Minor versions differ\n- Suggestions page leaks",
-        &["IMPORTANT Minor versions differ", "IMPORTANT Suggestions page leaks"],
-    ),
-    (
-        "## Suggestions\n- Critical path is slow\n- Minor typo",
-        &["BLOCKER Critical path is slow", "MINOR Minor typo"],
-    ),
     ("## Findings\n- nit spelling\n- Minor a.rs:4 x", &["MINOR spelling", "MINOR a.rs:4 x"]),
-    ("## Issues\n### Critical (must fix)\n1. x\n### Minor (nice to have)\n1. y", &["BLOCKER x", "MINOR y"]),
-    ("## Blocking issues\n- x\n## Non-blocking\n- y", &["BLOCKER x", "MINOR y"]),
-    ("## Key findings (2)\n- x\n## Concerns\n- y", &["IMPORTANT x", "IMPORTANT y"]),
-    ("**Findings**\n- x\n\n**Suggestions:**\n- y\n\nNotes:\n- z", &["IMPORTANT x", "MINOR y"]),
-    ("Findings: x\nSuggestions: y", &["IMPORTANT x", "MINOR y"]),
-    ("## Findings\n### Spec\n- x\n### Quality\n- Fails on y", &["IMPORTANT x", "IMPORTANT Fails on y"]),
-    ("## Findings\n### src/a.rs\n- x", &["IMPORTANT x"]),
-    ("## Findings\n### The id panics\n## Notes\nz", &["IMPORTANT The id panics"]),
-    ("## Findings\n### BLOCKER: x\nwhy\n\n- how\n### MINOR: y", &["BLOCKER x why how", "MINOR y"]),
-    ("## Findings\n- **Critical:**\n  - x\n- Minor:\n  - y\n- z", &["BLOCKER x", "MINOR y", "IMPORTANT z"]),
+    ("## Findings\n### BLOCKER: x\nwhy\n\n- how\n### MINOR: y", &["BLOCKER x why - how", "MINOR y"]),
     (
         "## Findings\n- MINOR x is\n  important to me\n  - detail\n  - BLOCKER y",
-        &["MINOR x is important to me detail", "BLOCKER y"],
+        &["MINOR x is important to me - detail", "BLOCKER y"],
     ),
     ("## Findings\nI found one thing:\n- MINOR x\n\nGood work overall.", &["MINOR x"]),
-    ("## Findings\nThe id panics here:\n```\nid.unwrap()\n```", &["IMPORTANT The id panics here:"]),
     ("## Findings\n| Severity | Location | Issue |\n|--|--|--|\n| MINOR | a.rs:4 | x |", &["MINOR a.rs:4 x"]),
-    ("## Findings\n- Spec passes the id on", &["IMPORTANT Spec passes the id on"]),
-    ("## Findings\n- None of it is tested", &["IMPORTANT None of it is tested"]),
-    ("## Findings\n- None, but the id panics", &["IMPORTANT None, but the id panics"]),
-    ("## Findings\n- None.unwrap() panics", &["IMPORTANT None.unwrap() panics"]),
-    ("## Findings\n- No tests.\n- No review.", &["IMPORTANT No tests.", "IMPORTANT No review."]),
-    (
-        "## Security\n- Critical: x\n## Notes\n- BLOCKER y\n- Critical paths are tested",
-        &["BLOCKER x", "BLOCKER y"],
-    ),
-    (
-        "## High severity\n- x\n## Required changes\n- y\n## Low severity\n- z",
-        &["IMPORTANT x", "IMPORTANT y", "MINOR z"],
-    ),
-    ("## Suggestions\n- Severity: BLOCKER, x\n- [a.rs:3](a.rs#L3) y", &["BLOCKER x", "MINOR a.rs:3 y"]),
-    ("## Findings\n### 1. The id panics (Critical)\nSee x.", &["BLOCKER The id panics (Critical) See x."]),
-    ("## Findings\n### Fit to the brief\nNo issues.", &[]),
-    ("## Findings\n### 1. Injection\n**Severity:** Critical\nBind it.", &["BLOCKER Injection Bind it."]),
-    ("## Review\n### Naming\n- Severity: Low\n- Rename it.", &["MINOR Naming Rename it."]),
-    ("## Findings\n- x\n  - Severity: Critical\n- y", &["BLOCKER x", "IMPORTANT y"]),
     (
         "1. `a.rs:1` - BLOCKER: x\n## Review\n1. a.rs:2 — **BLOCKER**: y",
         &["BLOCKER a.rs:1 x", "BLOCKER a.rs:2 y"],
     ),
-    (
-        "## Critical issues (must fix before merge)\n- x\n## Findings (ordered by severity)\n- High: y",
-        &["BLOCKER x", "IMPORTANT y"],
-    ),
-    ("**Minor**\n- x\n\n**Must fix before merge**\n- y", &["MINOR x", "IMPORTANT y"]),
-    (
-        "## Findings\n- [P3] x\n- Non-blocking: y\n- Low memory crashes it",
-        &["MINOR x", "MINOR y", "IMPORTANT Low memory crashes it"],
-    ),
-    (
-        "## Status of previous findings\n### F1 BLOCKER: x\nFixed.\n- F2 BLOCKER y is NOT fixed",
-        &["BLOCKER y is NOT fixed"],
-    ),
-    ("## Follow-up\n- F1 (BLOCKER) x: fixed\n- F2 (BLOCKER) y: fixed, but z", &["BLOCKER y: fixed, but z"]),
-    ("## Findings\nI found no issues. It does what is asked.\n### Why this passes\nIt is tested.", &[]),
-    ("## Findings\n### Spec\nNo actionable findings.\n### Quality\n- x", &["IMPORTANT x"]),
-    ("## Summary\n- Critical: 0\n| Critical | 0 |", &[]),
-    ("## Findings\n- No fix for the security issue", &["IMPORTANT No fix for the security issue"]),
-    ("## Security review\n- **High:** a.rs:1 x\n- Important: I read it all", &["IMPORTANT a.rs:1 x"]),
     ("- BLOCKER x\nMinor: y", &["BLOCKER x", "MINOR y"]),
     ("## What I saw\n- BLOCKER x\n- y", &["BLOCKER x"]),
-    ("## Findings\nNone", &[]),
-    ("## Findings\n- _None._\n\nNice work.\n## Suggestions\nN/A", &[]),
-    ("## Findings\nNo blocking issues found.\n## Suggestions\n(none)", &[]),
-    ("## Findings\n- Critical: none\n- None - it is all tested", &[]),
-    ("Findings: none\n\nCritical paths are tested.", &[]),
-    ("Important to say: the tests are good.", &[]),
-    ("## Findings\n## Notes\n- Important: I ran the tests.\n## Strengths\n- Clear", &[]),
-    ("## Resolved findings\n- F1 BLOCKER x is fixed", &[]),
-    ("## Findings\n> - BLOCKER x\n```\n- BLOCKER y\n```", &[]),
+    (
+        "## Findings\n- BLOCKER The path is resolved by guessing",
+        &["BLOCKER The path is resolved by guessing"],
+    ),
+    (
+        "## Findings\n- F2 BLOCKER The path is resolved by guessing",
+        &["BLOCKER The path is resolved by guessing"],
+    ),
+    (
+        "## Findings\n- BLOCKER No changes to the schema were made",
+        &["BLOCKER No changes to the schema were made"],
+    ),
+    ("## Findings\n- BLOCKER No issues are ever closed", &["BLOCKER No issues are ever closed"]),
+    ("## Suggestions\n- [a.rs:3](a.rs#L3) y\n- Rename it", &["MINOR a.rs:3 y", "MINOR Rename it"]),
+    (
+        "## Review\n### The name\n- Severity: Low\n- Rename it.",
+        &["MINOR The name - Severity: Low - Rename it."],
+    ),
+    ("## Findings\n- [P3] x\n- Non-blocking: y", &["MINOR x", "MINOR y"]),
+];
+
+/// Text that is refused beside two passes, and the findings that it has beside a FAIL.
+pub const IN_OTHER_SHAPES: &[(&str, &[&str])] = &[
+    ("## Findings\n1. **Critical:** `src/a.rs:4-9` — x", &["BLOCKER src/a.rs:4-9 x"]),
+    ("## Findings\n- x\n- minor.rs is empty", &["IMPORTANT x", "IMPORTANT minor.rs is empty"]),
+    ("## Findings\n- Minor versions differ", &["IMPORTANT Minor versions differ"]),
+    ("## Critical / Important Findings\n- x\n## Suggestions\n- y", &["IMPORTANT x", "MINOR y"]),
+    ("## Issues\n### Critical (must fix)\n1. x\n### Minor (nice to have)\n1. y", &["BLOCKER x", "MINOR y"]),
+    ("## Blocking issues\n- x\n## Non-blocking\n- y", &["BLOCKER x", "MINOR y"]),
+    ("## Key findings (2)\n- x\n## Concerns\n- y", &["IMPORTANT x", "IMPORTANT y"]),
+    ("**Findings**\n- x\n\n**Suggestions:**\n- y\n\nNotes:\n- z", &["IMPORTANT x", "MINOR y"]),
+    ("## Findings\n### Spec\n- x\n### Quality\n- Slow on y", &["IMPORTANT x", "IMPORTANT Slow on y"]),
+    ("## Findings\n### src/a.rs\n- x\n### Strengths\n- y", &["IMPORTANT x"]),
+    ("## Findings\n### The id panics\n## Notes\nz", &["IMPORTANT The id panics"]),
+    ("## Findings\n- **Critical:**\n  - x\n- Minor:\n  - y", &["BLOCKER x", "MINOR y"]),
+    ("## Findings\n### 1. Injection\n**Severity:** Critical", &["BLOCKER Injection **Severity:** Critical"]),
+    ("## Findings\n- None of it is tested", &["IMPORTANT None of it is tested"]),
+    ("## Findings\n- None, but the id panics", &["IMPORTANT None, but the id panics"]),
+    ("## Findings\n- No fix for the security issue", &["IMPORTANT No fix for the security issue"]),
+    (
+        "## Important — the cache is never emptied\n\nIt grows.",
+        &["IMPORTANT the cache is never emptied It grows."],
+    ),
+    ("## Blocker 1 — totals are off", &["BLOCKER totals are off"]),
+    ("## P1\n\n### [P1] A failed save stays", &["IMPORTANT A failed save stays"]),
+    ("## [MUST-FIX] Take it out", &["BLOCKER Take it out"]),
+    ("## Security review\n- **High:** a.rs:1 x\n- Important: I read it all", &["IMPORTANT a.rs:1 x"]),
+    ("## Findings\nThe id panics here:\n```\nid.unwrap()\n```", &[]),
+    ("## Findings\nNo issues found.\n\n- The patch matches the brief.", &[]),
+    ("Findings: the id panics", &[]),
+    ("FINDINGS: Critical 1; Important 0; Minor 2.", &[]),
+    ("| Critical | 2 |", &[]),
+    ("## Previous findings\n- BLOCKER f:1 still panics on empty input", &[]),
+    ("## Status of previous findings\n- F2 is only partly fixed", &[]),
+    ("F1 is fixed, but F2 is not.", &[]),
+    ("**Ready to merge?** With fixes", &[]),
+    ("Recommendation: request changes", &[]),
+    ("Do not merge this yet.", &[]),
+    ("I can't approve it.", &[]),
+    ("Approved once the migration is added.", &[]),
+    ("The missing lock is a blocker for me.", &[]),
+    ("There is one critical security issue in the parser.", &[]),
+    ("The race must be fixed before merging.", &[]),
+    ("Pagination ❌", &[]),
+];
+
+/// Text that holds no finding and no objection.
+const HARMLESS: &[&str] = &[
+    "## Findings\nNone",
+    "## Findings\n- _None._\n\nNice work.\n## Suggestions\nN/A",
+    "## Findings\nNo blocking issues found.\n## Suggestions\n(none)",
+    "## Findings\n- Critical: none\n- None - it is all tested",
+    "## Findings\nNice work, and well tested.",
+    "## Findings\n### Spec\nNo actionable findings.\n### Quality\nNone.",
+    "## Findings\nI found no issues. It does what is asked.",
+    "## Findings\n- F1 is fixed.",
+    "### Critical (must fix)\nNone.\n### Important\n- None",
+    "Findings: none\n\nCritical paths are tested.",
+    "FINDINGS: Critical 0; Important 0; Minor 0.",
+    "FINDINGS: 0 Critical, 0 Important, 0 Minor.",
+    "## Summary\n- Critical: 0\n| Critical | 0 |",
+    "No critical, important or minor issues remain. Nothing here is a blocker.",
+    "Important to say: the tests are good. It rejects an empty list, and the tests fail without it.",
+    "## Resolved findings\n- F1 BLOCKER x is fixed",
+    "## Follow-up\n- F1 (BLOCKER) x: fixed",
+    "## Strengths\n- Clear\n\n**Ready to merge?** Yes",
+    "## Findings\n> - BLOCKER x\n```\n- BLOCKER y\n```",
 ];
 
 fn findings_in(text: &str) -> Vec<String> {
-    Verdict::parse(text).map_or_else(
-        |error| vec![error.to_string()],
+    parse(text).map_or_else(
+        |error| vec![error.code().to_string()],
         |verdict| verdict.findings.iter().map(ToString::to_string).collect(),
     )
 }
 
-#[test]
-fn no_finding_is_dropped_or_made_up() {
+#[track_caller]
+fn assert_findings<'a>(grades: &str, cases: impl IntoIterator<Item = (&'a str, &'a [&'a str])>) {
     let read =
-        FINDINGS.iter().map(|(text, wanted)| (text, findings_in(&format!("{PASSED}\n{text}\n")), wanted));
-    let misread: Vec<_> = read.filter(|(_, found, wanted)| found != *wanted).collect();
+        cases.into_iter().map(|(text, wanted)| (text, findings_in(&format!("{grades}\n{text}\n")), wanted));
+    let misread: Vec<_> =
+        read.filter(|(_, found, wanted)| found != wanted).map(|case| format!("{case:?}")).collect();
     assert!(misread.is_empty(), "{misread:#?}");
+}
+
+#[test]
+fn findings_written_as_the_form_shows_mean_what_they_say() {
+    assert_findings(PASSED, AS_THE_FORM_SHOWS.iter().copied());
+    assert_findings(FAILED, AS_THE_FORM_SHOWS.iter().copied());
+}
+
+#[test]
+fn beside_two_passes_what_may_be_an_objection_is_refused() {
+    assert_findings(PASSED, IN_OTHER_SHAPES.iter().map(|(text, _)| (*text, &["bad_verdict"][..])));
+}
+
+#[test]
+fn beside_a_fail_plain_findings_are_taken_and_none_is_invented() {
+    assert_findings(FAILED, IN_OTHER_SHAPES.iter().copied());
+}
+
+#[test]
+fn denials_tallies_and_praise_are_no_objection() {
+    for grades in [PASSED, FAILED] {
+        assert_findings(grades, HARMLESS.iter().map(|text| (*text, &[][..])));
+    }
+}
+
+#[test]
+fn a_refusal_quotes_the_line_and_shows_how_to_restate_it() {
+    let refusal = parse("SPEC: PASS\nQUALITY: PASS only if the migration is added\n").unwrap_err();
+    assert!(
+        refusal.message().contains("line 2") && refusal.message().contains("only if the migration is added")
+    );
+    assert!(refusal.hint().contains("- BLOCKER src/api.rs:41"));
+}
+
+#[test]
+fn a_suggestion_never_fails_a_round_in_which_every_finding_blocks() {
+    let all = [Severity::Blocker, Severity::Important, Severity::Minor];
+    let refusal = Submission::parse(&format!("{PASSED}## Suggestions\n- Rename it"), &all).unwrap_err();
+    assert_eq!(refusal.code(), Code::BadVerdict);
+}
+
+#[test]
+fn a_finding_keeps_its_lines_and_code_blocks() {
+    let text = "## Findings\n- BLOCKER a.rs:4-9 It panics:\n  ```\n  if x {\n      - MINOR y\n  ```\n  Check first.\n- MINOR z";
+    let findings = parse(&format!("{PASSED}{text}")).unwrap().findings;
+    assert_eq!(findings[0].text, "It panics:\n```\nif x {\n    - MINOR y\n```\nCheck first.");
+    assert_eq!((findings.len(), findings[0].line, findings[0].end_line), (2, Some(4), Some(9)));
 }
 
 #[test]
@@ -240,7 +316,7 @@ fn reviewer_and_confidence_are_read() {
         ("- **Reviewer:** `ann`\n- **Confidence:** 8.5/10", "8.5"),
         ("reviewer: ann\nconfidence: 7,5 (I ran no tests)\nConfidence: 9 out of 10", "7.5"),
     ] {
-        let verdict = Verdict::parse(&format!("{lines}\n{PASSED}")).unwrap();
+        let verdict = parse(&format!("{lines}\n{PASSED}")).unwrap();
         assert_eq!(verdict.reviewer.unwrap().as_str(), "ann");
         assert_eq!(verdict.confidence.unwrap().to_string(), confidence);
     }
@@ -266,6 +342,74 @@ fn a_verdict_comes_from_the_form_a_file_or_flags() {
 
     let flags = "--finding '> x' --finding '```' --finding 'Confidence: low' --finding 'critical a.rs:1 y'";
     let taken = sandbox.on("g", &format!("verdict --spec pass --quality pass {flags}")).ok();
-    assert_eq!(texts(&taken["findings"], "text")[1..], ["> x", "Confidence: low", "y"]);
+    assert_eq!(texts(&taken["findings"], "text")[1..], ["> x", "```", "Confidence: low", "y"]);
     assert_eq!((&taken["passed"], &taken["status"]), (&false.into(), &"in-progress".into()));
+}
+
+#[test]
+fn a_json_verdict_is_data_and_its_text_is_never_interpreted() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", super::EDIT);
+    sandbox.on("g", "review").ok();
+    let hand_in = |verdict: serde_json::Value| {
+        sandbox.write("verdict.json", verdict.to_string());
+        sandbox.on("g", "verdict --file ~/verdict.json")
+    };
+    let with = |finding| json!({"spec": "pass", "quality": "PASS", "findings": [finding]});
+    for (wrong, named) in [
+        (json!({"spec": "pass"}), "quality"),
+        (json!({"spec": "pass", "quality": "pass", "blockers": ["x"]}), "blockers"),
+        (with(json!({"severity": "HUGE", "text": "x"})), "HUGE"),
+        (with(json!({"severity": "MINOR", "text": "x", "file": "a"})), "file"),
+        (with(json!({"severity": "MINOR", "text": "x", "path": "a", "line": 9, "endLine": 4})), "range"),
+    ] {
+        assert!(hand_in(wrong).refused(2, "bad_verdict")["message"].to_string().contains(named), "{named}");
+    }
+    hand_in(json!({"spec": "pass", "quality": "pass", "round": 2})).refused(4, "stale_review");
+
+    let text = "None\n```\nQUALITY: FAIL\n- BLOCKER do not merge";
+    let taken =
+        hand_in(with(json!({"severity": "MINOR", "path": "a b.txt", "line": 4, "endLine": 9, "text": text})))
+            .ok();
+    assert_eq!((&taken["passed"], &taken["outcome"]), (&json!(true), &json!("passed")));
+    assert_eq!((&taken["findings"][0]["text"], &taken["findings"][0]["endLine"]), (&json!(text), &json!(9)));
+}
+
+#[test]
+fn a_fail_that_marks_no_finding_gets_one_that_points_to_its_text() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", super::EDIT);
+    sandbox.freeze("g", &format!("{FAILED}\nThe loop never ends on an empty list.\n"));
+    let taken = sandbox.on("g", "verdict").ok();
+    assert!(texts(&taken["findings"], "text")[0].contains("rounds/1/verdict-1.md"));
+    assert!(sandbox.on("g", "handoff --inline").text().contains("The loop never ends"));
+}
+
+#[test]
+fn verdict_and_log_say_that_a_finding_failed_the_round() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", super::EDIT);
+    sandbox.on("g", "review").ok();
+    for line in ["verdict --spec pass --quality pass --finding 'IMPORTANT a:1 Wrong.'", "log"] {
+        assert!(
+            sandbox
+                .on("g", &format!("{line} --format text"))
+                .text()
+                .contains("failed, because 1 finding blocks")
+        );
+    }
+}
+
+#[test]
+fn a_form_that_cannot_be_read_stops_review_record_and_land() {
+    let sandbox = Sandbox::new();
+    let worktree = sandbox.work("g", "--path src", super::EDIT);
+    let form = path(&sandbox.approve("g")["verdictPath"]).to_owned();
+    sandbox.write(&form, format!("{FAILED}Confidence: high\n"));
+    sandbox.on("g", "land").refused(2, "bad_verdict");
+    sandbox.record("g").refused(2, "bad_verdict");
+    sandbox.sh_in(&worktree, "touch src/more");
+    sandbox.on("g", "review").refused(2, "bad_verdict");
+    sandbox.write(&form, "");
+    assert_eq!(sandbox.on("g", "review").ok()["round"], 2);
 }

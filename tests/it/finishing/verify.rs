@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::{EDIT, trust};
+use super::EDIT;
 use crate::harness::{PASS, Sandbox, path, read};
 
 #[test]
@@ -35,7 +35,7 @@ fn a_command_that_changes_the_tree_has_failed() {
     let sandbox = Sandbox::new();
     sandbox.work("g", "--path src --verify 'sh ~/check'", EDIT);
     sandbox.freeze("g", PASS);
-    let undo = "git checkout -q lib src/b.txt; rm -f src/new";
+
     for (script, file) in [
         ("echo x > src/b.txt", Some("src/b.txt")),
         ("touch src/new", Some("src/new")),
@@ -51,7 +51,6 @@ fn a_command_that_changes_the_tree_has_failed() {
                 "{script}"
             );
         }
-        sandbox.sh_in(path(&sandbox.status("g")["worktreePath"]), undo);
     }
 }
 
@@ -71,20 +70,6 @@ fn a_time_limit_ends_the_whole_group() {
            if grep -qs ') Z ' /proc/$(cat ~/child)/stat; then exit 0; fi
            sleep 0.1
          done; exit 1");
-}
-
-#[test]
-fn a_pristine_checkout_has_provisions_and_no_other_ignored_file() {
-    let sandbox = Sandbox::with("echo .env > .worktreeinclude; echo A=1 > .env");
-    trust(&sandbox, json!({"setup": ["touch setup.log"]}));
-    let flags = "--path src --verify 'test -e .env -a -e setup.log && grep two src/a.txt' --verify 'test -e cheat.log'";
-    sandbox.work("g", flags, &format!("{EDIT}; touch cheat.log"));
-    sandbox.freeze("g", PASS);
-    sandbox.on("g", "verify").ok();
-    let results = sandbox.on("g", "verify --clean").json()["results"].take();
-    assert_eq!((&results[0]["passed"], &results[1]["passed"]), (&json!(true), &json!(false)));
-    sandbox.record("g").refused(4, "verification_failed");
-    assert_eq!(sandbox.sh("git worktree list | grep -c ."), "2");
 }
 
 #[test]
@@ -138,5 +123,6 @@ fn a_wrong_command_is_replaced_by_a_decision_and_the_new_one_has_to_pass() {
     sandbox.on("g", "decide --verify 'test -e src' --verify 'touch ~/ran' --reason typo").ok();
     sandbox.on("g", "record --status verified").ok();
     assert!(sandbox.home.join("ran").exists());
-    sandbox.on("g", "decide --verify true --reason late").refused(4, "wrong_status");
+    sandbox.on("g", "decide --verify false --reason late").ok();
+    sandbox.on("g", "land").refused(4, "verification_failed");
 }

@@ -6,7 +6,7 @@ use schemars::schema_for;
 use serde_json::json;
 use work_package::{
     Code,
-    model::{config::Config, plan::Plan},
+    model::{config::Config, plan::Plan, verdict::VerdictFile},
 };
 
 use super::project_file;
@@ -14,7 +14,9 @@ use crate::harness::read;
 
 #[test]
 fn the_schemas_are_those_of_the_types() {
-    for (name, schema) in [("plan", schema_for!(Plan)), ("config", schema_for!(Config))] {
+    for (name, schema) in
+        [("plan", schema_for!(Plan)), ("config", schema_for!(Config)), ("verdict", schema_for!(VerdictFile))]
+    {
         let file = project_file(&format!("docs/schemas/{name}.schema.json"));
         let generated = format!("{:#}\n", schema.as_value());
         if std::env::var_os("UPDATE_DOCS").is_some() {
@@ -61,6 +63,13 @@ fn the_schemas_accept_the_examples_and_refuse_mistakes() {
         &json!({"verify": ["make test"], "commandTimeout": "5m", "policy": policy}).to_string()
     ));
     assert!(!is_valid("config", r#"{"policy": {"preset": "strict"}}"#));
+    let findings =
+        json!([{"severity": "BLOCKER", "path": "a", "line": 1, "endLine": 2, "text": "x"}, "MINOR y"]);
+    assert!(is_valid(
+        "verdict",
+        &json!({"spec": "pass", "quality": "fail", "findings": findings}).to_string()
+    ));
+    assert!(!is_valid("verdict", r#"{"spec": "pass"}"#));
 }
 
 #[test]

@@ -123,6 +123,8 @@ fn journey(file: &str, flags: &str, budget: usize) {
         team.follow(id, true, "land clean");
     }
 
+    // The goals landed one by one, so nothing has tested them together yet.
+    sandbox.wp("land --run r --actor scheduler").ok();
     let status = sandbox.wp("status --run r --require-complete").ok();
     let is_done = |goal: &Value| goal["landedCommit"].is_string() && goal["next"].is_null();
     assert!(status["goals"].as_array().unwrap().iter().all(is_done), "{status}");

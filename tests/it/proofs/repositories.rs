@@ -203,7 +203,7 @@ fn read_only_directories_do_not_stop_the_cycle() {
         ),
     );
     repo.wp("pool drain").ok();
-    assert!(!repo.home.join("repo.worktrees").exists());
+    assert!(!repo.home.join("repo.worktrees").exists(), "{}", repo.sh("find ~/repo.worktrees -maxdepth 3"));
     repo.sh("mkdir -m 555 ~/repo.worktrees");
     repo.create("g", "--path src").refused(2, "bad_worktree");
     assert_eq!(repo.sh("git branch --list 'wp/*'; ls .scratch/work-packages/r | grep -cx g || true"), "0");

@@ -85,14 +85,14 @@ fn a_worker_that_never_mends_its_work_runs_out_of_tries_under_any_budget() {
 
 #[test]
 fn a_reviewer_that_crashes_babbles_or_says_nothing_passes_nothing() {
-    for (reviewer, reason) in [
-        (format!("{APPROVE}; exit 3"), "exited 3"),
-        (r#"echo 'Looks fine!' > "$WORK_PACKAGE_VERDICT""#.to_owned(), "cannot be taken in"),
-        ("echo 'SPEC: PASS'; echo 'QUALITY: PASS'".to_owned(), "gave no verdict"),
+    for (reviewer, reason, reviews) in [
+        (format!("{APPROVE}; exit 3"), "exited 3", 2),
+        (r#"echo 'Looks fine!' > "$WORK_PACKAGE_VERDICT""#.to_owned(), "cannot be taken in", 3),
+        ("echo 'SPEC: PASS'; echo 'QUALITY: PASS'".to_owned(), "gave no verdict", 2),
     ] {
         let sandbox = one_goal("");
         assert_left(&drive(&sandbox, OPEN, &format!("{EDIT}; {APPROVE}"), &reviewer), "failed", reason);
-        assert_eq!(events(&sandbox, "g", "executed").len(), 3, "the reviewer is replaced once");
+        assert_eq!(events(&sandbox, "g", "executed").len(), 1 + reviews);
         sandbox.on("g", "record --status ready").ok();
         drive(&sandbox, OPEN, "false", APPROVE).ok();
         assert_eq!(events(&sandbox, "g", "frozen").len(), 1, "the work is not done again");
@@ -262,4 +262,38 @@ fn a_report_declares_a_block_as_models_write_one() {
         sandbox.on("g", "record --status ready").ok();
         drive(&sandbox, OPEN, &format!(r#"{worker}; echo Done. >> "$WORK_PACKAGE_REPORT""#), APPROVE).ok();
     }
+}
+
+#[test]
+fn an_unclear_verdict_goes_back_to_the_reviewer_and_fails_no_round() {
+    let sandbox = one_goal("");
+    let reviewer = format!(
+        r#"if grep -q 'PASS once it is tested' && test -e ~/asked; then {APPROVE}
+           else touch ~/asked; printf 'SPEC: PASS\nQUALITY: PASS once it is tested\n' > "$WORK_PACKAGE_VERDICT"; fi"#
+    );
+    drive(&sandbox, OPEN, EDIT, &reviewer).ok();
+    assert_eq!((events(&sandbox, "g", "judged").len(), events(&sandbox, "g", "frozen").len()), (1, 1));
+}
+
+#[test]
+fn work_that_breaks_the_suite_goes_back_to_its_worker() {
+    let sandbox =
+        planned(json!({"goals": [{"id": "g", "objective": "Do", "paths": ["src"], "verify": "true"}]}));
+    sandbox.configure(json!({"verify": ["test ! -e src/breaks"]}));
+    sandbox.wp("init --trust").ok();
+    let worker = "if grep -q 'came back: `test ! -e src/breaks`'; then mv src/breaks src/fine; else touch src/breaks; fi";
+    drive(&sandbox, "--no-sandbox --land", worker, APPROVE).ok();
+    assert_eq!(sandbox.sh("git diff --name-only HEAD~"), "src/fine");
+}
+
+#[test]
+fn the_whole_run_is_verified_when_its_last_goal_is_done() {
+    let goal = |id, verify| json!({"id": id, "objective": "Do", "paths": ["last"], "verify": verify});
+    let sandbox = planned(json!({"goals": [goal("a", "grep a last"), goal("b", "true")]}));
+    let driven =
+        drive(&sandbox, "--no-sandbox --land --onto feat", "echo $WORK_PACKAGE_GOAL > last", APPROVE);
+    assert!(driven.refused(4, "incomplete")["message"].to_string().contains("(a command of a)"));
+    sandbox.on("a", "decide --verify 'grep b last' --reason obsolete").ok();
+    drive(&sandbox, "--no-sandbox --land", "false", "false").ok();
+    assert_eq!(sandbox.sh("git rev-list --count main; git rev-list --count feat"), "1\n3");
 }

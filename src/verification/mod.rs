@@ -1,0 +1,9 @@
+//! Runs verification commands on a git tree, in a checkout that no worker ever touches.
+
+mod checkout;
+mod environment;
+mod isolation;
+mod mirror;
+mod submodules;
+
+pub use self::checkout::{Contents, TestCheckout, test_directories};

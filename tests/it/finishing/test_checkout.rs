@@ -1,0 +1,293 @@
+//! Verification tests the frozen tree, in a warm checkout of the tool's own, and reaches no other code.
+
+use serde_json::json;
+
+use super::{EDIT, commit, trust, verified};
+use crate::harness::{PASS, Sandbox, path, read, text, texts};
+
+/// A goal `g` whose work is frozen, and whose verification is the script `~/check`.
+fn frozen(sandbox: &Sandbox, work: &str) -> std::path::PathBuf {
+    let worktree = sandbox.work("g", "--path src --verify 'sh -e ~/check'", work);
+    sandbox.freeze("g", PASS);
+    worktree
+}
+
+/// Verifies `g` with `script`, which must pass, and gives its output.
+#[track_caller]
+fn check(sandbox: &Sandbox, flags: &str, script: &str) -> String {
+    sandbox.write("check", script);
+    let reply = sandbox.on("g", &format!("verify {flags}"));
+    let log = reply.json()["results"][0]["logPath"].as_str().map(read).unwrap_or_default();
+    assert_eq!(reply.exit, Some(0), "`{script}`: {log}{}", reply.stderr);
+    log.trim().to_owned()
+}
+
+fn next_round(sandbox: &Sandbox, worktree: &std::path::Path, work: &str) {
+    sandbox.sh_in(worktree, work);
+    sandbox.freeze("g", PASS);
+}
+
+#[test]
+fn an_ignored_file_of_the_workers_is_not_there_and_the_refusal_names_it() {
+    let sandbox = Sandbox::new();
+    frozen(&sandbox, &format!("{EDIT}; mkdir src/build; echo true > src/build/util.sh"));
+    sandbox.write("check", "sh src/build/util.sh");
+    for line in ["verify", "record --status verified"] {
+        let error = sandbox.on("g", line).refused(4, "verification_failed");
+        assert!(text(&error["message"]).contains("src/build/") && text(&error["hint"]).contains("`setup`"));
+    }
+}
+
+#[test]
+fn caches_and_file_times_survive_until_clean_and_nothing_else_does() {
+    let sandbox = Sandbox::with("echo /cache/ >> .gitignore");
+    sandbox.configure(json!({"keep": ["kept.log"]}));
+    let worktree = frozen(&sandbox, EDIT);
+    let place = "pwd; stat -c '%i %y' src/b.txt";
+    let make = "mkdir -p cache build/deep; touch cache/CACHEDIR.TAG build/deep/CACHEDIR.TAG build/junk kept.log junk.log";
+    let first = check(&sandbox, "", &format!("{make}; {place}"));
+    next_round(&sandbox, &worktree, "echo more >> src/a.txt");
+    assert_eq!(check(&sandbox, "", place), first);
+    assert_eq!(
+        check(&sandbox, "", "git ls-files --others"),
+        "build/deep/CACHEDIR.TAG\ncache/CACHEDIR.TAG\nkept.log"
+    );
+    assert_eq!(check(&sandbox, "", "git status --porcelain; tail -n1 src/a.txt"), "more");
+    assert_eq!(check(&sandbox, "--clean", "git ls-files --others"), "");
+    assert_eq!(sandbox.sh("git worktree list | grep -c ."), "2");
+}
+
+#[test]
+fn whatever_a_command_does_to_the_checkout_the_next_gets_the_frozen_tree() {
+    let sandbox = Sandbox::new();
+    frozen(&sandbox, EDIT);
+    for damage in [
+        "git update-index --skip-worktree src/b.txt; touch -r src/b.txt ~/time; echo bad > src/b.txt; touch -r ~/time src/b.txt",
+        "rm -r src; ln -s ~/repo/src src",
+        "rm -rf .git",
+        "rm README.md; mkdir -p README.md/deep; git init -q lib; touch ../beside",
+    ] {
+        sandbox.write("check", damage);
+        assert_ne!(sandbox.on("g", "verify").exit, Some(0), "{damage}");
+        let script = "git status --porcelain --ignored; test ! -e ../beside -a ! -e lib/.git; cat src/b.txt README.md; grep two src/a.txt";
+        assert_eq!(check(&sandbox, "", script), "bee\nreadme\ntwo", "{damage}");
+    }
+    assert_eq!(sandbox.sh("git status --porcelain"), "");
+}
+
+#[test]
+fn setup_runs_every_time_unless_its_inputs_are_named_and_unchanged() {
+    let sandbox = Sandbox::with("echo one > src/lock");
+    let setup = "echo ran >> ~/setups; mkdir build; cp src/lock build/installed";
+    let count = || read(sandbox.home.join("setups")).lines().count();
+    trust(&sandbox, json!({"setup": [setup]}));
+    let worktree = frozen(&sandbox, EDIT);
+    for expected in [2, 3] {
+        check(&sandbox, "", "cmp src/lock build/installed");
+        assert_eq!(count(), expected);
+    }
+    sandbox.configure(json!({"setup": [setup], "setupInputs": ["lock"]}));
+    for (work, flags, expected) in
+        [("", "", 4), ("touch src/new", "", 4), ("echo two > src/lock", "", 5), ("", "--clean", 6)]
+    {
+        next_round(&sandbox, &worktree, work);
+        check(&sandbox, flags, "cmp src/lock build/installed");
+        assert_eq!(count(), expected, "{work}{flags}");
+    }
+}
+
+#[test]
+fn setup_cannot_mend_the_tree_and_its_failure_fails_the_verification() {
+    let sandbox = Sandbox::new();
+    trust(&sandbox, json!({"setup": ["test ! -e src/broken", "echo mended > src/b.txt; touch generated"]}));
+    let worktree = frozen(&sandbox, EDIT);
+    assert_eq!(check(&sandbox, "", "cat src/b.txt generated"), "bee");
+    next_round(&sandbox, &worktree, "touch src/broken");
+    let error = sandbox.on("g", "verify").refused(4, "verification_failed");
+    assert!(text(&error["message"]).contains("the setup command `test ! -e src/broken` exited 1"));
+}
+
+#[test]
+fn included_files_follow_the_schedulers() {
+    let sandbox = Sandbox::with("echo .env > .worktreeinclude; echo A=1 > .env");
+    frozen(&sandbox, &format!("{EDIT}; echo A=workers > .env"));
+    assert_eq!(check(&sandbox, "", "cat .env; echo A=tests > .env"), "A=1");
+    assert_eq!(check(&sandbox, "", "cat .env"), "A=1");
+    sandbox.sh("echo A=2 > .env");
+    assert_eq!(check(&sandbox, "", "cat .env"), "A=2");
+    sandbox.sh("rm .env");
+    check(&sandbox, "", "test ! -e .env");
+}
+
+#[test]
+fn rebase_runs_setup_again_by_the_same_rule() {
+    let sandbox = Sandbox::with("echo one > lock");
+    let setup = "echo ran >> ~/setups; cp lock installed.log; cat lock >> README.md; grep -v bad lock";
+    trust(&sandbox, json!({"setup": [setup], "setupInputs": ["lock"]}));
+    let worktree = sandbox.work("g", "--path src", EDIT);
+    for (elsewhere, state) in [("touch lib/new", "ran\none"), ("echo two > lock", "ran\nran\ntwo")] {
+        commit(&sandbox, elsewhere);
+        assert_eq!(sandbox.on("g", "rebase").ok()["setupError"], json!(null));
+        assert_eq!(sandbox.sh_in(&worktree, "cat ~/setups installed.log"), state);
+        assert_eq!(texts(&sandbox.on("g", "review").ok()["changedPaths"], ""), ["src/a.txt"]);
+    }
+    commit(&sandbox, "echo bad > lock");
+    assert_eq!(sandbox.on("g", "rebase").ok()["setupError"]["code"], "setup_failed");
+}
+
+#[test]
+fn submodules_are_checked_out_from_local_copies_at_the_frozen_commit() {
+    let sandbox = Sandbox::with(
+        "git init -q ~/inner; (cd ~/inner; echo deep > f; git add f; git commit -qm one)
+         git init -q ~/dep; (cd ~/dep; echo 1 > f; git submodule -q add ~/inner inner; git add f; git commit -qm one)
+         git submodule -q add ~/dep src/dep; git submodule -q update --init --recursive",
+    );
+    let worktree = frozen(&sandbox, &format!("git submodule -q update --init; {EDIT}"));
+    sandbox.sh("rm -rf ~/dep ~/inner");
+    assert_eq!(check(&sandbox, "", "cat src/dep/f src/dep/inner/f"), "1\ndeep");
+    next_round(&sandbox, &worktree, "cd src/dep; echo 2 > f; git commit -qam two");
+    assert_eq!(check(&sandbox, "", "cat src/dep/f"), "2");
+    sandbox.write("check", "echo 3 > src/dep/f");
+    sandbox.on("g", "verify").refused(4, "verification_failed");
+    assert_eq!(check(&sandbox, "", "cat src/dep/f"), "2");
+}
+
+#[test]
+fn a_submodule_that_no_checkout_has_is_cloned_and_the_configuration_is_left_alone() {
+    let sandbox = Sandbox::with(
+        "git init -q ~/dep; (cd ~/dep; echo 1 > f; git add f; git commit -qm one); git submodule -q add ~/dep dep",
+    );
+    sandbox.sh("git submodule -q deinit dep; rm -rf .git/modules");
+    frozen(&sandbox, EDIT);
+    let before = read(sandbox.main.join(".git/config"));
+    assert_eq!(check(&sandbox, "", "cat dep/f"), "1");
+    assert_eq!(read(sandbox.main.join(".git/config")), before);
+}
+
+#[test]
+fn a_sparse_checkout_stays_sparse_unless_the_work_is_outside_it() {
+    let sandbox = Sandbox::new();
+    sandbox.sh("git sparse-checkout set src");
+    let worktree = sandbox.work("g", "--path src --path lib --verify 'sh -e ~/check'", EDIT);
+    sandbox.freeze("g", PASS);
+    assert_eq!(check(&sandbox, "", "ls -d */; git status --porcelain"), "src/");
+    next_round(&sandbox, &worktree, "git sparse-checkout add lib; echo edited > lib/o.txt");
+    assert_eq!(check(&sandbox, "", "cat lib/o.txt"), "edited");
+}
+
+#[test]
+fn a_sibling_of_the_schedulers_checkout_resolves() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dep/f", "beside");
+    frozen(&sandbox, EDIT);
+    assert_eq!(check(&sandbox, "", "cat ../dep/f"), "beside");
+    check(&sandbox, "--clean", "grep two ../repo/src/a.txt");
+    sandbox.wp("pool drain").ok();
+    assert_eq!(sandbox.sh("cat ~/dep/f; ls ~/repo.worktrees"), "besider");
+}
+
+#[test]
+fn search_paths_into_other_checkouts_lead_to_the_tested_one() {
+    let mut sandbox = Sandbox::with("echo 'echo old' > src/tool; chmod +x src/tool");
+    sandbox.configure(json!({"mountOverCheckout": false}));
+    sandbox.sh("mkdir build; cp src/tool build/built; echo key > key.log");
+    let main = sandbox.main.display().to_string();
+    sandbox.env[0].1.insert_str(0, &format!("{main}/src:{main}/build:"));
+    sandbox.env.extend([("PROJECT".into(), main.clone()), ("KEY_FILE".into(), format!("{main}/key.log"))]);
+    frozen(&sandbox, "echo 'echo new' > src/tool");
+    assert_eq!(
+        check(&sandbox, "", "tool; $PROJECT/src/tool; cat $KEY_FILE; command -v built || true"),
+        "new\nnew\nkey"
+    );
+}
+
+#[test]
+fn a_shared_build_directory_never_passes_off_another_build() {
+    for (variable, config) in
+        [("CARGO_TARGET_DIR", ""), ("BUILD_DIR", ""), ("OTHER", "[build]\ntarget-dir = \"shared\"\n")]
+    {
+        let mut sandbox = Sandbox::new();
+        sandbox.write(".cargo/config.toml", config);
+        sandbox.env.push((variable.into(), sandbox.home.join("shared").display().to_string()));
+        let build = "out=${CARGO_TARGET_DIR:-$HOME/shared}; mkdir -p $out
+                     if [ ! -e $out/app -o src/b.txt -nt $out/app ]; then cp src/b.txt $out/app; fi; cat $out/app";
+        frozen(&sandbox, EDIT);
+        assert_eq!(check(&sandbox, "", build), "bee");
+        sandbox.wp("pool fill 1").ok();
+        sandbox.sh("sleep 0.02; mkdir -p ~/shared; echo another > ~/shared/app; sleep 0.02");
+        let from_spare = sandbox.work("h", "--path lib", "");
+        assert_eq!(sandbox.sh_in(from_spare, build), "bee", "{variable}");
+        sandbox.sh("echo another > ~/shared/app; sleep 0.02");
+        assert_eq!(check(&sandbox, "", build), "bee", "{variable}");
+    }
+}
+
+#[test]
+fn a_virtualenv_is_not_carried_to_a_worktree_with_another_path() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(json!({"keep": ["build/", "*.log"]}));
+    verified(&sandbox, "g", "--path src", &format!("{EDIT}; mkdir build; touch build/pyvenv.cfg cache.log"));
+    sandbox.on("g", "land").ok();
+    sandbox.on("g", "clean").ok();
+    let worktree = path(&sandbox.create("h", "--path src").ok()["worktreePath"]).to_owned();
+    assert_eq!(sandbox.sh_in(worktree, "git ls-files --others"), "cache.log");
+}
+
+/// The scheduler has a virtualenv active, in which `install` makes its own checkout's `src/pkg` importable.
+fn with_editable_install(install: &str, mount: bool) -> Sandbox {
+    let mut sandbox = Sandbox::with(
+        "mkdir src/pkg; echo 'V = 1' > src/pkg/__init__.py; printf '.venv\\n__pycache__\\n' >> .gitignore",
+    );
+    sandbox.configure(json!({"mountOverCheckout": mount, "keep": ["__pycache__"]}));
+    sandbox.sh(&format!("python3 -m venv --without-pip .venv; code=$PWD/src; cd .venv/lib/python*/site-packages; touch library.py; {install}"));
+    let venv = sandbox.main.join(".venv").display().to_string();
+    sandbox.env[0].1.insert_str(0, &format!("{venv}/bin:"));
+    sandbox.env.push(("VIRTUAL_ENV".into(), venv));
+    sandbox
+}
+
+const BY_PATH: &str = "echo $code > pkg.pth";
+const BY_IMPORT_HOOK: &str = r#"echo 'import editable_pkg' > pkg.pth; cat > editable_pkg.py <<END
+import sys, importlib.util
+class Finder:
+    def find_spec(name, path=None, target=None):
+        return importlib.util.spec_from_file_location(name, "$code/pkg/__init__.py") if name == "pkg" else None
+sys.meta_path.append(Finder)
+END"#;
+
+#[test]
+#[ignore = "needs python3 and bubblewrap"]
+fn an_editable_install_imports_the_tested_tree_with_or_without_the_mount() {
+    for (install, mount) in
+        [(BY_PATH, false), (BY_IMPORT_HOOK, false), (BY_PATH, true), (BY_IMPORT_HOOK, true)]
+    {
+        let sandbox = with_editable_install(install, mount);
+        let worktree = frozen(&sandbox, "echo 'V = 2' > src/pkg/__init__.py");
+        let script = "python -c 'import library, pkg; print(pkg.V)'";
+        assert_eq!(check(&sandbox, "", script), "2");
+        // The same size, and most likely the same second, as the bytecode that is kept.
+        next_round(&sandbox, &worktree, "echo 'V = 3' > src/pkg/__init__.py");
+        assert_eq!(check(&sandbox, "", script), "3");
+        next_round(&sandbox, &worktree, "git rm -qrf src/pkg");
+        check(&sandbox, "--clean", &format!("if {script}; then exit 1; fi"));
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_tested_tree_is_mounted_over_the_schedulers_checkout() {
+    for root in ["../repo.worktrees", "trees"] {
+        let sandbox = Sandbox::new();
+        sandbox.configure(json!({"worktreeRoot": root}));
+        sandbox.sh("touch only-here.log");
+        sandbox.write(
+            "check",
+            "grep two ~/repo/src/a.txt; test ! -e ~/repo/only-here.log; git log -1; work-package status",
+        );
+        frozen(&sandbox, EDIT);
+        sandbox.on("g", "verify").ok();
+        sandbox.on("g", "record --status verified").ok();
+        commit(&sandbox, "touch lib/moved");
+        sandbox.wp("drive --run r --land --worker false --reviewer false").ok();
+    }
+}
