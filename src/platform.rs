@@ -51,8 +51,14 @@ mod linux {
         let is_other = |name: &std::ffi::OsStr| name != own && name.as_encoded_bytes()[0].is_ascii_digit();
         processes.flatten().filter(|entry| is_other(&entry.file_name())).any(|process| {
             let process = process.path();
-            // Kernel threads and other users' processes show no program, and nothing else.
-            let Ok(program) = fs::read_link(process.join("exe")) else { return false };
+            let program = match fs::read_link(process.join("exe")) {
+                Ok(program) => program,
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    return may_be_inside(&process, directory);
+                }
+                // It is a kernel thread, or it has ended.
+                Err(_) => return false,
+            };
             program.starts_with(directory)
                 || inside(&process.join("cwd"))
                 || fs::read_dir(process.join("fd"))
@@ -61,6 +67,29 @@ mod linux {
                     .flatten()
                     .any(|fd| inside(&fd.path()))
         })
+    }
+
+    /// Whether a process that refuses to be inspected could have been started in `directory`. It could
+    /// if it is younger than that, and is ours. Root may have started a process of any user.
+    fn may_be_inside(process: &Path, directory: &Path) -> bool {
+        let Ok(status) = fs::read_to_string(process.join("status")) else { return process.exists() };
+        let field =
+            |name: &str| status.lines().find_map(|line| line.strip_prefix(name)?.split_whitespace().next());
+        let user = rustix::process::getuid();
+        // Kernel threads and zombies have no memory, and can write nothing.
+        if field("VmSize:").is_none()
+            || !(user.is_root() || field("Uid:") == Some(&user.as_raw().to_string()))
+        {
+            return false;
+        }
+        let is_younger = || {
+            let stat = fs::read_to_string(process.join("stat")).ok()?;
+            // The 22nd field is its start, in hundredths of a second since the machine's.
+            let started: i64 = stat.rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+            let age = clock_gettime(ClockId::Boottime).tv_sec - started / 100;
+            Some(age <= directory.metadata().ok()?.created().ok()?.elapsed().ok()?.as_secs() as i64 + 1)
+        };
+        is_younger().unwrap_or(true)
     }
 }
 

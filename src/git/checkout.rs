@@ -77,21 +77,41 @@ impl Checkout {
         // These two are refs, which a reftable keeps in no file of their own.
         let repository =
             self.git_dir.join("reftable").exists().then(|| open_git_dir(&self.git_dir)).transpose()?;
-        let is_set = |name: &str| {
-            self.git_dir.join(name).exists()
-                || repository.as_ref().is_some_and(|raw| raw.find_reference(name).is_ok())
-        };
-        Ok([("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")]
-            .into_iter()
-            .find(|(name, _)| is_set(name))
-            .map(|(_, name)| name))
+        for (name, operation) in [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")] {
+            let in_table =
+                repository.as_ref().map(|raw| found(raw.find_reference(name))).transpose()?.flatten();
+            if in_table.is_some() || disk::exists(&self.git_dir.join(name))? {
+                return Ok(Some(operation));
+            }
+        }
+        Ok(None)
     }
 
     /// Whether a rebase or a bisection here has detached HEAD from `branch`, and will return to it.
-    pub fn returns_to(&self, branch: &Branch) -> bool {
-        let names = ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"];
-        let named = names.iter().filter_map(|name| fs::read_to_string(self.git_dir.join(name)).ok());
-        named.into_iter().any(|name| name.trim().trim_start_matches("refs/heads/") == branch.as_str())
+    pub fn returns_to(&self, branch: &Branch) -> Result<bool> {
+        for name in ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"] {
+            let named = disk::read_regular(&self.git_dir.join(name))?.unwrap_or_default();
+            if named.to_str_lossy().trim().trim_start_matches("refs/heads/") == branch.as_str() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Whether its directory is there, with `branch` checked out.
+    pub fn has_branch(&self, branch: &Branch) -> Result<bool> {
+        let is_whole = || {
+            Ok::<_, crate::Error>(disk::exists(&self.dir)? && disk::exists(&self.git_dir.join("commondir"))?)
+        };
+        let was_whole = is_whole()?;
+        match self.head() {
+            Ok(head) => Ok(head.branch.as_ref() == Some(branch) && disk::exists(&self.dir)?),
+            // Another command is making or removing this linked worktree.
+            Err(_) if disk::parent(&self.git_dir).ends_with("worktrees") && !(was_whole && is_whole()?) => {
+                Ok(false)
+            }
+            Err(error) => Err(error.about(self.dir.display())),
+        }
     }
 
     /// How the index differs from `tree`. Git skips what its tree cache shows to be the same.
@@ -153,7 +173,14 @@ impl Checkout {
         git.arg(dir).arg(commit.to_string()).holding(lock).run()?;
         let git_dir = linked_git_dir(dir)?
             .ok_or_else(|| failure(format!("git made no worktree at {}", dir.display())))?;
-        Ok(Checkout { dir: dir.to_owned(), git_dir })
+        let checkout = Checkout { dir: dir.to_owned(), git_dir };
+        checkout.share_keys(disk::parent(disk::parent(&checkout.git_dir))).map(|()| checkout)
+    }
+
+    /// Git-crypt looks for its keys in each worktree's own git directory, and they are only in the shared one.
+    pub(super) fn share_keys(&self, common_dir: &Path) -> Result<()> {
+        let (keys, link) = (common_dir.join("git-crypt"), self.git_dir.join("git-crypt"));
+        if disk::exists(&keys)? { std::os::unix::fs::symlink(&keys, &link).at(&link) } else { Ok(()) }
     }
 
     /// The file of the patterns that a sparse checkout has.
@@ -237,7 +264,7 @@ fn head_of(raw: &git2::Repository) -> Result<Head> {
 impl Repo {
     /// The HEAD of the place that the caller stands in.
     pub fn head(&self) -> Result<Head> {
-        head_of(&self.raw)
+        head_of(self.worktree.as_ref().unwrap_or(&self.raw))
     }
 
     /// The main checkout. In a bare repository both of its directories are the repository.

@@ -4,8 +4,9 @@ use std::{
     ffi::{OsStr, OsString},
     io::{self, BufReader, Seek, Write},
     os::unix::process::CommandExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::LazyLock,
     time::{Duration, Instant},
 };
 
@@ -13,7 +14,12 @@ use bstr::ByteSlice;
 
 use super::{Repo, failure};
 use crate::{
-    Code, Error, Progress, Result, disk::Lock, error::At, failpoint, model::path::RepoPath, process,
+    Code, Error, Progress, Result,
+    disk::{self, Lock},
+    error::At,
+    failpoint,
+    model::path::RepoPath,
+    process,
 };
 
 /// The oldest git that the tests run against.
@@ -32,7 +38,7 @@ pub struct Git<'a> {
 impl<'a> Git<'a> {
     pub(super) fn new(git_dir: &Path, work_dir: Option<&Path>, args: &[&str]) -> Self {
         let mut command = process::command("git");
-        command.current_dir(work_dir.unwrap_or(git_dir)).env("GIT_DIR", git_dir);
+        command.current_dir(work_dir.unwrap_or(git_dir)).env("GIT_DIR", as_typed(git_dir));
         command.envs(work_dir.map(|dir| ("GIT_WORK_TREE", dir)));
         command.envs([("GIT_OPTIONAL_LOCKS", "0"), ("GIT_NO_REPLACE_OBJECTS", "1"), ("LANGUAGE", "en")]);
         let git = Self {
@@ -44,6 +50,11 @@ impl<'a> Git<'a> {
         };
         git.config(&[
             "core.hooksPath=/dev/null",
+            // Newer gits also have hooks in the configuration. These are the events that our commands raise.
+            "hook.reference-transaction.enabled=false",
+            "hook.post-index-change.enabled=false",
+            "hook.post-checkout.enabled=false",
+            "maintenance.auto=false",
             "core.fsmonitor=false",
             "submodule.recurse=false",
             "core.filesRefLockTimeout=2000",
@@ -95,10 +106,14 @@ impl<'a> Git<'a> {
         self
     }
 
-    /// Lets git finish even if we are killed, holding `lock` until it has. Git's own `.lock` files
-    /// outlive a killed git, so every change to a ref or to the user's index runs this way.
+    /// Lets git finish even if our process group is killed, holding `lock` until it has. Git's own `.lock`
+    /// files outlive a killed git, so every change to a ref or to an index runs this way.
+    ///
+    /// On a terminal git stays in our group. Outside it, asking for a password would stop git for good.
     pub(super) fn holding(mut self, lock: &'a Lock) -> Self {
-        self.command.process_group(0);
+        if std::fs::File::open("/dev/tty").is_err() {
+            self.command.process_group(0);
+        }
         self.sharing(lock)
     }
 
@@ -177,6 +192,28 @@ impl<'a> Git<'a> {
             .err()
             .unwrap_or_else(|| failure(format!("git {} failed: {}", self.args[0].display(), said.join("; "))))
     }
+}
+
+/// `path` as the user's shell reaches it, if that is through a symbolic link. Git matches both spellings
+/// against `includeIf "gitdir:…"`, but it can only know the second from us.
+fn as_typed(path: &Path) -> PathBuf {
+    /// The directory that the link leads to, and the link.
+    static LINK: LazyLock<Option<(PathBuf, PathBuf)>> = LazyLock::new(|| {
+        let mut typed = PathBuf::from(std::env::var_os("PWD")?);
+        let mut real = typed.canonicalize().ok().filter(|real| *real != typed && typed.is_absolute())?;
+        while real.file_name() == typed.file_name()
+            && disk::parent(&typed).canonicalize().ok()? == disk::parent(&real)
+        {
+            if !(real.pop() && typed.pop()) {
+                return None;
+            }
+        }
+        Some((real, typed))
+    });
+    let respelled = LINK
+        .as_ref()
+        .and_then(|(real, typed)| Some(typed.iter().chain(path.strip_prefix(real).ok()?).collect()));
+    respelled.unwrap_or_else(|| path.to_owned())
 }
 
 fn not_installed(error: std::io::Error) -> Error {

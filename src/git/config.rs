@@ -76,9 +76,14 @@ impl GitConfig {
         for path in own.into_iter().chain([self.info_dir.join(repositorys)]).filter(|path| path.is_file()) {
             let bytes = fs::read(&path).at(&path)?;
             let file = bytes.to_str_lossy();
+            // Whoever reads the rules takes one carriage return off a line. A second is part of the rule, as in macOS's `Icon\r`.
             let rules = file
                 .trim_start_matches('\u{feff}')
-                .lines()
+                .split('\n')
+                .map(|line| match line.strip_suffix('\r') {
+                    Some(rest) if !rest.ends_with('\r') => rest,
+                    _ => line,
+                })
                 .filter(|line| !line.is_empty() && !line.starts_with('#'));
             text.extend(rules.flat_map(|line| [line, "\n"]));
         }

@@ -4,7 +4,7 @@
 //! are plainly beyond all three, and those are hashed here, on all cores and with no process.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     fs,
     io::Read,
     os::unix::fs::{MetadataExt, OpenOptionsExt},
@@ -22,6 +22,7 @@ use crate::{
     error::At,
     model::{
         event::Settings,
+        ids::ObjectId,
         path::RepoPath,
         tree::{Mode, Node},
     },
@@ -52,19 +53,29 @@ pub(super) fn may_filter(attributes: &[u8]) -> bool {
 
 impl Repo {
     /// What git would store for each of `files`, which are sorted. A name that git refuses is left
-    /// out. The blobs are kept only if there is a quarantine to take them.
+    /// out. The blobs are kept only if there is a quarantine to take them. In a sparse checkout,
+    /// `sparse_tree` has the attributes files that are not on disk, which git reads from its index.
     pub fn hash_files(
         &self,
         checkout: &Checkout,
         settings: &Settings,
         files: &[Candidate],
         into: Option<&Quarantine>,
+        sparse_tree: Option<ObjectId>,
     ) -> Result<HashMap<RepoPath, Node>> {
         let (format, root) = (self.raw.object_format(), &checkout.dir);
         let above = |file: &Candidate| file.path.ancestors().chain([RepoPath::default()]).collect::<Vec<_>>();
         let mut filtered = BTreeSet::new();
+        let mut unseen = Vec::new();
         for directory in files.iter().flat_map(above).collect::<BTreeSet<_>>() {
-            let attributes = disk::read_regular(&root.join(directory.join(super::ATTRIBUTES)))?;
+            let path = directory.join(super::ATTRIBUTES);
+            let mut attributes = disk::read_regular(&root.join(&path))?;
+            if let Some(tree) = sparse_tree.filter(|_| attributes.is_none())
+                && let Some(node) = self.node_at(tree, &path)?.filter(|node| node.mode.is_file())
+            {
+                attributes = Some(self.blob(node.id)?);
+                unseen.push((path, node));
+            }
             filtered.extend(attributes.filter(|text| may_filter(text)).map(|_| directory));
         }
         let plain_settings = settings.file_mode && settings.symlinks && !settings.may_filter;
@@ -85,7 +96,14 @@ impl Repo {
         let shares =
             dense.par_chunks(1).map(|files| (files, 0)).chain(rest.par_chunks(share).map(|files| (files, 1)));
         let by_git = shares.map(|(files, level)| {
-            ask_git(checkout, settings, format, files, objects.as_deref().map(|objects| (objects, level)))
+            ask_git(
+                checkout,
+                settings,
+                format,
+                files,
+                &unseen,
+                objects.as_deref().map(|objects| (objects, level)),
+            )
         });
         hashed.extend(by_git.collect::<Result<Vec<_>>>()?.into_iter().flatten());
         Ok(hashed)
@@ -129,14 +147,16 @@ fn ask_git(
     settings: &Settings,
     format: ObjectFormat,
     files: &[&Candidate],
+    unseen_attributes: &[(RepoPath, Node)],
     objects: Option<(&Path, u32)>,
 ) -> Result<Vec<(RepoPath, Node)>> {
     let directory = tempfile::tempdir().at(std::env::temp_dir())?;
     let path = directory.path().join("index");
     let mut index = IndexFile::new(id(Oid::hash_object_ext(ObjectType::Blob, b"", format)?));
-    for (file, node) in files.iter().filter_map(|file| Some((file, file.tracked?))) {
-        index.add(&[file.path.as_bytes()], node, Stamp::default());
-    }
+    let tracked = files.iter().filter_map(|file| Some((&file.path, file.tracked?)));
+    let entries: BTreeMap<_, _> =
+        tracked.chain(unseen_attributes.iter().map(|(path, node)| (path, *node))).collect();
+    entries.iter().for_each(|(path, node)| index.add(&[path.as_bytes()], *node, Stamp::default()));
     index.write(&path)?;
     let pinned = [
         format!("core.fileMode={}", settings.file_mode),

@@ -1,6 +1,7 @@
 //! The repository. Libgit2 does objects, refs and diffs; the `git` program does merges, checkouts,
 //! filters, indexes, signing and every move of a ref.
 
+mod advice;
 mod binary;
 mod checkout;
 mod command;
@@ -11,6 +12,7 @@ mod index;
 mod merge;
 mod nested;
 mod objects;
+mod opening;
 mod pack;
 mod patch;
 mod private;
@@ -30,6 +32,10 @@ use std::{
 
 use git2::{Oid, Repository, RepositoryOpenFlags};
 
+use self::{
+    advice::failure,
+    opening::{open, open_git_dir},
+};
 pub use self::{
     checkout::{Checkout, Head, linked_git_dir},
     command::check_version,
@@ -51,6 +57,8 @@ pub const ATTRIBUTES: &[u8] = b".gitattributes";
 /// An open repository.
 pub struct Repo {
     raw: Repository,
+    /// The handle that knows the caller's HEAD, where `raw` had to be opened elsewhere.
+    worktree: Option<Repository>,
     /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
     /// The main checkout, or the repository itself if it is bare.
@@ -68,7 +76,7 @@ pub struct Repo {
 impl Repo {
     /// Opens the repository that holds `directory`.
     pub fn discover(directory: &Path) -> Result<Self> {
-        let raw = Repository::open_ext(directory, RepositoryOpenFlags::CROSS_FS, [] as [&Path; 0]).map_err(|error| {
+        let raw = open(directory, RepositoryOpenFlags::CROSS_FS).map_err(|error| {
             let hint = "Run the command inside the repository, or pass -C DIR. If the repository was moved, run it from the main checkout.";
             match error.code() {
                 git2::ErrorCode::NotFound => Error::new(Code::NoRepository, format!("{} is in no git repository", directory.display()), hint),
@@ -89,13 +97,22 @@ impl Repo {
             let message = format!("the repository's path, {}, is not UTF-8", home.display());
             return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
         }
+        opening::require_safe(directory, &[&git_dir, work_dir.as_ref().unwrap_or(&git_dir)])?;
+        let is_shallow_worktree = raw.is_worktree() && crate::disk::exists(&common_dir.join("shallow"))?;
         let here = work_dir.map(|dir| Checkout { dir, git_dir });
+        if is_shallow_worktree {
+            // Libgit2 looks for the list of shallow commits in a worktree's own git directory, where it never is.
+            return Ok(Self {
+                worktree: Some(raw),
+                ..Self::new(open_git_dir(&common_dir)?, common_dir, home, here)
+            });
+        }
         Ok(Self::new(raw, common_dir, home, here))
     }
 
     fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
         let (unsynced, gathered, large_trees) = Default::default();
-        Self { raw, common_dir, home, here, unsynced, gathered, large_trees }
+        Self { raw, worktree: None, common_dir, home, here, unsynced, gathered, large_trees }
     }
 
     /// Another handle on the repository. What is written through it stays in memory.
@@ -144,18 +161,9 @@ fn main_checkout(common_dir: &Path) -> Result<PathBuf> {
     if let Some(home) = fs::read_to_string(&note).if_there(&note)? {
         return Ok(home.into());
     }
-    let main = Repository::open_ext(
-        common_dir,
-        RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT,
-        [] as [&Path; 0],
-    )?;
+    let main = open(common_dir, RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT)?;
     let home = main.workdir().unwrap_or(common_dir);
     fs::canonicalize(home).at(home)
-}
-
-fn open_git_dir(git_dir: &Path) -> Result<Repository> {
-    let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
-    Ok(Repository::open_ext(git_dir, flags, [] as [&Path; 0])?)
 }
 
 fn oid(id: ObjectId) -> Oid {
@@ -179,19 +187,5 @@ fn found<T>(result: Result<T, git2::Error>) -> Result<Option<T>> {
             Ok(None)
         }
         other => Ok(Some(other?)),
-    }
-}
-
-fn failure(message: impl Into<String>) -> Error {
-    Error::new(
-        Code::Git,
-        message,
-        "Mend what git reports, then repeat the command. `git fsck` checks the repository.",
-    )
-}
-
-impl From<git2::Error> for Error {
-    fn from(error: git2::Error) -> Self {
-        failure(error.message())
     }
 }

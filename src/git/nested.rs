@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use walkdir::WalkDir;
 
-use super::{Checkout, found};
+use super::{Checkout, found, open};
 use crate::{
     Result,
     error::At,
@@ -16,7 +16,7 @@ impl Checkout {
     /// The repository of its own that the directory `path` holds.
     pub fn nested(&self, path: &RepoPath) -> Result<Option<Checkout>> {
         let dir = self.dir.join(path);
-        let opened = git2::Repository::open_ext(&dir, git2::RepositoryOpenFlags::NO_SEARCH, [] as [&Path; 0]);
+        let opened = open(&dir, git2::RepositoryOpenFlags::NO_SEARCH);
         Ok(found(opened)?
             .filter(|raw| !raw.is_bare())
             .map(|raw| Checkout { dir, git_dir: raw.path().to_owned() }))
@@ -33,7 +33,7 @@ impl Checkout {
     /// The git directories of its submodules by name, be they checked out or not.
     pub fn submodule_git_dirs(&self) -> Result<Vec<(RepoPath, PathBuf)>> {
         let (modules, mut git_dirs) = (self.git_dir.join("modules"), Vec::new());
-        if !modules.exists() {
+        if !crate::disk::exists(&modules)? {
             return Ok(git_dirs);
         }
         let directories = WalkDir::new(&modules).into_iter().filter_entry(|entry| {

@@ -21,7 +21,12 @@ use crate::{
 impl Repo {
     /// The commit that a revision names.
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
-        let commit = self.raw.revparse_single(revision).and_then(|object| object.peel_to_commit());
+        let commit = self
+            .worktree
+            .as_ref()
+            .unwrap_or(&self.raw)
+            .revparse_single(revision)
+            .and_then(|object| object.peel_to_commit());
         commit.map(|commit| id(commit.id())).map_err(|_| {
             let hint = "Check its spelling, or fetch it first. A shallow or single-branch clone may lack it.";
             Error::new(Code::UnknownRevision, format!("{revision:?} names no commit"), hint)

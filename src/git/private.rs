@@ -36,6 +36,7 @@ impl Checkout {
         let line = |path: &Path| [path.as_os_str().as_encoded_bytes(), b"\n"].concat();
         write("commondir", &line(&repo.common_dir))?;
         write("gitdir", &line(&self.git_dir))?;
+        self.share_keys(&repo.common_dir)?;
         if let Some(patterns) = sparse_patterns {
             write("info/sparse-checkout", &patterns)?;
             write("config.worktree", b"[core]\n\tsparseCheckout = true\n")?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use bstr::ByteSlice;
 
 use super::{Checkout, id, open_git_dir};
-use crate::{Result, model::ids::ObjectId};
+use crate::{Result, disk, model::ids::ObjectId};
 
 /// A commit that was made in a checkout, and that HEAD has left by `git checkout` or is still at.
 struct Made {
@@ -19,7 +19,8 @@ impl Checkout {
     pub fn strays(&self) -> Result<Vec<ObjectId>> {
         let left = self.made_here()?.into_iter().filter(|made| made.left_detached);
         let mut commits: BTreeSet<_> = left.map(|made| made.commit).collect();
-        if ["refs/worktree", "reftable"].iter().any(|name| self.git_dir.join(name).exists()) {
+        if disk::exists(&self.git_dir.join("refs/worktree"))? || disk::exists(&self.git_dir.join("reftable"))?
+        {
             commits.extend(self.listed(&["--no-walk", "--glob=refs/worktree"], &BTreeSet::new())?);
         }
         self.unreached(&commits, &["--branches", "--tags", "--remotes"])

@@ -149,7 +149,7 @@ fn parse<O: Request>(arguments: JsonObject) -> Result<O> {
 }
 
 fn require_own_goal(arguments: &JsonObject, context: &Context) -> Result<()> {
-    let Ok((run, goal)) = context.goal_id(&Who::default()) else { return Ok(()) };
+    let Some((run, goal)) = context.goal_if_named(&Who::default())? else { return Ok(()) };
     let differs = |key: &str, own: &str| arguments.get(key).is_some_and(|named| named != own);
     if differs("run", run.as_str()) || differs("goal", goal.as_str()) {
         let cause = format!("this server acts on {run}/{goal}, and changes no other goal");

@@ -43,6 +43,8 @@ pub struct Config {
     pub disposable: Vec<String>,
     /// The most bytes of ignored files that `clean` rescues without `--force`.
     pub rescue_limit: u64,
+    /// The most bytes that a changed file may have, unless Git LFS stores it.
+    pub file_limit: u64,
     /// How strict the process is.
     pub policy: PolicyKeys,
 }
@@ -62,6 +64,7 @@ impl Default for Config {
             keep: Vec::new(),
             disposable: Vec::new(),
             rescue_limit: 64 << 20,
+            file_limit: 100 << 20,
             policy: PolicyKeys::default(),
         }
     }

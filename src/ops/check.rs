@@ -73,7 +73,9 @@ impl Operation for Check {
                     let (base, judgement) = self.without_package(context, &scope, base)?;
                     (scope, base, judgement)
                 }
-                None if self.head.is_some() || (self.has_scope() && context.goal_id(&self.who).is_err()) => {
+                None if self.head.is_some()
+                    || (self.has_scope() && context.goal_if_named(&self.who)?.is_none()) =>
+                {
                     return Err(Error::usage(
                         "a check without a package needs a scope and --base",
                         "Pass --paths-file FILE --base REV, and no --goal.",

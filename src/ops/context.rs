@@ -96,7 +96,7 @@ impl Context {
             Error::usage(format!("{}: {error}", dir.display()), "Name a directory that exists.")
         })?;
         let repo = Repo::discover(&dir)?;
-        let owner = repo.here.as_ref().and_then(|here| Owner::of(&here.git_dir));
+        let owner = repo.here.as_ref().map(|here| Owner::of(&here.git_dir)).transpose()?.flatten();
         Ok(Self { repo, dir, options, owner, config: OnceCell::new() })
     }
 
@@ -140,6 +140,14 @@ impl Context {
         match self.optional_goal(who, &run) {
             Some(goal) => Ok((run, goal)),
             None => self.in_place_goal(Some(&run))?.ok_or_else(|| missing("goal")),
+        }
+    }
+
+    /// As [`goal_id`](Self::goal_id), where it is no error that nothing names a goal.
+    pub(crate) fn goal_if_named(&self, who: &Who) -> Result<Option<(RunId, GoalId)>> {
+        match self.goal_id(who) {
+            Err(error) if error.code() == Code::Usage => Ok(None),
+            named => named.map(Some),
         }
     }
 

@@ -77,6 +77,25 @@ impl<'r> Landings<'r> {
         }
     }
 
+    /// Whether any branch, local or remote, has a verified goal's work. [`of`](Self::of) supposes that a
+    /// deleted branch was merged first, and this does not.
+    pub fn is_on_some_branch(&mut self, goal: &Goal) -> Result<bool> {
+        let own = goal.destination().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
+        if let Some(tip) = own
+            && self.on(goal, tip)?.is_some()
+        {
+            return Ok(true);
+        }
+        for (_, tip) in
+            [self.repo.references("refs/heads/")?, self.repo.references("refs/remotes/")?].concat()
+        {
+            if self.on(goal, tip)?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// The commit that brought a verified goal's work into the history of `tip`.
     pub fn on(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
         let (Status::Verified, Some(base), Some(round)) = (goal.status, &goal.base, goal.rounds.last())

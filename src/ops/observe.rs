@@ -93,8 +93,9 @@ impl Context {
         let mut scan = workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash })?;
         let earlier =
             goal.earlier_bases.iter().chain([pinned]).filter(|earlier| earlier.commit != base.commit);
-        let earlier: Vec<_> = earlier.filter_map(|earlier| self.repo.tree_of(earlier.commit).ok()).collect();
-        let left_behind = scan.take_submodules_left_behind(&self.repo, &earlier);
+        let earlier: Vec<_> =
+            earlier.map(|earlier| self.repo.tree_of(earlier.commit)).collect::<Result<_>>()?;
+        let left_behind = scan.take_submodules_left_behind(&self.repo, &earlier)?;
         let judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
         Ok(Observed {
             workspace,

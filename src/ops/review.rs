@@ -112,7 +112,7 @@ impl Operation for Review {
         self.screen(&mut held, observed.scan.secrets(&context.repo, &observed.judgement.changes)?)?;
         warn_of_untracking(context, &observed);
         let report = held.package.report()?;
-        let blank_report = text::decode(&report).is_ok_and(|report| forms::report_is_blank(&report));
+        let blank_report = forms::report_is_blank(&text::decode_lossy(&report));
         if observed.judgement.changes.is_empty() && (blank_report || !held.goal().spec.report_only) {
             return Err(no_changes(context, held.goal(), &observed));
         }

@@ -212,19 +212,26 @@ impl Context {
         let Some(head) = head.filter(|head| !goal.spec.in_place && *head != pinned.commit) else {
             return Ok(pinned.clone());
         };
-        let is_under_head = |commit| repo.reaches(head, commit).unwrap_or(false);
-        let is_undone = !goal.earlier_bases.is_empty() && !is_under_head(pinned.commit);
-        let earlier =
-            goal.earlier_bases.iter().rev().filter(|_| is_undone).find(|base| is_under_head(base.commit));
-        // A base that the worker's own merge gave is a commit that HEAD never had.
-        let is_same = |earlier: &&Base| earlier.stands_on == pinned.stands_on && is_under_head(pinned.anchor);
-        let pinned = earlier.filter(|earlier| !is_same(earlier)).unwrap_or(pinned);
+        let mut pinned = pinned;
+        if !goal.earlier_bases.is_empty() && !repo.reaches(head, pinned.commit)? {
+            for earlier in goal.earlier_bases.iter().rev() {
+                if repo.reaches(head, earlier.commit)? {
+                    // A base that the worker's own merge gave is a commit that HEAD never had.
+                    if earlier.stands_on != pinned.stands_on || !repo.reaches(head, pinned.anchor)? {
+                        pinned = earlier;
+                    }
+                    break;
+                }
+            }
+        }
         let mut anchor = pinned.anchor;
         let upstream = goal.place.as_ref().and_then(|place| place.upstream.clone());
         for name in goal.spec.target.iter().map(|branch| branch.to_ref()).chain(upstream) {
             let tip = repo.reference(&name)?.filter(|tip| *tip != anchor);
             let shared = tip.map(|tip| repo.merge_base(head, tip)).transpose()?.flatten();
-            if let Some(shared) = shared.filter(|shared| repo.reaches(*shared, anchor).unwrap_or(false)) {
+            if let Some(shared) = shared
+                && repo.reaches(shared, anchor)?
+            {
                 anchor = shared;
             }
         }

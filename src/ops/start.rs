@@ -201,7 +201,7 @@ impl Context {
         let forgiven = workspace.baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
             goal.spec.paths.contains(path)
         })?;
-        Ok(self.place(goal, workspace, forgiven))
+        self.place(goal, workspace, forgiven)
     }
 
     fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<Place> {
@@ -235,7 +235,7 @@ impl Context {
         if is_provisioned {
             forgiven = workspace.baseline(base_tree, &goal.spec.paths, |path| work.contains(path))?;
         }
-        Ok(self.place(goal, workspace, forgiven))
+        self.place(goal, workspace, forgiven)
     }
 
     /// The HEAD and the files that a goal's worktree is made with: the base, or where its worker left off.
@@ -257,19 +257,16 @@ impl Context {
         Ok((head, if merge.conflicts.is_empty() { merge.write(repo, work)? } else { committed }))
     }
 
-    fn place(&self, goal: &Goal, workspace: Workspace, forgiven: Forgiven) -> Place {
+    fn place(&self, goal: &Goal, workspace: Workspace, forgiven: Forgiven) -> Result<Place> {
         let Workspace { checkout, settings, .. } = workspace;
-        Place {
+        let tip = goal.spec.target.as_ref().map(|target| self.repo.tip(target)).transpose()?.flatten();
+        Ok(Place {
             name: checkout.name(),
             path: pathdiff::diff_paths(&checkout.dir, &self.repo.home).unwrap_or(checkout.dir),
-            had_target: goal
-                .spec
-                .target
-                .as_ref()
-                .is_some_and(|target| self.repo.tip(target).is_ok_and(|tip| tip.is_some())),
+            had_target: tip.is_some(),
             upstream: goal.spec.target.as_ref().and_then(|target| self.repo.upstream(target)),
             settings,
             forgiven,
-        }
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{ROUNDS, Run, SAVED, SEALS, Store};
 use crate::{
-    Result,
+    Code, Error, Result,
     disk::{self, Batch},
     git::RefEdit,
     model::ids::RunId,
@@ -16,6 +16,13 @@ impl Store<'_> {
         let aside = self.run_dir(id).with_added_extension("removed");
         disk::remove_tree(&aside)?;
         if let Some(run) = run {
+            if self.repo.reference(&format!("{SEALS}{id}"))? != Some(run.commit) {
+                return Err(Error::new(
+                    Code::Conflict,
+                    format!("another command changed run {id} meanwhile"),
+                    "Repeat the command.",
+                ));
+            }
             let mut edits = vec![RefEdit::Delete(format!("{SEALS}{id}"), run.commit)];
             for prefix in [ROUNDS, SAVED].map(|space| format!("{space}{id}/")) {
                 let refs = self.repo.references(&prefix)?.into_iter();

@@ -122,6 +122,10 @@ impl<'r> Store<'r> {
     /// gives the whole journal. Any other event in between means that its decision is out of date.
     fn catch_up(&self, run: Option<&Run>, package: &mut Package) -> Result<Vec<u8>> {
         let goal = package.goal.id.clone();
+        if package.sealed > 0 && !run.is_some_and(|run| run.has(&goal)) {
+            let cause = format!("run {} was removed while this command ran", package.goal.run);
+            return Err(Error::new(Code::UnknownRun, cause, "`work-package status` lists the runs."));
+        }
         let mut journal =
             run.map(|run| run.goal_file(&goal, JOURNAL)).transpose()?.flatten().unwrap_or_default();
         let fresh = package.entries[package.sealed..].to_vec();

@@ -10,6 +10,9 @@ use crate::{
 };
 
 const BINS: &str = ".tmp";
+/// The root may be a directory that others use too, so only directories that hold this file are ours to delete.
+const MARKER: &str = "work-package.lock";
+const PREFIX: &str = "work-package-";
 
 /// A directory that is deleted when this is dropped. If its process is killed, the next one sweeps it.
 pub struct Bin<'s> {
@@ -23,10 +26,10 @@ impl Drop for Bin<'_> {
         // What cannot be deleted now is swept later.
         let forgotten = self.site.forget(&self.dir.join("checkout")).is_ok();
         let _ = disk::list(&self.dir).map(|all| {
-            all.iter().filter(|path| !path.ends_with("lock")).try_for_each(|path| disk::remove_tree(path))
+            all.iter().filter(|path| !path.ends_with(MARKER)).try_for_each(|path| disk::remove_tree(path))
         });
         if forgotten && let Ok(_turn) = self.site.local.lock_worktrees() {
-            let _ = disk::remove_file(&self.dir.join("lock"));
+            let _ = disk::remove_file(&self.dir.join(MARKER));
             disk::prune(&self.dir, &self.site.root);
         }
     }
@@ -37,10 +40,10 @@ impl<'s> Site<'s> {
         self.sweep()?;
         let (bins, _turn) = (self.root.join(BINS), self.local.lock_worktrees()?);
         let dir = fs::create_dir_all(&bins)
-            .and_then(|()| tempfile::TempDir::with_prefix_in("", &bins))
+            .and_then(|()| tempfile::TempDir::with_prefix_in(PREFIX, &bins))
             .at(&bins)?
             .keep();
-        Ok(Bin { site: self, _lock: Lock::wait(&dir.join("lock"))?, dir })
+        Ok(Bin { site: self, _lock: Lock::wait(&dir.join(MARKER))?, dir })
     }
 
     /// Deletes what killed processes have left.
@@ -48,7 +51,13 @@ impl<'s> Site<'s> {
         let mut abandoned = Vec::new();
         let turn = self.local.lock_worktrees()?;
         for dir in disk::list(&self.root.join(BINS))? {
-            if let Ok(Some(lock)) = Lock::attempt(&dir.join("lock")) {
+            if !dir.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes())) {
+                continue;
+            }
+            if !dir.join(MARKER).is_file() {
+                // A process was killed before it marked the directory. This removes only an empty one.
+                disk::prune(&dir, &self.root);
+            } else if let Ok(Some(lock)) = Lock::attempt(&dir.join(MARKER)) {
                 abandoned.push(Bin { site: self, dir, _lock: lock });
             }
         }

@@ -61,7 +61,8 @@ impl Carry {
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
-        let (survey, note) = (Survey::of(repo, checkout, &changes)?, Note::recover(checkout, &changes)?);
+        let (survey, note) =
+            (Survey::of(repo, checkout, from, &changes)?, Note::recover(checkout, &changes)?);
         let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
         let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
         let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
@@ -186,7 +187,7 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn of(repo: &Repo, checkout: &'a Checkout, changes: &'a [Change]) -> Result<Self> {
+    fn of(repo: &Repo, checkout: &'a Checkout, from: ObjectId, changes: &'a [Change]) -> Result<Self> {
         let (root, config) = (&checkout.dir, GitConfig::read(checkout, &repo.common_dir)?);
         let settings = config.settings()?;
         let modes: Vec<_> =
@@ -197,8 +198,9 @@ impl<'a> Survey<'a> {
             tracked: change.old.filter(|node| node.mode.is_blob()),
         };
         let candidates: Vec<_> = present.map(|(change, _)| candidate(change)).collect();
-        let files = repo.hash_files(checkout, &settings, &candidates, None)?;
         let sparse = Sparseness::of(&config)?;
+        let files =
+            repo.hash_files(checkout, &settings, &candidates, None, sparse.is_sparse().then_some(from))?;
         Ok(Self { root, changes, modes, files, sparse, file_mode: settings.file_mode })
     }
 

@@ -41,10 +41,13 @@ fn follow(mut real: PathBuf, path: &Path, links_left: &mut usize) -> Option<Path
 }
 
 /// The checkouts that hold `place`, of any repository, innermost first.
-pub fn checkouts_above(place: &Path) -> impl Iterator<Item = Checkout> {
-    place
-        .ancestors()
-        .filter_map(|dir| Some(Checkout { git_dir: linked_git_dir(dir).ok()??, dir: dir.to_owned() }))
+pub fn checkouts_above(place: &Path) -> Result<Vec<Checkout>> {
+    let mut checkouts = Vec::new();
+    // Nothing can be written at a path that cannot be reached, so only what exists is looked at.
+    for dir in place.ancestors().filter(|dir| dir.is_dir()) {
+        checkouts.extend(linked_git_dir(dir)?.map(|git_dir| Checkout { git_dir, dir: dir.to_owned() }));
+    }
+    Ok(checkouts)
 }
 
 impl Workspace<'_> {

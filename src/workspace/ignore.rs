@@ -101,6 +101,10 @@ impl Sparseness {
         Ok(Self(config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false))))
     }
 
+    pub fn is_sparse(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub fn leaves_out(&self, path: &RepoPath) -> bool {
         self.0.as_ref().is_some_and(|rules| !rules.selects(path, false))
     }

@@ -56,6 +56,7 @@ pub struct Scan {
     pub unmerged: Vec<RepoPath>,
     /// The submodules that are checked out.
     pub submodules: Vec<(RepoPath, Checkout)>,
+    is_sparse: bool,
     /// The contents that were kept.
     pub(super) quarantine: Option<Quarantine>,
     /// What is untracked and no part of `seen.working`.
@@ -118,10 +119,11 @@ impl Workspace<'_> {
             .commit
             .map_or_else(|| self.repo.edit(None, Vec::new()), |commit| self.repo.tree_of(commit))?;
         (scan.seen.staged, scan.seen.committed) = (index.changes, self.repo.diff(look.base, head_tree)?);
-        scan.untracked = self.sort_untracked(look.base, &scan.extras, &current.excludes)?;
+        let sparse = Sparseness::of(&config)?;
+        scan.is_sparse = sparse.is_sparse();
+        scan.untracked = self.sort_untracked(look.base, &scan.extras, &current.excludes, &sparse)?;
         scan.quarantine = matches!(look.keep, Keep::InScope | Keep::All).then(Quarantine::default);
 
-        let sparse = Sparseness::of(&config)?;
         // Of a file that a sparse checkout leaves out, the index has the only version.
         for change in scan.seen.staged.iter().filter(|change| sparse.leaves_out(&change.path)) {
             scan.seen.working.extend(stamp_at(root, &change.path)?.is_none().then(|| change.clone()));
@@ -281,12 +283,13 @@ impl Workspace<'_> {
         };
         let keeps = |file: &Candidate| look.keep != Keep::InScope || look.scope.contains(&file.path);
         let (kept, others): (Vec<_>, Vec<_>) = doubts.iter().map(candidate).partition(keeps);
+        let sparse_tree = scan.is_sparse.then_some(look.base);
         let began = platform::file_clock();
         let hashed = self
             .repo
-            .hash_files(&self.checkout, settings, &kept, scan.quarantine.as_ref())
+            .hash_files(&self.checkout, settings, &kept, scan.quarantine.as_ref(), sparse_tree)
             .and_then(|mut hashed| {
-                hashed.extend(self.repo.hash_files(&self.checkout, settings, &others, None)?);
+                hashed.extend(self.repo.hash_files(&self.checkout, settings, &others, None, sparse_tree)?);
                 Ok(hashed)
             });
         let hashed = hashed.map_err(|error| {

@@ -15,21 +15,33 @@ use crate::{
 impl Scan {
     /// The submodules that are checked out as one of the `earlier` trees has them, though the index has moved on.
     /// Git leaves them so in a merge or a rebase, and that is no change of the worker's.
-    pub fn take_submodules_left_behind(&mut self, repo: &Repo, earlier: &[ObjectId]) -> Vec<RepoPath> {
-        let pointers = |path: &RepoPath| {
-            let nodes = earlier.iter().filter_map(|tree| repo.node_at(*tree, path).ok()?);
-            nodes.filter(|node| node.mode == Mode::Submodule).collect::<Vec<_>>()
-        };
+    pub fn take_submodules_left_behind(
+        &mut self,
+        repo: &Repo,
+        earlier: &[ObjectId],
+    ) -> Result<Vec<RepoPath>> {
         let Observation { working, staged, foreign, .. } = &mut self.seen;
+        let nested = foreign.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
+        let mut removed: Vec<_> = nested
+            .map(|(path, _)| if path.name() == b".git" { path.parent() } else { path.clone() })
+            .collect();
+        let moved = working.iter().filter(|change| is_submodule(change.new)).map(|change| &change.path);
+        let mut pointers = Vec::new();
+        for path in moved.chain(&removed) {
+            for tree in earlier {
+                pointers.extend(
+                    repo.node_at(*tree, path)?
+                        .filter(|node| node.mode == Mode::Submodule)
+                        .map(|node| (path.clone(), node)),
+                );
+            }
+        }
         let is_behind = |change: &mut Change| {
-            change.new.is_some_and(|new| new.mode == Mode::Submodule && pointers(&change.path).contains(&new))
+            change.new.is_some_and(|new| pointers.contains(&(change.path.clone(), new)))
                 && change_at(staged, &change.path).is_none()
         };
-        let moved = working.extract_if(.., is_behind).map(|change| change.path);
-        let nested = foreign.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
-        let removed =
-            nested.map(|(path, _)| if path.name() == b".git" { path.parent() } else { path.clone() });
-        moved.chain(removed.filter(|path| !pointers(path).is_empty())).collect()
+        removed.retain(|path| pointers.iter().any(|(submodule, _)| submodule == path));
+        Ok(working.extract_if(.., is_behind).map(|change| change.path).chain(removed).collect())
     }
 }
 

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{
     Workspace,
-    ignore::{GITIGNORE, Rules, text_in},
+    ignore::{GITIGNORE, Rules, Sparseness, text_in},
 };
 use crate::{
     Result, disk,
@@ -58,6 +58,7 @@ impl Workspace<'_> {
         base: ObjectId,
         extras: &[(RepoPath, Option<Mode>)],
         excludes: &str,
+        sparse: &Sparseness,
     ) -> Result<Vec<(RepoPath, Kind)>> {
         let (root, settings) = (&self.checkout.dir, &self.settings);
         let [now, then] = [excludes, &settings.excludes].map(|text| Rules::new(text, settings.ignore_case));
@@ -74,7 +75,11 @@ impl Workspace<'_> {
                         None => self.repo.file_at(base, &directory.join(GITIGNORE))?.unwrap_or_default(),
                     };
                     let outer = levels.get(&directory.parent()).unwrap_or(&outermost);
-                    let level = outer.enter(&directory, &text_in(root, &directory)?, &then);
+                    // Git reads a `.gitignore` that a sparse checkout leaves out from its index.
+                    let file = directory.join(GITIGNORE);
+                    let is_left_out = sparse.leaves_out(&file) && !disk::exists(&root.join(&file))?;
+                    let now = if is_left_out { then.clone() } else { text_in(root, &directory)? };
+                    let level = outer.enter(&directory, &now, &then);
                     levels.insert(directory, level);
                 }
             }

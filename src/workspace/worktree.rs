@@ -35,8 +35,14 @@ pub struct Owner {
 impl Owner {
     const FILE: &str = "work-package.json";
 
-    pub fn of(git_dir: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(git_dir.join(Self::FILE)).ok()?).ok()
+    /// The note, if the worktree is a goal's. One that cannot be read is an error, since the guard depends on it.
+    pub fn of(git_dir: &Path) -> Result<Option<Self>> {
+        let note = git_dir.join(Self::FILE);
+        let Some(bytes) = fs::read(&note).if_there(&note)? else { return Ok(None) };
+        serde_json::from_slice(&bytes).map(Some).map_err(|error| {
+            let hint = r#"Write it again, as {"run": "RUN", "goal": "GOAL", "scheduler": ""}."#;
+            damaged(format!("{} cannot be read: {error}", note.display())).hinting(hint)
+        })
     }
 
     /// Puts the note in a new worktree, and gives `batch` all that git has on record of it.
@@ -244,9 +250,12 @@ impl<'a> Site<'a> {
             return Ok((repo.home.clone(), Some(repo.main_checkout())));
         }
         // Git gives the name of a pruned worktree to the next.
-        let known = repo.linked(&git_dir)?.map(|checkout| resolved(&checkout.dir));
-        let owned = Owner::of(&git_dir).is_some_and(|owner| (&owner.run, &owner.goal) == (run, goal));
-        let known = known.filter(|dir| in_place || owned || *dir == recorded);
+        let mut known = repo.linked(&git_dir)?.map(|checkout| resolved(&checkout.dir));
+        if !in_place && known.as_ref().is_some_and(|dir| *dir != recorded) {
+            let is_its_own =
+                Owner::of(&git_dir)?.is_some_and(|owner| (&owner.run, &owner.goal) == (run, goal));
+            known = known.filter(|_| is_its_own);
+        }
         let Some(dir) = [Some(&recorded), known.as_ref()]
             .into_iter()
             .flatten()

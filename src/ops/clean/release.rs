@@ -84,7 +84,7 @@ impl Held<'_> {
     fn release_remains(&self, request: &Clean, dir: &Path) -> Result<Release> {
         let (context, goal, repo) = (self.context, self.goal(), &self.context.repo);
         let branch = Branch::of_goal(&goal.run, &goal.id);
-        let (remains, tip) = (context.remains(goal, dir), repo.tip(&branch)?);
+        let (remains, tip) = (context.remains(goal, dir)?, repo.tip(&branch)?);
         let (head, strays, leftovers) = match &remains {
             Some(remains) => {
                 let records = Checkout::without_files(remains.git_dir.clone());
@@ -140,11 +140,13 @@ impl Clean {
 
 impl Context {
     /// Git's record of the goal's missing worktree, unless that was pruned.
-    fn remains(&self, goal: &Goal, dir: &Path) -> Option<Checkout> {
-        let git_dir = self.repo.git_dir_of(&goal.place.as_ref()?.name);
-        let owner = Owner::of(&git_dir)?;
-        ((&owner.run, &owner.goal) == (&goal.run, &goal.id))
-            .then(|| Checkout { dir: dir.to_owned(), git_dir })
+    fn remains(&self, goal: &Goal, dir: &Path) -> Result<Option<Checkout>> {
+        let Some(git_dir) = goal.place.as_ref().map(|place| self.repo.git_dir_of(&place.name)) else {
+            return Ok(None);
+        };
+        let is_its_own =
+            Owner::of(&git_dir)?.is_some_and(|owner| (&owner.run, &owner.goal) == (&goal.run, &goal.id));
+        Ok(is_its_own.then(|| Checkout { dir: dir.to_owned(), git_dir }))
     }
 
     /// The `tip` of the goal's branch if that is to be deleted: it stays if the goal landed on it, or
@@ -156,18 +158,20 @@ impl Context {
         own: Option<&Branch>,
     ) -> Result<Option<ObjectId>> {
         let branch = Branch::of_goal(&goal.run, &goal.id);
-        let has_it = |checkout: &Checkout| {
-            checkout.dir.exists() && checkout.head().is_ok_and(|head| head.branch.as_ref() == Some(&branch))
-        };
+        let mut is_elsewhere = false;
         // Git lets only one checkout have a branch, so the others are seldom read.
-        let is_elsewhere = own != Some(&branch) && self.repo.checkouts()?.iter().any(has_it);
+        if own != Some(&branch) {
+            for checkout in self.repo.checkouts()? {
+                is_elsewhere |= checkout.has_branch(&branch)?;
+            }
+        }
         Ok(tip.filter(|_| !is_elsewhere && goal.destination() != Some(&branch)))
     }
 
     /// Refuses a worktree that is locked, or that has another worktree inside it.
     fn require_removable(&self, worktree: &Checkout, leftovers: &Leftovers) -> Result<()> {
         let dir = &worktree.dir;
-        if worktree.git_dir.join("locked").exists() {
+        if disk::exists(&worktree.git_dir.join("locked"))? {
             let hint = "Run `git worktree unlock` on it, then repeat the command.";
             return Err(Error::new(Code::WorktreeBusy, format!("{} is locked", dir.display()), hint));
         }

@@ -138,7 +138,10 @@ impl Audit<'_> {
         }
         // A squash stands for the drafts of the files that it took in. Commits that came after the
         // round and add up to nothing more than it were in no squash.
-        let follows_round = frozen_on.is_some_and(|head| repo.reaches(tip, head).unwrap_or(false));
+        let follows_round = match frozen_on.filter(|head| repo.has(*head)) {
+            Some(head) => repo.reaches(tip, head)?,
+            None => false,
+        };
         let adds_nothing = follows_round && changes.iter().all(|change| self.has_landed(change));
         let squashed: BTreeSet<_> =
             changes.iter().filter(|_| !adds_nothing).map(|change| &change.path).collect();

@@ -17,8 +17,9 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
             Err(_) if force => continue,
             package => package?.goal,
         };
-        let only_copy =
-            !goal.rounds.is_empty() && goal.status != Status::Cancelled && landings.of(&goal)?.is_none();
+        let only_copy = !goal.rounds.is_empty()
+            && goal.status != Status::Cancelled
+            && !landings.is_on_some_branch(&goal)?;
         unlanded.extend((only_copy || !goal.saved_refs.is_empty()).then(|| goal.id.clone()));
         occupied.extend(
             (goal.place.is_some() && !(goal.spec.in_place && goal.status.is_finished())).then_some(goal.id),

@@ -111,14 +111,16 @@ impl Examination<'_> {
             self.covers(run)
                 && run.parse().ok().zip(goal.parse().ok()).is_some_and(|key| !accounted.contains(&key))
         };
-        let owned = repo
-            .checkouts()?
-            .into_iter()
-            .filter_map(|checkout| Some((Owner::of(&checkout.git_dir)?, checkout.dir)));
-        let mut dirs: Vec<PathBuf> = owned
-            .filter(|(owner, _)| is_orphan(owner.run.as_str(), owner.goal.as_str()))
-            .map(|(_, dir)| dir)
-            .collect();
+        let (mut dirs, mut unreadable) = (Vec::new(), Vec::new());
+        for checkout in repo.checkouts()? {
+            match Owner::of(&checkout.git_dir) {
+                Ok(Some(owner)) if is_orphan(owner.run.as_str(), owner.goal.as_str()) => {
+                    dirs.push(checkout.dir)
+                }
+                Ok(_) => {}
+                Err(error) => unreadable.push(error.into()),
+            }
+        }
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         for run in disk::list(&site.root)?.iter().filter(|run| !name(run).starts_with('.')) {
             dirs.extend(disk::list(run)?.into_iter().filter(|goal| is_orphan(&name(run), &name(goal))));
@@ -127,6 +129,7 @@ impl Examination<'_> {
         dirs.dedup();
         let mut branches = repo.references("refs/heads/wp/")?;
         branches.retain(|(name, _)| name.split_once('/').is_some_and(|(run, goal)| is_orphan(run, goal)));
+        self.found.problems.append(&mut unreadable);
         for dir in dirs {
             let hint = "Take what you need from it, then delete it and run `git worktree prune`.";
             self.found.problems.push(Problem::new(

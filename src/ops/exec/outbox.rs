@@ -72,6 +72,8 @@ fn rescue_report(package: &Package) -> Result<()> {
     let modified = |path: &PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
     match read_untrusted(&left, limits::REPORT) {
         Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
+        // The outbox is emptied next, and a report that could not be read would go with it.
+        Err(error) if error.code() == crate::Code::Io => Err(error),
         _ => Ok(()),
     }
 }

@@ -56,7 +56,8 @@ impl Hook {
             return warden.admit(&judged, Some(Agent { cwd: &cwd, role: self.role }));
         }
         if let Some(goal) = &options.defaults.goal {
-            if files?.iter().all(|file| checkouts_above(file).next().is_none()) {
+            let above: Vec<_> = files?.iter().map(|file| checkouts_above(file)).collect::<Result<_>>()?;
+            if above.iter().all(Vec::is_empty) {
                 return Ok(());
             }
             let hint = "Correct WORK_PACKAGE_RUN and WORK_PACKAGE_GOAL, or unset them.";
@@ -109,10 +110,9 @@ impl Search<'_> {
     /// The goal that the environment names, in the first repository above `places` that has it.
     fn named<'p>(&mut self, places: impl Iterator<Item = &'p PathBuf>) -> Result<Option<Warden>> {
         for place in places {
-            let found = self.outwards(place, |context| match context.goal_id(&Who::default()) {
-                Ok((run, goal)) => Warden::find(context, &run, &goal),
-                Err(error) if error.code() == Code::Usage => Ok(None),
-                Err(error) => Err(error),
+            let found = self.outwards(place, |context| match context.goal_if_named(&Who::default())? {
+                Some((run, goal)) => Warden::find(context, &run, &goal),
+                None => Ok(None),
             })?;
             if found.is_some() {
                 return Ok(found);
@@ -141,10 +141,10 @@ impl Search<'_> {
         place: &Path,
         ask: impl Fn(Context) -> Result<Option<Warden>>,
     ) -> Result<Option<Warden>> {
-        for checkout in checkouts_above(place) {
+        for checkout in checkouts_above(place)? {
             // A linked worktree is no part of a checkout that it happens to stand in.
             let is_linked = !checkout.name().is_empty();
-            if may_have_goals(&checkout, is_linked) && !self.tried.contains(&checkout) {
+            if may_have_goals(&checkout, is_linked)? && !self.tried.contains(&checkout) {
                 if let Some(warden) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
                     return Ok(Some(warden));
                 }
@@ -159,7 +159,7 @@ impl Search<'_> {
 }
 
 /// Whether work-package has ever run in the repository. If not, the hook must not even fail there.
-fn may_have_goals(checkout: &Checkout, is_linked: bool) -> bool {
+fn may_have_goals(checkout: &Checkout, is_linked: bool) -> Result<bool> {
     let local = Path::new(if is_linked { "../.." } else { "" }).join(crate::git::LOCAL);
-    checkout.git_dir.join(local).exists()
+    disk::exists(&checkout.git_dir.join(local))
 }

@@ -42,6 +42,7 @@ pub(super) fn package_at(file: &Path, options: &Options) -> Result<Option<Warden
         (Ok(context), Some((run, goal))) if context.store().root() == root => {
             Warden::find(context, &run, &goal)
         }
+        (Err(error), Some(_)) if !matches!(error.code(), Code::NoRepository | Code::Usage) => Err(error),
         _ => Ok(None),
     }
 }
@@ -105,7 +106,7 @@ impl Warden {
     ) -> Result<Option<(&'w Workspace<'w>, RepoPath)>> {
         let (repo, goal) = (&self.context.repo, &self.package.goal);
         let linked = repo.common_dir.join("worktrees");
-        let holder = checkouts_above(file).find(|checkout| {
+        let holder = checkouts_above(file)?.into_iter().find(|checkout| {
             checkout.git_dir == repo.common_dir || disk::parent(&checkout.git_dir) == linked
         });
         let what = match holder {
@@ -114,7 +115,7 @@ impl Warden {
                 if let Some(workspace) = workspace.filter(|workspace| workspace.checkout == checkout) {
                     return Ok(Some((workspace, RepoPath::of(file, &checkout.dir))));
                 }
-                match Owner::of(&checkout.git_dir) {
+                match Owner::of(&checkout.git_dir)? {
                     Some(owner) => format!("in the worktree of another goal, {}/{}", owner.run, owner.goal),
                     None if checkout.dir == repo.home => "in the main checkout".to_owned(),
                     None => "in another worktree".to_owned(),

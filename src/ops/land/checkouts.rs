@@ -24,12 +24,10 @@ impl Context {
         };
         let mut found = Vec::new();
         for checkout in self.repo.checkouts()? {
-            if checkout.returns_to(target) {
+            if checkout.returns_to(target)? {
                 return Err(under_way("rebase or bisection", &checkout));
             }
-            // A worktree that another command is making or removing has no HEAD, and not the target.
-            let has_target = checkout.head().is_ok_and(|head| head.branch.as_ref() == Some(target));
-            if has_target && checkout.dir.exists() {
+            if checkout.has_branch(target)? {
                 match checkout.operation()? {
                     Some(operation) => return Err(under_way(operation, &checkout)),
                     None => found.push(checkout),
