@@ -86,6 +86,11 @@ impl Batch {
         self.directories.insert(path);
     }
 
+    /// The files and directories that it has.
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.files.iter().chain(&self.directories)
+    }
+
     /// Takes on all that `other` has.
     pub fn absorb(&mut self, other: Self) {
         self.files.extend(other.files);

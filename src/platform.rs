@@ -69,6 +69,26 @@ mod linux {
         })
     }
 
+    /// The gits that run one of `commands` in one of `checkouts`.
+    pub fn gits_in(checkouts: &[&Path], commands: &[&str]) -> Vec<u32> {
+        let matching = |process: fs::DirEntry| {
+            let pid = process.file_name().to_str()?.parse().ok()?;
+            let dir = fs::read_link(process.path().join("cwd")).ok()?;
+            checkouts.iter().find(|checkout| dir == **checkout)?;
+            let line = fs::read(process.path().join("cmdline")).ok()?;
+            let line = String::from_utf8_lossy(&line);
+            let mut words = line.split('\0');
+            (Path::new(words.next()?).ends_with("git") && words.any(|word| commands.contains(&word)))
+                .then_some(pid)
+        };
+        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(matching).collect()
+    }
+
+    /// Whether a process from [`gits_in`] has yet to end.
+    pub fn is_running(pid: u32) -> bool {
+        fs::read_link(format!("/proc/{pid}/cwd")).is_ok()
+    }
+
     /// Whether a process that refuses to be inspected could have been started in `directory`. It could
     /// if it is younger than that, and is ours. Root may have started a process of any user.
     fn may_be_inside(process: &Path, directory: &Path) -> bool {
@@ -115,6 +135,23 @@ mod portable {
         trial.is_ok_and(|status| status.success())
     }
 
+    /// The gits that run one of `commands`. Where they run cannot be told here.
+    pub fn gits_in(_checkouts: &[&Path], commands: &[&str]) -> Vec<u32> {
+        let pattern = format!("(^|/)git .*({})", commands.join("|"));
+        let listing =
+            crate::process::command("pgrep").args(["-f", &pattern]).output().map(|said| said.stdout);
+        String::from_utf8_lossy(&listing.unwrap_or_default())
+            .lines()
+            .filter_map(|pid| pid.parse().ok())
+            .collect()
+    }
+
+    /// Whether a process from [`gits_in`] has yet to end.
+    pub fn is_running(pid: u32) -> bool {
+        rustix::process::Pid::from_raw(pid as i32)
+            .is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+    }
+
     /// Syncs the whole file system that holds `file`.
     pub fn sync_file_system(file: &File) -> io::Result<()> {
         rustix::fs::sync();
@@ -157,6 +194,26 @@ mod tests {
         sleeper.kill().and_then(|()| sleeper.wait()).unwrap();
         assert_eq!(seen, [true, true]);
         assert!(!in_use(&path));
+    }
+
+    #[test]
+    #[ignore = "needs pgrep"]
+    fn both_ways_find_a_running_git() {
+        let directory = tempfile::tempdir().unwrap();
+        let path = directory.path().canonicalize().unwrap();
+        let mut command = crate::process::command("git");
+        let mut git =
+            command.arg("stripspace").current_dir(&path).stdin(std::process::Stdio::piped()).spawn().unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        assert_eq!(gits_in(&[&path], &["stripspace"]), [git.id()]);
+        assert!(portable::gits_in(&[&path], &["stripspace"]).contains(&git.id()));
+        assert!(
+            gits_in(&[&path], &["stash"]).is_empty()
+                && is_running(git.id())
+                && portable::is_running(git.id())
+        );
+        git.wait().unwrap();
+        assert!(!is_running(git.id()) && !portable::is_running(git.id()));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::{Repo, command::Git, failure, found, id, open_git_dir, trees::octal, writing::parallel_checkout};
+use super::{Repo, command::Git, failure, found, id, open_git_dir};
 use crate::{
     Result,
     disk::{self, Lock},
@@ -186,44 +186,6 @@ impl Checkout {
     /// The file of the patterns that a sparse checkout has.
     pub fn sparse_file(&self) -> PathBuf {
         self.git_dir.join("info/sparse-checkout")
-    }
-
-    /// Stages these files as they are on disk.
-    pub fn stage(&self, paths: &[RepoPath], lock: &Lock) -> Result<()> {
-        let git = self.git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]);
-        if paths.is_empty() {
-            Ok(())
-        } else {
-            git.config(&["core.safecrlf=false"]).paths(paths).holding(lock).run().map(drop)
-        }
-    }
-
-    /// Sets index entries, each as `(path, stage, node)`, and touches no file. No node removes the path.
-    pub fn set_entries(
-        &self,
-        entries: &[(RepoPath, usize, Option<Node>)],
-        sample: ObjectId,
-        lock: &Lock,
-    ) -> Result<()> {
-        let line = |(path, stage, node): &(RepoPath, usize, Option<Node>)| {
-            let (mode, id) = node.map_or(("0", sample), |node| (octal(node.mode), node.id));
-            [format!("{mode} {id} {stage}\t").as_bytes(), path.as_bytes(), b"\0"].concat()
-        };
-        let git = self
-            .git(&["update-index", "-z", "--index-info"])
-            .input(entries.iter().flat_map(line).collect::<Vec<_>>());
-        if entries.is_empty() { Ok(()) } else { git.holding(lock).run().map(drop) }
-    }
-
-    /// Makes the index `tree`, and touches no file.
-    pub fn reset_index(&self, tree: ObjectId, lock: &Lock) -> Result<()> {
-        self.git(&["read-tree", "--reset", &tree.to_string()]).holding(lock).run().map(drop)
-    }
-
-    /// Carries the index and the files from one tree to another. Unrelated edits stay.
-    pub fn switch(&self, from: ObjectId, to: ObjectId, lock: &Lock) -> Result<()> {
-        let git = self.git(&["read-tree", "-m", "-u", &from.to_string(), &to.to_string()]);
-        git.config(&[&parallel_checkout(), "core.fsync=index"]).holding(lock).run().map(drop)
     }
 
     /// Puts HEAD on `branch`, and touches no file.

@@ -9,6 +9,7 @@ mod config;
 mod hashing;
 mod history;
 mod index;
+mod index_lock;
 mod merge;
 mod nested;
 mod objects;
@@ -18,6 +19,7 @@ mod patch;
 mod private;
 mod quarantine;
 mod refs;
+mod sharing;
 mod strays;
 mod trees;
 mod writing;
@@ -43,10 +45,11 @@ pub use self::{
     hashing::Candidate,
     history::History,
     index::{IndexFile, SECOND, Stamp},
+    index_lock::{Index, IndexLock},
     merge::has_markers,
     patch::{Binaries, FilePatch},
     quarantine::Quarantine,
-    refs::RefEdit,
+    refs::{RefEdit, RefMove},
     trees::git_order,
 };
 use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
@@ -69,6 +72,8 @@ pub struct Repo {
     unsynced: RefCell<crate::disk::Batch>,
     /// Objects that wait in memory for that update, while they are being gathered.
     gathered: RefCell<Option<pack::Gathered>>,
+    /// The `.keep` files that protect new packs from a repack until that update is done.
+    keeps: RefCell<Vec<tempfile::TempPath>>,
     /// The large trees that were read last.
     large_trees: RefCell<HashMap<ObjectId, Arc<Vec<u8>>>>,
 }
@@ -111,8 +116,8 @@ impl Repo {
     }
 
     fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
-        let (unsynced, gathered, large_trees) = Default::default();
-        Self { raw, worktree: None, common_dir, home, here, unsynced, gathered, large_trees }
+        let (unsynced, gathered, keeps, large_trees) = Default::default();
+        Self { raw, worktree: None, common_dir, home, here, unsynced, gathered, keeps, large_trees }
     }
 
     /// Another handle on the repository. What is written through it stays in memory.

@@ -57,6 +57,13 @@ impl Checkout {
         Ok(listing.split_str("\0").filter_map(pointer).collect())
     }
 
+    /// Fetches `commit` from `source`, and gives the ref that now keeps it.
+    pub fn keep_commit(&self, source: &Checkout, commit: ObjectId) -> Result<String> {
+        let name = format!("refs/work-package/landed/{commit}");
+        self.fetch_commit(source, commit)?;
+        self.git(&["update-ref", &name, &commit.to_string()]).run().map(|_| name)
+    }
+
     /// Its submodules that are checked out.
     pub fn submodules(&self) -> Result<Vec<(RepoPath, Checkout)>> {
         let checked_out = |path: RepoPath| Ok(self.nested(&path)?.map(|inner| (path, inner)));

@@ -4,20 +4,39 @@
 //! which takes longer than the scan. Libgit2's pack builder searches for deltas and then reads the
 //! whole pack back to index it, which takes as long again.
 
-use std::{collections::BTreeMap, fs::Permissions, io::Write, os::unix::fs::PermissionsExt, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    fs::{self, Permissions},
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    sync::Arc,
+};
 
 use flate2::{Compression, write::ZlibEncoder};
 use git2::ObjectType;
 use rayon::prelude::*;
+use rustix::fs::{Timespec, Timestamps};
+use tempfile::{NamedTempFile, TempPath};
 
-use super::{Repo, checksum, id, objects::loose_path};
-use crate::{Result, disk::Batch, error::At, model::ids::ObjectId};
+use super::{Repo, checksum, objects::loose_path};
+use crate::{
+    Result,
+    disk::{self, Batch},
+    error::At,
+    model::ids::ObjectId,
+};
 
 /// Objects that are not yet on the disk.
 pub(super) type Gathered = BTreeMap<ObjectId, (ObjectType, Arc<Vec<u8>>)>;
 
 /// Fewer objects than this stay loose: fifty packs set off `git gc --auto`, and so do 6,700 loose objects.
 const WORTH_A_PACK: usize = 16;
+
+const NOW: Timestamps = {
+    let now = Timespec { tv_sec: 0, tv_nsec: rustix::fs::UTIME_NOW };
+    Timestamps { last_access: now, last_modification: now }
+};
 
 /// While this lives, new objects wait in memory for the next ref update. Blobs and trees can be
 /// read back meanwhile, but git cannot see them.
@@ -48,7 +67,23 @@ impl Repo {
     }
 
     pub(super) fn write_loose(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
-        let written = id(self.raw.odb()?.write(kind, bytes)?);
+        // Libgit2 would write nothing if a pack has the object, and a repack may be about to drop that pack.
+        let (written, store) = (self.id_of(kind, bytes)?, self.common_dir.join("objects"));
+        let path = loose_path(&store, written);
+        let draft = read_only_draft("tmp_obj_", &store).at(&store)?;
+        let mut deflater = ZlibEncoder::new(draft, Compression::fast());
+        let filled =
+            write!(deflater, "{} {}\0", kind.str(), bytes.len()).and_then(|()| deflater.write_all(bytes));
+        let draft = filled.and_then(|()| deflater.finish()).at(&path)?;
+        // A power cut could empty a file that has just been replaced, so one that is there is only made young again.
+        if rustix::fs::utimensat(rustix::fs::CWD, &path, &NOW, rustix::fs::AtFlags::empty()).is_err() {
+            // `git gc` removes a directory that it finds empty.
+            let place =
+                |draft: NamedTempFile| fs::create_dir_all(disk::parent(&path)).map(|()| draft.persist(&path));
+            if let Err(failed) = place(draft).at(&path)? {
+                place(failed.file).at(&path)?.at(&path)?;
+            }
+        }
         self.sync_loose_later(written);
         Ok(written)
     }
@@ -79,24 +114,30 @@ impl Repo {
                 .try_for_each(|(kind, bytes)| self.write_loose(*kind, bytes).map(drop))?;
         }
         batch.absorb(self.unsynced.take());
+        let sharing = self.sharing()?;
+        let share = |batch: &Batch| {
+            let mut objects = batch.paths().filter(|path| path.starts_with(&store));
+            sharing.map_or(Ok(()), |sharing| objects.try_for_each(|path| sharing.apply(path)))
+        };
         if objects.is_empty() {
-            return batch.sync();
+            return share(&batch).and_then(|()| batch.sync());
         }
         // Git never trusts a pack again that it has seen cut short, so it gets its name once it is synced.
         let (folder, (name, pack, index)) = (store.join("pack"), encode(&objects).at(&store)?);
         batch.make_directory(&folder)?;
         let mut draft = |bytes: Vec<u8>| {
-            let mut builder = tempfile::Builder::new();
-            let mut file = builder
-                .prefix("tmp_pack_")
-                .permissions(Permissions::from_mode(0o444))
-                .tempfile_in(&folder)
-                .at(&folder)?;
+            let mut file = read_only_draft("tmp_pack_", &folder).at(&folder)?;
             batch.add_content(file.path().to_owned());
             file.write_all(&bytes).at(&folder).map(|()| file)
         };
         let drafts = [("pack", draft(pack)?), ("idx", draft(index)?)];
+        share(&batch)?;
         batch.sync()?;
+        let keep = folder.join(format!("pack-{name}.keep"));
+        if !disk::exists(&keep)? {
+            fs::write(&keep, "work-package\n").at(&keep)?;
+            self.keeps.borrow_mut().push(TempPath::try_from_path(&keep).at(&keep)?);
+        }
         for (extension, draft) in drafts {
             draft.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
         }
@@ -104,6 +145,11 @@ impl Repo {
         named.add_directory(folder);
         named.sync()
     }
+}
+
+/// A new file with one of git's own prefixes, so that `git gc` removes it if we are killed.
+fn read_only_draft(prefix: &str, folder: &Path) -> std::io::Result<NamedTempFile> {
+    tempfile::Builder::new().prefix(prefix).permissions(Permissions::from_mode(0o444)).tempfile_in(folder)
 }
 
 /// The pack's name, the pack, and its index.

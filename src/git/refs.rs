@@ -3,7 +3,8 @@
 use std::{
     fs,
     io::ErrorKind,
-    path::Path,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
@@ -11,7 +12,7 @@ use bstr::ByteSlice;
 
 use super::{Repo, found, id};
 use crate::{
-    Result,
+    Code, Error, Result,
     disk::{self, Batch, Lock},
     error::At,
     model::ids::{Branch, Digest, ObjectId},
@@ -25,6 +26,13 @@ pub enum RefEdit {
     Swap { name: String, old: Option<ObjectId>, new: ObjectId },
     /// Deletes it, if it still points there.
     Delete(String, ObjectId),
+}
+
+/// The move of one of our own refs from `old`, which is `None` for a new one.
+pub struct RefMove {
+    pub name: String,
+    pub old: Option<ObjectId>,
+    pub new: ObjectId,
 }
 
 impl RefEdit {
@@ -99,9 +107,7 @@ impl Repo {
         let mut written = Batch::default();
         for edit in edits {
             let path = self.common_dir.join(edit.name());
-            if edit.name().starts_with(OWN) {
-                clear_own_lock(&path)?;
-            }
+            self.clear_own_lock(edit.name())?;
             written.add_with_ancestors(path);
         }
         written.add(self.common_dir.join("reftable/tables.list"));
@@ -109,71 +115,101 @@ impl Repo {
             .git(&["update-ref", "-m", why, "--stdin"])
             .config(&["core.fsync=reference", "core.packedRefsTimeout=10000"]);
         git.input(edits.iter().map(RefEdit::line).collect::<String>()).holding(lock).run()?;
+        self.keeps.take();
         written.sync()
     }
 
-    /// Syncs `batch` and every object written so far, then points each of our own refs, in order.
+    /// Syncs `batch` and every object written so far, then moves each of our own refs, in order.
     /// `lock` is the one that guards them. The moves are durable once the batch given back is synced.
     ///
-    /// Where refs are files, this takes git's lock file and renames it, as git would. That spares
+    /// Where refs are plain files, this takes git's lock file and renames it, as git would. That spares
     /// every change a process and two waits for the disk.
-    pub fn set_own_refs(
-        &self,
-        targets: &[(String, ObjectId)],
-        mut batch: Batch,
-        lock: &Lock,
-    ) -> Result<Batch> {
-        let mut moved = Batch::default();
-        if self.has_reftable() {
-            let edits: Vec<_> =
-                targets.iter().map(|(name, target)| RefEdit::Set(name.clone(), *target)).collect();
-            return self.update_refs(&edits, "work-package", batch, lock).map(|()| moved);
+    pub fn set_own_refs(&self, moves: &[RefMove], mut batch: Batch, lock: &Lock) -> Result<Batch> {
+        let by_git = |batch| {
+            let swap = |RefMove { name, old, new }: &RefMove| RefEdit::Swap {
+                name: name.clone(),
+                old: *old,
+                new: *new,
+            };
+            let edits: Vec<_> = moves.iter().map(swap).collect();
+            self.update_refs(&edits, "work-package", batch, lock).map(|()| Batch::default())
+        };
+        if self.has_reftable() || self.sharing()?.is_some() {
+            return by_git(batch);
         }
-        let drafts = self.local_dir().join("drafts");
-        let draft = |name: &str| drafts.join(Digest::of(name).as_str());
-        batch.make_directory(&drafts)?;
-        for (name, target) in targets {
-            disk::replace(&draft(name), format!("{target}\n").as_bytes(), 0o666)?;
-            batch.add_content(draft(name));
+        for RefMove { name, new, .. } in moves {
+            self.clear_own_lock(name)?;
+            batch.make_directory(disk::parent(&self.draft(name)))?;
+            disk::replace(&self.draft(name), format!("{new}\n").as_bytes(), 0o666)?;
+            batch.add_content(self.draft(name));
         }
         self.sync_objects(batch)?;
-        for (name, _) in targets {
+        let mut moved = Batch::default();
+        for RefMove { name, old, .. } in moves {
             let path = self.common_dir.join(name);
-            let (locked, started) = (path.with_added_extension("lock"), Instant::now());
+            let locked = path.with_added_extension("lock");
             moved.add_with_ancestors(path.clone());
-            clear_own_lock(&path)?;
-            // `git pack-refs` locks a ref for a moment, and removes the directories that it empties.
-            while let Err(error) =
-                fs::create_dir_all(disk::parent(&path)).and_then(|()| fs::File::create_new(&locked))
-            {
-                if !matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound)
-                    || started.elapsed() > 2 * STALE
+            match link_lock(&self.draft(name), &locked) {
+                // The file system has no hard links.
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) =>
                 {
-                    return Err(error).at(&locked);
+                    return by_git(Batch::default());
                 }
-                std::thread::sleep(Duration::from_millis(2));
-                clear_own_lock(&path)?;
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                    let hint = "Repeat the command. If no git is running, delete that file first.";
+                    return Err(Error::new(
+                        Code::Git,
+                        format!("another process holds {}", locked.display()),
+                        hint,
+                    ));
+                }
+                linked => linked.at(&locked)?,
             }
-            fs::rename(draft(name), &locked).at(&locked)?;
-            disk::rename(&locked, &path).inspect_err(|_| drop(fs::remove_file(&locked)))?;
+            let swapped = self.reference(name).and_then(|now| match now == *old {
+                true => disk::rename(&locked, &path),
+                false => Err(Error::new(
+                    Code::Conflict,
+                    format!("{name} was moved meanwhile"),
+                    "Repeat the command.",
+                )),
+            });
+            self.clear_own_lock(name)?;
+            disk::remove_file(&self.draft(name))?;
+            swapped?;
         }
+        self.keeps.take();
         Ok(moved)
+    }
+
+    /// Where the next value of one of our refs is written. Its lock file is a hard link to that.
+    fn draft(&self, name: &str) -> PathBuf {
+        self.local_dir().join("drafts").join(Digest::of(name).as_str())
+    }
+
+    /// Removes a ref's lock file if it is our own draft, and so was left by a crash.
+    fn clear_own_lock(&self, name: &str) -> Result<()> {
+        let identity = |path: &Path| {
+            Ok::<_, Error>(path.metadata().if_there(path)?.map(|found| (found.dev(), found.ino())))
+        };
+        let (locked, ours) =
+            (self.common_dir.join(name).with_added_extension("lock"), identity(&self.draft(name))?);
+        if ours.is_some() && identity(&locked)? == ours { disk::remove_file(&locked) } else { Ok(()) }
     }
 }
 
-const OWN: &str = "refs/work-package";
-const STALE: Duration = Duration::from_secs(1);
-
-/// Removes a lock file of git's from one of our own refs. Only the holder of our lock writes them,
-/// so one with content is from a crash. An empty one may be that of a `git pack-refs` under way.
-fn clear_own_lock(reference: &Path) -> Result<()> {
-    let path = reference.with_added_extension("lock");
-    let is_old = |found: &fs::Metadata| {
-        found.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age >= STALE))
-    };
-    if path.metadata().is_ok_and(|found| found.len() > 0 || is_old(&found)) {
-        disk::remove_file(&path)
-    } else {
-        Ok(())
+/// Takes a ref's lock. `git pack-refs` holds it for a moment, and removes the directories that it empties.
+fn link_lock(draft: &Path, locked: &Path) -> std::io::Result<()> {
+    let started = Instant::now();
+    loop {
+        match fs::create_dir_all(disk::parent(locked)).and_then(|()| fs::hard_link(draft, locked)) {
+            Err(error)
+                if matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::NotFound)
+                    && started.elapsed() < Duration::from_secs(2) =>
+            {
+                std::thread::sleep(Duration::from_millis(2))
+            }
+            done => return done,
+        }
     }
 }

@@ -33,6 +33,11 @@ impl Checkout {
             || !self.unreached(&made, &["--remotes"])?.is_empty())
     }
 
+    /// Whether a remote-tracking branch has `commit`.
+    pub fn is_on_a_remote(&self, commit: ObjectId) -> Result<bool> {
+        Ok(self.unreached(&[commit].into(), &["--remotes"])?.is_empty())
+    }
+
     /// Reads HEAD's log. A commit that was amended, reset or rebased away was given up.
     fn made_here(&self) -> Result<Vec<Made>> {
         const MAKERS: [&str; 7] = ["commit", "cherry-pick", "revert", "am", "rebase", "merge", "pull"];

@@ -52,6 +52,8 @@ pub struct Decided {
     pub rounds_left: Option<usize>,
     /// The findings that are still open.
     pub findings: Vec<Finding>,
+    /// The commands of the project's suite that no longer run for it.
+    pub set_aside: Vec<String>,
 }
 
 impl Operation for Decide {
@@ -110,6 +112,7 @@ impl Operation for Decide {
             status: goal.status,
             rounds_left: goal.rounds_left(),
             findings: goal.open_findings().cloned().collect(),
+            set_aside: goal.spec.waived_verify.clone(),
         })
     }
 }

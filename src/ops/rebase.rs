@@ -165,17 +165,22 @@ impl Held<'_> {
         {
             context.save_work(goal, tip, lock)?;
         }
-        checkout.reset_index(from, lock)?;
-        carry.run(lock)?;
-        if !rebase.conflicts.is_empty() {
+        let index_lock = checkout.lock_index()?;
+        index_lock.change(|index| {
+            index.reset(from)?;
+            carry.run(index)?;
+            if rebase.conflicts.is_empty() {
+                return Ok(());
+            }
             checkout.write_files(&unseen_conflicts(repo, &checkout, rebase)?)?;
-            checkout.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from, lock)?;
-        }
+            index.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from)
+        })?;
         let reset = [RefEdit::Set(branch.to_ref(), rebase.base.commit)];
         repo.update_refs(&reset, "work-package: rebase", Batch::default(), lock)?;
         if checkout.head()?.branch.as_ref() != Some(&branch) {
             checkout.attach(&branch, lock)?;
         }
+        drop(index_lock);
         for path in carry.submodules() {
             if checkout.nested(path)?.is_some() {
                 let warning = format!(

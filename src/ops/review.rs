@@ -120,7 +120,7 @@ impl Operation for Review {
         let checkout = held.goal().spec.in_place.then(|| observed.workspace.checkout.name());
         let attempt =
             Attempt { invocation: receipt.invocation.clone(), blank_report, checkout, ..Attempt::default() };
-        let waiting_form = held.waiting_form()?;
+        let waiting_form = held.package.waiting_form()?;
         let current = held.goal().current_round().cloned();
         match current.filter(|round| observed.equals(&held.package, round).unwrap_or(false)) {
             Some(_) if held.goal().status == Status::Verified => {}

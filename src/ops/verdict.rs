@@ -19,6 +19,7 @@ use crate::{
         text,
         verdict::{GivenFinding, Grade, Remark, Severity, Submission, Verdict, VerdictFile},
     },
+    store::Package,
 };
 
 /// Take in the verdict on the latest round, from its verdictPath unless told otherwise
@@ -93,7 +94,7 @@ impl Operation for GiveVerdict {
         require_latest_round(held.goal(), self.round)?;
         let handed_in = self.handed_in(&mut held)?;
         // A failing form that nobody handed in must not be buried by this verdict.
-        if let Ok(Some(form)) = held.waiting_form()
+        if let Ok(Some(form)) = held.package.waiting_form()
             && form.digest != handed_in.digest
         {
             held.take_if_failing(form)?;
@@ -198,31 +199,15 @@ fn require_latest_round(goal: &Goal, meant: Option<usize>) -> Result<()> {
     ))
 }
 
-impl Held<'_> {
-    fn require_filled_form(&mut self) -> Result<HandedIn> {
-        if let Some(bytes) = self.filled_form()? {
-            return self.read_form(bytes);
-        }
-        if self.goal().rounds.is_empty() {
-            // With no round there is no form, and the gates say so.
-            self.pass(Step::Judge, Attempt::default())?;
-        }
-        let hint = "Have the reviewer fill it in, or pass --spec and --quality.";
-        Err(Error::new(
-            Code::VerdictRequired,
-            format!("{} is not filled in", self.form_path().display()),
-            hint,
-        ))
-    }
-
+impl Package {
     fn form_path(&self) -> PathBuf {
-        self.package.round_path(self.goal().rounds.len(), forms::VERDICT)
+        self.round_path(self.goal.rounds.len(), forms::VERDICT)
     }
 
     /// The latest round's verdict form, unless it is empty or as it was handed out.
     fn filled_form(&self) -> Result<Option<Vec<u8>>> {
-        let name = forms::round_file(self.goal().rounds.len(), forms::VERDICT);
-        let Some(blank) = self.package.entries.iter().find_map(|entry| entry.files.get(&name)) else {
+        let name = forms::round_file(self.goal.rounds.len(), forms::VERDICT);
+        let Some(blank) = self.entries.iter().find_map(|entry| entry.files.get(&name)) else {
             return Ok(None);
         };
         // An editor may have saved the blank form again, with other line endings.
@@ -230,12 +215,12 @@ impl Held<'_> {
             let text = text::decode_lossy(bytes);
             !text.trim().is_empty() && Digest::of(&text) != *blank
         };
-        Ok(self.package.form(&name, limits::VERDICT)?.filter(is_filled))
+        Ok(self.form(&name, limits::VERDICT)?.filter(is_filled))
     }
 
     fn read_form(&self, bytes: Vec<u8>) -> Result<HandedIn> {
         let read =
-            HandedIn::read(&bytes, self.goal()).map_err(|error| error.about(self.form_path().display()))?;
+            HandedIn::read(&bytes, &self.goal).map_err(|error| error.about(self.form_path().display()))?;
         Ok(HandedIn { form: Some(bytes), ..read })
     }
 
@@ -245,7 +230,7 @@ impl Held<'_> {
         let Some(bytes) = self.filled_form()? else { return Ok(None) };
         let digest = Some(Digest::of(&bytes));
         if self
-            .goal()
+            .goal
             .rounds
             .last()
             .is_some_and(|round| round.verdicts.iter().any(|taken| taken.source == digest))
@@ -257,6 +242,24 @@ impl Held<'_> {
             error.hinting(hint)
         })
     }
+}
+
+impl Held<'_> {
+    fn require_filled_form(&mut self) -> Result<HandedIn> {
+        if let Some(bytes) = self.package.filled_form()? {
+            return self.package.read_form(bytes);
+        }
+        if self.goal().rounds.is_empty() {
+            // With no round there is no form, and the gates say so.
+            self.pass(Step::Judge, Attempt::default())?;
+        }
+        let hint = "Have the reviewer fill it in, or pass --spec and --quality.";
+        Err(Error::new(
+            Code::VerdictRequired,
+            format!("{} is not filled in", self.package.form_path().display()),
+            hint,
+        ))
+    }
 
     /// Puts a waiting form on the record if it fails the round, so that no new round or other verdict
     /// buries its findings. A caller who may not hand it in, such as the worker, gets a warning.
@@ -264,7 +267,7 @@ impl Held<'_> {
         if form.fails(self.goal())
             && let Err(refusal) = self.take_verdict(form, Receipt::default())
         {
-            let path = self.form_path();
+            let path = self.package.form_path();
             let warning =
                 format!("the failing verdict in {} is not on the record: {refusal}", path.display());
             self.context.progress().warn(&warning);

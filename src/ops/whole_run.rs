@@ -123,7 +123,8 @@ fn refusal(run: &RunId, mut verified: Verified) -> Error {
     verified.failed_goals = failed.iter().flat_map(|logged| logged.result.goals.clone()).collect();
     let logs: Vec<_> = failed.iter().map(|logged| logged.log_path.display()).collect();
     let hint = format!(
-        "Read {}. Mend it in a new goal, and run `work-package verify --run {run}` again. If a later goal made a test \
+        "Read {}. Mend work that has not landed in its own goal, with a new round, and landed work in a new goal. \
+         Then run `work-package verify --run {run}` again. If a later goal made a test \
          obsolete on purpose, replace it with `work-package decide --run {run} --goal GOAL --verify CMD --reason TEXT`.",
         some_of(&logs)
     );

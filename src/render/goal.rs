@@ -106,7 +106,8 @@ impl Render for Decided {
         let left = self.rounds_left.map(|left| format!(", with {} left", counted(left, "round")));
         text.standing(&self.goal_id, self.status)
             .line(left.unwrap_or_default())
-            .fields("open", &self.findings);
+            .fields("open", &self.findings)
+            .fields("set aside", &self.set_aside);
     }
 }
 

@@ -20,9 +20,10 @@ pub use self::{
 };
 use crate::{
     Result,
-    git::Repo,
+    disk::{Batch, Lock},
+    git::{RefMove, Repo},
     model::{
-        ids::{GoalId, RunId},
+        ids::{Branch, Digest, GoalId, ObjectId, RunId},
         scope::RUN_DIRECTORY,
     },
 };
@@ -31,6 +32,8 @@ use crate::{
 pub const SEALS: &str = "refs/work-package/seals/";
 /// The refs of the rounds, as `<run>/<goal>/<number>`.
 pub const ROUNDS: &str = "refs/work-package/rounds/";
+/// The commits that a run last tried to land, as `<run>/<digest of the target's name>`.
+const CANDIDATES: &str = "refs/work-package/candidates/";
 /// The refs of saved work, as `<run>/<goal>/<number>`. They stand apart from the seals, which
 /// are fit to be pushed, because what they save has passed no check for secrets.
 pub const SAVED: &str = "refs/work-package-saved/";
@@ -58,6 +61,14 @@ impl Store<'_> {
 
     pub fn local(&self) -> Local {
         Local(self.repo.local_dir())
+    }
+
+    /// Keeps a commit that is about to land within reach. The ref stays afterwards, since a repack
+    /// that began before the landing still has the target's old tip in view.
+    pub fn keep_candidate(&self, run: &RunId, target: &Branch, commit: ObjectId, lock: &Lock) -> Result<()> {
+        let name = format!("{CANDIDATES}{run}/{}", Digest::of(target.as_str()));
+        let edit = RefMove { old: self.repo.reference(&name)?, name, new: commit };
+        self.repo.set_own_refs(&[edit], Batch::default(), lock)?.sync()
     }
 
     /// The runs that have a seal.

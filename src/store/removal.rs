@@ -1,6 +1,6 @@
 //! Removes all that is stored of a run.
 
-use super::{ROUNDS, Run, SAVED, SEALS, Store};
+use super::{CANDIDATES, ROUNDS, Run, SAVED, SEALS, Store};
 use crate::{
     Code, Error, Result,
     disk::{self, Batch},
@@ -24,7 +24,7 @@ impl Store<'_> {
                 ));
             }
             let mut edits = vec![RefEdit::Delete(format!("{SEALS}{id}"), run.commit)];
-            for prefix in [ROUNDS, SAVED].map(|space| format!("{space}{id}/")) {
+            for prefix in [ROUNDS, SAVED, CANDIDATES].map(|space| format!("{space}{id}/")) {
                 let refs = self.repo.references(&prefix)?.into_iter();
                 edits.extend(refs.map(|(name, commit)| RefEdit::Delete(format!("{prefix}{name}"), commit)));
             }

@@ -12,6 +12,7 @@ use crate::{
     disk::{self, Batch, Lock},
     error::At,
     failpoint,
+    git::RefMove,
     model::{
         event::Event,
         forms::{self, JOURNAL, LEDGER},
@@ -67,7 +68,9 @@ impl<'r> Store<'r> {
             for entry in &package.entries[package.sealed..] {
                 parents.extend(entry.event.commits());
                 if let Event::Frozen { round, frozen, .. } = &entry.event {
-                    refs.push((round_ref(id, goal, *round), frozen.commit));
+                    // A change that was cut off before its seal may have left this ref.
+                    let name = round_ref(id, goal, *round);
+                    refs.push(RefMove { old: self.repo.reference(&name)?, name, new: frozen.commit });
                 }
             }
             for (name, (digest, bytes)) in &package.contents {
@@ -98,7 +101,7 @@ impl<'r> Store<'r> {
         let goals: Vec<_> = packages.iter().map(|package| package.goal.id.clone()).collect();
         let new =
             self.repo.commit(tree, &parents, format!("Seal {id} {}", some_of(&goals)).trim_end(), at)?;
-        refs.push((format!("{SEALS}{id}"), new));
+        refs.push(RefMove { name: format!("{SEALS}{id}"), old: run.as_ref().map(|run| run.commit), new });
 
         self.prepare(id, &goals, &mut before)?;
         let mut after = self.repo.set_own_refs(&refs, before, &lock)?;

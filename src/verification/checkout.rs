@@ -16,9 +16,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use serde::{Deserialize, Serialize};
 
-use super::{isolation::Isolation, mirror, submodules};
+use super::{isolation::Isolation, mirror, setup_output, submodules};
 use crate::{
     Result,
     disk::{self, Lock},
@@ -57,7 +58,7 @@ struct State {
     dir: PathBuf,
     /// The files that `.worktreeinclude` copied, with the stamps of the original and of the copy.
     included: BTreeMap<RepoPath, [Stamp; 2]>,
-    /// The digest of all that `setup` last ran on, if its output may be used again.
+    /// The digest of all that `setup` last ran on and of what it left, if that may be used again.
     setup_key: Option<Digest>,
     /// The untracked paths that it left.
     setup_output: Vec<RepoPath>,
@@ -148,6 +149,7 @@ impl<'a> TestCheckout<'a> {
         let mut has_new_copies = false;
         if let Some(source) = &self.scheduler {
             for path in self.workspace.copy_in(source, &wanted)? {
+                backdate(&self.dir().join(&path))?;
                 let stamps = stamp_at(&source.dir, &path)?.zip(stamp_at(self.dir(), &path)?);
                 self.state.included.extend(stamps.map(|(original, copy)| (path, [original, copy])));
                 has_new_copies = true;
@@ -179,13 +181,20 @@ impl<'a> TestCheckout<'a> {
             }
             inputs_changed |= !is_same_source;
         }
-        let key = workspace::setup_key(self.site.repo, self.site.config, self.tree)?;
-        let is_whole = state.setup_output.iter().all(|path| dir.join(path).symlink_metadata().is_ok());
-        if key.is_none() || key != state.setup_key || inputs_changed || !is_whole {
-            state.setup_key = None;
-            state.setup_output.clear();
+        if inputs_changed || self.state.setup_key.is_none() || self.setup_key()? != self.state.setup_key {
+            self.state.setup_key = None;
+            self.state.setup_output.clear();
         }
         Ok(())
+    }
+
+    fn setup_key(&self) -> Result<Option<Digest>> {
+        let Some(inputs) = workspace::setup_key(self.site.repo, self.site.config, self.tree)? else {
+            return Ok(None);
+        };
+        let is_cache = self.workspace.cache_rule(self.site.kept());
+        let output = setup_output::fingerprint(self.dir(), &self.state.setup_output, &is_cache)?;
+        Ok(output.map(|output| Digest::of_json((inputs, output))))
     }
 
     /// Makes the tracked files those of the tree, and removes all else that is not meant to survive.
@@ -226,7 +235,7 @@ impl<'a> TestCheckout<'a> {
         self.state.setup_output.retain(|path| !self.state.included.contains_key(path));
         // Setup may add files. What it did to tracked ones is undone, since that is not what would land.
         self.restore_tree()?;
-        self.state.setup_key = workspace::setup_key(self.site.repo, config, self.tree)?;
+        self.state.setup_key = self.setup_key()?;
         self.save_state().map(|()| None)
     }
 
@@ -260,6 +269,13 @@ impl<'a> TestCheckout<'a> {
         let bytes = serde_json::to_vec(&self.state).map_err(std::io::Error::from).at(&file)?;
         disk::replace(&file, &bytes, 0o666)
     }
+}
+
+/// Makes a copy older than the tracked files will be. To `make`, a build that is as old as its source is up to date.
+fn backdate(copy: &Path) -> Result<()> {
+    let earlier = Timespec { tv_sec: jiff::Timestamp::now().as_second() - 2, tv_nsec: 0 };
+    let times = Timestamps { last_access: earlier, last_modification: earlier };
+    rustix::fs::utimensat(CWD, copy, &times, AtFlags::SYMLINK_NOFOLLOW).at(copy)
 }
 
 /// How the names of this repository's test directories start. Several repositories may share a worktree root.

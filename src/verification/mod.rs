@@ -4,6 +4,7 @@ mod checkout;
 mod environment;
 mod isolation;
 mod mirror;
+mod setup_output;
 mod submodules;
 
 pub use self::checkout::{Contents, TestCheckout, test_directories};

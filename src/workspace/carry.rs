@@ -11,9 +11,8 @@ use super::{
     walk::{mode_at, stamp_at},
 };
 use crate::{
-    Code, Error, Result,
-    disk::{self, Lock},
-    git::{Candidate, Checkout, GitConfig, Repo},
+    Code, Error, Result, disk,
+    git::{Candidate, Checkout, GitConfig, Index, Repo},
     model::{
         ids::ObjectId,
         path::RepoPath,
@@ -61,8 +60,7 @@ impl Carry {
         stance: impl Fn(&Change, Option<Node>) -> Stance,
     ) -> Result<Self> {
         let changes = repo.diff(from, to)?;
-        let (survey, note) =
-            (Survey::of(repo, checkout, from, &changes)?, Note::recover(checkout, &changes)?);
+        let (survey, note) = (Survey::of(repo, checkout, from, &changes)?, Note::of(checkout, &changes)?);
         let crowded_out = staged.iter().filter(|entry| entry.new.is_some() && survey.crowds_out(&entry.path));
         let crowded_out = crowded_out.filter(|entry| stance(entry, entry.new) == Stance::Refuse);
         let mut in_the_way: BTreeSet<_> = crowded_out.map(|entry| entry.path.clone()).collect();
@@ -127,39 +125,37 @@ impl Carry {
     }
 
     /// Makes the move. After an interruption, a new plan finds the files that have arrived.
-    pub fn run(&self, lock: &Lock) -> Result<()> {
+    pub fn run(&self, index: &Index) -> Result<()> {
         self.doomed.iter().try_for_each(|path| disk::remove_file(&self.checkout.dir.join(path)))?;
         let entries: Vec<_> = self.left.iter().map(|change| (change.path.clone(), 0, change.new)).collect();
-        self.checkout.set_entries(&entries, self.to, lock)?;
-        self.checkout.stage(&self.arrived, lock)?;
+        index.set_entries(&entries, self.to)?;
+        index.stage(&self.arrived)?;
         let stamps = || -> Vec<_> {
             self.outdated.iter().map(|change| stamp_at(&self.checkout.dir, &change.path).ok()).collect()
         };
         let before = stamps();
         self.note.write()?;
-        let written = self.write_outdated(lock);
+        let written = self.write_outdated(index);
         if written.is_ok() || (!self.note.was_there && stamps() == before) {
             self.note.remove()?;
         }
         written
     }
 
-    fn write_outdated(&self, lock: &Lock) -> Result<()> {
+    fn write_outdated(&self, index: &Index) -> Result<()> {
         if self.outdated.is_empty() {
             return Ok(());
         }
-        self.checkout.switch(self.from, self.to, lock).or_else(|error| {
-            if self.checkout.git_dir.join("index.lock").exists() {
+        index.switch(self.from, self.to).or_else(|error| {
+            if index.was_cut_off()? {
                 return Err(error);
             }
-            // Git refuses a file that was only touched, until its index has seen it again.
-            let there = |path: &RepoPath| {
-                mode_at(&self.checkout.dir, path).is_ok_and(|mode| mode.is_some_and(Mode::is_blob))
-            };
-            let touched: Vec<_> =
-                self.outdated.iter().map(|change| change.path.clone()).filter(there).collect();
-            self.checkout.stage(&touched, lock)?;
-            self.checkout.switch(self.from, self.to, lock)
+            // Git refuses a file that was only touched, until its index has seen it again. The entries
+            // stay as they were, so it still refuses one that was edited just now.
+            let old = |change: &Change| change.old.map(|node| (change.path.clone(), 0, Some(node)));
+            index.set_entries(&self.outdated.iter().filter_map(old).collect::<Vec<_>>(), self.to)?;
+            index.refresh()?;
+            index.switch(self.from, self.to)
         })
     }
 
@@ -169,8 +165,8 @@ impl Carry {
     }
 
     /// Puts back the files that [`run`](Self::run) wrote.
-    pub fn undo(&self, lock: &Lock) -> Result<()> {
-        self.checkout.switch(self.to, self.from, lock)
+    pub fn undo(&self, index: &Index) -> Result<()> {
+        index.switch(self.to, self.from)
     }
 }
 

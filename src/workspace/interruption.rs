@@ -10,7 +10,6 @@ use crate::{
         ids::Digest,
         tree::{self, Change},
     },
-    platform,
 };
 
 /// A file in a checkout's git directory, which is there from when git begins to change a set of paths until it has.
@@ -21,20 +20,11 @@ pub struct Note {
 }
 
 impl Note {
-    /// The note for `changes`. The lock that any stopped change left on the index is removed.
-    pub fn recover(checkout: &Checkout, changes: &[Change]) -> Result<Self> {
-        let (folder, lock) =
-            (checkout.git_dir.join("work-package-changing"), checkout.git_dir.join("index.lock"));
-        let (notes, path) =
-            (disk::list(&folder)?, folder.join(Digest::of_json(tree::paths(changes)).to_string()));
-        // A git that is at work has either written its lock or still has it open.
-        if !notes.is_empty()
-            && lock.metadata().is_ok_and(|found| found.len() == 0)
-            && !platform::in_use(&lock)
-        {
-            disk::remove_file(&lock)?;
-        }
-        Ok(Self { was_there: notes.contains(&path), path })
+    /// The note for `changes`.
+    pub fn of(checkout: &Checkout, changes: &[Change]) -> Result<Self> {
+        let name = Digest::of_json(tree::paths(changes));
+        let path = checkout.git_dir.join("work-package-changing").join(name.as_str());
+        Ok(Self { was_there: disk::exists(&path)?, path })
     }
 
     pub fn write(&self) -> Result<()> {

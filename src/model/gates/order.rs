@@ -80,8 +80,9 @@ pub fn dependency_unlanded(step: Step, Facts { goal, board, attempt }: Facts) ->
     refuse(
         format!("{} must land before {}", some_of(&unlanded), goal.id),
         format!(
-            "Run `work-package land --run {}`, which lands them in order. Work that landed on another branch needs --onto BRANCH.",
-            goal.run
+            "Run `work-package land --run {}`, which lands them in order. If one has landed on another branch, add `--onto {}`.",
+            goal.run,
+            goal.destination().map_or("BRANCH", |branch| branch.as_str())
         ),
     )
 }

@@ -118,6 +118,9 @@ pub fn section_of(title: &str) -> Option<Section> {
         let severities: Vec<_> = named.map(|word| severity_of(word.as_str())).collect();
         let agreed = severities.first().filter(|first| severities.iter().all(|other| other == *first));
         Some(Section::Findings(agreed.copied()))
+    } else if title.contains("be ") && earlier.is_match(&title) {
+        // "Must be fixed" looks forward.
+        Some(Section::Findings(None))
     } else if earlier.is_match(&title) {
         Some(Section::Earlier)
     } else {

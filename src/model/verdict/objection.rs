@@ -112,7 +112,12 @@ pub fn limits_a_pass(remark: &str) -> bool {
     // In "PASS after the fix" the sentence runs on, and so the word PASS is not all of the grade.
     let runs_on = pattern!(r"^[*_`\]]*\s+[[:alpha:]]").is_match(remark);
     let opens_with_time = pattern!(r"^(only |but )?(after|when|with|upon|for now)\b");
-    let limit = pattern!(CONDITION, "|", CONTRAST, r"|\b(must|needs?|reservations?|caveats?|barely)\b");
+    let limit = pattern!(
+        CONDITION,
+        "|",
+        CONTRAST,
+        r"|\b(must|needs?|reservations?|caveats?|barely|partial(ly)?|missing|before|first$)\b"
+    );
     let text = words(remark);
     if pattern!(
         r"^with (\S+ )?(minor|nits?|notes?|suggestions?|remarks?)( (findings?|notes?|issues?|nits?))?$"
@@ -130,7 +135,7 @@ pub fn limits_a_pass(remark: &str) -> bool {
 /// Whether a line of prose might reject the work, approve it on a condition, or report a blocking fault.
 pub fn is_in(text: &str) -> bool {
     let shouted = pattern!(
-        r"[❌✗✘✖🔴⛔🚫]|\b(REJECT(ED)?|NACK|NO.GO)\b|(^|[:=>,.;|—–]|\b(now|but|is))[ *_]*FAIL(ED)?\b"
+        r"[❌✗✘✖🔴⛔🚫]|\b(REJECT(ED)?|NACK|NO.GO)\b|(^|[:=>,.;|—–]|\b(now|but|is|be|to))[ *_]*FAIL(ED)?\b"
     );
     let in_prose = pattern!(r"`[^`]*[^`A-Z_ ][^`]*`").replace_all(text, "code");
     // "No critical, important or minor issues" is one denial.
@@ -144,14 +149,27 @@ pub fn is_in(text: &str) -> bool {
             let looks_back = pattern!(r"^(the )?(prior|previous|earlier)\b").is_match(&words(sentence));
             let is_of_the_past = says_fixed(sentence) || (looks_back && !says_unfixed(sentence));
             approves_on_condition(&words(sentence))
+                || pattern!(
+                    r"^no (\S+ )?(",
+                    SEVERITY,
+                    "|",
+                    FINDINGS,
+                    r") (except|other than|apart|aside|besides|but)\b"
+                )
+                .is_match(&words(sentence))
                 || (!is_of_the_past && clauses(sentence).any(|clause| complains(&clause)))
         })
+}
+
+/// Whether the text says in so many words that the work must not land.
+pub fn forbids_landing(text: &str) -> bool {
+    pattern!(r"\b((do|must|should|can) ?not|don t) (be )?(merged?|land|ship(ped)?)( (this|it))?( (until|before|yet|without|unless)\b|$)").is_match(&words(text))
 }
 
 /// Whether a line such as `Recommendation: …` or `Ready to merge? …` gives any answer but yes.
 fn withholds_approval(text: &str) -> bool {
     let question = pattern!(
-        r"(?i)^[^[:alnum:]]*((final|overall|review) )?(verdict|decision|approved|approval|ready to \w+|mergeable)[*_]*[:?|]",
+        r"(?i)^[^[:alnum:]]*((final|overall|review) )?(verdict|decision|approved|approval|(ready|safe|ok) to \w+|mergeable)[*_]*[:?|]",
     );
     let yes = pattern!(
         r"^$|^(pass|approve|accept|yes|lgtm|ready|ship|merge|go\b|looks good|clean|ok\b|spec\b|patch is correct)"
@@ -161,9 +179,12 @@ fn withholds_approval(text: &str) -> bool {
 
 fn approves_on_condition(sentence: &str) -> bool {
     let approval = pattern!(
-        r"\b(approv(e|ed|ing|al)|lgtm|(to|can|then) (be )?(merged?|ship|land)|good to go|looks good|(a|my|this|i) pass)\b",
+        r"\b(approv(e|ed|ing|al)|lgtm|(to|can|then) (be )?(merged?|ship|land)|^merge|good to go|looks good|(a|my|this|i) pass)\b",
     );
-    let condition = pattern!(CONDITION, r"|\b(after|until|with (fixes|changes|conditions))\b");
+    let condition = pattern!(
+        CONDITION,
+        r"|\b(after|until|with (\S+ )?(fixes|changes|conditions)|then (merge|ship|land))\b"
+    );
     let opens_with_condition =
         pattern!(r"^(but )?(only (if|after|once|when)|provided|pending|conditional|subject to|as long as)\b");
     opens_with_condition.is_match(sentence) || (approval.is_match(sentence) && condition.is_match(sentence))
@@ -176,7 +197,7 @@ fn complains(clause: &str) -> bool {
     );
     let complaint = pattern!(
         r"^(rejected|reject(ing)?( this.*)?|failure|failed|blocked|hold|critical|important|major|p[0-2]|revise)$",
-        r"|\b(blockers?|blocking$|is blocking|must fix|should fix|please (fix|add|change|remove|address)|with fixes",
+        r"|\b(blockers?|blocking( this|$)|is blocking|hold(ing)? off|withh[oe]ld\w*|another round|must fix|should fix|please (fix|add|change|remove|address)|with fixes",
         r"|(critical|important|major|serious|severe|blocking|high|medium|p[0-2]) (\S+ )?(severity|priority|flaws?|gaps?|",
         FINDINGS,
         r")|request(ing|ed|s)? changes|changes (are )?(requested|required|needed)|needs (more )?(work|fix(es|ing)?|changes|rework|revision)",

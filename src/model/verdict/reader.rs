@@ -33,6 +33,12 @@ const TITLE: usize = usize::MAX;
 pub fn read(text: &str, blocking: &[Severity]) -> Result<Verdict> {
     // An agent's output may come with a terminal's colours.
     let text = joined(text.lines().map(anstream::adapter::strip_str), "\n");
+    // A folded section's title is a heading, and an alert is the reviewer's own words, not a quotation.
+    let text = pattern!(r"(<details[^>]*>)?<summary>(.*)</summary>").replace_all(&text, "### $2");
+    let alert = pattern!(r"(?m)^> ?\[!(CAUTION|WARNING)\].*(\n>.*)*");
+    let text = alert.replace_all(&text, |found: &regex::Captures| {
+        pattern!(r"(?m)^> ?(\[!\w+\])?").replace_all(&found[0], "").into_owned()
+    });
     let (lines, unclosed) = markdown::lines(&text);
     let mut reader = Reader { source: text.lines().collect(), blocking, ..Reader::default() };
     if let Some(number) = unclosed {
@@ -239,6 +245,14 @@ impl Reader<'_> {
                 objection::says_fixed(&draft.remark.text) && !objection::is_in(&draft.remark.text);
             self.doubt_if(!is_settled && self.blocking.contains(&draft.remark.severity), &draft.first);
         } else if !objection::is_bare_denial(&draft.remark.text) || draft.remark.path.is_some() {
+            self.doubt_if(objection::forbids_landing(&draft.remark.text), &draft.first);
+            // "BLOCKER F1 is now fixed" has the form's shape, and may well mean the opposite.
+            let looks_back = pattern!(
+                r"(?i)^[^[:alnum:]]*(F[0-9]+\b|(fixed|resolved|addressed)( in \w+ \w+)?[^[:alnum:]]*$|\w+ (was|were) not found\W*$)"
+            );
+            draft.is_as_form_shows &= !(looks_back.is_match(&draft.remark.text)
+                || draft.first.text.starts_with("~~")
+                || (names_earlier && self.source[draft.first.number - 1].to_lowercase().contains("[x]")));
             self.has_finding = true;
             self.findings.push(draft);
         }
@@ -260,6 +274,8 @@ impl Reader<'_> {
         if let Some(level) = line.heading {
             self.enter(level, None);
         }
+        let stated = finding::stated_severity(&line.text);
+        self.doubt_if(stated.is_some_and(|severity| self.blocking.contains(&severity)), line);
         if let Some(counted) = objection::tally(&line.text) {
             self.has_said_none |= objection::says_none(&line.text);
             self.has_finding = true;

@@ -1,9 +1,11 @@
 //! Merges a round into its target, tests the result, and moves the branch by compare-and-swap.
 
+use std::{sync::mpsc, time::Duration};
+
 use crate::{
     Code, Error, Result,
     disk::{Batch, Lock},
-    git::{Checkout, RefEdit, Repo},
+    git::{Checkout, IndexLock, RefEdit, Repo},
     model::{
         event::Event,
         gates::{Attempt, Step},
@@ -16,6 +18,7 @@ use crate::{
         held::Held,
         landings::{Landings, merge_ancestor},
     },
+    process,
     workspace::Carry,
 };
 
@@ -48,7 +51,9 @@ impl Held<'_> {
     pub(super) fn deliver(&mut self, cargo: &Cargo) -> Result<Arrival> {
         let (context, Cargo { goal, target, .. }) = (self.context, cargo);
         let lock = context.store().local().lock_target(target)?;
-        for _ in 0..ATTEMPTS {
+        for attempt in 0..ATTEMPTS {
+            // If commits keep overtaking us, they have to wait.
+            let early = (attempt >= 2).then(|| context.lock_checkouts(target)).transpose()?;
             let tip = context.repo.tip(target)?;
             let earlier = match tip {
                 Some(tip) => Landings::new(&context.repo).on(goal, tip)?,
@@ -61,7 +66,7 @@ impl Held<'_> {
             if let Some(commit) = earlier {
                 return Ok(Arrival { commit, tests: None, is_new: false });
             }
-            if let Some(arrival) = self.attempt(cargo, tip, &lock)? {
+            if let Some(arrival) = self.attempt(cargo, tip, &lock, early)? {
                 return Ok(arrival);
             }
         }
@@ -69,8 +74,14 @@ impl Held<'_> {
         Err(Error::new(Code::Conflict, cause, "Stop whatever commits to it, then repeat the command."))
     }
 
-    /// Lands on `tip`, unless the branch moves from there first.
-    fn attempt(&mut self, cargo: &Cargo, tip: Option<ObjectId>, lock: &Lock) -> Result<Option<Arrival>> {
+    /// Lands on `tip`, unless the branch moves from there first. `early` has the checkouts' locks, if they are held already.
+    fn attempt(
+        &mut self,
+        cargo: &Cargo,
+        tip: Option<ObjectId>,
+        lock: &Lock,
+        early: Option<Vec<IndexLock>>,
+    ) -> Result<Option<Arrival>> {
         let (context, repo) = (self.context, &self.context.repo);
         let (parent, checkouts) = (tip.unwrap_or(cargo.anchor), context.checkouts_of(cargo.target)?);
         let attempt = Attempt { checkout: checkouts.first().map(Checkout::name), ..Attempt::default() };
@@ -80,22 +91,47 @@ impl Held<'_> {
         if tree == from && tip.is_some() {
             return Ok(Some(Arrival { commit: parent, tests: None, is_new: true }));
         }
-        let plan = || -> Result<Vec<Carry>> {
-            checkouts.iter().map(|checkout| context.plan_update(cargo.goal, checkout, [from, tree])).collect()
-        };
-        let (mut updates, mut tests) = (plan()?, None);
-        let commit = repo.commit_as_user(tree, parent, &cargo.message)?;
+        let plan = |checkout| context.plan_update(cargo.goal, checkout, [from, tree]);
         let mut unproven = cargo.goal.landing_verification(&context.config()?.verify);
         unproven.retain(|command| !cargo.goal.has_passed(command, tree));
-        if !unproven.is_empty() {
-            tests = Some(self.test_before_landing(cargo, commit, unproven)?);
-            // The user has had all that time to work in the checkout.
-            if repo.tip(cargo.target)? != tip || context.checkouts_of(cargo.target)? != checkouts {
-                return Ok(None);
+        if !unproven.is_empty() && early.is_none() {
+            // Tests take long, so what is in the way now is refused before them.
+            // Without the lock, a commit or a switch that is under way may look like an obstacle.
+            if checkouts.iter().any(|checkout| plan(checkout).is_err()) {
+                let _locks = context.lock_checkouts(cargo.target)?;
+                if repo.tip(cargo.target)? != tip || context.checkouts_of(cargo.target)? != checkouts {
+                    return Ok(None);
+                }
+                checkouts.iter().try_for_each(|checkout| plan(checkout).map(drop))?;
             }
-            updates = plan()?;
+        }
+        context.bring_submodule_commits(cargo.goal, cargo.frozen)?;
+        let commit = repo.commit_as_user(tree, parent, &cargo.message)?;
+        context.store().keep_candidate(&cargo.goal.run, cargo.target, commit, lock)?;
+        let (tests, early) = match unproven.is_empty() {
+            true => (None, early),
+            false => {
+                let (tests, early) =
+                    hold_briefly(early, || self.test_before_landing(cargo, commit, unproven));
+                (Some(tests?), early)
+            }
+        };
+
+        // The user has had all that time to work in the checkout.
+        let locks = early.map_or_else(|| context.lock_checkouts(cargo.target), Ok)?;
+        let mut updates = Vec::new();
+        let checkouts = context.checkouts_of(cargo.target)?;
+        for checkout in &checkouts {
+            match locks.iter().find(|held| held.checkout == *checkout) {
+                Some(held) if repo.tip(cargo.target)? == tip => {
+                    updates.push((held, context.plan_update(cargo.goal, checkout, [from, tree])?))
+                }
+                _ => return Ok(None),
+            }
         }
         let moved = cargo.move_target(repo, tip, commit, &updates, lock)?;
+        // A git that has read the old tip must not get the index afterwards.
+        IndexLock::settle(&locks);
         Ok(moved.then_some(Arrival { commit, tests, is_new: true }))
     }
 
@@ -121,6 +157,20 @@ impl Held<'_> {
         );
         Err(error.about(format!("merged with {}", cargo.target)).hinting(hint))
     }
+}
+
+/// Does `work`, and gives the locks back if that was quick. Otherwise they are let go meanwhile.
+fn hold_briefly<T>(locks: Option<Vec<IndexLock>>, work: impl FnOnce() -> T) -> (T, Option<Vec<IndexLock>>) {
+    let (done, wait) = mpsc::channel::<()>();
+    std::thread::scope(|threads| {
+        let holder = threads.spawn(move || {
+            locks
+                .filter(|_| wait.recv_timeout(Duration::from_secs(3)) != Err(mpsc::RecvTimeoutError::Timeout))
+        });
+        let outcome = work();
+        drop(done);
+        (outcome, process::joined(holder))
+    })
 }
 
 impl Cargo<'_> {
@@ -149,22 +199,25 @@ impl Cargo<'_> {
         repo: &Repo,
         tip: Option<ObjectId>,
         commit: ObjectId,
-        updates: &[Carry],
+        updates: &[(&IndexLock, Carry)],
         lock: &Lock,
     ) -> Result<bool> {
         let swap = [RefEdit::Swap { name: self.target.to_ref(), old: tip, new: commit }];
         let why = format!("work-package: land {}/{}", self.goal.run, self.goal.id);
         let mut done = Vec::new();
-        let updated = updates.iter().try_for_each(|update| update.run(lock).map(|()| done.push(update)));
+        let updated = updates.iter().try_for_each(|(held, update)| {
+            held.change(|index| update.run(index)).map(|()| done.push((held, update)))
+        });
         let Err(error) = updated.and_then(|()| repo.update_refs(&swap, &why, Batch::default(), lock)) else {
             return Ok(true);
         };
         let now = repo.tip(self.target)?;
-        // A commit made in a checkout meanwhile has taken the staged work along, and then that stays.
-        let lacks_work = |now| Landings::new(repo).on(self.goal, now).is_ok_and(|found| found.is_none());
-        if now == tip || now.is_some_and(lacks_work) {
+        // A commit that was already under way may have taken the staged work along, and then that stays.
+        let has_work = now != tip
+            && now.map(|now| Landings::new(repo).on(self.goal, now)).transpose()?.flatten().is_some();
+        if !has_work {
             // What cannot be put back stays staged, where a retry finds it in place.
-            done.iter().for_each(|update| drop(update.undo(lock)));
+            done.iter().for_each(|(held, update)| drop(held.change(|index| update.undo(index))));
         }
         if now == tip || now == Some(commit) { Err(error) } else { Ok(false) }
     }

@@ -1,8 +1,10 @@
 //! The checkouts that have the target, and must follow it.
 
+use std::time::Duration;
+
 use crate::{
     Code, Error, Result,
-    git::Checkout,
+    git::{Checkout, IndexLock},
     model::{
         goal::Goal,
         ids::{Branch, ObjectId},
@@ -12,10 +14,25 @@ use crate::{
     },
     ops::Context,
     store::Depth,
-    workspace::{Carry, Stance},
+    workspace::{Carry, Owner, Stance},
 };
 
 impl Context {
+    /// Locks the index of each checkout that has `target`, and of the user's others, which could switch to it.
+    pub(super) fn lock_checkouts(&self, target: &Branch) -> Result<Vec<IndexLock>> {
+        let (root, mut locks) = (self.site()?.root, Vec::new());
+        for checkout in self.repo.checkouts()? {
+            if checkout.has_branch(target)? {
+                locks.push(checkout.lock_index()?);
+            } else if !checkout.dir.starts_with(&root) && Owner::of(&checkout.git_dir)?.is_none() {
+                // It may be another user's, or have an editor open for a commit. Neither stops a landing elsewhere.
+                locks.extend(checkout.try_lock_index(Duration::from_secs(1)).ok().flatten());
+            }
+        }
+        IndexLock::settle(&locks);
+        Ok(locks)
+    }
+
     /// The checkouts that have `target`. None may be in the middle of something.
     pub(super) fn checkouts_of(&self, target: &Branch) -> Result<Vec<Checkout>> {
         let under_way = |operation: &str, checkout: &Checkout| {

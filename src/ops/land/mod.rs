@@ -1,13 +1,15 @@
 //! `land`: commits verified goals to their target.
 //!
-//! The checkouts of the target are brought up to date first, and the branch moves last. Cut off
-//! in between, a landing leaves its work staged, where a retry finds it already in place; after
+//! The checkouts of the target are brought up to date first, and the branch moves last, all under
+//! git's own lock on their indexes. Cut off
+//! in between, a landing leaves its work in the checkout, where a retry finds it already in place; after
 //! that, the work is seen on the target. So no goal lands twice, and no note of intent is needed.
 
 mod advance;
 mod checkouts;
 mod late;
 mod message;
+mod submodules;
 
 use std::collections::HashSet;
 
@@ -137,11 +139,12 @@ impl Held<'_> {
     /// Lands the goal, and says whether it was this call that did.
     fn land(&mut self, request: &Land) -> Result<(Landing, bool)> {
         if self.goal().landed.is_none()
-            && let Some(form) = self.waiting_form()?
+            && let Some(form) = self.package.waiting_form()?
             && form.fails(self.goal())
         {
             self.take_verdict(form, Receipt::default())?;
             self.save()?;
+            self.context.progress().warn("the verdict form fails the round, and is now on the record");
         }
         let (context, goal) = (self.context, self.goal().clone());
         let target = request.onto.as_ref().or(goal.destination());

@@ -112,7 +112,7 @@ impl Operation for Record {
             Status::Ready => held.requeue(details.brief.as_deref(), reason)?,
             // A repeat changes nothing, but must not say "verified" past a form that cannot be read.
             Status::Verified if before == status && held.goal().landed.is_none() => {
-                drop(held.waiting_form()?)
+                drop(held.package.waiting_form()?)
             }
             _ if status == before => {}
             Status::InProgress if before == Status::Ready => held.start(None)?,

@@ -93,7 +93,7 @@ impl Held<'_> {
     }
 
     fn take_filled_form(&mut self, details: &Details) -> Result<()> {
-        let Some(form) = self.waiting_form()? else { return Ok(()) };
+        let Some(form) = self.package.waiting_form()? else { return Ok(()) };
         let receipt = Receipt { invocation: details.invocation.clone(), confidence: details.confidence };
         let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
         self.take_verdict(form, receipt).map_err(|error| {

@@ -13,6 +13,7 @@ use super::{Context, Operation, Who, whole_run};
 use crate::{
     Code, Error, Result,
     model::{
+        goal,
         ids::RunId,
         plan::{self, Task},
         run::RunState,
@@ -134,6 +135,18 @@ impl Survey<'_> {
         for fault in self.damage.iter().chain(goals.iter().flat_map(|goal| &goal.damage)) {
             context.progress().warn(&format!("{fault}; see `work-package doctor`"));
             incomplete.push(fault.clone());
+        }
+        for (package, _) in self.packages.iter().filter(|(package, _)| package.goal.landed.is_none()) {
+            let goal = &package.goal;
+            let stops_landing =
+                || package.waiting_form().map_or(true, |form| form.is_some_and(|form| form.fails(goal)));
+            if goal.status == goal::Status::Verified && stops_landing() {
+                incomplete.push(format!(
+                    "{} has a verdict form that does not pass; run `{}`",
+                    goal.id,
+                    goal.command("verdict")
+                ));
+            }
         }
         let run_id = self.board.ledger.run_id.clone();
         let mut next = None;

@@ -130,7 +130,7 @@ fn a_landing_that_wrote_nothing_leaves_no_licence_to_overwrite() {
     let sandbox = Sandbox::new();
     verified(&sandbox, "g", "--path src", "echo new >> src/a.txt");
     sandbox.sh("touch .git/index.lock");
-    sandbox.on("g", "land").refused(1, "git");
+    sandbox.on("g", "land").refused(4, "worktree_busy");
     sandbox.sh("rm .git/index.lock; sed -i '21,$d' src/a.txt");
     sandbox.on("g", "land").refused(4, "conflict");
 }
@@ -146,7 +146,7 @@ fn a_landing_whose_git_was_killed_halfway_is_finished() {
     );
     sandbox.sh("git config filter.fatal.smudge 'kill -9 $PPID'; git config filter.fatal.required true; git config filter.fatal.clean cat");
     sandbox.on("g", "land").refused(1, "git");
-    sandbox.sh("test -e .git/index.lock -a ! -e src/b.txt; printf othe > lib/o.txt; echo mine > src/a.txt; git config filter.fatal.smudge cat");
+    sandbox.sh("test ! -e .git/index.lock -a ! -e src/b.txt; printf othe > lib/o.txt; echo mine > src/a.txt; git config filter.fatal.smudge cat");
     assert_eq!(texts(&sandbox.on("g", "land").refused(4, "conflict")["conflicts"], ""), ["src/a.txt"]);
     sandbox.sh("rm src/a.txt");
     verified(&sandbox, "other", "--path docs", "echo other >> docs/guide.md");

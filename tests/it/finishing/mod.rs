@@ -1,5 +1,6 @@
 //! From a goal's first verdict to its commit on the target, and the cleanup after that.
 
+mod beside_git;
 mod checkout;
 mod clean;
 mod fuzz;

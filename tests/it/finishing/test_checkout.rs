@@ -291,3 +291,29 @@ fn the_tested_tree_is_mounted_over_the_schedulers_checkout() {
         sandbox.wp("drive --run r --land --worker false --reviewer false").ok();
     }
 }
+
+#[test]
+fn an_included_build_is_older_than_the_sources() {
+    let sandbox = Sandbox::with("echo build/ > .worktreeinclude");
+    sandbox.sh("mkdir build; touch build/a.o");
+    frozen(&sandbox, EDIT);
+    check(&sandbox, "", "test src/a.txt -nt build/a.o");
+}
+
+#[test]
+fn the_output_of_setup_is_not_used_again_once_a_test_has_changed_it_or_if_it_copies_the_project() {
+    let sandbox = Sandbox::new();
+    let setup = "mkdir -p build/lib; echo >> ~/setups; test ! -e ~/url || cp ~/url build/lib/direct_url.json";
+    trust(&sandbox, json!({"setup": [setup], "setupInputs": ["README.md"]}));
+    frozen(&sandbox, EDIT);
+    let runs_setup = |flags: &str, script: &str| {
+        let before = read(sandbox.home.join("setups"));
+        check(&sandbox, flags, script);
+        read(sandbox.home.join("setups")) != before
+    };
+    assert!(runs_setup("", "mkdir build/lib/__pycache__; touch build/lib/__pycache__/a.pyc"));
+    assert!(!runs_setup("", "touch build/lib/left"));
+    assert!(runs_setup("", "test ! -e build/lib/left"));
+    sandbox.write("url", r#"{"dir_info": {}, "url": "file:///project"}"#);
+    assert!(runs_setup("--clean", "true") && runs_setup("", "true"));
+}

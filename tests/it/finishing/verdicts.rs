@@ -268,6 +268,47 @@ fn beside_two_passes_what_may_be_an_objection_is_refused() {
 }
 
 #[test]
+fn an_objection_in_prose_and_a_mended_finding_in_the_forms_shape_are_asked_again() {
+    for text in [
+        "QUALITY: PASS - add the migration first",
+        "SPEC: PASS (partial: the delete endpoint is missing)",
+        "## Must be fixed before merge\n- Add the migration",
+        "**Severity:** High\nThe key is nullable.",
+        "<details><summary>Critical (1)</summary>\n\nSQL injection\n</details>",
+        "No blockers except the missing migration.",
+        "I'm blocking this on the missing migration.",
+        "On second thought, QUALITY should be FAIL.",
+        "Safe to merge: no",
+        "Approve with required changes.",
+        "Hold off on merging: it deletes user data.",
+        "Merge after fixing the null check.",
+        "Fix the race, then merge.",
+        "I withhold approval.",
+        "This needs another round.",
+        "## Findings\n- MINOR a:3 Naming. Do not merge until it is fixed.",
+        "> [!CAUTION]\n> BLOCKER drops data.",
+        "## Findings\n- BLOCKER F1 a:1 is now fixed",
+        "## Findings\n- BLOCKER (F1): resolved",
+        "## Findings\n- [x] F1 BLOCKER a:1 It panics.",
+        "## Findings\n- ~~BLOCKER a:1 It panics.~~ fixed",
+        "## Findings\n- BLOCKER a:1 (fixed in this round)",
+        "## Findings\n- BLOCKER issues were not found.",
+    ] {
+        assert_eq!(findings_in(&format!("{PASSED}\n{text}\n")), ["bad_verdict"], "{text}");
+    }
+}
+
+#[test]
+fn a_failing_form_that_waits_keeps_the_run_incomplete() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", super::EDIT);
+    let frozen = sandbox.approve("g");
+    sandbox.wp("status --run r --require-complete").ok();
+    std::fs::write(crate::harness::path(&frozen["verdictPath"]), FAILED).unwrap();
+    sandbox.wp("status --run r --require-complete").refused(4, "incomplete");
+}
+
+#[test]
 fn beside_a_fail_plain_findings_are_taken_and_none_is_invented() {
     assert_findings(FAILED, IN_OTHER_SHAPES.iter().copied());
 }

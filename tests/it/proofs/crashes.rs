@@ -227,7 +227,20 @@ fn a_checkout_that_outlives_its_command_is_waited_for() {
 fn a_power_cut_that_leaves_a_lock_on_the_seal_blocks_nobody() {
     let repo = Sandbox::new();
     edited(&repo);
-    repo.sh("touch -d '1 minute ago' .git/refs/work-package/seals/r.lock");
+    repo.sh(
+        "draft=.git/work-package/drafts/$(printf refs/work-package/seals/r | sha256sum | cut -c1-64)
+             git rev-parse refs/work-package/seals/r > $draft; ln $draft .git/refs/work-package/seals/r.lock",
+    );
+    repo.on("g", "review").ok();
+}
+
+#[test]
+fn a_lock_that_another_process_made_on_the_seal_is_left_alone() {
+    let repo = Sandbox::new();
+    edited(&repo);
+    repo.sh("git rev-parse HEAD > .git/refs/work-package/seals/r.lock; touch -d '1 minute ago' .git/refs/work-package/seals/r.lock");
+    assert!(repo.on("g", "review").refused(1, "git")["message"].as_str().unwrap().contains("r.lock"));
+    repo.sh("rm .git/refs/work-package/seals/r.lock");
     repo.on("g", "review").ok();
 }
 
