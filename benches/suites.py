@@ -149,10 +149,12 @@ def extremes(lab: Lab, turns: int) -> None:
         (worktree / "big/one.txt").write_text(f"{lab.random.random()}\n")
         for number in range(200_000):
             if number % 100 == 0:
-                (folder := worktree / f"built/{number}").mkdir(parents=True)
+                (folder := worktree / f"build/{number}").mkdir(parents=True)
             (folder / f"{number}.o").touch()
 
-    (lab.main / ".git/info/exclude").write_text("/built/\n")
+    (lab.main / ".git/info/exclude").write_text("/build/\n/.agent/\n")
+    (lab.main / ".agent").mkdir(exist_ok=True)
+    (lab.main / ".agent/work-package.json").write_text(json.dumps({"fileLimit": 1 << 30}))
     plain = lab.root / "plain"
     for title, fill in [("A patch of 5,000 files", many), ("One file of 200 MB", huge), ("200,000 ignored files", ignored)]:
         table = Table(title)

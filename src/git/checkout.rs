@@ -1,6 +1,7 @@
 //! A directory of working files, with its HEAD and its index.
 
 use std::{
+    collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
 };
@@ -198,6 +199,26 @@ impl Checkout {
         let status =
             self.git(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=all"]).run()?;
         Ok(status.split_str("\0").filter_map(|entry| entry.get(3..)).map(RepoPath::new).collect())
+    }
+
+    /// Those of `values` that some tracked file has. If git cannot say, there are none.
+    pub fn found_in_tracked_files(&self, values: &[&str]) -> BTreeSet<String> {
+        let git = self.git(&["grep", "--no-color", "--no-line-number", "--no-column", "-hoIF", "-f", "-"]);
+        let found = git.input(values.join("\n")).run().unwrap_or_default();
+        found.lines().map(|line| line.to_str_lossy().into_owned()).collect()
+    }
+
+    /// Those of `paths` that Git LFS stores.
+    pub fn stored_by_lfs(&self, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
+        let listing = self.git(&["check-attr", "-z", "--stdin", "filter"]).paths(paths).run()?;
+        let fields: Vec<_> = listing.split_str("\0").collect();
+        Ok(fields
+            .as_chunks()
+            .0
+            .iter()
+            .filter(|[_, _, filter]| *filter == b"lfs")
+            .map(|[path, ..]| RepoPath::new(path))
+            .collect())
     }
 
     /// The untracked files that match `patterns`, which are in gitignore syntax.

@@ -18,6 +18,7 @@ mod pack;
 mod patch;
 mod private;
 mod quarantine;
+mod recovery;
 mod refs;
 mod sharing;
 mod strays;

@@ -74,6 +74,21 @@ impl Repo {
         self.read(blob, <[u8]>::to_vec)
     }
 
+    /// The size of an object, without reading it.
+    pub fn size_of(&self, object: ObjectId) -> Result<usize> {
+        if let Some(bytes) = self.waiting(object) {
+            return Ok(bytes.len());
+        }
+        self.fetch([object])?;
+        Ok(self.raw.odb()?.read_header(oid(object))?.0)
+    }
+
+    /// Where Git LFS keeps its content.
+    pub fn lfs_objects(&self) -> Result<PathBuf> {
+        let storage = found(self.raw.config()?.get_path("lfs.storage"))?;
+        Ok(self.common_dir.join(storage.unwrap_or("lfs".into())).join("objects"))
+    }
+
     /// Passes an object's content to `take`, wherever it is.
     pub(super) fn read<T>(&self, object: ObjectId, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
         if let Some(bytes) = self.waiting(object) {

@@ -19,6 +19,9 @@ use crate::{
 };
 
 const CONTEXT_LINES: u32 = 12;
+/// A file past this size is only named, unless it is text with a change that someone could read. The
+/// repository has its content, and `git apply` takes it from there.
+const LARGE: usize = 8 << 20;
 
 /// What a patch has of a binary file.
 #[derive(Clone, Copy, PartialEq)]
@@ -73,7 +76,18 @@ impl Repo {
             }
         }
         let store = self.blob_source(None)?;
-        parts.par_iter().map(|(source, change)| file_patch(&store, *source, change, binaries)).collect()
+        let size = |side: Option<Node>| {
+            side.filter(|node| node.mode.is_blob()).map_or(Ok(0), |node| self.size_of(node.id))
+        };
+        let is_large = |(_, change): &(_, Change)| Ok(size(change.old)?.max(size(change.new)?) > LARGE);
+        let large: Vec<bool> = parts.iter().map(is_large).collect::<Result<_>>()?;
+        let parts = parts.par_iter().zip(large);
+        parts
+            .map(|((source, change), is_large)| {
+                file_patch(&store, *source, change, binaries, is_large)
+                    .map_err(|error| error.about(&change.path))
+            })
+            .collect()
     }
 
     /// For each added file that is a renamed one, the deletion that it pairs with.
@@ -106,6 +120,7 @@ fn file_patch(
     source: Option<&RepoPath>,
     change: &Change,
     binaries: Binaries,
+    is_large: bool,
 ) -> Result<FilePatch> {
     let Change { path, old, new } = change;
     let names = [quoted("a/", source.unwrap_or(path)), quoted("b/", path)];
@@ -121,8 +136,20 @@ fn file_patch(
     if old.map(|node| node.id) == new.map(|node| node.id) {
         return Ok(patch);
     }
+    let mut named = FilePatch { binary: true, ..patch.clone() };
+    let [before, after] =
+        [(old, &names[0]), (new, &names[1])].map(|(side, name)| side.map_or("/dev/null", |_| name));
+    named.text.extend(format!("Binary files {before} and {after} differ\n").bytes());
+    if is_large && (old.is_none() || new.is_none()) {
+        return Ok(named);
+    }
+    let mut is_named = false;
     with_content(store, *old, |before| {
         with_content(store, *new, |after| {
+            is_named = is_large && [before, after].into_iter().any(binary::is_binary);
+            if is_named {
+                return Ok(());
+            }
             let has_no_delta = binaries == Binaries::Named
                 || before.is_empty()
                 || after.is_empty()
@@ -133,7 +160,7 @@ fn file_patch(
             }
         })
     })?;
-    Ok(patch)
+    Ok(if is_named || (is_large && patch.text.len() > LARGE) { named } else { patch })
 }
 
 /// Passes `take` what the patch shows of one side.

@@ -120,6 +120,16 @@ pub struct Goal {
 }
 
 impl Goal {
+    /// Whether the scheduler has let this secret be frozen.
+    pub fn allows(&self, secret: &super::secret::Secret) -> bool {
+        self.allowed_secrets.get(&secret.path).is_some_and(|known| known.contains(&secret.fingerprint))
+    }
+
+    /// The message of a round's commit.
+    pub fn round_message(&self, number: usize) -> String {
+        format!("Round {number} of {}/{}", self.run, self.id)
+    }
+
     /// A goal with no events yet.
     pub fn new(run: RunId, id: GoalId) -> Self {
         Self {

@@ -46,6 +46,9 @@ pub struct Dirt {
     /// Whether the working file was the base's, and the dirt only in git or no file at all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub as_base: bool,
+    /// For an ignored path, when it was found there. What is written in it later is the worker's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignored_since: Option<jiff::Timestamp>,
 }
 
 /// The dirt that a goal is not to blame for.
@@ -91,7 +94,7 @@ pub struct Judgement {
 impl Observation {
     /// All of it as dirt, but for the paths that `counts` as the goal's work.
     pub fn as_dirt(&self, counts: impl Fn(&RepoPath) -> bool) -> Forgiven {
-        let untouched = || Dirt { working: None, tracked: Vec::new(), as_base: true };
+        let untouched = || Dirt { working: None, tracked: Vec::new(), as_base: true, ignored_since: None };
         let mut dirt: Forgiven = self.foreign.keys().map(|path| (path.clone(), untouched())).collect();
         for change in &self.working {
             dirt.insert(change.path.clone(), Dirt { working: change.new, as_base: false, ..untouched() });
@@ -169,10 +172,16 @@ impl Observation {
 impl Judgement {
     /// Refuses with every violation, or else with all that cannot be frozen.
     pub fn enforce(&self) -> Result<()> {
+        let mut too_large = self.unfreezable.clone();
+        too_large.retain(|violation| violation.change == ChangeKind::TooLarge);
         let (code, found, what, hint) = if !self.violations.is_empty() {
             let hint = "Undo these changes, in commits and the index too, or ask the scheduler to run \
                         `work-package scope --add PATH --reason TEXT`.";
             (Code::OutOfScope, &self.violations, "changed outside the scope", hint)
+        } else if !too_large.is_empty() {
+            let hint = "Take it out of the work, or store it with Git LFS. The scheduler can raise `fileLimit` in \
+                        .agent/work-package.json.";
+            (Code::TooLarge, &too_large, "grew past the `fileLimit`", hint)
         } else if !self.unfreezable.is_empty() {
             let hint = "Commit edits inside a submodule there. Remove a nested repository's `.git`, \
                         or add it with `git submodule add`. Rename a file that git will not store.";

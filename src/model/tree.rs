@@ -90,6 +90,8 @@ pub enum ChangeKind {
     Reverted,
     /// It has a name that git refuses to store.
     ReservedName,
+    /// It is past the limit on the size of a changed file.
+    TooLarge,
 }
 
 impl Change {

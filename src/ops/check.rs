@@ -171,7 +171,7 @@ impl Check {
         let scope_file = self.paths_file.as_ref().and_then(|file| context.dir.join(file).canonicalize().ok());
         let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
         let record = context.store().local().checkout_record(&checkout.name());
-        let look = Look { base: head_tree, scope, keep: Keep::Nothing, rehash: false };
+        let look = Look { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
         let mut seen = Workspace { repo, checkout, settings, record }.scan(look)?.seen;
 
         // A scope file that the job has just written into the checkout is no part of the change.

@@ -32,6 +32,7 @@ impl Context {
         let sealed = store.open(&run)?;
         sealed.require(&goal)?;
         let lock = store.local().lock_goal(&run, &goal)?;
+        store.restore_lfs_content(&run)?;
         Ok(Held::new(self, sealed.latest()?.package(&goal, Depth::Current)?, author, lock))
     }
 

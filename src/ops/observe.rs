@@ -16,7 +16,7 @@ use crate::{
         text::some_of,
     },
     store::Package,
-    workspace::{Keep, Look, Scan, Site, Workspace},
+    workspace::{Keep, Look, Scan, Site, SizeLimit, Workspace},
 };
 
 /// A goal's workspace as it stands.
@@ -90,13 +90,24 @@ impl Context {
         self.progress().phase("Scanning");
         let base = self.effective_base(goal, pinned, workspace.checkout.head()?.commit)?;
         let base_tree = self.repo.tree_of(base.commit)?;
-        let mut scan = workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash })?;
+        let config = self.config()?;
+        let limit = Some(SizeLimit { bytes: config.file_limit, except: &place.forgiven });
+        let mut scan =
+            workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash, limit })?;
         let earlier =
             goal.earlier_bases.iter().chain([pinned]).filter(|earlier| earlier.commit != base.commit);
         let earlier: Vec<_> =
             earlier.map(|earlier| self.repo.tree_of(earlier.commit)).collect::<Result<_>>()?;
         let left_behind = scan.take_submodules_left_behind(&self.repo, &earlier)?;
-        let judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
+        let mut judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
+        judgement.ignored_paths.extend(scan.ignored_work(
+            &workspace.checkout.dir,
+            &goal.spec.paths,
+            &place.forgiven,
+            config,
+        )?);
+        judgement.ignored_paths.sort();
+        judgement.ignored_paths.dedup();
         Ok(Observed {
             workspace,
             base,

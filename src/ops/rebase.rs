@@ -217,7 +217,8 @@ impl Held<'_> {
         let before = context.observe(goal, Keep::Stamps, false)?;
         let edited = before.scan.seen.edits(&before.forgiven).map(|change| &change.path);
         let nested = before.scan.seen.foreign.keys().filter(|path| !before.forgiven.contains_key(path));
-        let work: HashSet<_> = edited.chain(nested).chain(&before.left_behind).collect();
+        let ignored = before.scan.unexplained(&before.workspace.checkout.dir).map(|(path, _)| path);
+        let work: HashSet<_> = edited.chain(nested).chain(ignored).chain(&before.left_behind).collect();
         let mut workspace = context.workspace(goal)?;
         let shell = context.shell(&goal.run, Some(&goal.id))?;
         let ran =
@@ -226,6 +227,8 @@ impl Held<'_> {
         let mut place = goal.place.clone().expect("a goal with a workspace has a place");
         place.forgiven =
             workspace.baseline(before.base_tree, &goal.spec.paths, |path| work.contains(path))?;
+        let provided = before.forgiven.iter().filter(|(_, dirt)| dirt.ignored_since.is_some());
+        place.forgiven.extend(provided.map(|(path, dirt)| (path.clone(), dirt.clone())));
         if place.forgiven != before.forgiven {
             self.commit(Event::SetUp { place: Box::new(place) })?;
         }

@@ -186,10 +186,7 @@ impl Operation for Review {
 impl Review {
     /// Puts the secrets that this request allows on the record, and refuses any other.
     fn screen(&self, held: &mut Held, mut secrets: Vec<Secret>) -> Result<()> {
-        let allowed = &held.goal().allowed_secrets;
-        secrets.retain(|secret| {
-            !allowed.get(&secret.path).is_some_and(|known| known.contains(&secret.fingerprint))
-        });
+        secrets.retain(|secret| !held.goal().allows(secret));
         for path in
             self.allow_secret.iter().map(|path| RepoPath::from(path.trim_start_matches("./").to_owned()))
         {
@@ -224,6 +221,7 @@ impl Held<'_> {
         }
         let tree = scan.freeze(repo, observed.base_tree, &judgement.changes)?;
         let (goal, number) = (self.goal().clone(), self.goal().rounds.len() + 1);
+        context.store().keep_lfs_content(&goal.run, &judgement.changes)?;
         let file = |name| forms::round_file(number, name);
         let patch = text_of(repo.patch(&judgement.changes, Binaries::Held)?);
         let mut superseded: Vec<_> =
@@ -231,12 +229,7 @@ impl Held<'_> {
         superseded.dedup();
         let frozen = Frozen {
             tree,
-            commit: repo.commit(
-                tree,
-                &[base.commit],
-                &format!("Round {number} of {}/{}", goal.run, goal.id),
-                context.now(),
-            )?,
+            commit: repo.commit(tree, &[base.commit], &goal.round_message(number), context.now())?,
             base_commit: base.commit,
             head: scan.head.commit,
             superseded,

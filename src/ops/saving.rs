@@ -26,7 +26,10 @@ impl Context {
             let index = repo.apply(*base_tree, &scan.seen.staged)?;
             parents.push(repo.commit(index, &parents[..1], "The index", self.now())?);
         }
-        self.commit_work(goal, scan.freeze(repo, *base_tree, &edits)?, &parents)
+        let tree = scan.freeze(repo, *base_tree, &edits)?;
+        self.store()
+            .keep_lfs_content(&goal.run, edits.iter().chain(&scan.seen.staged).chain(&scan.seen.committed))?;
+        self.commit_work(goal, tree, &parents)
     }
 
     /// A commit of `tree` that keeps `parents` within reach.

@@ -4,9 +4,12 @@
 //! in the run directory are written after that, and are checked against the seal on every read.
 
 mod claims;
+mod included;
+mod lfs;
 mod local;
 mod package;
 mod removal;
+mod reseal;
 mod run;
 mod seal;
 
@@ -69,6 +72,18 @@ impl Store<'_> {
         let name = format!("{CANDIDATES}{run}/{}", Digest::of(target.as_str()));
         let edit = RefMove { old: self.repo.reference(&name)?, name, new: commit };
         self.repo.set_own_refs(&[edit], Batch::default(), lock)?.sync()
+    }
+
+    /// Every ref of ours, with its run and its commit. The seals come last.
+    pub fn own_refs(&self) -> Result<Vec<(RunId, String, ObjectId)>> {
+        let mut all = Vec::new();
+        for space in [ROUNDS, SAVED, CANDIDATES, SEALS] {
+            let of_run = |(rest, commit): (String, _)| {
+                Some((rest.split('/').next()?.parse().ok()?, format!("{space}{rest}"), commit))
+            };
+            all.extend(self.repo.references(space)?.into_iter().filter_map(of_run));
+        }
+        Ok(all)
     }
 
     /// The runs that have a seal.

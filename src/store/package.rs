@@ -28,7 +28,11 @@ impl Author {
     pub fn entry<E: serde::Serialize>(&self, event: E, files: BTreeMap<String, Digest>) -> Result<Entry<E>> {
         let entry =
             Entry { v: journal::VERSION, at: (self.clock)(), actor: self.actor.clone(), event, files };
-        if secret::is_in(entry.to_line().as_bytes()) {
+        let line = entry.to_line();
+        // A value from an included file may also be a path or a name, so only free text is searched for those.
+        let fields = serde_json::json!(entry);
+        let mut free_text = ["text", "reason", "verification"].iter().filter_map(|key| fields[key].as_str());
+        if secret::has_known_form(line.as_bytes()) || free_text.any(|text| secret::is_in(text.as_bytes())) {
             let hint = "Leave the value out. A command can read it from the environment.";
             return Err(Error::new(
                 Code::Secret,

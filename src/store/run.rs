@@ -35,7 +35,7 @@ pub struct Run<'r> {
     pub id: RunId,
     pub dir: PathBuf,
     pub(super) store: Store<'r>,
-    pub(super) commit: ObjectId,
+    pub commit: ObjectId,
     pub(super) tree: ObjectId,
     entries: BTreeMap<BString, Node>,
 }
@@ -44,7 +44,9 @@ impl<'r> Store<'r> {
     /// The run at its latest seal, with no look at the disk.
     pub fn sealed(&self, id: &RunId) -> Result<Option<Run<'r>>> {
         let Some(commit) = self.repo.reference(&format!("{SEALS}{id}"))? else { return Ok(None) };
-        let tree = self.repo.tree_of(commit)?;
+        let gone = |error: Error| damaged(format!("the seal of run {id} cannot be read: {error}"));
+        let tree = self.repo.tree_of(commit).map_err(gone)?;
+        self.recall_included(id)?;
         Ok(Some(Run {
             id: id.clone(),
             dir: self.run_dir(id),

@@ -30,7 +30,7 @@ const READ_ONLY: u32 = 0o444;
 const WRITABLE: u32 = 0o666;
 
 /// Whether a seal holds the file, and not only its digest. Seals are meant to travel.
-fn is_sealed(name: &str, bytes: &[u8]) -> bool {
+pub(super) fn is_sealed(name: &str, bytes: &[u8]) -> bool {
     const LARGEST: usize = 8 << 20;
     // A patch shows nothing that the sealed trees do not hold.
     let is_patch = name.ends_with("patch");

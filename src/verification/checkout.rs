@@ -247,7 +247,13 @@ impl<'a> TestCheckout<'a> {
 
     /// The paths at which the checkout no longer is the tree, other than what was copied in or set up.
     pub fn changes(&self) -> Result<Vec<RepoPath>> {
-        let look = Look { base: self.tree, scope: &Scope::default(), keep: Keep::Nothing, rehash: false };
+        let look = Look {
+            base: self.tree,
+            scope: &Scope::default(),
+            keep: Keep::Nothing,
+            rehash: false,
+            limit: None,
+        };
         let seen = self.workspace.scan(look)?.seen;
         let output = &self.state.setup_output;
         let is_provided = |path: &RepoPath| {

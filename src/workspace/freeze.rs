@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Scan, Workspace};
 use crate::{
     Code, Error, Result, disk,
-    git::{Repo, has_markers},
+    git::{Quarantine, Repo, has_markers},
     model::{
         ids::ObjectId,
         path::RepoPath,
@@ -49,34 +49,47 @@ impl Workspace<'_> {
     }
 }
 
-impl Scan {
-    /// The secrets that `changes` add. A value that only moves, or was there before, is not added.
-    pub fn secrets(&self, repo: &Repo, changes: &[Change]) -> Result<Vec<Secret>> {
-        let blob = |side: Option<Node>| side.filter(|node| node.mode.is_blob()).map(|node| node.id);
-        let source = repo.blob_source(self.quarantine.as_ref())?;
-        let search = |known: &HashSet<_>| -> Result<Vec<Secret>> {
-            let in_file = |change: &Change| {
-                blob(change.new).map_or(Ok(Vec::new()), |new| {
-                    source.with_blob(new, |text| secret::added(&change.path, text, known))
-                })
-            };
-            Ok(changes.par_iter().map(in_file).collect::<Result<Vec<_>>>()?.concat())
+/// The secrets that `changes` add. A value that only moves, or was there before, is not added.
+pub fn added_secrets(
+    repo: &Repo,
+    quarantine: Option<&Quarantine>,
+    changes: &[Change],
+) -> Result<Vec<Secret>> {
+    let blob = |side: Option<Node>| side.filter(|node| node.mode.is_blob()).map(|node| node.id);
+    let source = repo.blob_source(quarantine)?;
+    let search = |known: &HashSet<_>| -> Result<Vec<Secret>> {
+        let in_file = |change: &Change| {
+            let Some(new) = blob(change.new) else { return Ok(Vec::new()) };
+            let found = source.with_blob(new, |text| secret::added(&change.path, text, known));
+            found.map_err(|error| error.about(&change.path))
         };
-        let mut secrets = search(&HashSet::new())?;
-        if !secrets.is_empty() {
-            let old = changes
-                .iter()
-                .filter_map(|change| blob(change.old))
-                .map(|old| Ok(secret::values(&repo.blob(old)?)));
-            secrets = search(&old.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
+        Ok(changes.par_iter().map(in_file).collect::<Result<Vec<_>>>()?.concat())
+    };
+    let mut secrets = search(&HashSet::new())?;
+    if !secrets.is_empty() {
+        let old = changes
+            .iter()
+            .filter_map(|change| blob(change.old))
+            .map(|old| Ok(secret::values(&repo.blob(old)?)));
+        secrets = search(&old.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
+    }
+    let file = |side: Option<Node>| side.filter(|node| node.mode.is_file()).map(|node| node.id);
+    for change in changes {
+        let (path, old, Some(new)) = (&change.path, file(change.old), file(change.new)) else { continue };
+        secrets.extend(secret::key_store(path).filter(|_| old.is_none()));
+        if secret::is_environment_file(path) {
+            let old = old.map(|old| repo.blob(old)).transpose()?.unwrap_or_default();
+            secrets.extend(source.with_blob(new, |new| secret::changed_settings(path, &old, new))?);
         }
-        let new_files = changes.iter().filter(|change| {
-            change.new.is_some_and(|node| node.mode.is_file())
-                && change.old.is_none_or(|node| !node.mode.is_file())
-        });
-        secrets.extend(new_files.filter_map(|change| secret::by_name(&change.path)));
-        secrets.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
-        Ok(secrets)
+    }
+    secrets.sort_by(|a, b| (&a.path, a.line).cmp(&(&b.path, b.line)));
+    Ok(secrets)
+}
+
+impl Scan {
+    /// The secrets that `changes` add, whose contents this scan has kept.
+    pub fn secrets(&self, repo: &Repo, changes: &[Change]) -> Result<Vec<Secret>> {
+        added_secrets(repo, self.quarantine.as_ref(), changes)
     }
 
     /// Stores the tree `base` with `changes`, whose contents this scan has kept.

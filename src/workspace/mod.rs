@@ -8,6 +8,7 @@ pub mod foresee;
 mod freeze;
 mod ignore;
 mod interruption;
+mod output;
 mod provision;
 mod record;
 mod refresh;
@@ -26,11 +27,12 @@ use std::path::PathBuf;
 
 pub use self::{
     carry::{Carry, Stance},
+    freeze::added_secrets,
     ignore::Sparseness,
     provision::{included_files, setup_key},
     refresh::{Survives, remove_untracked},
     rescue::Leftovers,
-    scan::{Keep, Look, Scan},
+    scan::{Keep, Look, Scan, SizeLimit},
     shell::{Ran, Shell},
     spares::Spare,
     walk::stamp_at,

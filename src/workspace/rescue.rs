@@ -8,17 +8,20 @@ use std::{
 
 use walkdir::WalkDir;
 
-use super::{Scan, Workspace, ignore::Rules, untracked::Kind};
+use super::{
+    Scan, Workspace,
+    ignore::Rules,
+    output::{is_cache, is_output, reaches},
+    stamp_at,
+    untracked::Kind,
+};
 use crate::{
     Error, Result,
     disk::{self, Batch},
+    error::At,
     git::Checkout,
-    model::{config::Config, path::RepoPath, scope::Scope},
+    model::{config::Config, guard::Forgiven, path::RepoPath, scope::Scope},
 };
-
-/// Directories that a tool makes again by itself.
-const CACHES: &[&str] =
-    &["node_modules", "__pycache__", ".venv", ".tox", ".nox", ".gradle", ".next", ".turbo", ".hypothesis"];
 
 /// The ignored and foreign contents of a worktree.
 #[derive(Default)]
@@ -76,6 +79,7 @@ impl Workspace<'_> {
         &self,
         scan: &Scan,
         scope: &Scope,
+        forgiven: &Forgiven,
         config: &Config,
         source: Option<&Path>,
     ) -> Result<Leftovers> {
@@ -84,6 +88,7 @@ impl Workspace<'_> {
             let copied = source.is_some_and(|source| is_copy(&root.join(file), &source.join(file)));
             !copied && !disposable.selects(file, false)
         };
+        let kept_by_spares = Rules::new(config.keep.join("\n"), false);
         let mut leftovers = Leftovers::of_git_dir(&self.checkout, &scan.submodules)?;
         for (path, kind) in &scan.untracked {
             let place = root.join(path);
@@ -97,7 +102,14 @@ impl Workspace<'_> {
                     let kept = match is_waste {
                         true => Vec::new(),
                         false if is_listed && reaches(scope, path, root)? => vec![path.clone()],
-                        false => self.repositories_with_work(path),
+                        false if is_output(root, path, true) || kept_by_spares.selects(path, true) => {
+                            self.repositories_with_work(path)?
+                        }
+                        false => self.written_in(
+                            path,
+                            forgiven.get(path).and_then(|dirt| dirt.ignored_since),
+                            is_precious,
+                        )?,
                     };
                     leftovers.deleted.extend((!kept.contains(path)).then(|| path.clone()));
                     leftovers.rescued.extend(kept);
@@ -151,10 +163,12 @@ impl Workspace<'_> {
     }
 
     /// The repositories at or below `directory` that may have edits or commits which exist nowhere else.
-    fn repositories_with_work(&self, directory: &RepoPath) -> Vec<RepoPath> {
+    fn repositories_with_work(&self, directory: &RepoPath) -> Result<Vec<RepoPath>> {
         let (root, mut found) = (&self.checkout.dir, Vec::new());
-        let mut walk = WalkDir::new(root.join(directory)).into_iter();
-        while let Some(entry) = walk.find_map(|entry| entry.ok().filter(|entry| entry.file_type().is_dir())) {
+        let mut walk =
+            WalkDir::new(root.join(directory)).into_iter().filter_entry(|entry| entry.file_type().is_dir());
+        while let Some(entry) = walk.next() {
+            let entry = entry.at(root.join(directory))?;
             if entry.path().join(".git").symlink_metadata().is_ok() {
                 walk.skip_current_dir();
                 let path = RepoPath::of(entry.path(), root);
@@ -165,7 +179,28 @@ impl Workspace<'_> {
                 found.extend(is_precious.unwrap_or(true).then_some(path));
             }
         }
-        found
+        Ok(found)
+    }
+
+    /// What to keep of an ignored directory that is no known output: the precious files that were written
+    /// after `since`. If that is all of them, it is the directory.
+    fn written_in(
+        &self,
+        directory: &RepoPath,
+        since: Option<jiff::Timestamp>,
+        is_precious: impl Fn(&RepoPath) -> bool,
+    ) -> Result<Vec<RepoPath>> {
+        let (root, mut kept, mut is_all) = (&self.checkout.dir, Vec::new(), true);
+        for file in disk::files_below(&root.join(directory)) {
+            let file = RepoPath::of(file?.path(), root);
+            let changed = stamp_at(root, &file)?.map_or(0, |stamp| i128::from(stamp.ctime));
+            let is_new = since.is_none_or(|since| changed > since.as_nanosecond());
+            match is_new && !is_output(root, &file, false) && is_precious(&file) {
+                true => kept.push(file),
+                false => is_all = false,
+            }
+        }
+        Ok(if is_all && !kept.is_empty() { vec![directory.clone()] } else { kept })
     }
 
     /// The untracked files of a submodule, and of those within it, that are in no ignored directory.
@@ -184,23 +219,6 @@ impl Workspace<'_> {
         }
         Ok(loose)
     }
-}
-
-fn is_cache(path: &RepoPath, place: &Path) -> bool {
-    let name = String::from_utf8_lossy(path.name());
-    CACHES.contains(&&*name)
-        || (name.starts_with('.') && name.ends_with("cache"))
-        || ["CACHEDIR.TAG", "pyvenv.cfg"].iter().any(|tag| place.join(tag).exists())
-}
-
-/// Whether the scope holds the directory, or any file in it.
-fn reaches(scope: &Scope, directory: &RepoPath, root: &Path) -> Result<bool> {
-    for file in disk::files_below(&root.join(directory)) {
-        if scope.contains(&RepoPath::of(file?.path(), root)) {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 fn is_copy(a: &Path, b: &Path) -> bool {

@@ -15,7 +15,7 @@ use crate::{
     Code, Error, Result,
     git::{ATTRIBUTES, Candidate, Checkout, GitConfig, Head, Quarantine, Stamp},
     model::{
-        guard::{Forgiven, Observation},
+        guard::{Dirt, Forgiven, Observation},
         ids::ObjectId,
         path::RepoPath,
         scope::Scope,
@@ -45,6 +45,15 @@ pub struct Look<'a> {
     pub keep: Keep,
     /// Whether to trust no record.
     pub rehash: bool,
+    pub limit: Option<SizeLimit<'a>>,
+}
+
+/// The size past which a changed file is not even read.
+#[derive(Clone, Copy)]
+pub struct SizeLimit<'a> {
+    pub bytes: u64,
+    /// The paths that were there before the worker, and are read whatever their size.
+    pub except: &'a Forgiven,
 }
 
 /// What a scan found.
@@ -159,6 +168,12 @@ impl Workspace<'_> {
                 }
             }
         }
+        if let Some(limit) = look.limit {
+            for path in self.past_limit(limit, &doubts)? {
+                doubts.remove(&path);
+                scan.seen.foreign.insert(path, ChangeKind::TooLarge);
+            }
+        }
         converted.extend(self.hash(doubts, look, &mut scan)?);
         if current.attributes == self.settings.attributes {
             unchanged.extend(
@@ -187,6 +202,20 @@ impl Workspace<'_> {
             record.save(&self.record)?;
         }
         Ok(scan)
+    }
+
+    fn past_limit(&self, limit: SizeLimit, doubts: &Doubts) -> Result<Vec<RepoPath>> {
+        let mut large = Vec::new();
+        for (path, (old, stamp)) in doubts.iter().filter(|(path, _)| !limit.except.contains_key(path)) {
+            // A tracked file with no stamp is in doubt only because its attributes have changed.
+            let stamp = if old.is_some() { *stamp } else { stamp_at(&self.checkout.dir, path)? };
+            large.extend(stamp.filter(|stamp| stamp.size > limit.bytes).map(|_| path.clone()));
+        }
+        if !large.is_empty() {
+            let exempt = self.checkout.stored_by_lfs(&large)?;
+            large.retain(|path| !exempt.contains(path));
+        }
+        Ok(large)
     }
 
     /// Parts the suspects whose bytes are their blob's from those that git must look at.
@@ -320,7 +349,7 @@ impl Workspace<'_> {
         scope: &Scope,
         counts: impl Fn(&RepoPath) -> bool,
     ) -> Result<Forgiven> {
-        let scan = self.scan(Look { base, scope, keep: Keep::Stamps, rehash: false })?;
+        let scan = self.scan(Look { base, scope, keep: Keep::Stamps, rehash: false, limit: None })?;
         let files = scan
             .seen
             .working
@@ -335,6 +364,16 @@ impl Workspace<'_> {
             let text = String::from_utf8_lossy(&text_in(&self.checkout.dir, &directory)?).into_owned();
             self.settings.ignore_files.insert(directory, text);
         }
-        Ok(scan.seen.as_dirt(counts))
+        let mut dirt = scan.seen.as_dirt(&counts);
+        let provided = Dirt {
+            working: None,
+            tracked: Vec::new(),
+            as_base: true,
+            ignored_since: Some(jiff::Timestamp::now()),
+        };
+        for (path, _) in scan.unexplained(&self.checkout.dir).filter(|(path, _)| !counts(path)) {
+            dirt.entry(path.clone()).or_insert(provided.clone());
+        }
+        Ok(dirt)
     }
 }

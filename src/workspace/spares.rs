@@ -114,7 +114,8 @@ impl<'a> Site<'a> {
         let (dir, local) = (bin.dir.join("checkout"), &self.local);
         let register = |from: &Checkout| from.add_worktree(&dir, commit, None, &local.lock_worktrees()?);
         let workspace = self.fill(register, tree, bin.dir.join(RECORD), Reuse::Never)?;
-        let look = Look { base: tree, scope: &Default::default(), keep: Keep::Nothing, rehash: false };
+        let look =
+            Look { base: tree, scope: &Default::default(), keep: Keep::Nothing, rehash: false, limit: None };
         self.retire(&workspace, &workspace.scan(look)?, tree, room).map(drop)
     }
 

@@ -1,6 +1,7 @@
 //! `clean`: releases worktrees, and loses nothing.
 
 mod release;
+mod secrets;
 mod unlanded;
 
 use std::path::PathBuf;

@@ -24,7 +24,7 @@ impl Held<'_> {
         let is_in_use = goal.spec.in_place && !goal.status.is_finished();
         let Some((dir, workspace)) = context.locate(&goal)?.filter(|_| !is_in_use) else { return Ok(None) };
         self.pass(Step::Note, Attempt::default())?;
-        let release = if goal.spec.in_place {
+        let mut release = if goal.spec.in_place {
             self.release_checkout(request)?
         } else if workspace.is_some() {
             self.release_worktree(request, &dir)?
@@ -32,6 +32,8 @@ impl Held<'_> {
             self.release_remains(request, &dir)?
         };
         if !request.dry_run {
+            let bundled = self.bundle_saved_secrets(&mut release.rescued_path)?;
+            release.saved_ref.take_if(|name| bundled.contains(name));
             let relative = |path| pathdiff::diff_paths(path, &context.repo.home);
             let rescued_path = release.rescued_path.as_ref().and_then(relative);
             self.commit(Event::Released { saved_ref: release.saved_ref.clone(), rescued_path })?;
@@ -54,7 +56,13 @@ impl Held<'_> {
         let observed = context.observe(goal, keep, false)?;
         let Observed { workspace, scan, .. } = &observed;
         let source = context.scheduler()?.map(|checkout| checkout.dir);
-        let mut leftovers = workspace.leftovers(scan, &goal.spec.paths, site.config, source.as_deref())?;
+        let mut leftovers = workspace.leftovers(
+            scan,
+            &goal.spec.paths,
+            &observed.forgiven,
+            site.config,
+            source.as_deref(),
+        )?;
 
         let tips: Vec<_> =
             scan.head.commit.into_iter().chain(tip).chain(workspace.checkout.strays()?).collect();

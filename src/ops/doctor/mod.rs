@@ -1,5 +1,6 @@
 //! `doctor`: finds damage and leftovers, repairs what it can, and removes old runs.
 
+mod objects;
 mod packages;
 mod removal;
 mod worktrees;
@@ -160,6 +161,7 @@ impl Operation for Doctor {
         crate::git::check_version()?;
         context.progress().phase("Examining");
         let mut examination = Examination { context, request: &self, found: Diagnosis::default() };
+        examination.objects()?;
         let goals = examination.packages()?;
         examination.worktrees(&goals)?;
         let found = Diagnosis { healthy: examination.found.problems.is_empty(), ..examination.found };

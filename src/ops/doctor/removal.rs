@@ -4,12 +4,16 @@ use crate::{
     Code, Error, Result,
     model::{goal::Status, ids::RunId, text::some_of},
     ops::{Context, landings::Landings},
-    store::Depth,
+    store::{Depth, SEALS},
 };
 
 /// Removes a run, and says whether there was one. Files that were rescued from it stay.
 pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
     let (store, _turn) = (context.store(), context.store().local().lock_plan()?);
+    let seal = context.repo.reference(&format!("{SEALS}{id}"))?;
+    if force && seal.is_some_and(|seal| !context.repo.is_whole(&[seal])) {
+        return store.remove(id, seal).map(|()| true);
+    }
     let Some(run) = store.find(id)? else { return store.remove(id, None).map(|()| false) };
     let (mut landings, mut occupied, mut unlanded) = (Landings::new(&context.repo), Vec::new(), Vec::new());
     for goal in run.goals() {
@@ -41,5 +45,5 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
             "Land that work, or pass --force to discard it.",
         ));
     }
-    store.remove(id, Some(&run)).map(|()| true)
+    store.remove(id, Some(run.commit)).map(|()| true)
 }

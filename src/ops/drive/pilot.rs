@@ -180,6 +180,7 @@ impl Pilot<'_> {
             ReportRequired => "Fill in the report.",
             StaleReview => "Check that the working files hold your work, and nothing else.",
             Secret | Unfreezable | Conflict | OpenFindings | VerdictFailed => error.hint(),
+            TooLarge if error.detail("violations").is_some() => error.hint(),
             _ => return Err(error),
         };
         const MOST_LINES: usize = 100;

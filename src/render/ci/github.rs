@@ -48,6 +48,7 @@ fn annotate(item: &Item, error: &Error) -> String {
         Item::Violation { path, change, place } => {
             let fault = match error.code() {
                 Code::Unfreezable => "cannot be held by a patch",
+                Code::TooLarge => "is past the `fileLimit`",
                 _ => "is outside the scope",
             };
             let seen = if place == "files" { change.clone() } else { format!("{change}, in {place}") };

@@ -251,3 +251,13 @@ fn a_bare_or_sha256_repository_is_guarded_too() {
         denies(ask_write(&sandbox, &sandbox.home, path(&created["briefPath"])), "pinned");
     }
 }
+
+#[test]
+fn an_owner_note_that_cannot_be_read_lets_no_edit_through() {
+    let (sandbox, worktree, _) = goal();
+    sandbox.sh_in(&worktree, "echo '{' > $(git rev-parse --git-dir)/work-package.json");
+    let input = json!({"file_path": worktree.join("lib/o.txt")});
+    let payload =
+        json!({"cwd": worktree, "hook_event_name": "PreToolUse", "tool_name": "Edit", "tool_input": input});
+    denies(ask(&sandbox, &sandbox.home, payload.to_string()), "cannot be read");
+}

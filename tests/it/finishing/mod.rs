@@ -7,6 +7,7 @@ mod fuzz;
 mod in_place;
 mod land;
 mod landed;
+mod losses;
 mod provision;
 mod rebase;
 mod rescue;

@@ -80,3 +80,33 @@ fn a_seal_holds_only_the_digest_of_a_document_with_a_secret_and_it_still_comes_b
     repo.wp("log --run r --check").ok();
     assert_eq!(repo.sh(listing), before);
 }
+
+#[test]
+fn an_environment_file_is_judged_by_the_values_that_it_gains() {
+    let repo = Sandbox::with("echo DB_PASSWORD=first > src/.env.production");
+    let work =
+        "echo '# The database' >> src/.env.production; printf 'export ID=\\nKEY=<yours>\\n' > src/.env.test";
+    let worktree = repo.work("g", "--path src", work);
+    repo.on("g", "review").ok();
+    repo.sh_in(worktree, "echo DB_PASSWORD=second > src/.env.production");
+    assert_eq!(
+        texts(&repo.on("g", "review").refused(3, "secret")["secrets"], "path"),
+        ["src/.env.production"]
+    );
+}
+
+#[test]
+fn a_cleaned_goal_leaves_no_secret_under_a_ref_and_loses_no_work() {
+    let repo = Sandbox::new();
+    let work = format!(
+        "echo {} > src/key; git add -A; git commit -qm one; git rm -q src/key; echo kept > src/b.txt",
+        token()
+    );
+    repo.work("g", "--path src", &work);
+    let cleaned = repo.on("g", "clean --force").ok();
+    assert!(cleaned["savedRef"].is_null());
+    assert!(!repo.sh("git log --all -p").contains(&token()));
+    let bundle = crate::harness::path(&cleaned["rescuedPath"]).join("saved-1.bundle");
+    let fetch = format!("git gc -q --prune=now; git fetch -q {} 'refs/*:refs/back/*'", bundle.display());
+    assert_eq!(repo.sh(&format!("{fetch}; git show back/work-package-saved/r/g/1:src/b.txt")), "kept");
+}

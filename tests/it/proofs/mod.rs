@@ -1,5 +1,6 @@
 //! Kinds of repository, races, crashes, damage and limits.
 
+mod agreeing;
 mod crashes;
 mod damage;
 mod limits;

@@ -91,6 +91,13 @@ kinds! {
     sparse_patterns: then "git sparse-checkout set --no-cone '/*' '!/docs/'", work "test ! -e docs",;
     many_files: then "git config feature.manyFiles true; git update-index --index-version 4",;
     shallow_clone: then "git commit -q --allow-empty -m two; git clone -q --depth 1 file://$PWD ~/clone", from "clone",;
+    worktree_of_a_shallow_clone: then "git commit -q --allow-empty -m two; git clone -q --depth 1 file://$PWD ~/clone; git -C ~/clone worktree add -q ~/linked", from "linked", work "work-package check",;
+    sparse_without_its_rule_files: before "git config filter.r.clean 'tr a-z n-za-m'; git config filter.r.smudge 'tr a-z n-za-m'; echo '*.dat filter=r' > .gitattributes",
+        then "git sparse-checkout set --no-cone /src/ /README.md", work "echo $PWD > src/x.dat; echo junk > src/x.log",;
+    partial_clone_extension: then "git config uploadpack.allowFilter true; git clone -q --filter=blob:none file://$PWD ~/clone; cd ~/clone; git config core.repositoryFormatVersion 1; git config extensions.partialClone origin", from "clone",;
+    carriage_return_in_an_ignore_rule: then r"mkdir -p ~/.config/git; printf 'Icon\r\r\n' > ~/.config/git/ignore", work "mkdir -p src/Icon; echo $PWD > src/Icon/index",;
+    #[ignore = "needs git-crypt"]
+    git_crypt: before "git-crypt init; echo 'b.txt filter=git-crypt' > .gitattributes", work "grep -qx bee src/b.txt; echo more >> src/b.txt",;
     blobless_sparse_clone: then "git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse file://$PWD ~/clone; git -C ~/clone sparse-checkout set src", from "clone",;
     treeless_clone: then "git config uploadpack.allowFilter true; echo x >> lib/o.txt; git commit -qam two; git clone -q --filter=tree:0 file://$PWD ~/clone", from "clone",;
     bare_repository: then "git clone -q --bare . ~/bare.git", from "bare.git",;

@@ -1,4 +1,7 @@
-//! Finds private keys and provider tokens. It knows them by their form, never by a variable's name.
+//! Finds secrets: private keys and provider tokens by their form, and the values of environment files.
+
+mod included;
+mod settings;
 
 use std::{collections::HashSet, fmt, ops::Range, sync::LazyLock};
 
@@ -6,7 +9,15 @@ use aho_corasick::AhoCorasick;
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::{ids::Digest, path::RepoPath, text::line_at};
+pub use self::{
+    included::learn,
+    settings::{holds_settings, is_environment_file, private_values},
+};
+use super::{
+    ids::Digest,
+    path::RepoPath,
+    text::{decode_lossy, line_at},
+};
 
 /// A secret that a change adds. Its value is kept nowhere.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -35,16 +46,34 @@ const PRIVATE_KEY: &str = "private key";
 const FORMS: &[Form] = &[
     Form(PRIVATE_KEY, &["-----BEGIN "], b"", 0),
     Form("PuTTY private key", &["Private-MAC: "], b"", 40),
-    Form("age private key", &["AGE-SECRET-KEY-1"], b"", 58),
-    Form("GitHub token", &["ghp_", "gho_", "ghu_", "ghs_", "ghr_"], b"", 36),
+    Form("age private key", &["AGE-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1"], b"", 58),
+    Form("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_"], b"", 36),
+    Form("GitHub token", &["ghs_"], b"_-.", 36),
     Form("GitHub token", &["github_pat_"], b"_", 50),
-    Form("GitLab token", &["glpat-", "glrt-", "gldt-"], b"_-", 20),
+    Form(
+        "GitLab token",
+        &[
+            "glpat-", "glrt-", "glrtr-", "gldt-", "glptt-", "gloas-", "glagent-", "glcbt-", "glft-",
+            "glimt-", "glsoat-", "glffct-", "glwt-",
+        ],
+        b"_-.",
+        20,
+    ),
     Form("AWS access key", &["AKIA", "ASIA"], b"", 16),
+    Form("AWS Bedrock key", &["ABSKQmVkcm9ja0FQSUtleS", "bedrock-api-key-YmVkcm9jay"], b"+/=", 60),
     Form("Google API key", &["AIza"], b"_-", 35),
+    Form("Google API key", &["AQ.A"], b"_-", 45),
+    Form("Google access token", &["ya29."], b"_-.", 60),
     Form("Google OAuth secret", &["GOCSPX-"], b"_-", 28),
-    Form("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xapp-"], b"-", 24),
-    Form("Slack webhook", &["hooks.slack.com/services/T"], b"/", 40),
+    Form("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xoxe-", "xapp-"], b"-", 24),
+    Form(
+        "Slack webhook",
+        &["hooks.slack.com/services/T", "hooks.slack.com/triggers/", "hooks.slack.com/workflows/T"],
+        b"/",
+        40,
+    ),
     Form("Stripe key", &["sk_live_", "rk_live_"], b"", 24),
+    Form("Stripe webhook secret", &["whsec_"], b"+/", 32),
     Form("Anthropic key", &["sk-ant-"], b"_-", 40),
     Form("OpenAI key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], b"_-", 40),
     Form("OpenAI key", &["sk-"], b"", 48),
@@ -52,8 +81,8 @@ const FORMS: &[Form] = &[
     Form("PyPI token", &["pypi-AgE"], b"_-", 50),
     Form("Hugging Face token", &["hf_"], b"", 34),
     Form("SendGrid key", &["SG."], b"_-.", 66),
-    Form("DigitalOcean token", &["dop_v1_"], b"", 64),
-    Form("Shopify token", &["shpat_"], b"", 32),
+    Form("DigitalOcean token", &["dop_v1_", "doo_v1_", "dor_v1_"], b"", 64),
+    Form("Shopify token", &["shpat_", "shpss_", "shpca_", "shppa_"], b"", 32),
 ];
 
 static PREFIXES: LazyLock<(AhoCorasick, Vec<&Form>)> = LazyLock::new(|| {
@@ -64,8 +93,16 @@ static PREFIXES: LazyLock<(AhoCorasick, Vec<&Form>)> = LazyLock::new(|| {
     (searcher.expect("the prefixes are a short fixed list"), forms)
 });
 
-/// Each secret in `text`: its kind and where its value stands.
+/// Each secret in `text`, in order: its kind and where its value stands.
 fn find(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
+    let mut all: Vec<_> = find_by_form(text).collect();
+    all.extend(included::find(text).into_iter().map(|value| (included::KIND, value)));
+    all.sort_by_key(|(_, value)| value.start);
+    all.dedup_by(|later, first| later.1 == first.1);
+    all.into_iter()
+}
+
+fn find_by_form(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
     let (searcher, forms) = &*PREFIXES;
     searcher.find_iter(text).filter_map(|hit| {
         let (form, rest) = (forms[hit.pattern()], &text[hit.end()..]);
@@ -90,11 +127,28 @@ fn find(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
 fn token_length(&Form(kind, _, punctuation, least): &Form, rest: &[u8]) -> Option<usize> {
     let in_body = |byte: &&u8| byte.is_ascii_alphanumeric() || punctuation.contains(byte);
     let body = &rest[..rest.iter().take(512).take_while(in_body).count()];
-    let placeholder = body.contains_str("EXAMPLE") || body.iter().all(|b| b"xX0_-.".contains(b));
-    // An AWS key's prefix is also how some words start, so its shape must be exact.
-    let shaped =
-        kind != "AWS access key" || (body.len() == least && !body.iter().any(u8::is_ascii_lowercase));
-    (body.len() >= least && shaped && !placeholder).then_some(body.len())
+    let body = body.trim_end_with(|c| c == '.');
+    let shaped = match kind {
+        // These prefixes are also how some words and names start.
+        "AWS access key" => body.len() == least && !body.iter().any(u8::is_ascii_lowercase),
+        "SendGrid key" => body.find_byte(b'.') == Some(22) && body.len() == least,
+        "Slack token" => body.first().is_some_and(u8::is_ascii_digit),
+        _ => true,
+    };
+    (body.len() >= least && shaped && !is_placeholder(body)).then_some(body.len())
+}
+
+/// Whether a value only shows where a real one goes, as `your-token-here` and `xxxxxxxx` do.
+fn is_placeholder(value: &[u8]) -> bool {
+    let marks = ["your", "here", "changeme", "placeholder", "redacted", "dummy", "todo", "xxx"];
+    let is_mark = |word: &[u8]| marks.iter().any(|mark| word.eq_ignore_ascii_case(mark.as_bytes()));
+    let ends_in_filler = value.last().is_some_and(|last| {
+        b"xX0*.".contains(last) && value.iter().rev().take(12).all(|byte| byte == last) && (value.len() > 2)
+    });
+    value.contains_str("EXAMPLE")
+        || ends_in_filler
+        || (value.starts_with(b"<") && value.ends_with(b">"))
+        || value.split(|byte| b"_- ".contains(byte)).any(is_mark)
 }
 
 /// A PEM header is a key only with a body after it: code that parses keys names the header too.
@@ -117,6 +171,11 @@ fn key_length(rest: &[u8]) -> Option<usize> {
 /// Whether `text` holds a secret.
 pub fn is_in(text: &[u8]) -> bool {
     find(&searchable(text)).next().is_some()
+}
+
+/// Whether `text` holds a key or a token.
+pub fn has_known_form(text: &[u8]) -> bool {
+    find_by_form(text).next().is_some()
 }
 
 /// `text` without the values of its secrets.
@@ -153,24 +212,32 @@ pub fn added(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secre
     secrets.collect()
 }
 
-/// The secret that a new file is by its name alone, as `.env` is.
-pub fn by_name(path: &RepoPath) -> Option<Secret> {
+/// The values that an environment file has and did not have before.
+pub fn changed_settings(path: &RepoPath, old: &[u8], new: &[u8]) -> Vec<Secret> {
+    let (old, new) = (decode_lossy(old), decode_lossy(new));
+    let before: HashSet<_> = settings::assignments(&old).map(|(_, name, value)| (name, value)).collect();
+    let changed = settings::assignments(&new).filter(|&(_, name, value)| !before.contains(&(name, value)));
+    let secret = |(line, name, value)| Secret {
+        path: path.clone(),
+        line,
+        kind: "environment file",
+        fingerprint: Digest::of_json((path, name, value)),
+    };
+    changed.map(secret).collect()
+}
+
+/// The secret that a new file is by its name alone.
+pub fn key_store(path: &RepoPath) -> Option<Secret> {
     let name = path.name().to_str_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let template = name.split('.').any(|part| {
-        matches!(part, "example" | "sample" | "template" | "dist" | "defaults" | "schema" | "tpl" | "tmpl")
-    });
-    let code = matches!(extension, "js" | "mjs" | "cjs" | "ts" | "md");
-    let kind = if (name == ".env" || name.starts_with(".env.")) && !template && !code {
-        "environment file"
-    } else if matches!(extension, "p12" | "pfx" | "jks" | "jceks" | "keystore" | "kdbx" | "ppk")
-        || matches!(&*name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519")
-    {
-        "key store"
-    } else {
-        return None;
-    };
-    Some(Secret { path: path.clone(), line: 1, kind, fingerprint: Digest::of_json(path) })
+    let is_store = matches!(extension, "p12" | "pfx" | "jks" | "jceks" | "keystore" | "kdbx" | "ppk")
+        || matches!(&*name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519");
+    is_store.then(|| Secret {
+        path: path.clone(),
+        line: 1,
+        kind: "key store",
+        fingerprint: Digest::of_json(path),
+    })
 }
 
 /// PowerShell saves UTF-16, in which no prefix would be seen.
@@ -198,6 +265,12 @@ mod tests {
             format!("key = \"ghp_{BODY}\""),
             format!("AKIA{}", BODY[..16].to_uppercase()),
             format!("sk-ant-api03-{BODY}"),
+            format!("ghs_15368_eyJ{BODY}.{BODY}"),
+            format!("AQ.Ab8RN6{BODY}{BODY}"),
+            format!("glcbt-64_{BODY}"),
+            format!("xoxe-1-{BODY}"),
+            format!("whsec_{BODY}"),
+            format!("SG.{}.{}", &BODY[..22], &BODY.repeat(2)[..43]),
             format!("\x1b[1;32mghp_{BODY}"),
             pem(&format!("\n{BODY}\n")),
             pem(&format!("\\n{BODY}\\n")),
@@ -218,6 +291,10 @@ mod tests {
             format!("ghp_{}", "x".repeat(36)),
             format!("task-{BODY}{BODY}"),
             "ASIAPACIFICREGIONALOFFICE".to_owned(),
+            format!("sk-ant-api03-{}", "x".repeat(48)),
+            format!("hooks.slack.com/services/T00000000/B00000000/{}", "X".repeat(24)),
+            "glpat-your-gitlab-token-here xapp-onboarder-chartmuseum-service".to_owned(),
+            "SG.Infrastructure.Persistence.Repositories.CustomerAccountRepositoryFactory".to_owned(),
             pem("\";\nconst END = \""),
             pem("\n...\n"),
         ] {
@@ -235,15 +312,8 @@ mod tests {
 
     #[test]
     fn names() {
-        for (name, secret) in [
-            (".env", true),
-            ("a/.env.local", true),
-            ("k.P12", true),
-            (".env.example", false),
-            ("credentials.py", false),
-            ("id_rsa.pub", false),
-        ] {
-            assert_eq!(by_name(&RepoPath::new(name)).is_some(), secret, "{name}");
+        for (name, secret) in [("k.P12", true), ("credentials.py", false), ("id_rsa.pub", false)] {
+            assert_eq!(key_store(&RepoPath::new(name)).is_some(), secret, "{name}");
         }
     }
 }

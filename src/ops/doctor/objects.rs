@@ -1,0 +1,82 @@
+//! Finds our refs whose objects are gone. One of those is enough to stop `git gc`, `git fetch` and `git log --all`.
+
+use std::collections::BTreeMap;
+
+use super::{Ailment, Examination, Problem};
+use crate::{
+    Result,
+    disk::Batch,
+    git::RefEdit,
+    model::{
+        event::Event,
+        forms,
+        ids::{ObjectId, RunId},
+    },
+    ops::Context,
+    store::SEALS,
+};
+
+impl Examination<'_> {
+    pub(super) fn objects(&mut self) -> Result<()> {
+        let context = self.context;
+        let mut by_run = BTreeMap::<RunId, Vec<_>>::new();
+        for (run, name, commit) in context.store().own_refs()? {
+            by_run.entry(run).or_default().push((name, commit));
+        }
+        by_run.retain(|run, _| self.covers(run.as_str()));
+        for (run, mut refs) in by_run {
+            if self.request.repair {
+                context.store().restore_lfs_content(&run)?;
+            }
+            if context.repo.is_whole(&refs.iter().map(|(_, commit)| *commit).collect::<Vec<_>>()) {
+                continue;
+            }
+            refs.retain(|(_, commit)| !context.repo.is_whole(&[*commit]));
+            let hint = format!(
+                "Run `work-package doctor --repair`, which believes the run directory, or `work-package doctor --remove-run {run} --force`."
+            );
+            let problem = |(name, _): &(String, _)| {
+                Problem::new(Ailment::Damage, format!("objects of {name} are gone"), &hint)
+            };
+            self.treat(refs.iter().map(problem).collect(), |_| recover(context, &run, &refs));
+        }
+        Ok(())
+    }
+}
+
+/// Makes rounds again from their patches, and the seal from the run directory. Any other broken ref is deleted.
+fn recover(context: &Context, run: &RunId, broken: &[(String, ObjectId)]) -> Result<()> {
+    let (repo, store) = (&context.repo, context.store());
+    for package in store.unsealed_packages(run)? {
+        for entry in &package.entries {
+            let Event::Frozen { round, frozen, .. } = &entry.event else { continue };
+            let patch = package.round_path(*round, forms::PATCH);
+            if !repo.is_whole(&[frozen.commit])
+                && repo.apply_patch(frozen.base_commit, &patch).is_ok_and(|tree| tree == frozen.tree)
+            {
+                repo.commit_again(
+                    frozen.commit,
+                    frozen.tree,
+                    frozen.base_commit,
+                    &package.goal.round_message(*round),
+                    entry.at,
+                )?;
+            }
+        }
+    }
+    for (name, commit) in broken.iter().filter(|(_, commit)| !repo.is_whole(&[*commit])) {
+        if name.starts_with(SEALS) {
+            store.reseal(run, *commit, context.now())?;
+        } else {
+            let lock = store.local().lock_run(run)?;
+            repo.update_refs(
+                &[RefEdit::Delete(name.clone(), *commit)],
+                "work-package: doctor",
+                Batch::default(),
+                &lock,
+            )?;
+            context.progress().warn(&format!("{name} could not be made again, and is deleted"));
+        }
+    }
+    Ok(())
+}

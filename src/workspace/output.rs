@@ -1,0 +1,97 @@
+//! Tells the ignored paths that a tool makes again from those that may be somebody's work.
+
+use std::path::Path;
+
+use super::{Scan, ignore::Rules, untracked::Kind};
+use crate::{
+    Result, disk,
+    model::{
+        config::Config,
+        guard::Forgiven,
+        path::RepoPath,
+        scope::{Scope, is_glob},
+    },
+};
+
+/// Directories that are a tool's own wherever they stand.
+const CACHES: &str = "node_modules __pycache__ .venv .tox .nox .gradle .next .nuxt .svelte-kit .astro .turbo .vite \
+    .hypothesis .eggs .nyc_output .terraform .dart_tool .stack-work .tmp_versions CMakeFiles htmlcov";
+/// Directories that are build output beside a project's manifest. Deeper down, `src/build` is as likely to be source.
+const BUILDS: &str = "build _build .build dist dist-newstyle out target bin obj coverage deps vendor Pods";
+const MANIFESTS: &str = "package.json Cargo.toml go.mod pyproject.toml setup.py pom.xml build.gradle build.gradle.kts \
+    CMakeLists.txt Makefile meson.build mix.exs composer.json Gemfile Podfile Package.swift pubspec.yaml conf.py";
+/// The endings of files that compilers, test runners and editors leave.
+const OUTPUT_FILES: &str = ".o .a .so .ko .d .cmd .obj .dylib .dll .exe .class .pyc .pyo .rlib .tsbuildinfo .map .log \
+    .gcda .gcno .profraw .swp .DS_Store .coverage .eslintcache Cargo.lock";
+
+/// A worker may leave thousands, and the list is on the record for good.
+const MOST_LISTED: usize = 100;
+
+/// Whether the directory at `place` is a cache, or holds installed packages.
+pub(super) fn is_cache(path: &RepoPath, place: &Path) -> bool {
+    let name = String::from_utf8_lossy(path.name());
+    CACHES.split(' ').any(|cache| cache == name)
+        || (name.starts_with('.') && name.ends_with("cache"))
+        || name.ends_with(".egg-info")
+        || ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"].iter().any(|tag| place.join(tag).exists())
+}
+
+/// Whether the ignored `path` in the checkout at `root` is known to be a cache or build output.
+pub(super) fn is_output(root: &Path, path: &RepoPath, is_directory: bool) -> bool {
+    let name = String::from_utf8_lossy(path.name());
+    if !is_directory {
+        return OUTPUT_FILES.split(' ').any(|ending| name.ends_with(ending));
+    }
+    let parent = root.join(path.parent());
+    let is_project = || {
+        let is_dotnet =
+            |file: &Path| file.extension().is_some_and(|ending| ending == "csproj" || ending == "fsproj");
+        path.ancestors().next().is_none()
+            || MANIFESTS.split(' ').any(|manifest| parent.join(manifest).exists())
+            || disk::list(&parent).is_ok_and(|files| files.iter().any(|file| is_dotnet(file)))
+    };
+    is_cache(path, &root.join(path)) || (BUILDS.split(' ').any(|build| build == name) && is_project())
+}
+
+/// Whether the scope holds the directory, or any file in it.
+pub(super) fn reaches(scope: &Scope, directory: &RepoPath, root: &Path) -> Result<bool> {
+    for file in disk::files_below(&root.join(directory)) {
+        if scope.contains(&RepoPath::of(file?.path(), root)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Scan {
+    /// The ignored paths that are no known output, with whether each is a directory.
+    pub fn unexplained<'s>(&'s self, root: &'s Path) -> impl Iterator<Item = (&'s RepoPath, bool)> {
+        let ignored = self.untracked.iter().filter(|(_, kind)| *kind >= Kind::IgnoredFile);
+        ignored
+            .map(|(path, kind)| (path, *kind == Kind::IgnoredDirectory))
+            .filter(|(path, is_directory)| !is_output(root, path, *is_directory))
+    }
+
+    /// Those that are new and in scope, as `ignoredPaths` lists them.
+    pub fn ignored_work(
+        &self,
+        root: &Path,
+        scope: &Scope,
+        forgiven: &Forgiven,
+        config: &Config,
+    ) -> Result<Vec<String>> {
+        let (mut work, has_globs) = (Vec::new(), scope.entries().iter().any(|entry| is_glob(entry)));
+        let declared = Rules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
+        for (path, is_directory) in self.unexplained(root).filter(|(path, _)| !forgiven.contains_key(path)) {
+            let is_in_scope = || {
+                Ok::<_, crate::Error>(
+                    scope.contains(path) || (is_directory && has_globs && reaches(scope, path, root)?),
+                )
+            };
+            if work.len() < MOST_LISTED && !declared.selects(path, is_directory) && is_in_scope()? {
+                work.push(format!("{path}{}", if is_directory { "/" } else { "" }));
+            }
+        }
+        Ok(work)
+    }
+}
