@@ -2,6 +2,7 @@
 
 use std::{
     ffi::OsStr,
+    io::Read,
     os::unix::process::CommandExt,
     process::{Child, Command, ExitStatus, Stdio},
     sync::mpsc,
@@ -36,6 +37,18 @@ const INHERITED: &[&str] = &[
     "GIT_WORK_TREE",
 ];
 
+/// How every confined command starts. Its own process namespace hides `/proc/PID/root` of the
+/// unconfined, and ends all that it started. Its own session keeps it from typing into the terminal.
+pub const BUBBLEWRAP: &str = "bwrap --ro-bind / / --dev /dev --unshare-pid --proc /proc --cap-drop ALL --new-session --die-with-parent";
+
+/// The variable by which the user turns all confinement off.
+pub const NO_SANDBOX: &str = "WORK_PACKAGE_NO_SANDBOX";
+
+/// Whether the user has set [`NO_SANDBOX`].
+pub fn is_sandbox_off() -> bool {
+    std::env::var_os(NO_SANDBOX).is_some_and(|value| value == "1")
+}
+
 /// A command with no standard input and none of git's inherited variables.
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
@@ -50,33 +63,59 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 ///
 /// Its leader waits on a pipe from us and kills the group when the pipe closes, so no signal
 /// handler is needed.
-pub struct Group(Child);
+///
+/// A read from the terminal would stop the group for good, since it is not in the foreground. The signal
+/// for that interrupts the leader's wait, so the group ends instead.
+pub struct Group {
+    leader: Child,
+    /// A variable that the group's commands inherit, by which those that have left it are found.
+    marker: Option<String>,
+}
 
 impl Group {
+    /// A group for a command that has a process namespace of its own, and so cannot leave anything behind.
     pub fn new() -> Result<Self> {
-        Self::ended_by("kill -s KILL 0")
+        Self::ended_by("kill -s KILL 0", None)
     }
 
-    fn ended_by(script: &str) -> Result<Self> {
+    /// A group whose end also ends the processes that have left it, as a daemon does. That needs `/proc`.
+    pub fn with_descendants() -> Result<Self> {
+        let random = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id());
+        let marker = format!("WORK_PACKAGE_GROUP_{random:016X}");
+        Self::ended_by(&format!("{}; kill -s KILL 0", kill_marked(&marker)), Some(marker))
+    }
+
+    fn ended_by(script: &str, marker: Option<String>) -> Result<Self> {
         let mut leader = command("sh");
-        leader.args(["-c", &format!("trap '' HUP INT TERM QUIT; read -r _; {script}")]).process_group(0);
-        Ok(Self(leader.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().at("sh")?))
+        let script = format!("trap '' HUP INT TERM QUIT; trap : TTIN TTOU; echo; read -r _; {script}");
+        leader.args(["-c", &script]).process_group(0).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut group = Self { leader: leader.stderr(Stdio::null()).spawn().at("sh")?, marker };
+        // The leader prints a line once its traps are set.
+        if let Some(mut ready) = group.leader.stdout.take() {
+            ready.read_exact(&mut [0]).at("sh")?;
+        }
+        Ok(group)
+    }
+
+    /// Makes `command` a descendant that ends with the group, even if it is not started in it.
+    pub fn adopt<'c>(&self, command: &'c mut Command) -> &'c mut Command {
+        command.envs(self.marker.iter().map(|marker| (marker, "1")))
     }
 
     /// Starts `command` in the group.
     pub fn spawn(&self, command: &mut Command) -> Result<Child> {
-        command.process_group(self.0.id() as i32).spawn().at(command.get_program())
+        self.adopt(command).process_group(self.leader.id() as i32).spawn().at(command.get_program())
     }
 
     /// Sends a signal to every process in the group.
     pub fn signal(&self, signal: Signal) {
-        let _ = kill_process_group(Pid::from_child(&self.0), signal);
+        let _ = kill_process_group(Pid::from_child(&self.leader), signal);
     }
 
     /// Runs `command` and then ends all that it left running. `None` means that it passed `limit`.
     /// Then, or if we are killed, it is asked to end and has a second to tidy up.
     pub fn run(command: &mut Command, limit: Duration) -> Result<Option<ExitStatus>> {
-        let group = Self::ended_by("kill -s TERM 0; sleep 1; kill -s KILL 0")?;
+        let group = Self::ended_by("kill -s TERM 0; sleep 1; kill -s KILL 0", None)?;
         let mut child = group.spawn(command)?;
         let (ended, ending) = mpsc::channel();
         // A command that left the group outlives the group's end, so nothing waits for this thread.
@@ -94,8 +133,18 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
-        let _ = self.0.wait();
+        let _ = self.leader.wait();
+        if let Some(marker) = &self.marker {
+            let _ = command("sh").args(["-c", &kill_marked(marker)]).stderr(Stdio::null()).status();
+        }
     }
+}
+
+/// A script that kills each process with `marker` in its environment. It looks again, since one may have forked meanwhile.
+fn kill_marked(marker: &str) -> String {
+    let find = format!("grep -lszxF {marker}=1 /proc/[0-9]*/environ");
+    let kill = r#"for file in $found; do file=${file%/*}; kill -s KILL "${file##*/}"; done"#;
+    format!(r#"for _ in 1 2 3 4 5; do found=$({find}); test -n "$found" || break; {kill}; done"#)
 }
 
 /// What a thread gave. Its panic becomes ours.

@@ -12,7 +12,7 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::{Repo, failure};
+use super::{Checkout, Repo, failure};
 use crate::{
     Code, Error, Progress, Result,
     disk::{self, Lock},
@@ -25,6 +25,9 @@ use crate::{
 /// The oldest git that the tests run against.
 const OLDEST: (u32, u32) = (2, 39);
 
+/// Commands that read no working file and write none.
+const NEVER_FILTER: [&str; 5] = ["commit-tree", "config", "symbolic-ref", "update-ref", "var"];
+
 /// One run of git. It runs no hook, starts no daemon and takes no lock to read.
 pub struct Git<'a> {
     command: Command,
@@ -33,6 +36,8 @@ pub struct Git<'a> {
     lock: Option<&'a Lock>,
     /// An exit status besides 0 that is an answer, and no failure.
     accepted: Option<i32>,
+    /// The checkout in which it may run filters.
+    filtering: Option<Checkout>,
 }
 
 impl<'a> Git<'a> {
@@ -47,6 +52,9 @@ impl<'a> Git<'a> {
             input: None,
             lock: None,
             accepted: None,
+            filtering: work_dir
+                .filter(|_| !args.first().is_some_and(|verb| NEVER_FILTER.contains(verb)))
+                .map(|dir| Checkout { dir: dir.to_owned(), git_dir: git_dir.to_owned() }),
         };
         git.config(&[
             "core.hooksPath=/dev/null",
@@ -80,6 +88,12 @@ impl<'a> Git<'a> {
 
     pub(super) fn input(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.input = Some(bytes.into());
+        self
+    }
+
+    /// Gives an open file as input.
+    pub(super) fn reading(mut self, file: std::fs::File) -> Self {
+        self.command.stdin(file);
         self
     }
 
@@ -119,7 +133,7 @@ impl<'a> Git<'a> {
 
     /// Runs it, and gives its output.
     pub(super) fn run(mut self) -> Result<Vec<u8>> {
-        self.command.args(&self.args);
+        self.finish_arguments()?;
         let started = Instant::now();
         loop {
             self.connect()?;
@@ -147,7 +161,8 @@ impl<'a> Git<'a> {
     /// Runs it, and passes on the `(done/total)` of its progress meter.
     pub(super) fn watch(mut self, progress: &dyn Progress) -> Result<()> {
         self.connect()?;
-        self.command.args(&self.args).env("GIT_PROGRESS_DELAY", "0").stderr(Stdio::piped());
+        self.finish_arguments()?;
+        self.command.env("GIT_PROGRESS_DELAY", "0").stderr(Stdio::piped());
         let mut child = self.command.spawn().map_err(not_installed)?;
         let mut said = Vec::new();
         for update in child
@@ -169,6 +184,16 @@ impl<'a> Git<'a> {
             }
         }
         if child.wait().at("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
+    }
+
+    fn finish_arguments(&mut self) -> Result<()> {
+        if let Some(checkout) = &self.filtering {
+            for setting in checkout.filter_overrides(self.args[0] == "update-index")? {
+                self.command.arg("-c").arg(setting);
+            }
+        }
+        self.command.args(&self.args);
+        Ok(())
     }
 
     fn connect(&mut self) -> Result<()> {

@@ -6,8 +6,11 @@ mod binary;
 mod checkout;
 mod command;
 mod config;
+mod entries;
+mod filters;
 mod hashing;
 mod history;
+mod import;
 mod index;
 mod index_lock;
 mod merge;
@@ -43,6 +46,8 @@ pub use self::{
     checkout::{Checkout, Head, linked_git_dir},
     command::check_version,
     config::GitConfig,
+    entries::{ConfigEntry, Level, Setting},
+    filters::CONFINED_MARK,
     hashing::Candidate,
     history::History,
     index::{IndexFile, SECOND, Stamp},

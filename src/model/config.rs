@@ -35,6 +35,11 @@ pub struct Config {
     pub parallel_verifications: NonZeroUsize,
     /// Whether verification commands see the tested tree at the path of the scheduler's checkout, where bubblewrap works.
     pub mount_over_checkout: bool,
+    /// More directories that confined commands may write, relative to the main checkout or to `~`. They need `init --trust`.
+    pub writable: Vec<PathBuf>,
+    /// Credentials that confined commands may see: names of variables, and paths that start with `/` or `~/`. They need `init --trust`.
+    #[schemars(with = "Vec<String>")]
+    pub pass_through: Vec<PassThrough>,
     /// How many released worktrees are kept for reuse.
     pub spares: usize,
     /// Ignored paths that a reused worktree and the test checkout keep, in gitignore syntax.
@@ -49,6 +54,30 @@ pub struct Config {
     pub policy: PolicyKeys,
 }
 
+/// A credential that is not hidden from confined commands.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(try_from = "String")]
+pub enum PassThrough {
+    /// An environment variable, by its name.
+    Variable(String),
+    /// A file or a directory.
+    Path(PathBuf),
+}
+
+impl TryFrom<String> for PassThrough {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text.starts_with('/') || text.starts_with("~/") {
+            Ok(Self::Path(text.into()))
+        } else if !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+            Ok(Self::Variable(text))
+        } else {
+            Err(format!("{text:?} is neither a variable's name nor a path that starts with / or ~/"))
+        }
+    }
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -60,6 +89,8 @@ impl Default for Config {
             verify: Vec::new(),
             command_timeout: Span(Duration::from_secs(30 * 60)),
             parallel_verifications: NonZeroUsize::MIN,
+            writable: Vec::new(),
+            pass_through: Vec::new(),
             spares: 4,
             keep: Vec::new(),
             disposable: Vec::new(),
@@ -81,6 +112,15 @@ impl Config {
         json.end().map_err(|error| refuse(error.to_string()))?;
         config.setup_inputs().map_err(|error| refuse(format!("setupInputs: {error}")))?;
         Ok(config)
+    }
+
+    /// Each way in which it loosens confinement, as the text that `init --trust` approves.
+    pub fn grants(&self) -> Vec<String> {
+        let passed = self.pass_through.iter().map(|entry| match entry {
+            PassThrough::Variable(name) => format!("passThrough: {name}"),
+            PassThrough::Path(path) => format!("passThrough: {}", path.display()),
+        });
+        self.writable.iter().map(|dir| format!("writable: {}", dir.display())).chain(passed).collect()
     }
 
     /// The paths that `setupInputs` matches, if it is set. A name with no slash matches at any depth.

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::Confining;
 use crate::{
     Code, Error, Progress, Result, Silent, disk,
     git::{Checkout, Repo},
@@ -20,8 +21,9 @@ use crate::{
         ids::{Actor, GoalId, RunId},
         limits, text,
     },
+    process,
     store::{Author, Store},
-    workspace::{Owner, Shell, Site, sandbox::Sandbox},
+    workspace::{Owner, SetupSettings, Shell, Site},
 };
 
 /// Which goal a request is about, and who makes it.
@@ -59,8 +61,8 @@ pub struct Options {
     pub clock: fn() -> Timestamp,
     /// Where narration goes.
     pub progress: Arc<dyn Progress>,
-    /// What confines verification commands, if anything does.
-    pub sandbox: Option<Sandbox>,
+    /// When `setup` and verification commands are confined.
+    pub sandbox: Confining,
 }
 
 impl Default for Options {
@@ -71,7 +73,11 @@ impl Default for Options {
             confined: false,
             clock: Timestamp::now,
             progress: Arc::new(Silent),
-            sandbox: None,
+            sandbox: if process::is_sandbox_off() {
+                Confining::Never
+            } else {
+                Confining::AfterConfinedWorker
+            },
         }
     }
 }
@@ -95,7 +101,12 @@ impl Context {
         let dir = dir.canonicalize().map_err(|error| {
             Error::usage(format!("{}: {error}", dir.display()), "Name a directory that exists.")
         })?;
-        let repo = Repo::discover(&dir)?;
+        let mut repo = Repo::discover(&dir)?;
+        if let Some(here) = &repo.here
+            && SetupSettings::recover(&here.git_dir)?
+        {
+            repo = Repo::discover(&dir)?;
+        }
         let owner = repo.here.as_ref().map(|here| Owner::of(&here.git_dir)).transpose()?.flatten();
         Ok(Self { repo, dir, options, owner, config: OnceCell::new() })
     }
@@ -213,15 +224,14 @@ impl Context {
         Ok(Site::new(&self.repo, root.map(PathBuf::as_path), config, self.progress()))
     }
 
-    /// Refuses commands from the configuration that `init --trust` has not approved.
+    /// Refuses commands and grants from the configuration that `init --trust` has not approved.
     pub(crate) fn require_trusted<'a>(&self, commands: impl IntoIterator<Item = &'a String>) -> Result<()> {
         for command in commands {
             if !self.store().local().is_trusted(command)? {
-                let hint =
-                    format!("Read the commands in {CONFIG_FILE}, then run `work-package init --trust`.");
+                let hint = format!("Read {CONFIG_FILE}, then run `work-package init --trust`.");
                 return Err(Error::new(
                     Code::Untrusted,
-                    format!("the configuration's command `{command}` is not approved"),
+                    format!("the configuration's `{command}` is not approved"),
                     hint,
                 ));
             }

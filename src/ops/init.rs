@@ -37,8 +37,8 @@ pub struct Init {
     /// A host to set up; may be repeated [default: those whose directory is in the checkout]
     #[arg(long = "host", value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     pub hosts: Vec<Host>,
-    /// Approve the exact `setup` and `verify` commands that the configuration has now. Without
-    /// --host, nothing is installed
+    /// Approve the exact `setup` and `verify` commands that the configuration has now, and its `writable`
+    /// and `passThrough` entries. Without --host, nothing is installed
     #[arg(long)]
     pub trust: bool,
 }
@@ -95,7 +95,7 @@ impl Operation for Init {
             true => Initialised::default(),
             false => install(context, &self.hosts)?,
         };
-        for command in config.setup.iter().chain(&config.verify) {
+        for command in config.setup.iter().chain(&config.verify).chain(&config.grants()) {
             if self.trust {
                 outcome.trusted.push(command.clone());
             } else if !local.is_trusted(command)? {

@@ -33,6 +33,7 @@ pub mod uat;
 pub mod verdict;
 pub mod verify;
 
+mod confinement;
 mod context;
 mod held;
 mod input;
@@ -45,6 +46,7 @@ mod target;
 mod testing;
 mod whole_run;
 
+pub use self::confinement::Confining;
 pub use self::context::{Context, Options, Who};
 use crate::Result;
 pub use crate::{git::FilePatch, workspace::sandbox::Sandbox};

@@ -220,9 +220,9 @@ impl Held<'_> {
         let ignored = before.scan.unexplained(&before.workspace.checkout.dir).map(|(path, _)| path);
         let work: HashSet<_> = edited.chain(nested).chain(ignored).chain(&before.left_behind).collect();
         let mut workspace = context.workspace(goal)?;
+        let sandbox = context.sandbox_for(&goal.run)?;
         let shell = context.shell(&goal.run, Some(&goal.id))?;
-        let ran =
-            workspace.set_up(&config.setup, &shell, context.options.sandbox.as_ref(), context.progress());
+        let ran = workspace.set_up(&config.setup, &shell, sandbox.as_ref(), context.progress());
 
         let mut place = goal.place.clone().expect("a goal with a workspace has a place");
         place.forgiven =

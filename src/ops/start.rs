@@ -190,6 +190,7 @@ impl Context {
 
     /// Takes the caller's checkout as the workspace. What is dirty outside the scope is forgiven.
     fn settle_in(&self, goal: &Goal, checkout: Checkout, base: &Base) -> Result<Place> {
+        checkout.confine_filters(self.sandbox_for(&goal.run)?.is_some())?;
         let settings = GitConfig::read(&checkout, &self.repo.common_dir)?.settings()?;
         let mut workspace = Workspace {
             repo: &self.repo,
@@ -215,7 +216,8 @@ impl Context {
         if let Some((dir, None)) = self.locate(goal)? {
             site.unregister(&goal.run, &goal.id, &dir, None)?;
         }
-        let mut workspace = site.build(&owner, head, files, goal.base.is_some())?;
+        let sandbox = self.sandbox_for(&goal.run)?;
+        let mut workspace = site.build(&owner, head, files, goal.base.is_some(), sandbox.as_ref())?;
         let base_tree = repo.tree_of(base.commit)?;
         let work: HashSet<_> = tree::paths(&repo.diff(base_tree, files)?)
             .into_iter()
@@ -228,7 +230,7 @@ impl Context {
         workspace.set_up(
             &site.config.setup,
             &self.shell(&goal.run, Some(&goal.id))?,
-            None,
+            sandbox.as_ref(),
             self.progress(),
         )?;
         let mut forgiven = Forgiven::new();

@@ -51,8 +51,9 @@ pub(super) fn run_checks(
     context.require_trusted(site.config.setup.iter().chain(from_configuration))?;
     let workspace = subject.goal.map(|goal| context.locate(goal)).transpose()?.flatten();
     let worktree = workspace.and_then(|(dir, there)| there.map(|_| dir));
-    let sandbox = context.options.sandbox.as_ref();
-    let mut checkout = TestCheckout::open(&site, context.scheduler()?, worktree, sandbox, &subject.contents)?;
+    let sandbox = context.sandbox_for(subject.run)?;
+    let mut checkout =
+        TestCheckout::open(&site, context.scheduler()?, worktree, sandbox.as_ref(), &subject.contents)?;
 
     let mut result_of = |command: &str, ran: Ran, changes: Vec<RepoPath>| -> Result<TestResult> {
         Ok(TestResult {

@@ -137,6 +137,7 @@ impl<'a> TestCheckout<'a> {
         let sparse = Sparseness::of(&config)?;
         let has_the_work = !contents.changed.iter().any(|path| sparse.leaves_out(path));
         checkout.make_private(repo, contents.commit, config.sparse_patterns()?.filter(|_| has_the_work))?;
+        self.isolation.confine_filters()?;
 
         let wanted = match &self.scheduler {
             Some(source) => workspace::included_files(repo, source)?,
@@ -224,12 +225,8 @@ impl<'a> TestCheckout<'a> {
         if config.setup.is_empty() || self.state.setup_key.is_some() {
             return Ok(None);
         }
-        for line in &config.setup {
-            self.site.progress.phase(&format!("Setting up: {line}"));
-            let ran = self.run(shell, line)?;
-            if !ran.succeeded() {
-                return Ok(Some((line, ran)));
-            }
+        if let Some(failed) = self.isolation.set_up(shell, &config.setup, self.site.progress)? {
+            return Ok(Some(failed));
         }
         self.state.setup_output = submodules::untracked_in_all(&self.workspace.checkout)?;
         self.state.setup_output.retain(|path| !self.state.included.contains_key(path));
@@ -241,8 +238,7 @@ impl<'a> TestCheckout<'a> {
 
     /// Runs a shell command in the checkout, out of reach of the repository's other checkouts.
     pub fn run(&self, shell: &Shell, line: &str) -> Result<Ran> {
-        let (wrapper, variables) = self.isolation.prepare()?;
-        shell.with(variables).run(wrapper, self.dir(), line)
+        self.isolation.run(shell, line)
     }
 
     /// The paths at which the checkout no longer is the tree, other than what was copied in or set up.

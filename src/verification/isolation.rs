@@ -8,22 +8,17 @@
 
 use std::{
     cell::OnceCell,
-    ffi::OsString,
     path::{Path, PathBuf},
 };
 
-use super::{
-    checkout::OWN,
-    environment::{Redirection, Variables},
-    mirror,
-};
+use super::{checkout::OWN, environment::Redirection, mirror};
 use crate::{
-    Result, disk,
+    Progress, Result, disk,
     git::{Checkout, Repo},
     store::Store,
     workspace::{
-        Site,
-        sandbox::{self, Access, Cover, Sandbox},
+        Ran, SetupSettings, Shell, Site, active_virtualenv,
+        sandbox::{self, Cover, Sandbox},
     },
 };
 
@@ -59,6 +54,10 @@ impl<'a> Isolation<'a> {
         covered.dedup_by(|inner, outer| inner.starts_with(outer));
 
         let parent = disk::parent(&tested.dir);
+        // What a confined command has left there, such as `node_modules`, must not be run unconfined.
+        if sandbox.is_none() && tested.has_confined_filters()? {
+            disk::remove_tree(parent)?;
+        }
         let shared = vec![repo.common_dir.clone(), Store { repo }.root(), parent.to_owned()];
         let redirection = Redirection { tested: tested.dir.clone(), own: parent.join(OWN), others, shared };
         Ok(Self { repo, tested: tested.clone(), sandbox, redirection, covered, can_mount: OnceCell::new() })
@@ -69,23 +68,60 @@ impl<'a> Isolation<'a> {
         self.redirection.build_dir().exists()
     }
 
-    /// The words that go before the next command, and its variables. They depend on what the last
-    /// command made, such as a virtualenv.
-    pub fn prepare(&self) -> Result<(Vec<OsString>, Variables)> {
+    /// Confines the test checkout's filters if its commands are confined. Its git directory is new each time.
+    pub fn confine_filters(&self) -> Result<()> {
+        self.tested.confine_filters(self.sandbox.is_some())
+    }
+
+    /// Runs `setup` commands, and gives the one that failed, if one did.
+    pub fn set_up<'l>(
+        &self,
+        shell: &Shell,
+        lines: &'l [String],
+        progress: &dyn Progress,
+    ) -> Result<Option<(&'l str, Ran)>> {
+        let settings = SetupSettings::begin(self.repo, &self.tested, self.sandbox)?;
+        for line in lines {
+            progress.phase(&format!("Setting up: {line}"));
+            let ran = self.run_with(shell, line, Some(&settings))?;
+            if !ran.succeeded() {
+                return settings.end().map(|()| Some((line.as_str(), ran)));
+            }
+        }
+        settings.end().map(|()| None)
+    }
+
+    /// Runs a verification command.
+    pub fn run(&self, shell: &Shell, line: &str) -> Result<Ran> {
+        self.run_with(shell, line, None)
+    }
+
+    /// The mounts and the variables are worked out for each command, since the last may have made a virtualenv.
+    fn run_with(&self, shell: &Shell, line: &str, setup: Option<&SetupSettings>) -> Result<Ran> {
         let (variables, lent) = self.redirection.variables()?;
+        let shell = shell.with(variables).with(setup.into_iter().flat_map(SetupSettings::variables));
         if self.can_mount.get() == Some(&false) {
-            return Ok((Vec::new(), variables));
+            return shell.run(Vec::new(), &self.tested.dir, line);
         }
         let covers = self.covers(&lent)?;
-        let Some(sandbox) = self.sandbox else {
-            let words = sandbox::covering(&covers);
-            let can_mount = self.can_mount.get_or_init(|| !covers.is_empty() && sandbox::works(&words));
-            return Ok((if *can_mount { words } else { Vec::new() }, variables));
+        // Under a cover, that path leads to the test checkout's own virtualenv, unless the user's is lent.
+        let is_visible = |dir: &PathBuf| {
+            covers.iter().all(|cover| {
+                !dir.starts_with(&cover.dir) || cover.holes.iter().any(|hole| dir.starts_with(hole))
+            })
         };
-        let mut confinement = sandbox.around(self.repo, &self.tested, Access::Files)?;
-        confinement.open(&self.redirection.build_dir());
-        covers.iter().for_each(|cover| confinement.cover(cover));
-        Ok((confinement.wrapper(), variables))
+        let virtualenv = setup.and_then(|_| active_virtualenv()).filter(is_visible);
+        let Some(sandbox) = self.sandbox else {
+            let words = sandbox::covering(&covers, virtualenv.as_deref());
+            let has_mounts = !covers.is_empty() || virtualenv.is_some();
+            let wraps = has_mounts && *self.can_mount.get_or_init(|| sandbox::works(&words));
+            return shell.run(if wraps { words } else { Vec::new() }, &self.tested.dir, line);
+        };
+        sandbox.run(self.repo, &self.tested, &shell, line, |confinement| {
+            confinement.open(&self.redirection.build_dir());
+            covers.iter().for_each(|cover| confinement.cover(cover));
+            virtualenv.iter().for_each(|dir| confinement.protect(dir));
+        })
     }
 
     fn covers(&self, lent: &[PathBuf]) -> Result<Vec<Cover>> {

@@ -16,6 +16,7 @@ mod rescue;
 mod reset;
 pub mod sandbox;
 mod scan;
+mod setup_settings;
 mod shell;
 mod spares;
 mod submodules;
@@ -29,10 +30,11 @@ pub use self::{
     carry::{Carry, Stance},
     freeze::added_secrets,
     ignore::Sparseness,
-    provision::{included_files, setup_key},
+    provision::{active_virtualenv, included_files, setup_key},
     refresh::{Survives, remove_untracked},
     rescue::Leftovers,
     scan::{Keep, Look, Scan, SizeLimit},
+    setup_settings::SetupSettings,
     shell::{Ran, Shell},
     spares::Spare,
     walk::stamp_at,

@@ -1,9 +1,11 @@
 //! What a checkout gets besides its tracked files: copies of ignored ones, and the output of `setup`.
 
+use std::{os::unix::process::ExitStatusExt, path::PathBuf};
+
 use super::{
-    Shell, Workspace,
+    Ran, SetupSettings, Shell, Workspace,
     ignore::Rules,
-    sandbox::{Access, Sandbox},
+    sandbox::{self, Sandbox},
     walk::stamp_at,
 };
 use crate::{
@@ -45,6 +47,28 @@ pub fn setup_key(repo: &Repo, config: &Config, tree: ObjectId) -> Result<Option<
     Ok((!files.is_empty()).then(|| Digest::of_json((&config.setup, files))))
 }
 
+/// The virtualenv that is active in the scheduler's shell. `setup` must not write to it: `pip install -e .`
+/// would point it at a worktree, so that the user runs unreviewed code and later none.
+pub fn active_virtualenv() -> Option<PathBuf> {
+    PathBuf::from(std::env::var_os("VIRTUAL_ENV")?).canonicalize().ok()
+}
+
+/// What to do about a `setup` command that has failed with this output.
+fn advice(ran: &Ran, log: &str, is_confined: bool) -> &'static str {
+    let was_refused_a_write = log.contains("Read-only file system");
+    if was_refused_a_write && active_virtualenv().is_some_and(|dir| log.contains(&*dir.to_string_lossy())) {
+        "Setup cannot change your active virtualenv. Have it make its own: `python3 -m venv .venv && .venv/bin/pip install -e .`"
+    } else if is_confined && was_refused_a_write {
+        "Setup is confined. Add the directory that it needs to `writable` in the configuration, and repeat this command."
+    } else if ran.status.is_some_and(|status| status.signal().is_some()) {
+        "A command that prompts on the terminal is ended. Make it run without input, and repeat this one."
+    } else if is_confined {
+        "Mend the command, and repeat this one. It is confined, so name any credential that it needs in `passThrough`."
+    } else {
+        "Mend the command, and repeat this one."
+    }
+}
+
 impl Workspace<'_> {
     /// Copies these files from `source`, and gives those that it did. Nothing is overwritten, and
     /// nothing is written through a link.
@@ -73,22 +97,35 @@ impl Workspace<'_> {
         sandbox: Option<&Sandbox>,
         progress: &dyn Progress,
     ) -> Result<()> {
+        if commands.is_empty() {
+            return Ok(());
+        }
+        let settings = SetupSettings::begin(self.repo, &self.checkout, sandbox)?;
+        let (shell, virtualenv) = (shell.with(settings.variables()), active_virtualenv());
         for line in commands {
             progress.phase(&format!("Setting up: {line}"));
-            let wrapper = match sandbox {
-                Some(sandbox) => sandbox.around(self.repo, &self.checkout, Access::Files)?.wrapper(),
-                None => Vec::new(),
+            let ran = match sandbox {
+                Some(sandbox) => sandbox.run(self.repo, &self.checkout, &shell, line, |confinement| {
+                    virtualenv.iter().for_each(|dir| confinement.protect(dir))
+                })?,
+                None => {
+                    let wrapper = virtualenv.as_ref().map(|dir| sandbox::covering(&[], Some(dir)));
+                    shell.run(
+                        wrapper.filter(|words| sandbox::works(words)).unwrap_or_default(),
+                        &self.checkout.dir,
+                        line,
+                    )?
+                }
             };
-            let ran = shell.run(wrapper, &self.checkout.dir, line)?;
             if !ran.succeeded() {
                 let log = secret::redact(&String::from_utf8_lossy(&ran.log));
                 let lines: Vec<_> = log.lines().collect();
                 let how = ran.status.map_or("it timed out".to_owned(), |status| status.to_string());
                 let cause = format!("the setup command `{line}` failed ({how})");
-                let error = Error::new(Code::SetupFailed, cause, "Mend the command, and repeat this one.");
+                let error = Error::new(Code::SetupFailed, cause, advice(&ran, &log, sandbox.is_some()));
                 return Err(error.listing("log", &lines[lines.len().saturating_sub(100)..]));
             }
         }
-        Ok(())
+        settings.end()
     }
 }

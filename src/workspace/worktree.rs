@@ -7,7 +7,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Workspace, build_directories, fill::Reuse};
+use super::{
+    SetupSettings, Workspace, build_directories,
+    fill::Reuse,
+    sandbox::{BranchCopy, Sandbox},
+};
 use crate::{
     Code, Error, Progress, Result,
     disk::{self, Batch, Lock},
@@ -112,13 +116,15 @@ impl<'a> Site<'a> {
 
     /// Makes a goal's worktree with HEAD at `head` and the tree `files` checked out. Until it is
     /// [`adopted`](Self::adopted), [`abandon`](Self::abandon) clears it away, even after a crash.
-    /// `returning` says that the goal had one before, so that its branch may still be there.
+    /// `returning` says that the goal had one before, so that its branch may still be there. With a
+    /// `sandbox`, its filters are confined.
     pub fn build(
         &'a self,
         owner: &Owner,
         head: ObjectId,
         files: ObjectId,
         returning: bool,
+        sandbox: Option<&Sandbox>,
     ) -> Result<Workspace<'a>> {
         let Owner { run, goal, .. } = owner;
         self.abandon(run, goal)?;
@@ -156,6 +162,7 @@ impl<'a> Site<'a> {
             registration.add_with_ancestors(common_dir.join(branch.to_ref()));
             let checkout = from.add_worktree(&dir, head, Some(&branch), &turn)?;
             drop(turn);
+            checkout.confine_filters(sandbox.is_some())?;
             owner.sign(&checkout, &mut registration).map(|()| checkout)
         };
         let record = self.local.of_goal("records", run, goal);
@@ -237,7 +244,7 @@ impl<'a> Site<'a> {
     }
 
     /// Where a goal's workspace is or was, and its checkout if it is still there. Links that a move
-    /// of the repository has broken are mended.
+    /// of the repository has broken are mended, and so is what a killed `setup` or `exec` has left.
     pub fn locate(
         repo: &Repo,
         run: &RunId,
@@ -249,6 +256,8 @@ impl<'a> Site<'a> {
         if place.name.is_empty() {
             return Ok((repo.home.clone(), Some(repo.main_checkout())));
         }
+        SetupSettings::recover(&git_dir)?;
+        BranchCopy::recover(repo, &git_dir, run, goal)?;
         // Git gives the name of a pruned worktree to the next.
         let mut known = repo.linked(&git_dir)?.map(|checkout| resolved(&checkout.dir));
         if !in_place && known.as_ref().is_some_and(|dir| *dir != recorded) {

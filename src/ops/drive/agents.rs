@@ -87,7 +87,7 @@ impl Pilot<'_> {
         let session = Session::open(context, &agent, role, Some(context.new_invocation(SOURCE)))?;
         let command = ["sh", "-c", line].map(OsString::from);
         self.course.agents.fetch_add(1, Ordering::Relaxed);
-        let ran = session.run(&command, self.course.sandbox.as_ref(), Some(assignment), &request.signals);
+        let ran = session.run(&command, self.course.sandbox.sandbox(), Some(assignment), &request.signals);
         self.course.agents.fetch_sub(1, Ordering::Relaxed);
         let ran = ran?;
         // The shell could not run the command. That is no fault of the goal, so it is not quarantined.

@@ -18,7 +18,7 @@ use std::{
 use self::schedule::Schedule;
 pub use self::summary::{Driven, DrivenGoal};
 use super::{
-    Context, Operation, Options, Who,
+    Confining, Context, Operation, Options, Who,
     exec::{Confine, Signals, sole, supervise::GLANCE},
     target, whole_run,
 };
@@ -30,7 +30,6 @@ use crate::{
         policy::Span,
     },
     store::Depth,
-    workspace::sandbox::Sandbox,
 };
 
 /// Run a plan to its end, with one command as the worker and another as the reviewer
@@ -54,7 +53,7 @@ pub struct Drive {
     /// The branch that the whole run starts from and lands on from now on [default: each goal's target]
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<Branch>,
-    /// How agents and verification commands are confined.
+    /// How agents, `setup` and verification commands are confined.
     #[command(flatten)]
     pub confine: Confine,
     /// The run, the scheduler's name, and the goal if only one is to be driven.
@@ -118,7 +117,7 @@ struct Course {
     run: RunId,
     only: Option<GoalId>,
     scheduler: Actor,
-    sandbox: Option<Sandbox>,
+    sandbox: Confining,
     /// How many workers and reviewers are at work.
     agents: AtomicUsize,
 }

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 pub(super) use self::session::{Assignment, Session};
 pub use self::supervise::Signals;
-use super::{Context, Operation, Who};
+use super::{Confining, Context, Operation, Who};
 use crate::{
     Code, Error, Result,
     disk::Lock,
@@ -22,7 +22,6 @@ use crate::{
         event::AgentRole,
         ids::{GoalId, Invocation},
     },
-    workspace::sandbox::Sandbox,
 };
 
 /// Run a command in a goal's worktree, where it can write only what its role needs
@@ -52,7 +51,7 @@ pub struct Exec {
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Confinement")]
 pub struct Confine {
-    /// Do not confine: commands can write wherever you can
+    /// Do not confine: commands can write wherever you can, and see your credentials
     #[arg(long)]
     pub no_sandbox: bool,
     /// One more directory outside the repository that commands may write; may be repeated
@@ -90,22 +89,22 @@ impl Operation for Exec {
         context.author(&self.who)?;
         let sandbox = self.confine.sandbox(context)?;
         let session = Session::open(context, &self.who, self.role, self.invocation)?;
-        session.run(&self.command, sandbox.as_ref(), None, &self.signals)
+        session.run(&self.command, sandbox.sandbox(), None, &self.signals)
     }
 }
 
 impl Confine {
     /// The sandbox that is asked for, or the refusal if it is not to be had.
-    pub(super) fn sandbox(&self, context: &Context) -> Result<Option<Sandbox>> {
-        if self.no_sandbox {
-            return Ok(None);
+    pub(super) fn sandbox(&self, context: &Context) -> Result<Confining> {
+        if self.no_sandbox || matches!(context.options.sandbox, Confining::Never) {
+            return Ok(Confining::Never);
         }
         let more: Vec<_> = self.writable.iter().map(|dir| context.dir.join(dir)).collect();
         if let Some(missing) = more.iter().find(|dir| !dir.is_dir()) {
             let cause = format!("--writable {}: there is no such directory", missing.display());
             return Err(Error::usage(cause, "Make it first."));
         }
-        Sandbox::new(context.site()?.root, more).map(Some)
+        context.new_sandbox(more).map(Confining::Always)
     }
 }
 

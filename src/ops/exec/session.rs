@@ -92,7 +92,7 @@ impl<'c> Session<'c> {
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
         let lock = sole(
-            &context.repo.local_dir().join(format!("locks/exec.{}.{}.{role}", goal.run, goal.id)),
+            &BranchCopy::lock_file(&context.repo, &goal.run, &goal.id, role),
             format!("a {role} of {} is already running", goal.id),
         )?;
         let invocation = invocation.unwrap_or_else(|| context.new_invocation("exec"));
@@ -108,10 +108,14 @@ impl<'c> Session<'c> {
     ) -> Result<Executed> {
         let (context, goal) = (self.context, &self.package.goal);
         let branch = (self.role == AgentRole::Worker)
-            .then(|| BranchCopy::new(&context.repo, &goal.run, &goal.id, &self.lock));
+            .then(|| BranchCopy::new(&context.repo, &self.checkout.git_dir, &goal.run, &goal.id, &self.lock));
         let close_branch = || branch.iter().for_each(|branch| self.warn_of(branch.close()));
         // An `exec` that was killed has left its copy.
         close_branch();
+        if self.role == AgentRole::Worker {
+            sandbox.iter().try_for_each(|sandbox| context.note_confined_worker(&goal.run, sandbox))?;
+            self.checkout.confine_filters(sandbox.is_some())?;
+        }
         let outbox = Outbox::fill(&self.package, self.role)?;
         let confinement =
             sandbox.map(|sandbox| self.confine(sandbox, branch.as_ref(), &outbox)).transpose()?;
@@ -210,14 +214,14 @@ impl<'c> Session<'c> {
             None => Access::Nothing,
             Some(_) if self.package.goal.spec.in_place => {
                 progress
-                    .warn("in place, the checkout and its branches are the worker's, and are not protected");
+                    .warn("in place, the checkout, its branches and loose objects are the worker's, and are not protected");
                 Access::InPlace
             }
             Some(branch) => Access::Commits(branch),
         };
         if branch.is_some() && repo.has_reftable() {
             progress.warn(
-                "a reftable holds all refs together, so the target branch and the seals are not protected",
+                "a reftable holds all refs together, so the target branch, the seals and loose objects are not protected",
             );
         }
         let mut confinement = sandbox.around(repo, &self.checkout, access)?;

@@ -111,9 +111,13 @@ impl Process {
             }
             None => self.command.stdin(Stdio::inherit()),
         };
-        let (group, started) = (Group::new()?, Instant::now());
-        let mut child =
-            if foreground { self.command.spawn().at("sh")? } else { group.spawn(&mut self.command)? };
+        let group = if confined { Group::new()? } else { Group::with_descendants()? };
+        let started = Instant::now();
+        let mut child = if foreground {
+            group.adopt(&mut self.command).spawn().at("sh")?
+        } else {
+            group.spawn(&mut self.command)?
+        };
         let pid = Pid::from_child(&child);
         let (ended, ending) = mpsc::channel();
         std::thread::spawn(move || ended.send(child.wait()));

@@ -2,13 +2,21 @@
 //!
 //! Git moves a branch by renaming a file into its directory, and that directory also holds the
 //! branches of the run's other goals. So the worker gets a copy of the directory, and its own
-//! branch alone is carried over to the real one.
+//! branch alone is carried over to the real one, after the objects that it needs.
 
-use std::{cell::Cell, fs, path::PathBuf, time::SystemTime};
+use std::{
+    cell::Cell,
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use super::{
     mounts::{Mount, Mounts},
-    read_untrusted, touch,
+    objects::PrivateObjects,
+    read_untrusted,
+    stash::{Stash, without_stash},
+    touch,
 };
 use crate::{
     Result,
@@ -16,6 +24,7 @@ use crate::{
     error::At,
     git::{RefEdit, Repo},
     model::{
+        event::AgentRole,
         ids::{Branch, GoalId, ObjectId, RunId},
         limits,
     },
@@ -24,28 +33,69 @@ use crate::{
 
 const PACKED: &str = "packed-refs";
 
-/// A worker's copy of the directory of its branch.
+/// A worker's copy of the directory of its branch, with its own objects and its own stash.
 pub struct BranchCopy<'a> {
     repo: &'a Repo,
     /// Held for as long as the copy is in use.
     lock: &'a Lock,
     branch: Branch,
     goal: GoalId,
+    /// That of the goal's worktree.
+    git_dir: PathBuf,
     /// The real directory, as the start of a ref's name.
     prefix: String,
     /// Holds the copy, and beside it the tip that was last carried over.
     dir: PathBuf,
+    objects: PrivateObjects<'a>,
+    stash: Stash<'a>,
     /// When the real `packed-refs` was written, as of the last time that it was copied.
     packed_at: Cell<Option<SystemTime>>,
 }
 
 impl<'a> BranchCopy<'a> {
-    pub fn new(repo: &'a Repo, run: &RunId, goal: &GoalId, lock: &'a Lock) -> Self {
+    pub fn new(repo: &'a Repo, git_dir: &Path, run: &RunId, goal: &GoalId, lock: &'a Lock) -> Self {
         let branch = Branch::of_goal(run, goal);
         let name = branch.to_ref();
         let prefix = name[..name.len() - goal.as_str().len()].to_owned();
-        let dir = Local(repo.local_dir()).of_goal("exec", run, goal);
-        Self { repo, lock, branch, goal: goal.clone(), prefix, dir, packed_at: Cell::new(None) }
+        let dir = Self::directory(repo, run, goal);
+        let objects = PrivateObjects::new(repo, dir.join("store"));
+        let stash = Stash::new(repo, git_dir, run, goal);
+        Self {
+            repo,
+            lock,
+            branch,
+            goal: goal.clone(),
+            git_dir: git_dir.to_owned(),
+            prefix,
+            dir,
+            objects,
+            stash,
+            packed_at: Cell::new(None),
+        }
+    }
+
+    fn directory(repo: &Repo, run: &RunId, goal: &GoalId) -> PathBuf {
+        Local(repo.local_dir()).of_goal("exec", run, goal)
+    }
+
+    /// The lock that a goal's worker or reviewer holds while it runs.
+    pub fn lock_file(repo: &Repo, run: &RunId, goal: &GoalId, role: AgentRole) -> PathBuf {
+        repo.local_dir().join(format!("locks/exec.{run}.{goal}.{role}"))
+    }
+
+    /// Closes the copy that a killed `exec` has left, if there is one.
+    pub fn recover(repo: &Repo, git_dir: &Path, run: &RunId, goal: &GoalId) -> Result<()> {
+        // A confined reviewer may look at the goal, and can write nothing.
+        let dir = Self::directory(repo, run, goal);
+        if !disk::exists(&dir)?
+            || rustix::fs::access(&dir, rustix::fs::Access::WRITE_OK) == Err(rustix::io::Errno::ROFS)
+        {
+            return Ok(());
+        }
+        match Lock::attempt(&Self::lock_file(repo, run, goal, AgentRole::Worker))? {
+            Some(lock) => BranchCopy::new(repo, git_dir, run, goal, &lock).close(),
+            None => Ok(()),
+        }
     }
 
     fn copy(&self) -> PathBuf {
@@ -87,6 +137,8 @@ impl<'a> BranchCopy<'a> {
         mounts.set(real, Mount::Substitute(copy));
         // The real reflog is written when the branch is carried over.
         mounts.set(held_open(among_logs)?, Mount::Scratch);
+        self.objects.mount(mounts)?;
+        self.stash.mount(mounts)?;
         // Even if empty, it stops `git gc` from moving the branch to where it would not be carried over.
         touch(&self.dir.join(PACKED))?;
         mounts.set(self.repo.common_dir.join(PACKED), Mount::FixedSubstitute(self.dir.join(PACKED)));
@@ -99,14 +151,21 @@ impl<'a> BranchCopy<'a> {
         let (real, shown) = (self.repo.common_dir.join(PACKED), self.dir.join(PACKED));
         let written = real.metadata().and_then(|found| found.modified()).if_there(&real)?;
         if written != self.packed_at.get() && disk::exists(&shown)? {
-            fs::write(&shown, fs::read(&real).if_there(&real)?.unwrap_or_default()).at(&shown)?;
+            fs::write(&shown, without_stash(&fs::read(&real).if_there(&real)?.unwrap_or_default()))
+                .at(&shown)?;
             self.packed_at.set(written);
         }
         Ok(())
     }
 
-    /// Moves the real branch to where the worker has put its copy, unless someone else has moved it.
+    /// Brings the worker's objects over, and moves the real branch to where the worker has put its copy.
     pub fn carry_over(&self) -> Result<()> {
+        self.objects.bring_over()?;
+        self.move_branch()
+    }
+
+    /// Moves the real branch, unless someone else has moved it.
+    fn move_branch(&self) -> Result<()> {
         let tip_in = |file: PathBuf| -> Result<Option<ObjectId>> {
             let line = read_untrusted(&file, limits::CONFIG)?.unwrap_or_default();
             Ok(String::from_utf8_lossy(&line).trim().parse().ok())
@@ -116,18 +175,36 @@ impl<'a> BranchCopy<'a> {
             return Ok(());
         };
         if self.repo.tip(&self.branch)? != Some(new) {
+            // The worker may have committed since its objects were last brought over, or deleted some.
+            self.objects.bring_over()?;
+            self.repo.require_whole(new, old)?;
             let swap = [RefEdit::Swap { name: self.branch.to_ref(), old, new }];
             self.repo.update_refs(&swap, "work-package: exec", Batch::default(), self.lock)?;
         }
         disk::replace(&self.carried(), new.to_string().as_bytes(), 0o666)
     }
 
+    /// Gives the worktree a HEAD again if the worker has deleted it. Without one, `git fsck` and `git gc` fail for the user.
+    fn restore_head(&self) -> Result<()> {
+        let head = self.git_dir.join("HEAD");
+        if disk::exists(&self.dir)? && disk::exists(&self.git_dir.join("commondir"))? && !disk::exists(&head)?
+        {
+            disk::replace(&head, format!("ref: {}\n", self.branch.to_ref()).as_bytes(), 0o666)?;
+        }
+        Ok(())
+    }
+
     /// Carries the branch over for the last time, and removes the copy if there is one.
     pub fn close(&self) -> Result<()> {
+        // After a failure here the copy stays, since it may hold the only copy of a commit.
+        self.objects.bring_over()?;
+        self.restore_head()?;
         let carried =
-            self.carry_over().map_err(|error| error.about(format!("{} stays where it is", self.branch)));
+            self.move_branch().map_err(|error| error.about(format!("{} stays where it is", self.branch)));
+        let saved =
+            self.stash.save(self.lock).map_err(|error| error.about("the worker's stash is not saved"));
         disk::remove_tree(&self.dir)?;
         self.doorstops().iter().try_for_each(|doorstop| disk::remove_file(doorstop))?;
-        carried
+        carried.and(saved)
     }
 }

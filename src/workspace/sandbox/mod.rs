@@ -1,12 +1,17 @@
 //! Confines a command with bubblewrap.
 //!
-//! The whole file system is read-only. The home directory and the temporary ones are opened, the
-//! repository and its worktrees are shut again wherever they lie, and within those the command
-//! gets what its role needs.
+//! The whole file system is read-only. The temporary directories, the agent hosts' state and the
+//! package caches are opened, and the user's credentials are hidden. The repository and its worktrees
+//! are shut wherever they lie, and within those the command gets what its role needs.
 
 mod branch;
+mod credentials;
+mod git_directory;
+mod home;
 mod mounts;
+mod objects;
 mod settings;
+mod stash;
 
 use std::{
     env,
@@ -19,28 +24,22 @@ use rustix::fs::OFlags;
 
 pub use self::{branch::BranchCopy, settings::global_config_entry};
 use self::{
-    mounts::{Mount, Mounts},
-    settings::setting_files,
+    credentials::Credentials,
+    git_directory::{open_checkout, open_git_directory, open_objects, shadow_git_directory},
+    mounts::{Mounts, StandIns},
+    objects::PrivateObjects,
 };
-
+use super::{Ran, SetupSettings, Shell, Site};
 use crate::{
     Code, Error, Result, disk,
     error::At,
-    git::{Checkout, GitConfig, Repo},
+    git::{Checkout, ConfigEntry, GitConfig, Level, Repo, Setting},
     model::{limits::Limit, text::one_line},
-    process,
+    process::{self, BUBBLEWRAP},
     store::Store,
 };
 
 const PROGRAM: &str = "bwrap";
-
-/// What every confined command runs under. Its own process namespace hides `/proc/PID/root` of the
-/// unconfined, and ends all that it started. Its own session keeps it from typing into the terminal.
-const ISOLATION: &str =
-    "--ro-bind / / --dev /dev --unshare-pid --proc /proc --cap-drop ALL --new-session --die-with-parent";
-
-/// The variables that move a part of the home directory, or the temporary files, elsewhere.
-const USERS_OWN: &str = "TMPDIR XDG_CACHE_HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME CARGO_HOME";
 
 /// What a confined command may change in the repository.
 #[derive(Clone, Copy)]
@@ -48,7 +47,7 @@ pub enum Access<'a> {
     /// Nothing.
     Nothing,
     /// Its checkout's files and index, and no branch.
-    Files,
+    Files(&'a PrivateObjects<'a>),
     /// Those, and its goal's branch.
     Commits(&'a BranchCopy<'a>),
     /// A checkout of the user's, whose branch is the user's too.
@@ -58,7 +57,11 @@ pub enum Access<'a> {
 /// Bubblewrap, known to work here, and the directories that stay writable under it.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
+    /// Those that `--writable` names.
+    asked_for: Vec<PathBuf>,
+    /// Those, and the configuration's, by their real paths.
     writable: Vec<PathBuf>,
+    credentials: Credentials,
     worktree_root: PathBuf,
 }
 
@@ -66,6 +69,7 @@ pub struct Sandbox {
 pub struct Confinement {
     mounts: Mounts,
     dir: PathBuf,
+    environment_filter: Vec<OsString>,
 }
 
 impl Confinement {
@@ -84,14 +88,9 @@ impl Confinement {
         self.mounts.cover(cover);
     }
 
-    /// The words that go before the command.
-    pub fn wrapper(self) -> Vec<OsString> {
-        self.words().into_iter().chain(["--".into()]).collect()
-    }
-
     /// Bubblewrap with its options. More options may follow, and then the command.
     pub fn words(self) -> Vec<OsString> {
-        let start = [PROGRAM].into_iter().chain(ISOLATION.split(' ')).map(OsString::from);
+        let start = self.environment_filter.into_iter().chain(BUBBLEWRAP.split(' ').map(OsString::from));
         start.chain(self.mounts.words()).chain(["--chdir".into(), self.dir.into()]).collect()
     }
 }
@@ -104,13 +103,15 @@ pub struct Cover {
     pub holes: Vec<PathBuf>,
 }
 
-/// The words that run a command with these covers in place, and that confine it in no other way.
-pub fn covering(covers: &[Cover]) -> Vec<OsString> {
+/// The words that run a command with these covers in place and one directory read-only, and that
+/// confine it in no other way.
+pub fn covering(covers: &[Cover], read_only: Option<&Path>) -> Vec<OsString> {
     let mut words: Vec<_> = [PROGRAM, "--dev-bind", "/", "/"].map(OsString::from).into();
     for Cover { dir, view, holes } in covers {
         words.extend(["--ro-bind".into(), view.into(), dir.into()]);
         words.extend(holes.iter().flat_map(|hole| ["--bind".into(), hole.into(), hole.into()]));
     }
+    words.extend(read_only.iter().flat_map(|dir| ["--ro-bind".into(), dir.into(), dir.into()]));
     words.push("--".into());
     words
 }
@@ -129,60 +130,140 @@ pub fn unavailable(cause: impl std::fmt::Display) -> Error {
 }
 
 impl Sandbox {
-    /// Tries bubblewrap out. `more` are writable besides the user's own directories.
-    pub(crate) fn new(worktree_root: PathBuf, more: Vec<PathBuf>) -> Result<Self> {
-        let trial = process::command(PROGRAM).args(ISOLATION.split(' ')).args(["sh", "-c", ":"]).output();
+    /// Tries bubblewrap out. The directories `asked_for` are writable besides the usual ones and the configuration's.
+    pub(crate) fn new(site: &Site, asked_for: Vec<PathBuf>) -> Result<Self> {
+        let trial =
+            process::command(PROGRAM).args(BUBBLEWRAP.split(' ').skip(1)).args(["sh", "-c", ":"]).output();
         let trial = trial.map_err(|error| unavailable(format!("{PROGRAM} cannot be run: {error}")))?;
         if !trial.status.success() {
             return Err(unavailable(one_line(&String::from_utf8_lossy(&trial.stderr))));
         }
-        let named = USERS_OWN.split(' ').filter_map(env::var_os).map(PathBuf::from);
-        let all =
-            env::home_dir().into_iter().chain(["/tmp".into(), "/var/tmp".into()]).chain(named).chain(more);
-        // A container's user with no home has `/` for one.
-        let real = all.filter_map(|dir| dir.canonicalize().ok()).filter(|dir| dir.parent().is_some());
-        Ok(Self { writable: real.collect(), worktree_root })
+        let mut writable = Vec::new();
+        for dir in site.config.writable.iter().map(|dir| site.repo.home.join(disk::expand_home(dir))) {
+            fs::create_dir_all(&dir).at(&dir)?;
+            writable.push(dir);
+        }
+        let writable = writable.iter().chain(&asked_for).filter_map(|dir| dir.canonicalize().ok()).collect();
+        let credentials = Credentials::new(&site.config.pass_through)?;
+        Ok(Self { asked_for, writable, credentials, worktree_root: site.root.clone() })
+    }
+
+    /// The directories that `--writable` named.
+    pub(crate) fn asked_for(&self) -> &[PathBuf] {
+        &self.asked_for
+    }
+
+    /// What a confined command is shown of these entries of git's configuration.
+    pub(super) fn git_settings<'e>(
+        &self,
+        entries: impl Iterator<Item = &'e ConfigEntry>,
+        level: Level,
+    ) -> Result<Vec<Setting>> {
+        settings::shown(entries, level == Level::Repository, &self.credentials)
+    }
+
+    /// Runs a `setup` or verification command, which may change the files of `checkout`.
+    pub(crate) fn run(
+        &self,
+        repo: &Repo,
+        checkout: &Checkout,
+        shell: &Shell,
+        line: &str,
+        adjust: impl FnOnce(&mut Confinement),
+    ) -> Result<Ran> {
+        let dir = checkout.git_dir.join("work-package-objects");
+        fs::create_dir_all(&dir).at(&dir)?;
+        let objects = PrivateObjects::new(repo, dir.clone());
+        let mut confinement = self.around(repo, checkout, Access::Files(&objects))?;
+        confinement.protect(&dir);
+        adjust(&mut confinement);
+        let ran =
+            shell.run(confinement.words().into_iter().chain(["--".into()]).collect(), &checkout.dir, line);
+        // The checkout's index may have come to need them.
+        objects.close().and(ran)
     }
 
     /// The confinement of a command that runs in `checkout`.
     pub(crate) fn around(&self, repo: &Repo, checkout: &Checkout, access: Access) -> Result<Confinement> {
-        let mut mounts = Mounts::default();
-        let shut = self.shut_directories(repo)?;
-        let outside = |dir: &&PathBuf| !shut.iter().any(|shut| dir.starts_with(shut));
-        self.writable.iter().filter(outside).for_each(|dir| mounts.open(dir));
-        shut.iter().for_each(|dir| mounts.protect(dir));
-
-        let config = GitConfig::read(checkout, &repo.common_dir)?;
-        let uses_lfs = config.filters().iter().any(|(key, _)| key.starts_with("filter.lfs."));
-        let is_main = checkout.git_dir == repo.common_dir;
+        let entries = checkout.config_entries(&repo.common_dir)?;
+        if entries.iter().any(|entry| entry.setting.key.starts_with(b"filter.lfs.")) {
+            let lfs = repo.common_dir.join("lfs");
+            fs::create_dir_all(&lfs).at(&lfs)?;
+        }
+        let mut mounts = self.outside_repository(repo)?;
         match access {
             Access::Nothing => {}
             Access::InPlace => open_git_directory(&mut mounts, repo)?,
-            Access::Files if is_main => open_git_directory(&mut mounts, repo)?,
-            Access::Files | Access::Commits(_) => shadow_git_directory(&mut mounts, repo, uses_lfs)?,
+            Access::Files(objects) => {
+                shadow_git_directory(&mut mounts, repo)?;
+                objects.mount(&mut mounts)?;
+            }
+            Access::Commits(_) if repo.has_reftable() => {
+                shadow_git_directory(&mut mounts, repo)?;
+                open_objects(&mut mounts, repo)?;
+                mounts.open(repo.common_dir.join("reftable"));
+            }
+            Access::Commits(branch) => {
+                shadow_git_directory(&mut mounts, repo)?;
+                branch.mount(&mut mounts)?;
+            }
         }
         if !matches!(access, Access::Nothing) {
             open_checkout(&mut mounts, repo, checkout)?;
         }
-        match access {
-            Access::Commits(_) if repo.has_reftable() => mounts.open(repo.common_dir.join("reftable")),
-            Access::Commits(branch) => branch.mount(&mut mounts)?,
-            _ => {}
-        }
         // A relative path names a worktree's own copy, which is for the guard to judge.
-        let start = if is_main { &checkout.dir } else { &repo.home };
-        setting_files(&config).iter().for_each(|path| mounts.protect(start.join(path)));
+        let start = if checkout.git_dir == repo.common_dir { &checkout.dir } else { &repo.home };
+        let files = settings::files(&GitConfig::read(checkout, &repo.common_dir)?, &mounts);
+        let of_setup = SetupSettings::directory(&checkout.git_dir);
+        for path in files.iter().filter_map(|path| start.join(path).canonicalize().ok()) {
+            if !path.starts_with(&of_setup) {
+                mounts.protect(path);
+            }
+        }
         mounts.protect(repo.common_dir.join("hooks"));
         mounts.protect(Store { repo }.root());
-        Ok(Confinement { mounts, dir: checkout.dir.clone() })
+
+        settings::substitute(&mut mounts, repo, &entries, &self.credentials)?;
+        self.credentials.hide_files(
+            &mut mounts,
+            &StandIns::of(repo),
+            settings::credential_stores(&entries),
+        )?;
+        Ok(Confinement {
+            mounts,
+            dir: checkout.dir.clone(),
+            environment_filter: self.credentials.environment_filter(),
+        })
     }
 
-    /// The repository, its checkouts, and the place where later ones will be.
-    fn shut_directories(&self, repo: &Repo) -> Result<Vec<PathBuf>> {
+    /// The mounts that every role has: what is writable outside the repository, and nothing inside it.
+    fn outside_repository(&self, repo: &Repo) -> Result<Mounts> {
+        let temporary = ["/tmp".into(), "/var/tmp".into(), env::temp_dir()];
+        let temporary: Vec<_> = temporary.iter().filter_map(|dir| dir.canonicalize().ok()).collect();
+        let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+        let shut = self.shut_directories(repo, &[&temporary, &self.writable, home.as_slice()].concat())?;
+        let is_outside =
+            |dir: &Path| dir.parent().is_some() && !shut.iter().any(|shut| dir.starts_with(shut));
+
+        let mut mounts = Mounts::default();
+        // The home directory may lie in a temporary one.
+        home.iter().for_each(|home| mounts.protect(home));
+        temporary.iter().filter(|dir| is_outside(dir)).for_each(|dir| mounts.open(dir));
+        // A cache's variable may name the home directory itself.
+        home::open_state(&mut mounts, |dir| {
+            is_outside(dir) && home.as_ref().is_none_or(|home| !home.starts_with(dir))
+        })?;
+        self.writable.iter().filter(|dir| is_outside(dir)).for_each(|dir| mounts.open(dir));
+        shut.iter().for_each(|dir| mounts.protect(dir));
+        Ok(mounts)
+    }
+
+    /// The repository, its checkouts, and the place where later ones will be. `users_own` are not ours to shut.
+    fn shut_directories(&self, repo: &Repo, users_own: &[PathBuf]) -> Result<Vec<PathBuf>> {
         let mut shut = vec![repo.home.clone(), repo.common_dir.clone()];
         shut.extend(repo.checkouts()?.into_iter().map(|checkout| checkout.dir));
         let root = &self.worktree_root;
-        if self.writable.iter().any(|dir| dir.starts_with(root)) {
+        if users_own.iter().any(|dir| dir.starts_with(root)) {
             // The root is /tmp or the like, and only its runs and spares are ours.
             let runs = Store { repo }.runs()?;
             shut.extend(runs.iter().map(|run| run.as_str()).chain([".spares"]).map(|name| root.join(name)));
@@ -197,72 +278,6 @@ impl Sandbox {
         }
         Ok(shut)
     }
-}
-
-/// Opens a checkout and its own git directory, but not the files that say whose they are.
-fn open_checkout(mounts: &mut Mounts, repo: &Repo, checkout: &Checkout) -> Result<()> {
-    mounts.open(&checkout.dir);
-    if checkout.dir.join(".git").is_file() {
-        mounts.protect(checkout.dir.join(".git"));
-    }
-    if checkout.git_dir != repo.common_dir {
-        mounts.open(&checkout.git_dir);
-        touch(&checkout.git_dir.join("config.worktree"))?;
-        for name in ["commondir", "gitdir", "config.worktree", "work-package.json"] {
-            mounts.protect(checkout.git_dir.join(name));
-        }
-    }
-    Ok(())
-}
-
-/// Opens the shared git directory for new objects alone.
-///
-/// To delete any ref, even a worktree's own `CHERRY_PICK_HEAD`, git makes `packed-refs.lock` at the
-/// top of that directory. So the top is a scratch directory, with each real entry mounted in it.
-fn shadow_git_directory(mounts: &mut Mounts, repo: &Repo, uses_lfs: bool) -> Result<()> {
-    let (lfs, objects) = (repo.common_dir.join("lfs"), repo.common_dir.join("objects"));
-    if uses_lfs {
-        fs::create_dir_all(&lfs).at(&lfs)?;
-    }
-    mounts.set(repo.common_dir.clone(), Mount::Scratch);
-    for entry in disk::list(&repo.common_dir)? {
-        if entry.extension().is_none_or(|ending| ending != "lock") {
-            let mount = fs::read_link(&entry).map_or(Mount::ReadOnly, Mount::Link);
-            mounts.protect(&entry);
-            mounts.set(entry, mount);
-        }
-    }
-    mounts.open(lfs);
-    mounts.open(&objects);
-    mounts.protect(objects.join("info"));
-    // A partial clone fetches what it lacks, as packs.
-    let packs = disk::list(&objects.join("pack"))?;
-    if !packs.iter().any(|file| file.extension().is_some_and(|ending| ending == "promisor")) {
-        mounts.protect(objects.join("pack"));
-    }
-    Ok(())
-}
-
-/// Opens the shared git directory, at whose top the main checkout's index is replaced, and shuts
-/// what can be shut within it.
-fn open_git_directory(mounts: &mut Mounts, repo: &Repo) -> Result<()> {
-    let at = |name| repo.common_dir.join(name);
-    mounts.open(&repo.common_dir);
-    for folder in ["hooks", "info"].map(at) {
-        fs::create_dir_all(&folder).at(&folder)?;
-    }
-    let settings = ["config", "config.worktree", "info", "objects/info", "modules", "worktrees"];
-    let refs = [
-        "packed-refs",
-        "refs/heads/wp",
-        "refs/tags",
-        "refs/remotes",
-        "refs/work-package",
-        "refs/work-package-saved",
-    ];
-    settings.into_iter().chain(refs).for_each(|name| mounts.protect(at(name)));
-    mounts.protect(repo.local_dir());
-    Ok(())
 }
 
 /// Makes an empty file where there is none: only what exists can be mounted.

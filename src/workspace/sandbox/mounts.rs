@@ -3,8 +3,11 @@
 use std::{
     collections::BTreeMap,
     ffi::OsString,
+    io::Write,
     path::{Path, PathBuf},
 };
+
+use crate::{Result, disk, error::At, git::Repo, model::ids::Digest};
 
 /// What stands at a path, and below it as far as the next mount.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,6 +22,31 @@ pub enum Mount {
     Substitute(PathBuf),
     /// Another file in its place, read-only.
     FixedSubstitute(PathBuf),
+}
+
+/// The files that are shown in place of others. Each is named by its content, so commands share them.
+pub struct StandIns(PathBuf);
+
+impl StandIns {
+    pub fn of(repo: &Repo) -> Self {
+        Self(repo.local_dir().join("stand-ins"))
+    }
+
+    /// The mount of a read-only file with this content.
+    pub fn holding(&self, content: &[u8]) -> Result<Mount> {
+        let file = self.0.join(format!("{}.{}", Digest::of(content), rustix::process::getuid().as_raw()));
+        if !disk::exists(&file)? {
+            // Only its owner may read it, since it may be a copy of private settings.
+            std::fs::create_dir_all(&self.0).at(&self.0)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&self.0).at(&self.0)?;
+            draft.write_all(content).and_then(|()| draft.as_file().sync_all()).at(&file)?;
+            match draft.persist_noclobber(&file) {
+                Err(refused) if refused.error.kind() == std::io::ErrorKind::AlreadyExists => {}
+                kept => drop(kept.at(&file)?),
+            }
+        }
+        Ok(Mount::FixedSubstitute(file))
+    }
 }
 
 /// Mounts over a read-only root. The deepest one decides, and of two at one path the later.
@@ -47,6 +75,11 @@ impl Mounts {
         for hole in holes {
             self.0.entry(hole.clone()).or_insert(Mount::ReadOnly);
         }
+    }
+
+    /// Whether a new file could be made at `path`.
+    pub fn can_make(&self, path: &Path) -> bool {
+        *self.around(path) == Mount::Writable
     }
 
     /// The mount that `path` lies in.

@@ -1,5 +1,5 @@
 //! What a confined command can write. The repository and its worktrees lie in the home directory
-//! here, and that in the temporary one, both of which stay writable.
+//! here, and most tests make that writable, to show that they are shut even then.
 
 use super::*;
 use crate::harness::{path, text};
@@ -23,7 +23,7 @@ fn assert_refused(sandbox: &Sandbox, flags: &str, attempts: &str) {
         while read -r line; do
             if sh -ec "$line" >/dev/null 2>&1 </dev/null; then echo "$line"; fi
         done < ~/attempts"#;
-    assert_eq!(exec_ok(sandbox, flags, script).text(), "", "these went through");
+    assert_eq!(exec_ok(sandbox, &format!("{OPEN_HOME} {flags}"), script).text(), "", "these went through");
     assert_eq!(sandbox.sh(STATE), before);
 }
 
@@ -84,13 +84,13 @@ fn a_worker_cannot_write_outside_its_worktree_with_refs_loose_or_packed() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_worker_can_edit_commit_report_and_use_its_home() {
+fn a_worker_can_edit_commit_report_and_use_its_cache() {
     let sandbox = two_goals(Sandbox::new());
     for refs in ["true", "git pack-refs --all"] {
         sandbox.sh(refs);
         let script = r#"
             echo $$ >> src/a.txt; git commit -qam one; git revert --no-edit HEAD; git cherry-pick HEAD~
-            echo x > ~/note; rm "$(mktemp)"
+            echo x > ~/.cache/note; rm "$(mktemp)"
             echo done > "$WORK_PACKAGE_REPORT.new"; mv "$WORK_PACKAGE_REPORT.new" "$WORK_PACKAGE_REPORT""#;
         assert_eq!(exec_ok(&sandbox, "", script).stderr, "");
     }
@@ -121,7 +121,7 @@ fn a_goal_that_starts_later_is_protected_and_a_commit_survives_git_gc() {
         timeout 100 sh -c 'until work-package check >/dev/null 2>&1; do sleep 0.2; done'
         git update-ref refs/heads/wp/r/later HEAD || true
         touch ../later/x || echo refused";
-    let child = spawn(exec_command(&sandbox, "", script));
+    let child = spawn(exec_command(&sandbox, OPEN_HOME, script));
     wait_for_hang(&sandbox);
     sandbox.create("later", "--path lib").ok();
     sandbox.sh("git gc -q; touch ~/go");
@@ -196,7 +196,7 @@ fn signals_reach_a_confined_command_and_a_kill_ends_it() {
     for (name, exit) in [("INT", Some(9)), ("TERM", Some(9)), ("KILL", None)] {
         let sandbox = two_goals(Sandbox::new());
         let script = format!("trap 'exit 9' INT TERM; git commit -q --allow-empty -m one; {HANG}");
-        let child = spawn(exec_command(&sandbox, "", &script));
+        let child = spawn(exec_command(&sandbox, OPEN_HOME, &script));
         wait_for_hang(&sandbox);
         signal(&sandbox, &child, name);
         assert_eq!(finish(child).exit, exit, "{name}");
@@ -210,12 +210,12 @@ fn signals_reach_a_confined_command_and_a_kill_ends_it() {
 #[ignore = "needs bubblewrap"]
 fn drive_confines_verification_in_the_worktree_and_at_landing() {
     let sandbox = Sandbox::new();
-    let verify = "--no-start --verify 'pwd >> ~/verified; ! touch ~/repo/escaped'";
+    let verify = "--no-start --verify 'pwd >> ~/.cache/verified; ! touch ~/repo/escaped'";
     sandbox.create("g", &format!("--path src {verify}")).ok();
     sandbox.on("g", "start --worker drive-worker").ok();
     sandbox.sh("git commit -q --allow-empty -m empty; echo x >> README.md; git commit -qam moved");
     drive(&sandbox, "--land", "echo x >> src/a.txt", APPROVE).ok();
-    assert_eq!(read(sandbox.home.join("verified")).lines().count(), 2);
+    assert_eq!(read(sandbox.home.join(".cache/verified")).lines().count(), 2);
     assert!(!sandbox.main.join("escaped").exists());
 }
 
@@ -225,7 +225,7 @@ fn a_global_configuration_behind_a_link_is_protected_and_a_replaced_link_is_repo
     let sandbox = two_goals(with_side_branch(Sandbox::new()));
     sandbox.sh("mv ~/.gitconfig ~/dotfile; ln -s dotfile ~/.gitconfig");
     assert_refused(&sandbox, "", "git config --global a.b c\necho >> ~/.gitconfig");
-    let reply = exec_ok(&sandbox, "", "rm ~/.gitconfig; cp ~/dotfile ~/.gitconfig");
+    let reply = exec_ok(&sandbox, OPEN_HOME, "rm ~/.gitconfig; cp ~/dotfile ~/.gitconfig");
     assert!(reply.stderr.contains("~/.gitconfig was made or replaced"), "{}", reply.stderr);
 }
 
@@ -244,7 +244,7 @@ fn a_commit_works_and_the_repository_is_shut_wherever_the_worktrees_lie() {
         sandbox.main = sandbox.home.join(repository);
         sandbox.env.push(("WORK_PACKAGE_WORKTREE_ROOT".to_owned(), root.to_owned()));
         let sandbox = two_goals(sandbox);
-        let script = r#"echo x >> src/a.txt; git commit -qam one; touch ~/note; echo x >> "$WORK_PACKAGE_REPORT"
+        let script = r#"echo x >> src/a.txt; git commit -qam one; touch ~/.cache/note; echo x >> "$WORK_PACKAGE_REPORT"
             { git update-ref refs/heads/main HEAD || git config a.b c || touch ../other/x || echo shut; } 2>/dev/null"#;
         let reply = exec_ok(&sandbox, "", script);
         assert_eq!((reply.text().as_str(), reply.stderr.as_str()), ("shut\n", ""), "{arrange}, {root}");

@@ -133,3 +133,20 @@ fn an_unconfined_worker_cannot_widen_its_own_scope() {
     exec(&sandbox, OPEN, "work-package scope --add lib --reason mine").refused(2, "confined");
     assert_eq!(exec(&sandbox, OPEN, "work-package check").ok()["changedPaths"], json!(["src/a.txt"]));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_process_that_left_the_group_ends_with_an_unconfined_command_and_with_a_killed_exec() {
+    for is_killed in [false, true] {
+        let sandbox = started("");
+        let rest = if is_killed { "sleep 600" } else { "until test -e ~/hanging; do sleep 0.05; done" };
+        let mut child =
+            spawn(exec_command(&sandbox, OPEN, &format!("setsid sh -c '{HANG}' >/dev/null 2>&1 & {rest}")));
+        wait_for_hang(&sandbox);
+        if is_killed {
+            child.kill().unwrap();
+        }
+        child.wait().unwrap();
+        assert_hung_script_ends(&sandbox);
+    }
+}

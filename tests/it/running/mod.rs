@@ -1,9 +1,12 @@
 //! `exec` and `drive`, with scripted workers and reviewers.
 
 mod confinement;
+mod credentials;
 mod drive;
 mod exec;
 mod fixture;
+mod history;
+mod setup;
 
 use std::{
     path::Path,
@@ -17,6 +20,9 @@ use crate::harness::{Reply, Sandbox, read};
 
 /// A script that passes whatever it is shown.
 const APPROVE: &str = r#"printf 'SPEC: PASS\nQUALITY: PASS\n' > "$WORK_PACKAGE_VERDICT""#;
+
+/// Lets a confined script leave signs for its test in the home directory.
+const OPEN_HOME: &str = "--writable ~/";
 
 /// `exec` of a shell script on the goal `g`.
 fn exec_command(sandbox: &Sandbox, flags: &str, script: &str) -> Command {

@@ -1,0 +1,90 @@
+//! Decides which commands are confined.
+//!
+//! `exec` and `drive` confine what they run. Once a run has had a confined worker, the `setup` and
+//! verification commands of that run are confined whoever starts them, since they run that worker's code.
+
+use std::path::PathBuf;
+
+use super::Context;
+use crate::{
+    Result,
+    disk::{self, Batch},
+    error::At,
+    model::{ids::RunId, journal::damaged},
+    process::NO_SANDBOX,
+    workspace::sandbox::Sandbox,
+};
+
+/// When `setup` and verification commands are confined.
+#[derive(Debug, Clone, Default)]
+pub enum Confining {
+    /// In a run that has had a confined worker.
+    #[default]
+    AfterConfinedWorker,
+    /// Always, by this sandbox.
+    Always(Sandbox),
+    /// Never: the user has asked for that.
+    Never,
+}
+
+impl Confining {
+    /// The sandbox that is always used, if there is one.
+    pub(super) fn sandbox(&self) -> Option<&Sandbox> {
+        match self {
+            Self::Always(sandbox) => Some(sandbox),
+            Self::AfterConfinedWorker | Self::Never => None,
+        }
+    }
+}
+
+impl Context {
+    /// A sandbox with what the configuration grants, in which the directories `more` are writable too.
+    pub(super) fn new_sandbox(&self, more: Vec<PathBuf>) -> Result<Sandbox> {
+        let site = self.site()?;
+        self.require_trusted(&site.config.grants())?;
+        Sandbox::new(&site, more)
+    }
+
+    /// Holds a file for each run that has had a confined worker, with that worker's `--writable` directories.
+    fn confined_runs(&self) -> PathBuf {
+        self.repo.local_dir().join("confined")
+    }
+
+    /// Notes that a worker of `run` is about to start in `sandbox`.
+    pub(super) fn note_confined_worker(&self, run: &RunId, sandbox: &Sandbox) -> Result<()> {
+        let note = self.confined_runs().join(run.as_str());
+        let bytes = serde_json::to_vec(sandbox.asked_for()).map_err(std::io::Error::from).at(&note)?;
+        if disk::read_regular(&note)?.as_ref() == Some(&bytes) {
+            return Ok(());
+        }
+        disk::save(&note, &bytes)?;
+        let mut named = Batch::default();
+        named.add_directory(self.confined_runs());
+        named.add_directory(self.repo.local_dir());
+        named.sync()
+    }
+
+    /// What confines the `setup` and verification commands of `run`, if anything does.
+    pub(super) fn sandbox_for(&self, run: &RunId) -> Result<Option<Sandbox>> {
+        if !matches!(self.options.sandbox, Confining::AfterConfinedWorker) {
+            return Ok(self.options.sandbox.sandbox().cloned());
+        }
+        let note = self.confined_runs().join(run.as_str());
+        let more = match disk::read_regular(&note)? {
+            Some(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+                damaged(format!("{} cannot be read: {error}", note.display())).hinting("Write `[]` in it.")
+            })?,
+            // A reused worktree hands the paths in `keep` on from the worker of any run.
+            None if !self.config()?.keep.is_empty() && !disk::list(&self.confined_runs())?.is_empty() => {
+                Vec::new()
+            }
+            None => return Ok(None),
+        };
+        self.new_sandbox(more).map(Some).map_err(|error| match error.code() {
+            crate::Code::NoSandbox => error.hinting(format!(
+                "The commands would run what a confined worker wrote. Make bubblewrap work again, or set {NO_SANDBOX}=1."
+            )),
+            _ => error,
+        })
+    }
+}
