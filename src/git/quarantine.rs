@@ -3,14 +3,16 @@
 
 use std::{
     collections::HashMap,
-    fs,
-    path::PathBuf,
+    fs::{self, File},
+    io::{self, BufRead, BufReader, Read},
+    path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, OnceLock,
+        Arc, Mutex, OnceLock, PoisonError,
         atomic::{AtomicUsize, Ordering},
     },
 };
 
+use flate2::read::ZlibDecoder;
 use git2::{ObjectType, Odb};
 use tempfile::TempDir;
 
@@ -84,16 +86,44 @@ impl Quarantine {
 pub struct BlobSource<'r> {
     memory: Blobs,
     store: Odb<'r>,
+    /// The object directories in which a blob may be loose.
+    directories: Vec<PathBuf>,
+    /// Held while a large blob is in memory, so that several threads never hold one each.
+    reading_large: Mutex<()>,
 }
 
 impl BlobSource<'_> {
+    /// The size of a compressed file past which it is inflated piece by piece.
+    const LARGE: u64 = 4 << 20;
+
     /// Passes a blob's content to `read`.
     pub fn with_blob<T>(&self, blob: ObjectId, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        match self.memory.get(&blob) {
-            Some(bytes) => Ok(read(bytes)),
-            None => Ok(read(self.store.read(oid(blob))?.data())),
+        if let Some(bytes) = self.memory.get(&blob) {
+            return Ok(read(bytes));
         }
+        let is_large = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > Self::LARGE);
+        if let Some(path) = self.directories.iter().map(|dir| loose_path(dir, blob)).find(is_large) {
+            let _alone = self.reading_large.lock().unwrap_or_else(PoisonError::into_inner);
+            // A repack may have removed the file just now.
+            if let Some(bytes) = inflate_loose(&path).if_there(&path)? {
+                return Ok(read(&bytes));
+            }
+        }
+        Ok(read(self.store.read(oid(blob))?.data()))
     }
+}
+
+/// The content of a loose object. Libgit2 would hold the compressed file in memory beside it.
+fn inflate_loose(path: &Path) -> io::Result<Vec<u8>> {
+    let mut object = BufReader::new(ZlibDecoder::new(File::open(path)?));
+    // The header is the type, a space, the size in decimal and a NUL.
+    let mut header = Vec::new();
+    object.read_until(0, &mut header)?;
+    let size = String::from_utf8_lossy(&header).trim_matches(|c: char| !c.is_ascii_digit()).parse::<usize>();
+    let mut content = Vec::new();
+    content.try_reserve_exact(size.map_err(io::Error::other)?)?;
+    object.read_to_end(&mut content)?;
+    Ok(content)
 }
 
 impl Repo {
@@ -103,15 +133,20 @@ impl Repo {
         memory.extend(
             self.gathered.borrow().iter().flatten().map(|(object, (_, bytes))| (*object, bytes.clone())),
         );
-        let Some(directory) = quarantine.and_then(|quarantine| quarantine.directory.get()) else {
-            return Ok(BlobSource { memory, store: self.raw.odb()? });
+        let mut directories = vec![self.common_dir.join("objects")];
+        let store = match quarantine.and_then(|quarantine| quarantine.directory.get()) {
+            None => self.raw.odb()?,
+            Some(quarantined) => {
+                directories.insert(0, quarantined.path().to_owned());
+                let store = Odb::new_ext(self.raw.object_format())?;
+                for path in &directories {
+                    store.add_disk_alternate(
+                        path.to_str().ok_or_else(|| failure("the git directory's path is not UTF-8"))?,
+                    )?;
+                }
+                store
+            }
         };
-        let store = Odb::new_ext(self.raw.object_format())?;
-        for path in [directory.path(), &self.common_dir.join("objects")] {
-            store.add_disk_alternate(
-                path.to_str().ok_or_else(|| failure("the git directory's path is not UTF-8"))?,
-            )?;
-        }
-        Ok(BlobSource { memory, store })
+        Ok(BlobSource { memory, store, directories, reading_large: Mutex::default() })
     }
 }

@@ -19,7 +19,9 @@ use crate::{
         gates::Caller,
         goal::Goal,
         ids::{Actor, GoalId, RunId},
-        limits, text,
+        limits,
+        path::RepoPath,
+        text,
     },
     process,
     store::{Author, Store},
@@ -208,14 +210,27 @@ impl Context {
         if let Some(config) = self.config.get() {
             return Ok(config);
         }
-        let path =
-            self.scheduler()?.map_or(self.repo.home.clone(), |checkout| checkout.dir).join(CONFIG_FILE);
+        let path = self.scheduler()?.map(|checkout| checkout.dir.join(CONFIG_FILE));
+        let (bytes, name) = match path {
+            Some(path) => (disk::read_within(&path, limits::CONFIG)?, path.display().to_string()),
+            None => self.config_of_bare_repository()?,
+        };
         let parse = |bytes: Vec<u8>| Config::parse(&text::decode(&bytes)?);
-        let config = disk::read_within(&path, limits::CONFIG)?
-            .map(parse)
-            .transpose()
-            .map_err(|error| error.about(path.display()))?;
+        let config = bytes.map(parse).transpose().map_err(|error| error.about(name))?;
         Ok(self.config.get_or_init(|| config.unwrap_or_default()))
+    }
+
+    /// The configuration file and its name. One that was put in the repository's directory wins over the one in HEAD.
+    fn config_of_bare_repository(&self) -> Result<(Option<Vec<u8>>, String)> {
+        let path = self.repo.home.join(CONFIG_FILE);
+        let placed = disk::read_within(&path, limits::CONFIG)?;
+        match (placed, self.repo.main_checkout().head()?.commit) {
+            (None, Some(head)) => {
+                let committed = self.repo.file_at(self.repo.tree_of(head)?, &RepoPath::new(CONFIG_FILE))?;
+                Ok((committed, format!("HEAD:{CONFIG_FILE}")))
+            }
+            (placed, _) => Ok((placed, path.display().to_string())),
+        }
     }
 
     pub(crate) fn site(&self) -> Result<Site<'_>> {

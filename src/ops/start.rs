@@ -16,6 +16,7 @@ use crate::{
         goal::{Goal, Status},
         guard::Forgiven,
         ids::{Actor, Branch, Digest, GoalId, ObjectId, RunId},
+        path::RepoPath,
         tree,
     },
     process::joined,
@@ -198,11 +199,19 @@ impl Context {
             checkout,
             settings,
         };
+        self.note_included(&goal.run, &workspace.checkout)?;
         self.progress().phase("Scanning");
         let forgiven = workspace.baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
             goal.spec.paths.contains(path)
         })?;
         self.place(goal, workspace, forgiven)
+    }
+
+    /// The files of `source` that `.worktreeinclude` names. Their values are secrets of `run` from now on.
+    pub(super) fn note_included(&self, run: &RunId, source: &Checkout) -> Result<Vec<RepoPath>> {
+        let included = included_files(&self.repo, source)?;
+        self.store().note_included(run, source, &included)?;
+        Ok(included)
     }
 
     fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<Place> {
@@ -225,7 +234,7 @@ impl Context {
             .collect();
         let mut is_provisioned = !site.config.setup.is_empty();
         if let Some(source) = &scheduler {
-            is_provisioned |= !workspace.copy_in(source, &included_files(repo, source)?)?.is_empty();
+            is_provisioned |= !workspace.copy_in(source, &self.note_included(&goal.run, source)?)?.is_empty();
         }
         workspace.set_up(
             &site.config.setup,

@@ -52,8 +52,12 @@ pub(super) fn run_checks(
     let workspace = subject.goal.map(|goal| context.locate(goal)).transpose()?.flatten();
     let worktree = workspace.and_then(|(dir, there)| there.map(|_| dir));
     let sandbox = context.sandbox_for(subject.run)?;
-    let mut checkout =
-        TestCheckout::open(&site, context.scheduler()?, worktree, sandbox.as_ref(), &subject.contents)?;
+    let scheduler = context.scheduler()?;
+    if let Some(source) = &scheduler {
+        // The files may have changed since the goal started, and the commands may print them.
+        context.note_included(subject.run, source)?;
+    }
+    let mut checkout = TestCheckout::open(&site, scheduler, worktree, sandbox.as_ref(), &subject.contents)?;
 
     let mut result_of = |command: &str, ran: Ran, changes: Vec<RepoPath>| -> Result<TestResult> {
         Ok(TestResult {

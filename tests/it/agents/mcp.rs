@@ -153,6 +153,19 @@ fn a_worker_is_offered_only_its_own_part() {
 }
 
 #[test]
+fn a_worker_whose_own_goal_cannot_be_read_may_change_no_other() {
+    let sandbox = Sandbox::new();
+    let other = sandbox.wp("create --run other --goal h --path lib --brief ~/brief.md").ok();
+    sandbox.sh_in(path(&other["worktreePath"]), "echo x >> lib/o.txt");
+    sandbox.create("g", "--path src --in-place").ok();
+    let mut client = Client::start(&sandbox, &sandbox.main, "mcp --role worker");
+    sandbox.sh("git update-ref refs/work-package/seals/r HEAD");
+    client.call("review", json!({"run": "other", "goal": "h"}), true);
+    client.close();
+    assert_eq!(sandbox.wp("status --run other --goal h").ok()["goals"][0]["status"], "in-progress");
+}
+
+#[test]
 fn a_slow_call_holds_up_no_other() {
     let sandbox = Sandbox::new();
     sandbox.sh("mkfifo ~/gate");

@@ -100,3 +100,19 @@ fn one_goal_that_has_passed_on_the_combined_tree_needs_no_more() {
     verified(&sandbox, "g", "--path src --verify true", EDIT);
     sandbox.wp("status --run r --require-complete").ok();
 }
+
+#[test]
+fn a_bare_repository_has_the_suite_of_its_head_and_not_that_of_a_worker() {
+    let sandbox = Sandbox::new();
+    sandbox.configure(json!({"verify": ["! grep -q two src/a.txt"]}));
+    sandbox.sh("git add -Af .agent; git commit -q --allow-empty -m suite; git clone -q --bare . ~/bare.git");
+    let bare = sandbox.home.join("bare.git");
+    let on_goal = |dir: &std::path::Path, line: &str| sandbox.wp_in(dir, &format!("{line} --run r --goal g"));
+    sandbox.wp_in(&bare, "init --trust").ok();
+    let created = on_goal(&bare, "create --path src --path .agent --brief ../brief.md").ok();
+    let worktree = crate::harness::path(&created["worktreePath"]);
+    sandbox.sh_in(worktree, &format!("{EDIT}; echo {{}} > .agent/work-package.json; git commit -qam edit"));
+    on_goal(&bare, "review").ok();
+    on_goal(worktree, "verify").refused(4, "verification_failed");
+    on_goal(&bare, "verify").refused(4, "verification_failed");
+}

@@ -110,3 +110,32 @@ fn a_cleaned_goal_leaves_no_secret_under_a_ref_and_loses_no_work() {
     let fetch = format!("git gc -q --prune=now; git fetch -q {} 'refs/*:refs/back/*'", bundle.display());
     assert_eq!(repo.sh(&format!("{fetch}; git show back/work-package-saved/r/g/1:src/b.txt")), "kept");
 }
+
+#[test]
+fn the_values_of_an_included_file_are_refused_in_a_patch_and_redacted_elsewhere() {
+    let repo = Sandbox::with("echo .env | tee .gitignore .worktreeinclude");
+    repo.sh("printf 'PORT=8080\nDEBUG=true\nDB_PASSWORD=plum-Tree-4711\n' > .env");
+    let worktree = repo.work("g", "--path src --verify 'cat .env'", "cp .env src/settings.txt");
+    let refused = repo.on("g", "review").refused(3, "secret");
+    assert_eq!(refused["secrets"].as_array().unwrap().len(), 1);
+    assert_eq!(refused["secrets"][0]["line"], 3);
+
+    repo.sh_in(&worktree, "grep -v PASSWORD .env > src/settings.txt");
+    repo.sh("cat .env >> .scratch/work-packages/r/g/report.md");
+    repo.freeze("g", PASS);
+    // The tests see the file as it is now, and not as it was when the goal started.
+    repo.sh("echo API_SECRET=pear-Tree-0815 >> .env");
+    repo.record("g").ok();
+    repo.wp("page --run r --output ../page.html").ok();
+    let shown = repo.sh("cat ~/page.html; git log --all -p");
+    assert!(shown.contains("PORT=8080"));
+    assert!(!shown.contains("plum-Tree") && !shown.contains("pear-Tree"));
+}
+
+#[test]
+fn a_secret_at_the_end_of_a_large_file_is_found() {
+    let repo = Sandbox::new();
+    let work = format!("head -c 34M /dev/urandom > src/big; printf '\\n%s\\n' {} >> src/big", token());
+    repo.work("g", "--path src", &work);
+    assert_eq!(texts(&repo.on("g", "review").refused(3, "secret")["secrets"], "path"), ["src/big"]);
+}
