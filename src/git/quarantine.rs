@@ -7,7 +7,7 @@ use std::{
     io::{self, BufRead, BufReader, Read},
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicUsize, Ordering},
     },
 };
@@ -88,13 +88,16 @@ pub struct BlobSource<'r> {
     store: Odb<'r>,
     /// The object directories in which a blob may be loose.
     directories: Vec<PathBuf>,
-    /// Held while a large blob is in memory, so that several threads never hold one each.
-    reading_large: Mutex<()>,
 }
 
 impl BlobSource<'_> {
-    /// The size of a compressed file past which it is inflated piece by piece.
+    /// Past this size, it matters how many copies of a blob are in memory.
     const LARGE: u64 = 4 << 20;
+
+    /// Whether a blob is so large that several threads should not hold one each.
+    pub fn is_large(&self, blob: ObjectId) -> Result<bool> {
+        Ok(!self.memory.contains_key(&blob) && self.store.read_header(oid(blob))?.0 as u64 > Self::LARGE)
+    }
 
     /// Passes a blob's content to `read`.
     pub fn with_blob<T>(&self, blob: ObjectId, read: impl FnOnce(&[u8]) -> T) -> Result<T> {
@@ -103,7 +106,6 @@ impl BlobSource<'_> {
         }
         let is_large = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > Self::LARGE);
         if let Some(path) = self.directories.iter().map(|dir| loose_path(dir, blob)).find(is_large) {
-            let _alone = self.reading_large.lock().unwrap_or_else(PoisonError::into_inner);
             // A repack may have removed the file just now.
             if let Some(bytes) = inflate_loose(&path).if_there(&path)? {
                 return Ok(read(&bytes));
@@ -147,6 +149,6 @@ impl Repo {
                 store
             }
         };
-        Ok(BlobSource { memory, store, directories, reading_large: Mutex::default() })
+        Ok(BlobSource { memory, store, directories })
     }
 }

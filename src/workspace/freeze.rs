@@ -57,13 +57,19 @@ pub fn added_secrets(
 ) -> Result<Vec<Secret>> {
     let blob = |side: Option<Node>| side.filter(|node| node.mode.is_blob()).map(|node| node.id);
     let source = repo.blob_source(quarantine)?;
+    let (mut small, mut large) = (Vec::new(), Vec::new());
+    for change in changes {
+        let Some(new) = blob(change.new) else { continue };
+        let is_large = source.is_large(new).map_err(|error| error.about(&change.path))?;
+        if is_large { &mut large } else { &mut small }.push((&change.path, new));
+    }
     let search = |known: &HashSet<_>| -> Result<Vec<Secret>> {
-        let in_file = |change: &Change| {
-            let Some(new) = blob(change.new) else { return Ok(Vec::new()) };
-            let found = source.with_blob(new, |text| secret::added(&change.path, text, known));
-            found.map_err(|error| error.about(&change.path))
+        let in_file = |&(path, new): &(&RepoPath, ObjectId)| {
+            source.with_blob(new, |text| secret::added(path, text, known)).map_err(|error| error.about(path))
         };
-        Ok(changes.par_iter().map(in_file).collect::<Result<Vec<_>>>()?.concat())
+        let in_small = small.par_iter().map(in_file).collect::<Result<Vec<_>>>()?;
+        let in_large = large.iter().map(in_file).collect::<Result<Vec<_>>>()?;
+        Ok(in_small.into_iter().chain(in_large).flatten().collect())
     };
     let mut secrets = search(&HashSet::new())?;
     if !secrets.is_empty() {

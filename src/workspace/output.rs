@@ -10,6 +10,7 @@ use crate::{
         guard::Forgiven,
         path::RepoPath,
         scope::{Scope, is_glob},
+        tree::change_at,
     },
 };
 
@@ -53,10 +54,14 @@ pub(super) fn is_output(root: &Path, path: &RepoPath, is_directory: bool) -> boo
     is_cache(path, &root.join(path)) || (BUILDS.split(' ').any(|build| build == name) && is_project())
 }
 
-/// Whether the scope holds the directory, or any file in it.
-pub(super) fn reaches(scope: &Scope, directory: &RepoPath, root: &Path) -> Result<bool> {
+/// Whether any file in `directory`, of the checkout at `root`, is `wanted`.
+pub(super) fn has_file(
+    root: &Path,
+    directory: &RepoPath,
+    wanted: impl Fn(&RepoPath) -> bool,
+) -> Result<bool> {
     for file in disk::files_below(&root.join(directory)) {
-        if scope.contains(&RepoPath::of(file?.path(), root)) {
+        if wanted(&RepoPath::of(file?.path(), root)) {
             return Ok(true);
         }
     }
@@ -80,16 +85,26 @@ impl Scan {
         forgiven: &Forgiven,
         config: &Config,
     ) -> Result<Vec<String>> {
-        let (mut work, has_globs) = (Vec::new(), scope.entries().iter().any(|entry| is_glob(entry)));
+        let has_globs = scope.entries().iter().any(|entry| is_glob(entry));
         let declared = Rules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
-        for (path, is_directory) in self.unexplained(root).filter(|(path, _)| !forgiven.contains_key(path)) {
-            let is_in_scope = || {
-                Ok::<_, crate::Error>(
-                    scope.contains(path) || (is_directory && has_globs && reaches(scope, path, root)?),
-                )
-            };
-            if work.len() < MOST_LISTED && !declared.selects(path, is_directory) && is_in_scope()? {
-                work.push(format!("{path}{}", if is_directory { "/" } else { "" }));
+        // An ignored file that the scope names by itself is frozen like any other.
+        let is_left_out =
+            |file: &RepoPath| scope.contains(file) && change_at(&self.seen.working, file).is_none();
+        let mut work = Vec::new();
+        for (path, is_directory) in self.unexplained(root) {
+            if work.len() == MOST_LISTED
+                || forgiven.contains_key(path)
+                || declared.selects(path, is_directory)
+            {
+                continue;
+            }
+            if !is_directory && scope.contains(path) {
+                work.push(path.to_string());
+            } else if is_directory
+                && (has_globs || scope.contains(path))
+                && has_file(root, path, is_left_out)?
+            {
+                work.push(format!("{path}/"));
             }
         }
         Ok(work)

@@ -11,7 +11,7 @@ use walkdir::WalkDir;
 use super::{
     Scan, Workspace,
     ignore::Rules,
-    output::{is_cache, is_output, reaches},
+    output::{has_file, is_cache, is_output},
     stamp_at,
     untracked::Kind,
 };
@@ -101,7 +101,9 @@ impl Workspace<'_> {
                     let is_listed = scan.seen.hidden_directories.binary_search(path).is_ok();
                     let kept = match is_waste {
                         true => Vec::new(),
-                        false if is_listed && reaches(scope, path, root)? => vec![path.clone()],
+                        false if is_listed && has_file(root, path, |file| scope.contains(file))? => {
+                            vec![path.clone()]
+                        }
                         false if is_output(root, path, true) || kept_by_spares.selects(path, true) => {
                             self.repositories_with_work(path)?
                         }

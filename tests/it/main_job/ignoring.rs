@@ -14,12 +14,12 @@ fn assert_sorted(scope: &str, script: &str, changed: &[&str], ignored: &[&str]) 
 
 #[test]
 fn what_was_always_ignored_is_no_part_of_the_change() {
-    assert_sorted(
-        "",
-        "mkdir build src/build; echo x | tee build/o src/build/o src/x.log lib/x.log",
-        &[],
-        &[],
-    );
+    assert_sorted("", "mkdir build; echo x | tee build/o src/x.log lib/x.log", &[], &[]);
+}
+
+#[test]
+fn a_directory_in_scope_that_is_only_named_like_build_output_is_listed() {
+    assert_sorted("", "mkdir src/build; echo x > src/build/o", &[], &["src/build/"]);
 }
 
 #[test]
