@@ -118,7 +118,7 @@ impl<'c> Session<'c> {
         }
         let outbox = Outbox::fill(&self.package, self.role)?;
         let confinement =
-            sandbox.map(|sandbox| self.confine(sandbox, branch.as_ref(), &outbox)).transpose()?;
+            sandbox.map(|sandbox| self.confine(sandbox, command, branch.as_ref(), &outbox)).transpose()?;
         let process = self.process(command, confinement, &outbox)?;
         let log = assignment.as_ref().map(|_| self.log_name());
         let unattended =
@@ -206,6 +206,7 @@ impl<'c> Session<'c> {
     fn confine(
         &self,
         sandbox: &Sandbox,
+        command: &[OsString],
         branch: Option<&BranchCopy>,
         outbox: &Outbox,
     ) -> Result<Confinement> {
@@ -225,6 +226,7 @@ impl<'c> Session<'c> {
             );
         }
         let mut confinement = sandbox.around(repo, &self.checkout, access)?;
+        confinement.allow_host(command);
         confinement.open(&outbox.dir);
         confinement.protect(&outbox.other_form());
         Ok(confinement)

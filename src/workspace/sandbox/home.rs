@@ -1,7 +1,9 @@
 //! What stays writable in the home directory: the agent hosts' own state, and the package caches.
 
 use std::{
-    env, fs,
+    env,
+    ffi::OsString,
+    fs,
     io::{ErrorKind, Write},
     path::{Path, PathBuf},
 };
@@ -190,8 +192,22 @@ const CACHES: &[State] = &[
     State::directory("dart", "$PUB_CACHE/hosted"),
 ];
 
+/// The settings file that `command` is asked to write, and fails without: `codex --trust` records the trust there.
+pub(super) fn settings_written_by(command: &[OsString]) -> Option<PathBuf> {
+    // Under `drive`, one argument is the whole shell line.
+    let line = command.join(" ".as_ref());
+    let line = line.to_string_lossy();
+    let mut after_codex = line.split_whitespace().skip_while(|word| !Path::new(word).ends_with("codex"));
+    if after_codex.any(|word| word == "--trust") { resolve("$CODEX_HOME/config.toml") } else { None }
+}
+
 /// Opens the hosts' directories and the caches, apart from those that `is_allowed` turns down.
-pub(super) fn open_state(mounts: &mut Mounts, is_allowed: impl Fn(&Path) -> bool) -> Result<()> {
+/// In a directory that the user has named as `writable`, the settings are open too.
+pub(super) fn open_state(
+    mounts: &mut Mounts,
+    writable: &[PathBuf],
+    is_allowed: impl Fn(&Path) -> bool,
+) -> Result<()> {
     let search: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
     for state in HOSTS.iter().chain(CACHES) {
         let Some(path) = resolve(state.path).filter(|path| is_allowed(path)) else { continue };
@@ -203,6 +219,9 @@ pub(super) fn open_state(mounts: &mut Mounts, is_allowed: impl Fn(&Path) -> bool
             continue;
         }
         mounts.open(&real);
+        if writable.contains(&real) {
+            continue;
+        }
         for (name, missing) in state.settings {
             make(&real.join(name), *missing)?;
             mounts.protect(real.join(name));

@@ -83,6 +83,13 @@ impl Confinement {
         self.mounts.protect(path);
     }
 
+    /// Lets an agent host replace the settings file that its command line asks it to write.
+    pub fn allow_host(&mut self, command: &[OsString]) {
+        if let Some(file) = home::settings_written_by(command) {
+            self.mounts.unprotect(&file);
+        }
+    }
+
     /// Shows the command something else in place of a checkout.
     pub fn cover(&mut self, cover: &Cover) {
         self.mounts.cover(cover);
@@ -250,7 +257,7 @@ impl Sandbox {
         home.iter().for_each(|home| mounts.protect(home));
         temporary.iter().filter(|dir| is_outside(dir)).for_each(|dir| mounts.open(dir));
         // A cache's variable may name the home directory itself.
-        home::open_state(&mut mounts, |dir| {
+        home::open_state(&mut mounts, &self.writable, |dir| {
             is_outside(dir) && home.as_ref().is_none_or(|home| !home.starts_with(dir))
         })?;
         self.writable.iter().filter(|dir| is_outside(dir)).for_each(|dir| mounts.open(dir));

@@ -68,6 +68,13 @@ impl Mounts {
         self.0.extend(path.as_ref().canonicalize().map(|real| (real, Mount::ReadOnly)));
     }
 
+    /// Takes the mount off a file. The file can then be replaced if its directory is writable.
+    pub fn unprotect(&mut self, file: &Path) {
+        if let Ok(real) = file.canonicalize() {
+            self.0.remove(&real);
+        }
+    }
+
     /// Puts a view in place of a checkout. The mounts within its holes stay as they are.
     pub fn cover(&mut self, super::Cover { dir, view, holes }: &super::Cover) {
         self.0.retain(|path, _| !path.starts_with(dir) || holes.iter().any(|hole| path.starts_with(hole)));

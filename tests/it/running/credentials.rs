@@ -36,6 +36,17 @@ fn the_home_directory_is_read_only_apart_from_hosts_state_and_caches() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_hosts_settings_can_be_replaced_only_when_the_user_asks_for_that() {
+    let sandbox = started();
+    sandbox.sh("mkdir ~/.codex");
+    let replace = "cd ~/.codex; echo x > new; mv new config.toml";
+    assert_ne!(exec(&sandbox, "", &format!(": codex exec; {replace}")).exit, Some(0));
+    exec_ok(&sandbox, "", &format!(": /bin/codex exec --trust -; {replace}; ! touch hooks.json"));
+    exec_ok(&sandbox, "--writable ~/.codex", &format!("{replace}; touch hooks.json"));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_cache_variable_is_followed_and_cannot_open_the_whole_home_directory() {
     let mut sandbox = started();
     sandbox.sh("mkdir ~/elsewhere");
