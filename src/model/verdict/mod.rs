@@ -198,7 +198,7 @@ impl Submission {
     }
 }
 
-/// Whether a verdict file is JSON.
+/// Whether a verdict file is meant as JSON. One that opens with a comment is too, and JSON's parser refuses it.
 pub fn is_json(text: &str) -> bool {
-    text.trim_start().starts_with('{')
+    pattern!(r"^(\s|//.*|/\*(?s:.*?)\*/)*\{").is_match(text)
 }

@@ -31,8 +31,9 @@ const TITLE: usize = usize::MAX;
 
 /// The verdict in `text`. `blocking` are the severities that would fail the round.
 pub fn read(text: &str, blocking: &[Severity]) -> Result<Verdict> {
-    // An agent's output may come with a terminal's colours.
-    let text = joined(text.lines().map(anstream::adapter::strip_str), "\n");
+    // An agent's output may come with a terminal's colours, and pasted text with no-break spaces.
+    let text =
+        joined(text.lines().map(anstream::adapter::strip_str), "\n").replace(['\u{a0}', '\u{202f}'], " ");
     // A folded section's title is a heading, and an alert is the reviewer's own words, not a quotation.
     let text = pattern!(r"(<details[^>]*>)?<summary>(.*)</summary>").replace_all(&text, "### $2");
     let alert = pattern!(r"(?m)^> ?\[!(CAUTION|WARNING)\].*(\n>.*)*");

@@ -321,6 +321,20 @@ fn denials_tallies_and_praise_are_no_objection() {
 }
 
 #[test]
+fn a_no_break_space_is_a_space() {
+    assert!(parse(&format!("{PASSED}\nLooks good. Critical: none.\n").replace(' ', "\u{a0}")).is_ok());
+}
+
+#[test]
+fn json_that_opens_with_a_comment_is_refused_and_not_read_as_markdown() {
+    let json = "{\n\"spec\": \"pass\",\n\"quality\": \"fail\"\n}";
+    assert!(parse(json).is_ok());
+    for comment in ["// exported\n", "/* one\ntwo */ "] {
+        assert_eq!(parse(&format!("{comment}{json}")).unwrap_err().code(), Code::BadVerdict);
+    }
+}
+
+#[test]
 fn a_refusal_quotes_the_line_and_shows_how_to_restate_it() {
     let refusal = parse("SPEC: PASS\nQUALITY: PASS only if the migration is added\n").unwrap_err();
     assert!(
