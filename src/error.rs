@@ -309,11 +309,12 @@ pub(crate) trait At<T> {
 impl<T, E: Into<io::Error>> At<T> for Result<T, E> {
     fn at(self, path: impl AsRef<Path>) -> Result<T> {
         self.map_err(|error| {
-            Error::new(
-                Code::Io,
-                format!("{}: {}", path.as_ref().display(), error.into()),
-                "Check its permissions and the free space on its disk, then repeat the command.",
-            )
+            let error: io::Error = error.into();
+            let hint = match error.kind() {
+                io::ErrorKind::OutOfMemory => "Give the command a little more memory than the file's size.",
+                _ => "Check its permissions and the free space on its disk, then repeat the command.",
+            };
+            Error::new(Code::Io, format!("{}: {error}", path.as_ref().display()), hint)
         })
     }
 

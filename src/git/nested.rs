@@ -9,7 +9,11 @@ use super::{Checkout, found, open};
 use crate::{
     Result,
     error::At,
-    model::{ids::ObjectId, path::RepoPath},
+    model::{
+        ids::ObjectId,
+        path::RepoPath,
+        tree::{Mode, Node},
+    },
 };
 
 impl Checkout {
@@ -57,11 +61,25 @@ impl Checkout {
         Ok(listing.split_str("\0").filter_map(pointer).collect())
     }
 
+    /// The submodules that `commit` points at.
+    pub fn pointers_in(&self, commit: ObjectId) -> Result<Vec<(RepoPath, Node)>> {
+        let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &commit.to_string()]).run()?;
+        let pointer = |entry: &[u8]| {
+            let (id, path) = entry.strip_prefix(b"160000 commit ")?.split_once_str("\t")?;
+            Some((RepoPath::new(path), Node { mode: Mode::Submodule, id: id.to_str().ok()?.parse().ok()? }))
+        };
+        Ok(listing.split_str("\0").filter_map(pointer).collect())
+    }
+
     /// Fetches `commit` from `source`, and gives the ref that now keeps it.
+    ///
+    /// `source` gets a remote-tracking ref, as after a push, to show that it no longer has the only copy.
     pub fn keep_commit(&self, source: &Checkout, commit: ObjectId) -> Result<String> {
-        let name = format!("refs/work-package/landed/{commit}");
+        let (name, commit_id) = (format!("refs/work-package/landed/{commit}"), commit.to_string());
         self.fetch_commit(source, commit)?;
-        self.git(&["update-ref", &name, &commit.to_string()]).run().map(|_| name)
+        self.git(&["update-ref", &name, &commit_id]).run()?;
+        source.git(&["update-ref", &format!("refs/remotes/work-package/{commit}"), &commit_id]).run()?;
+        Ok(name)
     }
 
     /// Its submodules that are checked out.

@@ -69,6 +69,8 @@ impl Checkout {
     pub fn fetch_commit(&self, source: &Checkout, commit: ObjectId) -> Result<()> {
         self.git(&["fetch", "--quiet", "--force", "--tags", "--update-shallow", "--no-auto-maintenance"])
             .config(&["protocol.file.allow=always", "protocol.version=2", "fetch.recurseSubmodules=no"])
+            // Git would refuse a source whose own `core.worktree` is gone.
+            .arg("--upload-pack=git --work-tree=. upload-pack")
             .arg(&source.git_dir)
             .arg(commit.to_string())
             .run()

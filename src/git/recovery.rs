@@ -1,12 +1,12 @@
 //! Finds and makes up for objects that are gone, and moves commits out of the repository.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
 use super::{Repo, failure};
 use crate::{
-    Result,
+    Result, disk,
     error::At,
     model::{ids::ObjectId, text::joined},
 };
@@ -25,6 +25,22 @@ impl Repo {
         ]);
         commits.iter().all(|commit| self.has(*commit))
             && (commits.is_empty() || git.input(joined(commits, "\n")).run().is_ok())
+    }
+
+    /// The files of loose objects that have no content, as a power cut leaves them.
+    pub fn empty_object_files(&self) -> Result<Vec<PathBuf>> {
+        let is_hex = |path: &PathBuf| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit))
+        };
+        let mut empty = Vec::new();
+        for folder in disk::list(&self.common_dir.join("objects"))?.into_iter().filter(is_hex) {
+            for file in disk::list(&folder)?.into_iter().filter(is_hex) {
+                if file.metadata().if_there(&file)?.is_some_and(|found| found.len() == 0) {
+                    empty.push(file);
+                }
+            }
+        }
+        Ok(empty)
     }
 
     /// Stores the tree that `patch` makes of `base`.

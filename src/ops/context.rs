@@ -94,6 +94,8 @@ pub struct Context {
     /// The goal whose worktree the caller stands in.
     pub(crate) owner: Option<Owner>,
     config: OnceCell<Config>,
+    /// The files that `.worktreeinclude` names. Listing them walks the scheduler's checkout.
+    included: OnceCell<Vec<RepoPath>>,
 }
 
 impl Context {
@@ -110,7 +112,7 @@ impl Context {
             repo = Repo::discover(&dir)?;
         }
         let owner = repo.here.as_ref().map(|here| Owner::of(&here.git_dir)).transpose()?.flatten();
-        Ok(Self { repo, dir, options, owner, config: OnceCell::new() })
+        Ok(Self { repo, dir, options, owner, config: OnceCell::new(), included: OnceCell::new() })
     }
 
     pub(crate) fn store(&self) -> Store<'_> {
@@ -231,6 +233,20 @@ impl Context {
             }
             (placed, _) => Ok((placed, path.display().to_string())),
         }
+    }
+
+    /// The scheduler's files that `.worktreeinclude` names. Their values are secrets of `run` from now on.
+    pub(super) fn note_included(&self, run: &RunId) -> Result<&[RepoPath]> {
+        let Some(source) = self.scheduler()? else { return Ok(&[]) };
+        let included = match self.included.get() {
+            Some(included) => included,
+            None => {
+                let listed = crate::workspace::included_files(&self.repo, &source)?;
+                self.included.get_or_init(|| listed)
+            }
+        };
+        self.store().note_included(run, &source, included)?;
+        Ok(included)
     }
 
     pub(crate) fn site(&self) -> Result<Site<'_>> {

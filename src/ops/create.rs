@@ -78,10 +78,12 @@ impl Operation for Create {
         let (author, store) = (context.author(&self.who)?, context.store());
         let (run_id, id) = context.goal_id(&self.who)?;
         let run = store.find(&run_id)?;
+        context.check_run_case(&run_id)?;
+        // The brief or a command may quote one of their values.
+        context.note_included(&run_id)?;
         let goal = self.resolve(context, &run_id, &id, |other| {
             *other != id && run.as_ref().is_some_and(|run| run.has(other))
         })?;
-        context.check_run_case(&run_id)?;
         if let Some(twin) = find_twin(&id, run.iter().flat_map(|run| run.goals())) {
             return Err(case_twin(id.as_str(), twin.as_str()));
         }

@@ -91,7 +91,8 @@ impl Context {
         let base = self.effective_base(goal, pinned, workspace.checkout.head()?.commit)?;
         let base_tree = self.repo.tree_of(base.commit)?;
         let config = self.config()?;
-        let limit = Some(SizeLimit { bytes: config.file_limit, except: &place.forgiven });
+        let frozen = goal.rounds.last().map(|round| round.frozen.tree);
+        let limit = Some(SizeLimit { bytes: config.file_limit, except: &place.forgiven, frozen });
         let mut scan =
             workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash, limit })?;
         let earlier =

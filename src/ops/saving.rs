@@ -37,18 +37,24 @@ impl Context {
         self.repo.commit(tree, parents, &format!("The work of {}/{}", goal.run, goal.id), self.now())
     }
 
-    /// The refs that keep work of a goal, with their numbers, oldest first.
-    pub(super) fn saved_refs(&self, goal: &Goal) -> Result<Vec<(usize, String)>> {
+    /// The refs that keep work of a goal, each with the last part of its name. That is a number, or it
+    /// tells of a stash or a branch that a confined worker made.
+    pub(super) fn saved_refs(&self, goal: &Goal) -> Result<Vec<(String, String)>> {
         let prefix = prefix_of(goal);
-        let numbered = |(name, _): (String, _)| Some((name.parse().ok()?, format!("{prefix}{name}")));
-        let mut refs: Vec<_> = self.repo.references(&prefix)?.into_iter().filter_map(numbered).collect();
-        refs.sort();
-        Ok(refs)
+        let refs = self.repo.references(&prefix)?.into_iter();
+        Ok(refs.map(|(label, _)| (label.clone(), format!("{prefix}{label}"))).collect())
+    }
+
+    /// The refs that keep a confined worker's stashes and side branches.
+    pub(super) fn set_aside_by_worker(&self, goal: &Goal) -> Result<Vec<String>> {
+        let refs = self.saved_refs(goal)?.into_iter();
+        Ok(refs.filter(|(label, _)| label.parse::<usize>().is_err()).map(|(_, name)| name).collect())
     }
 
     /// Keeps `commit` under a new ref, and gives its name.
     pub(super) fn save_work(&self, goal: &Goal, commit: ObjectId, lock: &Lock) -> Result<String> {
-        let number = self.saved_refs(goal)?.last().map_or(1, |(number, _)| number + 1);
+        let numbers = self.saved_refs(goal)?.into_iter().filter_map(|(label, _)| label.parse::<usize>().ok());
+        let number = numbers.max().unwrap_or(0) + 1;
         let name = format!("{}{number}", prefix_of(goal));
         let create = [RefEdit::Swap { name: name.clone(), old: None, new: commit }];
         self.repo.update_refs(&create, "work-package: save", Batch::default(), lock)?;

@@ -16,12 +16,11 @@ use crate::{
         goal::{Goal, Status},
         guard::Forgiven,
         ids::{Actor, Branch, Digest, GoalId, ObjectId, RunId},
-        path::RepoPath,
         tree,
     },
     process::joined,
     store::{Depth, Package},
-    workspace::{Owner, Workspace, included_files},
+    workspace::{Owner, Workspace},
 };
 
 /// Claim a waiting goal and make its worktree, or make a missing one again
@@ -199,19 +198,12 @@ impl Context {
             checkout,
             settings,
         };
-        self.note_included(&goal.run, &workspace.checkout)?;
+        self.note_included(&goal.run)?;
         self.progress().phase("Scanning");
         let forgiven = workspace.baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
             goal.spec.paths.contains(path)
         })?;
         self.place(goal, workspace, forgiven)
-    }
-
-    /// The files of `source` that `.worktreeinclude` names. Their values are secrets of `run` from now on.
-    pub(super) fn note_included(&self, run: &RunId, source: &Checkout) -> Result<Vec<RepoPath>> {
-        let included = included_files(&self.repo, source)?;
-        self.store().note_included(run, source, &included)?;
-        Ok(included)
     }
 
     fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<Place> {
@@ -234,7 +226,7 @@ impl Context {
             .collect();
         let mut is_provisioned = !site.config.setup.is_empty();
         if let Some(source) = &scheduler {
-            is_provisioned |= !workspace.copy_in(source, &self.note_included(&goal.run, source)?)?.is_empty();
+            is_provisioned |= !workspace.copy_in(source, self.note_included(&goal.run)?)?.is_empty();
         }
         workspace.set_up(
             &site.config.setup,

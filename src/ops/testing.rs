@@ -52,12 +52,16 @@ pub(super) fn run_checks(
     let workspace = subject.goal.map(|goal| context.locate(goal)).transpose()?.flatten();
     let worktree = workspace.and_then(|(dir, there)| there.map(|_| dir));
     let sandbox = context.sandbox_for(subject.run)?;
-    let scheduler = context.scheduler()?;
-    if let Some(source) = &scheduler {
-        // The files may have changed since the goal started, and the commands may print them.
-        context.note_included(subject.run, source)?;
-    }
-    let mut checkout = TestCheckout::open(&site, scheduler, worktree, sandbox.as_ref(), &subject.contents)?;
+    // The files may have changed since the goal started, and the commands may print them.
+    let included = context.note_included(subject.run)?;
+    let mut checkout = TestCheckout::open(
+        &site,
+        context.scheduler()?,
+        included,
+        worktree,
+        sandbox.as_ref(),
+        &subject.contents,
+    )?;
 
     let mut result_of = |command: &str, ran: Ran, changes: Vec<RepoPath>| -> Result<TestResult> {
         Ok(TestResult {
@@ -70,7 +74,7 @@ pub(super) fn run_checks(
             changed_tree: !changes.is_empty(),
             changed_paths: changes.into_iter().take(FILES_NAMED).collect(),
             duration_ms: ran.elapsed.as_millis() as u64,
-            log: keep_log(ran.log)?,
+            log: keep_log(secret::redact_bytes(&ran.log))?,
         })
     };
     let own_id = subject.goal.map(|goal| &goal.id);

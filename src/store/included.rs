@@ -1,6 +1,6 @@
 //! Remembers, on this machine alone, the private values of the files that `.worktreeinclude` has copied for a run.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use super::Store;
 use crate::{
@@ -40,7 +40,8 @@ impl Store<'_> {
                 texts.push(text::decode_lossy(&std::fs::read(&file).at(&file)?));
             }
         }
-        let mut values: Vec<_> = texts.iter().flat_map(|text| secret::private_values(text)).collect();
+        let values: BTreeSet<_> = texts.iter().flat_map(|text| secret::private_values(text)).collect();
+        let mut values: Vec<_> = values.iter().map(String::as_str).collect();
         if values.is_empty() {
             return Ok(());
         }

@@ -44,15 +44,18 @@ impl Store<'_> {
         Ok(())
     }
 
-    /// Gives Git LFS back whatever of the run's content it has pruned.
-    pub fn restore_lfs_content(&self, run: &RunId) -> Result<()> {
+    /// Gives Git LFS back whatever of the run's content it has pruned, and says whether there was any.
+    pub fn restore_lfs_content(&self, run: &RunId) -> Result<bool> {
+        let mut was_pruned = false;
         for copy in disk::list(&self.lfs_copies(run))? {
             if let Some(name) = copy.file_name().and_then(|name| name.to_str()).filter(|name| is_digest(name))
             {
-                link(&copy, &place_in(&self.repo.lfs_objects()?, name), &mut Batch::default())?;
+                let place = place_in(&self.repo.lfs_objects()?, name);
+                was_pruned |= !disk::exists(&place)?;
+                link(&copy, &place, &mut Batch::default())?;
             }
         }
-        Ok(())
+        Ok(was_pruned)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
 use jiff::Timestamp;
+use serde_json::Value;
 
 use crate::{
     Code, Error, Result, disk,
@@ -30,9 +31,9 @@ impl Author {
             Entry { v: journal::VERSION, at: (self.clock)(), actor: self.actor.clone(), event, files };
         let line = entry.to_line();
         // A value from an included file may also be a path or a name, so only free text is searched for those.
-        let fields = serde_json::json!(entry);
-        let mut free_text = ["text", "reason", "verification"].iter().filter_map(|key| fields[key].as_str());
-        if secret::has_known_form(line.as_bytes()) || free_text.any(|text| secret::is_in(text.as_bytes())) {
+        if secret::has_known_form(line.as_bytes())
+            || has_secret_in_free_text(&serde_json::json!(entry), false)
+        {
             let hint = "Leave the value out. A command can read it from the environment.";
             return Err(Error::new(
                 Code::Secret,
@@ -41,6 +42,19 @@ impl Author {
             ));
         }
         Ok(entry)
+    }
+}
+
+/// Whether any text that a person typed holds a secret. `is_free_text` says that all of `field` is such text.
+fn has_secret_in_free_text(field: &Value, is_free_text: bool) -> bool {
+    const FREE_TEXT: [&str; 6] = ["text", "title", "reason", "next", "verification", "verify"];
+    match field {
+        Value::String(text) => is_free_text && secret::is_in(text.as_bytes()),
+        Value::Array(items) => items.iter().any(|item| has_secret_in_free_text(item, is_free_text)),
+        Value::Object(fields) => fields.iter().any(|(key, field)| {
+            has_secret_in_free_text(field, is_free_text || FREE_TEXT.contains(&key.as_str()))
+        }),
+        _ => false,
     }
 }
 

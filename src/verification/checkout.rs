@@ -78,10 +78,11 @@ pub struct TestCheckout<'a> {
 
 impl<'a> TestCheckout<'a> {
     /// Waits for a free checkout, and gives it the files of `contents`. [`set_up`](Self::set_up) comes next.
-    /// `worktree` is that of the goal under test.
+    /// `included` are the scheduler's files to copy, and `worktree` is that of the goal under test.
     pub fn open(
         site: &'a Site<'a>,
         scheduler: Option<Checkout>,
+        included: &[RepoPath],
         worktree: Option<PathBuf>,
         sandbox: Option<&'a Sandbox>,
         contents: &Contents,
@@ -116,11 +117,11 @@ impl<'a> TestCheckout<'a> {
             _slot: slot,
         };
         // A command may have left the checkout in any state at all. If it cannot be put right, it is made again.
-        if !is_warm || this.update(contents).is_err() {
+        if !is_warm || this.update(contents, included).is_err() {
             this.state = fresh();
             disk::remove_file(&state_file(&parent))?;
             disk::remove_tree(&parent)?;
-            this.update(contents)?;
+            this.update(contents, included)?;
         }
         mirror::link_siblings(home, &checkout.dir, &site.root)?;
         Ok(this)
@@ -130,7 +131,7 @@ impl<'a> TestCheckout<'a> {
         &self.workspace.checkout.dir
     }
 
-    fn update(&mut self, contents: &Contents) -> Result<()> {
+    fn update(&mut self, contents: &Contents, included: &[RepoPath]) -> Result<()> {
         let (repo, checkout) = (self.site.repo, &self.workspace.checkout);
         let config =
             GitConfig::read(self.scheduler.as_ref().unwrap_or(&repo.main_checkout()), &repo.common_dir)?;
@@ -139,17 +140,13 @@ impl<'a> TestCheckout<'a> {
         checkout.make_private(repo, contents.commit, config.sparse_patterns()?.filter(|_| has_the_work))?;
         self.isolation.confine_filters()?;
 
-        let wanted = match &self.scheduler {
-            Some(source) => workspace::included_files(repo, source)?,
-            None => Vec::new(),
-        };
-        self.forget_what_is_outdated(&wanted)?;
+        self.forget_what_is_outdated(included)?;
         self.save_state()?;
         let has_caches = self.restore_tree()?;
 
         let mut has_new_copies = false;
         if let Some(source) = &self.scheduler {
-            for path in self.workspace.copy_in(source, &wanted)? {
+            for path in self.workspace.copy_in(source, included)? {
                 backdate(&self.dir().join(&path))?;
                 let stamps = stamp_at(&source.dir, &path)?.zip(stamp_at(self.dir(), &path)?);
                 self.state.included.extend(stamps.map(|(original, copy)| (path, [original, copy])));

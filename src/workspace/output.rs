@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Scan, ignore::Rules, untracked::Kind};
+use super::{Scan, ignore::Rules, stamp_at, untracked::Kind};
 use crate::{
     Result, disk,
     model::{
@@ -68,6 +68,12 @@ pub(super) fn has_file(
     Ok(false)
 }
 
+/// Whether the ignored `file` is no known output, and has changed after `since` if that is given.
+pub(super) fn is_written(root: &Path, file: &RepoPath, since: Option<jiff::Timestamp>) -> Result<bool> {
+    let changed = stamp_at(root, file)?.map_or(0, |stamp| i128::from(stamp.ctime));
+    Ok(since.is_none_or(|since| changed > since.as_nanosecond()) && !is_output(root, file, false))
+}
+
 impl Scan {
     /// The ignored paths that are no known output, with whether each is a directory.
     pub fn unexplained<'s>(&'s self, root: &'s Path) -> impl Iterator<Item = (&'s RepoPath, bool)> {
@@ -92,21 +98,29 @@ impl Scan {
             |file: &RepoPath| scope.contains(file) && change_at(&self.seen.working, file).is_none();
         let mut work = Vec::new();
         for (path, is_directory) in self.unexplained(root) {
-            if work.len() == MOST_LISTED
-                || forgiven.contains_key(path)
-                || declared.selects(path, is_directory)
-            {
+            let may_be_in_scope = scope.contains(path) || (is_directory && has_globs);
+            if work.len() >= MOST_LISTED || !may_be_in_scope || declared.selects(path, is_directory) {
                 continue;
             }
-            if !is_directory && scope.contains(path) {
-                work.push(path.to_string());
-            } else if is_directory
-                && (has_globs || scope.contains(path))
-                && has_file(root, path, is_left_out)?
-            {
-                work.push(format!("{path}/"));
+            match (forgiven.get(path).map(|provided| provided.ignored_since), is_directory) {
+                (None, false) => work.push(path.to_string()),
+                (None, true) if has_file(root, path, is_left_out)? => work.push(format!("{path}/")),
+                // The directory was there at the start, and the worker may have written in it since.
+                (Some(Some(since)), true) => {
+                    for file in disk::files_below(&root.join(path)) {
+                        let file = RepoPath::of(file?.path(), root);
+                        if is_left_out(&file)
+                            && !declared.selects(&file, false)
+                            && is_written(root, &file, Some(since))?
+                        {
+                            work.push(file.to_string());
+                        }
+                    }
+                }
+                _ => {}
             }
         }
+        work.truncate(MOST_LISTED);
         Ok(work)
     }
 }

@@ -11,8 +11,7 @@ use walkdir::WalkDir;
 use super::{
     Scan, Workspace,
     ignore::Rules,
-    output::{has_file, is_cache, is_output},
-    stamp_at,
+    output::{has_file, is_cache, is_output, is_written},
     untracked::Kind,
 };
 use crate::{
@@ -195,9 +194,7 @@ impl Workspace<'_> {
         let (root, mut kept, mut is_all) = (&self.checkout.dir, Vec::new(), true);
         for file in disk::files_below(&root.join(directory)) {
             let file = RepoPath::of(file?.path(), root);
-            let changed = stamp_at(root, &file)?.map_or(0, |stamp| i128::from(stamp.ctime));
-            let is_new = since.is_none_or(|since| changed > since.as_nanosecond());
-            match is_new && !is_output(root, &file, false) && is_precious(&file) {
+            match is_written(root, &file, since)? && is_precious(&file) {
                 true => kept.push(file),
                 false => is_all = false,
             }

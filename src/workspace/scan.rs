@@ -54,6 +54,8 @@ pub struct SizeLimit<'a> {
     pub bytes: u64,
     /// The paths that were there before the worker, and are read whatever their size.
     pub except: &'a Forgiven,
+    /// The tree of the latest round. What it holds was let in, perhaps under a higher limit.
+    pub frozen: Option<ObjectId>,
 }
 
 /// What a scan found.
@@ -169,7 +171,7 @@ impl Workspace<'_> {
             }
         }
         if let Some(limit) = look.limit {
-            for path in self.past_limit(limit, &doubts)? {
+            for path in self.past_limit(limit, &doubts, &scan.seen.working)? {
                 doubts.remove(&path);
                 scan.seen.foreign.insert(path, ChangeKind::TooLarge);
             }
@@ -204,12 +206,24 @@ impl Workspace<'_> {
         Ok(scan)
     }
 
-    fn past_limit(&self, limit: SizeLimit, doubts: &Doubts) -> Result<Vec<RepoPath>> {
+    /// The files among `doubts` that bring new content past the limit. `changes` has the deletions.
+    fn past_limit(&self, limit: SizeLimit, doubts: &Doubts, changes: &[Change]) -> Result<Vec<RepoPath>> {
         let mut large = Vec::new();
         for (path, (old, stamp)) in doubts.iter().filter(|(path, _)| !limit.except.contains_key(path)) {
             // A tracked file with no stamp is in doubt only because its attributes have changed.
             let stamp = if old.is_some() { *stamp } else { stamp_at(&self.checkout.dir, path)? };
-            large.extend(stamp.filter(|stamp| stamp.size > limit.bytes).map(|_| path.clone()));
+            let Some(Stamp { size, .. }) = stamp.filter(|stamp| stamp.size > limit.bytes) else { continue };
+            // By its size, it may be a file that was renamed, or one that is frozen already.
+            let frozen = limit.frozen.map(|tree| self.repo.node_at(tree, path)).transpose()?.flatten();
+            let deleted =
+                changes.iter().filter(|change| change.new.is_none()).filter_map(|change| change.old);
+            let mut is_known = false;
+            for node in deleted.chain(frozen).filter(|node| node.mode.is_file()) {
+                is_known |= self.repo.size_of(node.id)? as u64 == size;
+            }
+            if !is_known {
+                large.push(path.clone());
+            }
         }
         if !large.is_empty() {
             let exempt = self.checkout.stored_by_lfs(&large)?;

@@ -1,6 +1,7 @@
 //! Finds secrets: private keys and provider tokens by their form, and the values of environment files.
 
 mod included;
+mod private;
 mod settings;
 
 use std::{collections::HashSet, fmt, ops::Range, sync::LazyLock};
@@ -11,7 +12,8 @@ use serde::Serialize;
 
 pub use self::{
     included::learn,
-    settings::{holds_settings, is_environment_file, private_values},
+    private::private_values,
+    settings::{holds_settings, is_environment_file},
 };
 use super::{
     ids::Digest,
@@ -180,16 +182,21 @@ pub fn has_known_form(text: &[u8]) -> bool {
 
 /// `text` without the values of its secrets.
 pub fn redact(text: &str) -> String {
+    redact_bytes(text.as_bytes()).to_str_lossy().into_owned()
+}
+
+/// A command's output without the values of its secrets.
+pub fn redact_bytes(text: &[u8]) -> Vec<u8> {
     let (mut clean, mut from) = (Vec::new(), 0);
-    for (kind, value) in find(text.as_bytes()) {
+    for (kind, value) in find(text) {
         if value.start >= from {
-            clean.extend_from_slice(&text.as_bytes()[from..value.start]);
+            clean.extend_from_slice(&text[from..value.start]);
             clean.extend_from_slice(format!("[{kind}]").as_bytes());
         }
         from = from.max(value.end);
     }
-    clean.extend_from_slice(&text.as_bytes()[from..]);
-    clean.to_str_lossy().into_owned()
+    clean.extend_from_slice(&text[from..]);
+    clean
 }
 
 /// The values of the secrets in `text`, as [`added`] takes them.

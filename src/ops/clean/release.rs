@@ -34,6 +34,9 @@ impl Held<'_> {
         if !request.dry_run {
             let bundled = self.bundle_saved_secrets(&mut release.rescued_path)?;
             release.saved_ref.take_if(|name| bundled.contains(name));
+            for name in context.set_aside_by_worker(&goal)? {
+                context.progress().warn(&format!("what the worker of {} set aside stays in {name}", goal.id));
+            }
             let relative = |path| pathdiff::diff_paths(path, &context.repo.home);
             let rescued_path = release.rescued_path.as_ref().and_then(relative);
             self.commit(Event::Released { saved_ref: release.saved_ref.clone(), rescued_path })?;
@@ -148,7 +151,7 @@ impl Clean {
 
 impl Context {
     /// Git's record of the goal's missing worktree, unless that was pruned.
-    fn remains(&self, goal: &Goal, dir: &Path) -> Result<Option<Checkout>> {
+    pub(in crate::ops) fn remains(&self, goal: &Goal, dir: &Path) -> Result<Option<Checkout>> {
         let Some(git_dir) = goal.place.as_ref().map(|place| self.repo.git_dir_of(&place.name)) else {
             return Ok(None);
         };

@@ -3,7 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Result, disk::Batch, git::RefEdit, model::ids::ObjectId, ops::held::Held, workspace::added_secrets,
+    Result,
+    disk::Batch,
+    git::RefEdit,
+    model::{ids::ObjectId, secret},
+    ops::held::Held,
+    workspace::added_secrets,
 };
 
 impl Held<'_> {
@@ -12,7 +17,7 @@ impl Held<'_> {
     pub(super) fn bundle_saved_secrets(&self, rescued: &mut Option<PathBuf>) -> Result<Vec<String>> {
         let (context, goal, repo) = (self.context, self.goal(), &self.context.repo);
         let mut gone = Vec::new();
-        for (number, name) in context.saved_refs(goal)? {
+        for (label, name) in context.saved_refs(goal)? {
             let Some(tip) = repo.reference(&name)? else { continue };
             let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.anchor);
             let known: Vec<_> = anchors.filter(|commit| repo.has(*commit)).collect();
@@ -23,7 +28,7 @@ impl Held<'_> {
                 Some(dir) => dir,
                 None => rescued.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
             };
-            let (file, mut batch) = (dir.join(format!("saved-{number}.bundle")), Batch::default());
+            let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), Batch::default());
             batch.make_directory(dir)?;
             repo.bundle(&file, &name, &known)?;
             batch.add(file.clone());
@@ -41,10 +46,13 @@ impl Held<'_> {
         Ok(gone)
     }
 
-    /// Whether a commit behind `tip` and none of `known` adds a secret that nobody has allowed.
+    /// Whether a commit behind `tip` and none of `known` has a secret in its message, or adds one that nobody has allowed.
     fn holds_secret(&self, tip: ObjectId, known: &[ObjectId]) -> Result<bool> {
         let repo = &self.context.repo;
         for commit in repo.commits_beyond(tip, known)? {
+            if secret::is_in(repo.message_of(commit)?.as_bytes()) {
+                return Ok(true);
+            }
             let parent = repo.parents_of(commit)?.first().map(|parent| repo.tree_of(*parent));
             let changes =
                 repo.diff(parent.unwrap_or_else(|| repo.edit(None, Vec::new()))?, repo.tree_of(commit)?)?;

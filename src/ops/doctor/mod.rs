@@ -5,7 +5,7 @@ mod packages;
 mod removal;
 mod worktrees;
 
-use std::{fmt, path::PathBuf};
+use std::{collections::HashSet, fmt, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -120,6 +120,8 @@ struct Examination<'c> {
     context: &'c Context,
     request: &'c Doctor,
     found: Diagnosis,
+    /// The runs that could not be read whole. Nobody can say which worktrees and branches are theirs.
+    unreadable: HashSet<RunId>,
 }
 
 impl Examination<'_> {
@@ -160,7 +162,8 @@ impl Operation for Doctor {
         }
         crate::git::check_version()?;
         context.progress().phase("Examining");
-        let mut examination = Examination { context, request: &self, found: Diagnosis::default() };
+        let mut examination =
+            Examination { context, request: &self, found: Diagnosis::default(), unreadable: HashSet::new() };
         examination.objects()?;
         let goals = examination.packages()?;
         examination.worktrees(&goals)?;

@@ -1,11 +1,11 @@
 //! Finds our refs whose objects are gone. One of those is enough to stop `git gc`, `git fetch` and `git log --all`.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use super::{Ailment, Examination, Problem};
 use crate::{
     Result,
-    disk::Batch,
+    disk::{self, Batch},
     git::RefEdit,
     model::{
         event::Event,
@@ -19,14 +19,24 @@ use crate::{
 impl Examination<'_> {
     pub(super) fn objects(&mut self) -> Result<()> {
         let context = self.context;
+        // An empty file hides that its object is gone, and keeps git from storing it again.
+        let empty = context.repo.empty_object_files()?;
+        let problem = |file: &PathBuf| {
+            Problem::repairable(Ailment::Damage, format!("the object {} is empty", file.display()))
+        };
+        self.treat(empty.iter().map(problem).collect(), |_| {
+            empty.iter().try_for_each(|file| disk::remove_file(file))
+        });
+
         let mut by_run = BTreeMap::<RunId, Vec<_>>::new();
         for (run, name, commit) in context.store().own_refs()? {
             by_run.entry(run).or_default().push((name, commit));
         }
         by_run.retain(|run, _| self.covers(run.as_str()));
         for (run, mut refs) in by_run {
-            if self.request.repair {
-                context.store().restore_lfs_content(&run)?;
+            if self.request.repair && context.store().restore_lfs_content(&run)? {
+                let pruned = format!("Git LFS had pruned content of run {run}");
+                self.found.repaired.push(Problem::repairable(Ailment::Damage, pruned));
             }
             if context.repo.is_whole(&refs.iter().map(|(_, commit)| *commit).collect::<Vec<_>>()) {
                 continue;

@@ -40,6 +40,7 @@ impl Examination<'_> {
                 Ok(Some(run)) => run,
                 Err(error) if error.code() != Code::ForeignRun => {
                     self.found.problems.push(error.about(format!("run {id}")).into());
+                    self.unreadable.insert(id);
                     continue;
                 }
                 _ => continue,
@@ -50,7 +51,10 @@ impl Examination<'_> {
             self.treat(damage(run.own_faults()?), |_| store.repair(&id, &[]));
             for goal in run.goals() {
                 match run.inspect(&goal, Depth::All) {
-                    Err(error) => self.found.problems.push(error.about(format!("{id}/{goal}")).into()),
+                    Err(error) => {
+                        self.found.problems.push(error.about(format!("{id}/{goal}")).into());
+                        self.unreadable.insert(id.clone());
+                    }
                     Ok((package, faults)) => {
                         let who = Who { actor: self.request.who.actor.clone(), ..Who::goal(&id, &goal) };
                         self.treat(damage(faults), |found| restore(context, &who, &id, &goal, found));

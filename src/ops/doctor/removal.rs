@@ -24,7 +24,9 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
         let only_copy = !goal.rounds.is_empty()
             && goal.status != Status::Cancelled
             && !landings.is_on_some_branch(&goal)?;
-        unlanded.extend((only_copy || !goal.saved_refs.is_empty()).then(|| goal.id.clone()));
+        if only_copy || !goal.saved_refs.is_empty() || !context.set_aside_by_worker(&goal)?.is_empty() {
+            unlanded.push(goal.id.clone());
+        }
         occupied.extend(
             (goal.place.is_some() && !(goal.spec.in_place && goal.status.is_finished())).then_some(goal.id),
         );
@@ -42,7 +44,9 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
         return Err(Error::new(
             Code::UnlandedWork,
             message,
-            "Land that work, or pass --force to discard it.",
+            format!(
+                "Land that work, look for it under refs/work-package-saved/{id}/, or pass --force to discard it."
+            ),
         ));
     }
     store.remove(id, Some(run.commit)).map(|()| true)

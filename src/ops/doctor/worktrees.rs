@@ -109,7 +109,11 @@ impl Examination<'_> {
         let repo = &self.context.repo;
         let is_orphan = |run: &str, goal: &str| {
             self.covers(run)
-                && run.parse().ok().zip(goal.parse().ok()).is_some_and(|key| !accounted.contains(&key))
+                && run
+                    .parse()
+                    .ok()
+                    .zip(goal.parse().ok())
+                    .is_some_and(|key| !accounted.contains(&key) && !self.unreadable.contains(&key.0))
         };
         let (mut dirs, mut unreadable) = (Vec::new(), Vec::new());
         for checkout in repo.checkouts()? {

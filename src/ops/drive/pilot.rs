@@ -231,8 +231,15 @@ impl Pilot<'_> {
                     self.tell(Happening::Landed(commit, target));
                 }
                 // Its worktree becomes a spare for a later goal. One that cannot be released is kept.
-                if let Err(error) = (Clean { who: self.who.clone(), ..Clean::default() }).run(self.context) {
-                    self.context.progress().warn(&format!("its worktree is kept: {error}"));
+                let cleaned = Clean { who: self.who.clone(), ..Clean::default() }.run(self.context);
+                match cleaned.map(|cleaned| cleaned.rescued_path) {
+                    Err(error) => self.context.progress().warn(&format!("its worktree is kept: {error}")),
+                    Ok(Some(dir)) => {
+                        let kept =
+                            format!("its ignored files did not land, and are kept in {}", dir.display());
+                        self.context.progress().warn(&kept);
+                    }
+                    Ok(None) => {}
                 }
                 Ok(true)
             }

@@ -163,8 +163,8 @@ impl<'c> Session<'c> {
         }
         if let Some(log) = &log {
             let path = package.path(log);
-            package
-                .attach(&[log], File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).at(&path)?);
+            let output = File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).at(&path)?;
+            package.attach(&[log], secret::redact_bytes(&output));
         }
         let receipt = Event::Executed {
             role: self.role,

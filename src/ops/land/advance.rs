@@ -13,6 +13,7 @@ use crate::{
         ids::{Branch, ObjectId},
         round::{Frozen, TestRun},
         text::some_of,
+        tree::Change,
     },
     ops::{
         held::Held,
@@ -105,7 +106,9 @@ impl Held<'_> {
                 checkouts.iter().try_for_each(|checkout| plan(checkout).map(drop))?;
             }
         }
-        context.bring_submodule_commits(cargo.goal, cargo.frozen)?;
+        let work = repo.diff(repo.tree_of(cargo.frozen.base_commit)?, cargo.frozen.tree)?;
+        require_readable(repo, &work)?;
+        context.bring_submodule_commits(cargo.goal, &work)?;
         let commit = repo.commit_as_user(tree, parent, &cargo.message)?;
         context.store().keep_candidate(&cargo.goal.run, cargo.target, commit, lock)?;
         let (tests, early) = match unproven.is_empty() {
@@ -157,6 +160,22 @@ impl Held<'_> {
         );
         Err(error.about(format!("merged with {}", cargo.target)).hinting(hint))
     }
+}
+
+/// Refuses work whose content is damaged. Git would find that out only after it had emptied the user's file.
+fn require_readable(repo: &Repo, work: &[Change]) -> Result<()> {
+    let blobs = || {
+        work.iter().filter_map(|change| Some((&change.path, change.new.filter(|node| node.mode.is_blob())?)))
+    };
+    repo.fetch(blobs().map(|(_, node)| node.id))?;
+    for (path, node) in blobs() {
+        repo.size_of(node.id).map_err(|error| {
+            error
+                .about(format!("the frozen {path} cannot be read"))
+                .hinting("Run `work-package doctor --repair`.")
+        })?;
+    }
+    Ok(())
 }
 
 /// Does `work`, and gives the locks back if that was quick. Otherwise they are let go meanwhile.

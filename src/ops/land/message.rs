@@ -1,13 +1,13 @@
 //! The message of a landed commit.
 
-use crate::model::{goal::Goal, round::Frozen, text::is_invisible};
+use crate::model::{goal::Goal, round::Frozen, secret, text::is_invisible};
 
 /// The `given` text or the brief's title, and then the trailers.
 pub fn compose(goal: &Goal, frozen: &Frozen, given: Option<String>) -> String {
     let visible =
         |text: &str| text.replace(|c| is_invisible(c) && c != '\n' && c != '\t', "").trim().to_owned();
     let given = given.map(|text| visible(&text)).filter(|text| !text.is_empty());
-    let text = given.unwrap_or_else(|| visible(&goal.spec.title));
+    let text = given.unwrap_or_else(|| visible(&secret::redact(&goal.spec.title)));
     let body: String =
         text.lines().map(|line| format!("{}{line}\n", if poses(line) { "> " } else { "" })).collect();
     // Git reads only the last paragraph as trailers, so ours join any that the user wrote.

@@ -26,6 +26,7 @@ use crate::{
         ids::{Branch, GoalId, ObjectId, RunId},
         path::RepoPath,
         round::Receipt,
+        secret,
     },
     store::Depth,
 };
@@ -175,6 +176,13 @@ impl Held<'_> {
                 ));
             }
             context.progress().warn(&format!("there is no branch {target} yet, so landing makes it"));
+        }
+        if request.message.as_ref().is_some_and(|message| secret::is_in(message.as_bytes())) {
+            return Err(Error::new(
+                Code::Secret,
+                "the commit message holds a secret",
+                "Leave the value out.",
+            ));
         }
         context.progress().phase(&format!("Landing {}", goal.id));
         let message = message::compose(&goal, &round.frozen, said(request.message.clone()));

@@ -83,6 +83,10 @@ impl Operation for ImportPlan {
     fn run(self, context: &Context) -> Result<Planned> {
         let (author, run_id) = (context.author(&self.who)?, context.run_id(&self.who)?);
         context.check_run_case(&run_id)?;
+        if !self.dry_run {
+            // A brief or a command may quote one of their values.
+            context.note_included(&run_id)?;
+        }
         context.progress().phase("Reading the plan");
         let mut faults = Vec::new();
         let goals = self.read(context, &run_id, &mut faults)?;

@@ -2,7 +2,8 @@
 //!
 //! Git moves a branch by renaming a file into its directory, and that directory also holds the
 //! branches of the run's other goals. So the worker gets a copy of the directory, and its own
-//! branch alone is carried over to the real one, after the objects that it needs.
+//! branch alone is carried over to the real one, after the objects that it needs. Any other branch
+//! that it makes there is kept as saved work.
 
 use std::{
     cell::Cell,
@@ -10,6 +11,8 @@ use std::{
     path::{Path, PathBuf},
     time::SystemTime,
 };
+
+use bstr::ByteSlice;
 
 use super::{
     mounts::{Mount, Mounts},
@@ -27,8 +30,9 @@ use crate::{
         event::AgentRole,
         ids::{Branch, GoalId, ObjectId, RunId},
         limits,
+        path::RepoPath,
     },
-    store::Local,
+    store::{Local, SAVED},
 };
 
 const PACKED: &str = "packed-refs";
@@ -46,6 +50,8 @@ pub struct BranchCopy<'a> {
     prefix: String,
     /// Holds the copy, and beside it the tip that was last carried over.
     dir: PathBuf,
+    /// How the names of the refs start that keep the worker's stash and side branches.
+    saved_as: String,
     objects: PrivateObjects<'a>,
     stash: Stash<'a>,
     /// When the real `packed-refs` was written, as of the last time that it was copied.
@@ -59,7 +65,7 @@ impl<'a> BranchCopy<'a> {
         let prefix = name[..name.len() - goal.as_str().len()].to_owned();
         let dir = Self::directory(repo, run, goal);
         let objects = PrivateObjects::new(repo, dir.join("store"));
-        let stash = Stash::new(repo, git_dir, run, goal);
+        let stash = Stash::new(repo, git_dir);
         Self {
             repo,
             lock,
@@ -68,6 +74,7 @@ impl<'a> BranchCopy<'a> {
             git_dir: git_dir.to_owned(),
             prefix,
             dir,
+            saved_as: format!("{SAVED}{run}/{goal}/"),
             objects,
             stash,
             packed_at: Cell::new(None),
@@ -106,6 +113,11 @@ impl<'a> BranchCopy<'a> {
         self.dir.join("carried")
     }
 
+    /// Lists the branches that the copy started with, each as its tip, a space and its name.
+    fn given(&self) -> PathBuf {
+        self.dir.join("given")
+    }
+
     /// Files that keep git from pruning the real directory and that of its reflogs, and with them
     /// the mounts. Git reads no ref from a name with this ending.
     fn doorstops(&self) -> [PathBuf; 2] {
@@ -125,6 +137,8 @@ impl<'a> BranchCopy<'a> {
         let real = held_open(among_refs)?;
         fs::create_dir_all(&copy).at(&copy)?;
         let branches = self.repo.references(&self.prefix)?;
+        let given: String = branches.iter().map(|(name, tip)| format!("{tip} {name}\n")).collect();
+        disk::replace(&self.given(), given.as_bytes(), 0o666)?;
         for (at, (name, tip)) in branches.iter().filter(|(name, _)| !name.contains('/')).enumerate() {
             let (file, line) = (copy.join(name), format!("{tip}\n"));
             fs::write(&file, &line).at(&file)?;
@@ -166,12 +180,8 @@ impl<'a> BranchCopy<'a> {
 
     /// Moves the real branch, unless someone else has moved it.
     fn move_branch(&self) -> Result<()> {
-        let tip_in = |file: PathBuf| -> Result<Option<ObjectId>> {
-            let line = read_untrusted(&file, limits::CONFIG)?.unwrap_or_default();
-            Ok(String::from_utf8_lossy(&line).trim().parse().ok())
-        };
-        let old = tip_in(self.carried())?;
-        let Some(new) = tip_in(self.copy().join(self.goal.as_str()))?.filter(|new| Some(*new) != old) else {
+        let old = tip_in(&self.carried())?;
+        let Some(new) = tip_in(&self.copy().join(self.goal.as_str()))?.filter(|new| Some(*new) != old) else {
             return Ok(());
         };
         if self.repo.tip(&self.branch)? != Some(new) {
@@ -182,6 +192,36 @@ impl<'a> BranchCopy<'a> {
             self.repo.update_refs(&swap, "work-package: exec", Batch::default(), self.lock)?;
         }
         disk::replace(&self.carried(), new.to_string().as_bytes(), 0o666)
+    }
+
+    /// Keeps `commit` from `git gc`, under a ref that `kind` labels. The repository has its objects by now.
+    fn save(&self, kind: &str, commit: ObjectId) -> Result<()> {
+        let name = format!("{}{kind}-{}", self.saved_as, &commit.to_string()[..12]);
+        if self.repo.reference(&name)?.is_some() {
+            return Ok(());
+        }
+        self.repo.require_whole(commit, self.repo.head()?.commit)?;
+        let create = [RefEdit::Swap { name, old: None, new: commit }];
+        self.repo.update_refs(&create, "work-package: exec", Batch::default(), self.lock)
+    }
+
+    /// Saves each branch that the worker has made or moved beside its own. A HEAD that is on one is detached there.
+    fn save_side_branches(&self) -> Result<()> {
+        let Some(given) = disk::read_regular(&self.given())? else { return Ok(()) };
+        let (copy, head) = (self.copy(), self.git_dir.join("HEAD"));
+        for file in disk::files_below(&copy) {
+            let file = file?.into_path();
+            let name = RepoPath::of(&file, &copy).to_string();
+            let Some(tip) = tip_in(&file)?.filter(|_| name != self.goal.as_str()) else { continue };
+            if !given.lines().any(|line| line == format!("{tip} {name}").as_bytes()) {
+                self.save("branch", tip)?;
+                let on_it = format!("ref: {}{name}\n", self.prefix);
+                if read_untrusted(&head, limits::CONFIG)?.is_some_and(|line| line == on_it.as_bytes()) {
+                    disk::replace(&head, format!("{tip}\n").as_bytes(), 0o666)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Gives the worktree a HEAD again if the worker has deleted it. Without one, `git fsck` and `git gc` fail for the user.
@@ -201,10 +241,21 @@ impl<'a> BranchCopy<'a> {
         self.restore_head()?;
         let carried =
             self.move_branch().map_err(|error| error.about(format!("{} stays where it is", self.branch)));
-        let saved =
-            self.stash.save(self.lock).map_err(|error| error.about("the worker's stash is not saved"));
+        let stashed = self
+            .stash
+            .entries()
+            .and_then(|all| all.into_iter().try_for_each(|entry| self.save("stash", entry)));
+        let saved = stashed
+            .and(self.save_side_branches())
+            .map_err(|error| error.about("the worker's stash or side branch is not saved"));
         disk::remove_tree(&self.dir)?;
         self.doorstops().iter().try_for_each(|doorstop| disk::remove_file(doorstop))?;
         carried.and(saved)
     }
+}
+
+/// The commit that a loose ref names, if the file is there and names one.
+fn tip_in(file: &Path) -> Result<Option<ObjectId>> {
+    let line = read_untrusted(file, limits::CONFIG)?.unwrap_or_default();
+    Ok(String::from_utf8_lossy(&line).trim().parse().ok())
 }

@@ -30,6 +30,8 @@ const LOGINS: &[UserPath] = &[
     "~/.netrc",
     "$NETRC",
     "~/.pgpass",
+    "~/.my.cnf",
+    "~/.mylogin.cnf",
     "~/.password-store",
     "~/.1password",
     "$XDG_CONFIG_HOME/op",
@@ -99,6 +101,9 @@ const MIXED_FILES: &[UserPath] = &[
     "~/.npmrc",
     "$NPM_CONFIG_USERCONFIG",
     "~/.yarnrc.yml",
+    "~/.bunfig.toml",
+    "$XDG_CONFIG_HOME/.bunfig.toml",
+    "~/.bundle/config",
     "$XDG_CONFIG_HOME/pnpm/rc",
     "$XDG_CONFIG_HOME/pip/pip.conf",
     "$XDG_CONFIG_HOME/uv/uv.toml",
@@ -288,7 +293,8 @@ impl Credentials {
         static SETTING: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r#"(?i)(token|password|passphrase|secret|_auth|authident|key)"?\s*[=:>]\s*\S"#)
         });
-        SETTING.is_match(line) && !self.variables.iter().any(|name| line.contains(&format!("{name}}}")))
+        (SETTING.is_match(line) || is_bundler_login(line))
+            && !self.variables.iter().any(|name| line.contains(&format!("{name}}}")))
     }
 
     /// The words that run a program without the credentials in our environment. They go before
@@ -327,13 +333,25 @@ fn is_credential_name(name: &str) -> bool {
             r"(?i)(token|secret|password|passwd|passphrase|credentials?|apikey|(access|private)_key)(_|$)|_(key|pat|pass|pwd|auth|auth_config|jwt|webhook|webhook_url)$",
         )
     });
-    LOGIN_VARIABLES.contains(&name) || NAME.is_match(name)
+    LOGIN_VARIABLES.contains(&name) || NAME.is_match(name) || is_bundler_login(name)
 }
 
-/// `text` without the user name and password in any HTTP URL. A token often stands as the user name.
+/// Bundler names a login after its host, as in `BUNDLE_GITHUB__COM`. Its other settings with a dot have a known start.
+fn is_bundler_login(setting: &str) -> bool {
+    let first =
+        setting.strip_prefix("BUNDLE_").and_then(|rest| rest.split_once("__")).map(|(first, _)| first);
+    first.is_some_and(|first| !first.contains(' ') && !["BUILD", "GEM", "LOCAL", "MIRROR"].contains(&first))
+}
+
+/// `text` without the logins in its URLs.
+///
+/// In an HTTP URL, a token often stands as the user name. In any other, such as a database's, only a
+/// password counts, and not one for this machine or a container beside it, which tests need.
 pub fn secret_free_urls(text: &str) -> String {
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(https?://)[^/\s"']+@"#));
-    LOGIN.replace_all(text, "$1").into_owned()
+    static HTTP: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(https?://)[^/\s"']+@"#));
+    static REMOTE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(://[^:/\s"']*):[^/\s"']+(@([\w-]+\.)+[A-Za-z]+)"#));
+    REMOTE.replace_all(&HTTP.replace_all(text, "$1"), "$1$2").into_owned()
 }
 
 /// A file of settings, if there is one that we may read.
@@ -357,6 +375,7 @@ mod tests {
             "STRIPE_KEY",
             "npm_config__authToken",
             "AZURE_DEVOPS_EXT_PAT",
+            "BUNDLE_GITHUB__COM",
         ] {
             assert!(is_credential_name(name), "{name}");
         }
@@ -368,8 +387,20 @@ mod tests {
             "MAX_THINKING_TOKENS",
             "GIT_AUTHOR_NAME",
             "KEYMAP",
+            "BUNDLE_BUILD__NOKOGIRI",
         ] {
             assert!(!is_credential_name(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_remote_databases_password_is_taken_out_and_a_local_ones_stays() {
+        assert_eq!(
+            secret_free_urls("postgres://app:pw@db.invalid:5432/x"),
+            "postgres://app@db.invalid:5432/x"
+        );
+        for kept in ["postgres://app:pw@localhost/x", "redis://:pw@127.0.0.1", "ssh://git@forge.invalid/x"] {
+            assert_eq!(secret_free_urls(kept), kept);
         }
     }
 }

@@ -10,15 +10,10 @@ use super::{
     read_untrusted,
 };
 use crate::{
-    Result,
-    disk::{self, Batch, Lock},
+    Result, disk,
     error::At,
-    git::{RefEdit, Repo},
-    model::{
-        ids::{GoalId, ObjectId, RunId},
-        limits,
-    },
-    store::SAVED,
+    git::Repo,
+    model::{ids::ObjectId, limits},
 };
 
 /// The directories that hold `stash`, and what stands in for each.
@@ -28,17 +23,11 @@ pub(super) struct Stash<'a> {
     repo: &'a Repo,
     /// It is in the worktree's git directory, and so lasts as long as the worktree does.
     dir: PathBuf,
-    /// How the names of the refs start that keep its entries from `git gc`.
-    saved_as: String,
 }
 
 impl<'a> Stash<'a> {
-    pub fn new(repo: &'a Repo, git_dir: &std::path::Path, run: &RunId, goal: &GoalId) -> Self {
-        Self {
-            repo,
-            dir: git_dir.join("work-package-stash"),
-            saved_as: format!("{SAVED}{run}/{goal}/stash-"),
-        }
+    pub fn new(repo: &'a Repo, git_dir: &std::path::Path) -> Self {
+        Self { repo, dir: git_dir.join("work-package-stash") }
     }
 
     /// Puts the worker's directories in place of the real ones, with all else in those mounted read-only.
@@ -60,19 +49,11 @@ impl<'a> Stash<'a> {
         Ok(())
     }
 
-    /// Keeps each entry under a ref of the real repository, which has its objects by now.
-    pub fn save(&self, lock: &Lock) -> Result<()> {
+    /// The commits of its entries.
+    pub fn entries(&self) -> Result<Vec<ObjectId>> {
         let log = read_untrusted(&self.dir.join("logs/stash"), limits::CONFIG)?.unwrap_or_default();
         let commit_in = |line: &[u8]| line.split_str(" ").nth(1)?.to_str().ok()?.parse::<ObjectId>().ok();
-        for commit in log.lines().filter_map(commit_in) {
-            let name = format!("{}{}", self.saved_as, &commit.to_string()[..12]);
-            if self.repo.reference(&name)?.is_none() {
-                self.repo.require_whole(commit, self.repo.head()?.commit)?;
-                let create = [RefEdit::Swap { name, old: None, new: commit }];
-                self.repo.update_refs(&create, "work-package: stash", Batch::default(), lock)?;
-            }
-        }
-        Ok(())
+        Ok(log.lines().filter_map(commit_in).collect())
     }
 }
 

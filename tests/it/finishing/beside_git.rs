@@ -76,7 +76,26 @@ fn a_submodule_commit_that_only_the_worktree_has_is_brought_along() {
     assert!(text(&sandbox.on("g", "land").refused(4, "unlanded_work")["message"]).contains(&commit));
     sandbox.sh("git submodule -q update --init");
     sandbox.on("g", "land").ok();
+    sandbox.on("g", "clean").ok();
     sandbox.sh(&format!("git -C sub gc -q --prune=now; git -C sub cat-file -e {commit}"));
+}
+
+#[test]
+fn commits_of_nested_submodules_are_brought_along_even_if_their_files_are_gone() {
+    let libraries =
+        "for name in outer inner; do git init -q ~/$name; git -C ~/$name commit -q --allow-empty -m one; done
+        git -C ~/outer submodule -q add ~/inner in; git -C ~/outer commit -qm two
+        git submodule -q add ~/outer sub; git submodule -q update --init --recursive";
+    let work = "git submodule -q update --init --recursive; git -C sub/in commit -q --allow-empty -m new
+        git -C sub commit -qam moved; git commit -qam moved";
+    for afterwards in ["", "git submodule -q deinit -f sub", "rm -rf \"$PWD\""] {
+        let sandbox = Sandbox::with(libraries);
+        sandbox.sh_in(verified(&sandbox, "g", "--path sub", work), afterwards);
+        sandbox.on("g", "land").ok();
+        let subject =
+            sandbox.sh("git submodule -q update --init --recursive; git -C sub/in log -1 --format=%s");
+        assert_eq!(subject, "new", "after `{afterwards}`");
+    }
 }
 
 /// Commits, stashes, switches branch and repacks until `~/stop` is there. Each git may fail on a lock.

@@ -12,9 +12,10 @@ fn ignored_source_is_shown_and_rescued_and_build_output_is_not() {
     let work = "mkdir build src/build src/__pycache__ lib/data; echo mine > src/data/mine
                 touch build/a src/build/tool.py src/__pycache__/a src/a.local src/run.log lib/data/notes";
     sandbox.work("g", "--path src", &format!("{EDIT}; {work}"));
-    assert_eq!(texts(&sandbox.on("g", "check").ok()["ignoredPaths"], ""), ["src/a.local", "src/build/"]);
+    let shown = ["src/a.local", "src/build/", "src/data/mine"];
+    assert_eq!(texts(&sandbox.on("g", "check").ok()["ignoredPaths"], ""), shown);
     let frozen = sandbox.approve("g");
-    assert_eq!(texts(&frozen["ignoredPaths"], ""), ["src/a.local", "src/build/"]);
+    assert_eq!(texts(&frozen["ignoredPaths"], ""), shown);
     sandbox.on("g", "land").ok();
     let rescued = sandbox.sh_in(path(&sandbox.on("g", "clean").ok()["rescuedPath"]), "find * -type f | sort");
     assert_eq!(rescued, "lib/data/notes\nsrc/a.local\nsrc/build/tool.py\nsrc/data/mine\nsrc/run.log");
@@ -31,7 +32,7 @@ fn rounds_and_saved_work_survive_git_lfs_prune() {
     verified(&sandbox, "g", "--path src", "seq 2000 > src/new.bin");
     let prune = "git lfs prune --recent; test -z \"$(find .git/lfs/objects -type f)\"";
     sandbox.sh(prune);
-    sandbox.wp("doctor --repair").ok();
+    assert!(text(&sandbox.wp("doctor --repair").ok()["repaired"][0]["message"]).contains("LFS"));
     assert_eq!(
         sandbox.sh(&format!("git cat-file --filters {}:lib/only.bin | wc -l", text(&saved["savedRef"]))),
         "1000"
@@ -51,8 +52,26 @@ fn doctor_makes_a_lost_seal_and_round_again() {
     verified(&sandbox, "g", "--path src", EDIT);
     sandbox.sh(LOSE_OBJECTS);
     assert!(text(&sandbox.on("g", "land").refused(3, "tampered")["hint"]).contains("doctor"));
-    assert!(text(&sandbox.wp("doctor").refused(3, "tampered")["message"]).contains("are gone"));
+    let refusal = sandbox.wp("doctor").refused(3, "tampered");
+    assert!(text(&refusal["message"]).contains("are gone"));
+    assert!(!refusal.to_string().contains("belongs to no"), "it advises deleting live work: {refusal}");
     assert_eq!(sandbox.wp("doctor --repair").ok()["healthy"], true);
+    sandbox.on("g", "land").ok();
+    sandbox.sh("git fsck --no-dangling; git gc -q; grep two src/a.txt");
+}
+
+#[test]
+fn an_object_that_a_power_cut_left_empty_is_never_landed_and_is_made_again() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", EDIT);
+    sandbox
+        .sh(r"file=$(git rev-parse refs/work-package/rounds/r/g/1:src/a.txt | sed 's|^..|.git/objects/&/|')
+                 rm $file; touch $file");
+    let before = super::state(&sandbox);
+    assert!(text(&sandbox.on("g", "land").refused(1, "git")["hint"]).contains("doctor --repair"));
+    assert_eq!(super::state(&sandbox), before);
+    assert!(text(&sandbox.wp("doctor").refused(3, "tampered")["message"]).contains("is empty"));
+    sandbox.wp("doctor --repair").ok();
     sandbox.on("g", "land").ok();
     sandbox.sh("git fsck --no-dangling; git gc -q; grep two src/a.txt");
 }
@@ -81,6 +100,19 @@ fn a_file_past_the_limit_is_refused_by_name_unread_and_is_rescued() {
         read(path(&sandbox.on("h", "clean --force").ok()["rescuedPath"]).join("lib/o.txt"))
             .ends_with("1000\n")
     );
+}
+
+#[test]
+fn a_file_that_was_let_in_under_a_higher_limit_can_land_and_be_renamed() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", "seq 1000 > src/long");
+    sandbox.configure(json!({"fileLimit": 1000}));
+    assert_eq!(sandbox.on("g", "land").ok()["goals"][0]["lateEdits"], json!([]));
+    sandbox.on("g", "clean").ok();
+    let worktree = sandbox.work("h", "--path src", "mv src/long src/moved");
+    sandbox.on("h", "review").ok();
+    sandbox.sh_in(worktree, "echo more >> src/moved");
+    sandbox.on("h", "review").refused(2, "too_large");
 }
 
 #[test]

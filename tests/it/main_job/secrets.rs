@@ -127,7 +127,7 @@ fn the_values_of_an_included_file_are_refused_in_a_patch_and_redacted_elsewhere(
     repo.sh("echo API_SECRET=pear-Tree-0815 >> .env");
     repo.record("g").ok();
     repo.wp("page --run r --output ../page.html").ok();
-    let shown = repo.sh("cat ~/page.html; git log --all -p");
+    let shown = repo.sh("cat ~/page.html .scratch/work-packages/r/g/rounds/1/*.log; git log --all -p");
     assert!(shown.contains("PORT=8080"));
     assert!(!shown.contains("plum-Tree") && !shown.contains("pear-Tree"));
 }
@@ -138,4 +138,22 @@ fn a_secret_at_the_end_of_a_large_file_is_found() {
     let work = format!("head -c 34M /dev/urandom > src/big; printf '\\n%s\\n' {} >> src/big", token());
     repo.work("g", "--path src", &work);
     assert_eq!(texts(&repo.on("g", "review").refused(3, "secret")["secrets"], "path"), ["src/big"]);
+}
+
+#[test]
+fn an_included_value_that_someone_types_reaches_no_ref() {
+    let repo = Sandbox::with("echo .env | tee .gitignore .worktreeinclude");
+    repo.sh("echo DB_PASSWORD=plum-Tree-4711 > .env; echo '# Rotate plum-Tree-4711' > ~/brief.md");
+    repo.create("g", "--path src --no-start --verify 'PASSWORD=plum-Tree-4711 true'").refused(3, "secret");
+    repo.work("g", "--path src", "echo x >> src/a.txt");
+    repo.on("g", "scope --add lib --reason plum-Tree-4711").refused(3, "secret");
+    repo.on("g", "record --status blocked --reason plum-Tree-4711").refused(3, "secret");
+    repo.freeze("g", PASS);
+    repo.on("g", "record --status verified --verification plum-Tree-4711").refused(3, "secret");
+    repo.record("g").ok();
+    repo.on("g", "land --message plum-Tree-4711").refused(3, "secret");
+    repo.on("g", "land").ok();
+    repo.work("h", "--path lib", "echo x >> lib/o.txt; git commit -qam 'Use plum-Tree-4711'");
+    repo.on("h", "clean --force").ok();
+    assert!(!repo.sh("git log --all -p").contains("plum-Tree"));
 }

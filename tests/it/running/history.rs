@@ -73,6 +73,38 @@ fn a_worker_has_its_own_stash_from_one_turn_to_the_next() {
 }
 
 #[test]
+#[ignore = "needs bubblewrap"]
+fn a_branch_that_the_worker_makes_beside_its_own_is_saved() {
+    let (sandbox, worktree) = started(Sandbox::new());
+    sandbox.create("other", "--path lib").ok();
+    let script = "git commit -q --allow-empty -m first; git branch wp/r/g-backup; git reset -q --hard main
+        git switch -qc wp/r/g-again; echo x >> src/a.txt; git commit -qam second";
+    exec_ok(&sandbox, "", script);
+    let saved = sandbox.sh("git for-each-ref --format='%(subject)' refs/work-package-saved | sort");
+    assert_eq!(saved, "first\nsecond");
+    assert_eq!(sandbox.sh_in(worktree, "git log -1 --format=%s; git status --short"), "second");
+    sandbox.on("g", "review").ok();
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_workers_stash_outlives_its_worktree_and_keeps_its_run_from_being_removed() {
+    let (sandbox, _) = started(Sandbox::new());
+    let stash = |content: &str| format!("echo {content} > src/new; git stash -uq");
+    let script = format!("{}; {}; echo x >> src/a.txt", stash("kept"), stash(&crate::harness::token()));
+    exec_ok(&sandbox, "", &script);
+    sandbox.approve("g");
+    sandbox.on("g", "land").ok();
+    let said = sandbox.on("g", "clean").stderr;
+    assert!(said.contains("set aside stays in") && said.contains("held a secret"), "{said}");
+    assert_eq!(
+        sandbox.sh("git show $(git for-each-ref --format='%(refname)' refs/work-package-saved)^3:src/new"),
+        "kept"
+    );
+    sandbox.wp("doctor --remove-run r").refused(4, "unlanded_work");
+}
+
+#[test]
 #[ignore = "needs bubblewrap and git-lfs"]
 fn a_worker_reads_the_lfs_files_and_adds_to_them_but_cannot_delete_them() {
     let (sandbox, _) =
