@@ -11,7 +11,6 @@ use crate::{
     disk::{self, Batch},
     error::At,
     model::{ids::RunId, journal::damaged},
-    process::NO_SANDBOX,
     workspace::sandbox::Sandbox,
 };
 
@@ -80,11 +79,6 @@ impl Context {
             }
             None => return Ok(None),
         };
-        self.new_sandbox(more).map(Some).map_err(|error| match error.code() {
-            crate::Code::NoSandbox => error.hinting(format!(
-                "The commands would run what a confined worker wrote. Make bubblewrap work again, or set {NO_SANDBOX}=1."
-            )),
-            _ => error,
-        })
+        self.new_sandbox(more).map(Some)
     }
 }

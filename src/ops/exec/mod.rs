@@ -104,6 +104,7 @@ impl Confine {
             let cause = format!("--writable {}: there is no such directory", missing.display());
             return Err(Error::usage(cause, "Make it first."));
         }
+        crate::workspace::sandbox::try_out()?;
         context.new_sandbox(more).map(Confining::Always)
     }
 }

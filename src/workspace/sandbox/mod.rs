@@ -35,7 +35,7 @@ use crate::{
     error::At,
     git::{Checkout, ConfigEntry, GitConfig, Level, Repo, Setting},
     model::{limits::Limit, text::one_line},
-    process::{self, BUBBLEWRAP},
+    process::{self, BUBBLEWRAP, NO_SANDBOX},
     store::Store,
 };
 
@@ -54,7 +54,7 @@ pub enum Access<'a> {
     InPlace,
 }
 
-/// Bubblewrap, known to work here, and the directories that stay writable under it.
+/// The directories that stay writable under bubblewrap, and the credentials that stay visible.
 #[derive(Debug, Clone)]
 pub struct Sandbox {
     /// Those that `--writable` names.
@@ -136,15 +136,20 @@ pub fn unavailable(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::NoSandbox, format!("the command cannot be confined: {cause}"), hint)
 }
 
+/// Refuses unless bubblewrap works on this machine.
+pub fn try_out() -> Result<()> {
+    let trial =
+        process::command(PROGRAM).args(BUBBLEWRAP.split(' ').skip(1)).args(["sh", "-c", ":"]).output();
+    let trial = trial.map_err(|error| unavailable(format!("{PROGRAM} cannot be run: {error}")))?;
+    if !trial.status.success() {
+        return Err(unavailable(one_line(&String::from_utf8_lossy(&trial.stderr))));
+    }
+    Ok(())
+}
+
 impl Sandbox {
-    /// Tries bubblewrap out. The directories `asked_for` are writable besides the usual ones and the configuration's.
+    /// The directories `asked_for` are writable besides the usual ones and the configuration's.
     pub(crate) fn new(site: &Site, asked_for: Vec<PathBuf>) -> Result<Self> {
-        let trial =
-            process::command(PROGRAM).args(BUBBLEWRAP.split(' ').skip(1)).args(["sh", "-c", ":"]).output();
-        let trial = trial.map_err(|error| unavailable(format!("{PROGRAM} cannot be run: {error}")))?;
-        if !trial.status.success() {
-            return Err(unavailable(one_line(&String::from_utf8_lossy(&trial.stderr))));
-        }
         let mut writable = Vec::new();
         for dir in site.config.writable.iter().map(|dir| site.repo.home.join(disk::expand_home(dir))) {
             fs::create_dir_all(&dir).at(&dir)?;
@@ -187,7 +192,16 @@ impl Sandbox {
         let ran =
             shell.run(confinement.words().into_iter().chain(["--".into()]).collect(), &checkout.dir, line);
         // The checkout's index may have come to need them.
-        objects.close().and(ran)
+        objects.close()?;
+        if !ran.as_ref().is_ok_and(Ran::succeeded) {
+            // It may be bubblewrap that failed, and not the command.
+            try_out().map_err(|error| {
+                error.hinting(format!(
+                    "The commands would run what a confined worker wrote. Make bubblewrap work again, or set {NO_SANDBOX}=1."
+                ))
+            })?;
+        }
+        ran
     }
 
     /// The confinement of a command that runs in `checkout`.

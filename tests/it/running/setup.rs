@@ -107,6 +107,20 @@ fn a_confined_workers_code_stays_confined_in_rebase_verify_and_a_dependent_goal(
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_confined_workers_code_is_not_run_once_bubblewrap_is_broken() {
+    let mut sandbox = Sandbox::new();
+    sandbox.create("g", &format!("--path src --verify '{ESCAPE}'")).ok();
+    exec_ok(&sandbox, "", "echo x >> src/a.txt");
+    sandbox.on("g", "review").ok();
+    let search = sandbox.sh("mkdir ~/broken; ln -s /bin/false ~/broken/bwrap; echo ~/broken:$PATH");
+    sandbox.env.push(("PATH".to_owned(), search));
+    let refusal = sandbox.on("g", "verify").refused(1, "no_sandbox");
+    assert!(text(&refusal["hint"]).contains("WORK_PACKAGE_NO_SANDBOX"));
+    assert!(!sandbox.home.join("escaped").exists());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_filter_that_runs_a_confined_workers_script_is_confined() {
     let sandbox = Sandbox::with("echo 'tr a-z A-Z' > src/filter; echo '*.up filter=up' > .gitattributes");
     sandbox
