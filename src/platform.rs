@@ -5,6 +5,18 @@ pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 
+/// Makes the most of a cap on the address space (`ulimit -v`). Call it before any thread starts.
+///
+/// Glibc reserves 64 MB for each thread's allocations. Under a cap, that leaves no room for a file or another thread.
+pub fn spare_address_space() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
+        // SAFETY: the call takes two integers, and only sets a limit of the allocator.
+        #[expect(unsafe_code, reason = "the allocator's settings have no safe interface")]
+        let _ = unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 #[cfg(target_os = "linux")]
 mod linux {
     use std::{fs, fs::File, io, path::Path};

@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     fs,
     path::{Path, PathBuf},
+    time::{Duration, Instant},
 };
 
 use bstr::ByteSlice;
@@ -101,17 +102,20 @@ impl Checkout {
 
     /// Whether its directory is there, with `branch` checked out.
     pub fn has_branch(&self, branch: &Branch) -> Result<bool> {
-        let is_whole = || {
-            Ok::<_, crate::Error>(disk::exists(&self.dir)? && disk::exists(&self.git_dir.join("commondir"))?)
-        };
-        let was_whole = is_whole()?;
-        match self.head() {
-            Ok(head) => Ok(head.branch.as_ref() == Some(branch) && disk::exists(&self.dir)?),
-            // Another command is making or removing this linked worktree.
-            Err(_) if disk::parent(&self.git_dir).ends_with("worktrees") && !(was_whole && is_whole()?) => {
-                Ok(false)
+        let (is_linked, started) = (disk::parent(&self.git_dir).ends_with("worktrees"), Instant::now());
+        loop {
+            let error = match self.head() {
+                Ok(head) => return Ok(head.branch.as_ref() == Some(branch) && disk::exists(&self.dir)?),
+                Err(error) => error,
+            };
+            if is_linked && !(disk::exists(&self.dir)? && disk::exists(&self.git_dir.join("commondir"))?) {
+                return Ok(false);
             }
-            Err(error) => Err(error.about(self.dir.display())),
+            // `git worktree add` writes its files one by one, so a failure counts only if it lasts.
+            if !is_linked || started.elapsed() > Duration::from_secs(2) {
+                return Err(error.about(self.dir.display()));
+            }
+            std::thread::sleep(Duration::from_millis(2));
         }
     }
 

@@ -103,6 +103,16 @@ impl Repo {
 
     /// Syncs `batch` and every object written so far, then has git make all of `edits` or none.
     pub fn update_refs(&self, edits: &[RefEdit], why: &str, batch: Batch, lock: &Lock) -> Result<()> {
+        self.run_update_ref(edits, &["-m", why], batch, lock)
+    }
+
+    /// Moves a ref that git would keep no reflog of, and starts one.
+    pub fn swap_with_reflog(&self, name: String, old: ObjectId, new: ObjectId, lock: &Lock) -> Result<()> {
+        let swap = [RefEdit::Swap { name, old: Some(old), new }];
+        self.run_update_ref(&swap, &["--create-reflog", "-m", "work-package"], Batch::default(), lock)
+    }
+
+    fn run_update_ref(&self, edits: &[RefEdit], flags: &[&str], batch: Batch, lock: &Lock) -> Result<()> {
         self.sync_objects(batch)?;
         let mut written = Batch::default();
         for edit in edits {
@@ -112,7 +122,7 @@ impl Repo {
         }
         written.add(self.common_dir.join("reftable/tables.list"));
         let git = self
-            .git(&["update-ref", "-m", why, "--stdin"])
+            .git(&[&["update-ref", "--stdin"], flags].concat())
             .config(&["core.fsync=reference", "core.packedRefsTimeout=10000"]);
         git.input(edits.iter().map(RefEdit::line).collect::<String>()).holding(lock).run()?;
         self.keeps.take();

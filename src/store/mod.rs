@@ -70,8 +70,16 @@ impl Store<'_> {
     /// that began before the landing still has the target's old tip in view.
     pub fn keep_candidate(&self, run: &RunId, target: &Branch, commit: ObjectId, lock: &Lock) -> Result<()> {
         let name = format!("{CANDIDATES}{run}/{}", Digest::of(target.as_str()));
-        let edit = RefMove { old: self.repo.reference(&name)?, name, new: commit };
-        self.repo.set_own_refs(&[edit], Batch::default(), lock)?.sync()
+        match self.repo.reference(&name)? {
+            // The last candidate never landed. Git's maintenance may have listed it in the commit-graph,
+            // and `git fsck` would fail if a repack then dropped it. A reflog keeps it until `git gc` expires it.
+            Some(old) if self.repo.has(old) && !self.repo.reaches(commit, old)? => {
+                self.repo.swap_with_reflog(name, old, commit, lock)
+            }
+            old => {
+                self.repo.set_own_refs(&[RefMove { name, old, new: commit }], Batch::default(), lock)?.sync()
+            }
+        }
     }
 
     /// Every ref of ours, with its run and its commit. The seals come last.

@@ -98,6 +98,28 @@ fn commits_of_nested_submodules_are_brought_along_even_if_their_files_are_gone()
     }
 }
 
+#[test]
+fn a_repack_after_a_landing_that_started_again_leaves_the_commit_graph_sound() {
+    let sandbox = Sandbox::new();
+    super::trust(&sandbox, serde_json::json!({"verify": ["test ! -e ~/broken"]}));
+    verified(&sandbox, "g", "--path src", "echo x >> src/a.txt");
+    super::commit(&sandbox, "touch ~/broken; echo one >> README.md");
+    sandbox.on("g", "land").refused(4, "verification_failed");
+    sandbox.sh("git repack -adq; git commit-graph write --reachable");
+    super::commit(&sandbox, "rm ~/broken; echo two >> README.md");
+    sandbox.on("g", "land").ok();
+    sandbox.sh("git repack -adq; git fsck --no-dangling");
+}
+
+#[test]
+fn a_landing_waits_for_a_worktree_that_git_is_still_making() {
+    let sandbox = Sandbox::new();
+    verified(&sandbox, "g", "--path src", "echo x >> src/a.txt");
+    sandbox.sh("git worktree add -q --detach ~/other; mv .git/worktrees/other/HEAD ~/head");
+    let finish = "sleep 0.5; mv ~/head .git/worktrees/other/HEAD";
+    sandbox.sh(&format!("{{ {finish}; }} & work-package land --run r --goal g; wait"));
+}
+
 /// Commits, stashes, switches branch and repacks until `~/stop` is there. Each git may fail on a lock.
 const BUSY_USER: &str = r#"
 git branch side
@@ -127,7 +149,8 @@ fn sixteen_goals_land_while_the_user_commits_stashes_switches_and_repacks() {
     user.wait().unwrap();
     drive.ok();
 
-    sandbox.sh("git fsck --no-dangling");
+    // A newer git's maintenance may list the user's own stash in the commit-graph, just before their repack drops it.
+    sandbox.sh("git -c core.commitGraph=false fsck --no-dangling");
     assert_eq!(sandbox.sh("git status --porcelain; ls g*/file | wc -l"), "16");
     // Each goal has one commit, and no commit of the user's touches a goal's files or is lost.
     let landings = sandbox.sh("git log --format=%s main -- 'g[0-9]*'");

@@ -116,6 +116,14 @@ fn a_file_that_was_let_in_under_a_higher_limit_can_land_and_be_renamed() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_large_file_is_frozen_under_a_cap_on_the_address_space() {
+    let sandbox = Sandbox::new();
+    sandbox.work("g", "--path src", "head -c 64M /dev/urandom > src/big.bin");
+    sandbox.sh("ulimit -v 250000; RAYON_NUM_THREADS=4 work-package review --run r --goal g");
+}
+
+#[test]
 fn a_large_file_is_only_named_in_a_patch_that_still_applies() {
     let sandbox = Sandbox::with("seq 2000000 > src/long.txt");
     let worktree = sandbox.work(
