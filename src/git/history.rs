@@ -57,7 +57,7 @@ impl History {
 
     fn read_next(&mut self, repo: &Repo) -> Result<Option<ObjectId>> {
         let Some(next) = self.next else { return Ok(None) };
-        let commit = repo.raw.find_commit(oid(next))?;
+        let commit = repo.find_commit(next)?;
         self.positions.insert(next, self.commits.len());
         self.commits.push(Commit { id: next, tree: id(commit.tree_id()), time: commit.time().seconds() });
         self.next = commit.parent_ids().next().map(id);
@@ -116,10 +116,12 @@ impl History {
 impl Repo {
     /// The commits in the history of `tip` that are in that of none of `known`.
     pub fn commits_beyond(&self, tip: ObjectId, known: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        let mut walk = self.raw.revwalk()?;
-        walk.push(oid(tip))?;
-        known.iter().try_for_each(|commit| walk.hide(oid(*commit)))?;
-        walk.map(|commit| Ok(id(commit?))).collect()
+        Ok(super::objects::despite_repack(&self.raw.odb()?, || {
+            let mut walk = self.raw.revwalk()?;
+            walk.push(oid(tip))?;
+            known.iter().try_for_each(|commit| walk.hide(oid(*commit)))?;
+            walk.map(|commit| commit.map(id)).collect()
+        })?)
     }
 
     /// Of commits on one line of history, the one that has the others behind it.
@@ -135,7 +137,7 @@ impl Repo {
 
     /// The parents of a commit.
     pub fn parents_of(&self, commit: ObjectId) -> Result<Vec<ObjectId>> {
-        Ok(self.raw.find_commit(oid(commit))?.parent_ids().map(id).collect())
+        Ok(self.find_commit(commit)?.parent_ids().map(id).collect())
     }
 
     /// Whether `tree` is known to have this version of a file, or with `None` no file, at `path`.

@@ -21,26 +21,26 @@ use crate::{
 impl Repo {
     /// The commit that a revision names.
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
-        let commit = self
-            .worktree
-            .as_ref()
-            .unwrap_or(&self.raw)
-            .revparse_single(revision)
-            .and_then(|object| object.peel_to_commit());
+        let raw = self.worktree.as_ref().unwrap_or(&self.raw);
+        let commit = despite_repack(&raw.odb()?, || raw.revparse_single(revision)?.peel_to_commit());
         commit.map(|commit| id(commit.id())).map_err(|_| {
             let hint = "Check its spelling, or fetch it first. A shallow or single-branch clone may lack it.";
             Error::new(Code::UnknownRevision, format!("{revision:?} names no commit"), hint)
         })
     }
 
+    pub(super) fn find_commit(&self, commit: ObjectId) -> Result<git2::Commit<'_>> {
+        Ok(despite_repack(&self.raw.odb()?, || self.raw.find_commit(oid(commit)))?)
+    }
+
     /// The tree of a commit.
     pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
-        Ok(id(self.raw.find_commit(oid(commit))?.tree_id()))
+        Ok(id(self.find_commit(commit)?.tree_id()))
     }
 
     /// The best common ancestor of two commits.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        Ok(found(self.raw.merge_base(oid(a), oid(b)))?.map(id))
+        Ok(found(despite_repack(&self.raw.odb()?, || self.raw.merge_base(oid(a), oid(b))))?.map(id))
     }
 
     /// Whether `commit` is `tip` or in its history.
@@ -80,7 +80,8 @@ impl Repo {
             return Ok(bytes.len());
         }
         self.fetch([object])?;
-        Ok(self.raw.odb()?.read_header(oid(object))?.0)
+        let store = self.raw.odb()?;
+        Ok(despite_repack(&store, || store.read_header(oid(object)))?.0)
     }
 
     /// Where Git LFS keeps its content.
@@ -95,7 +96,7 @@ impl Repo {
             return Ok(take(&bytes));
         }
         let store = self.raw.odb()?;
-        let stored = match found(store.read(oid(object)))? {
+        let stored = match found(despite_repack(&store, || store.read(oid(object))))? {
             Some(stored) => stored,
             None => self.fetch([object]).and_then(|()| Ok(store.read(oid(object))?))?,
         };
@@ -125,13 +126,12 @@ impl Repo {
 
     /// The message of a commit.
     pub fn message_of(&self, commit: ObjectId) -> Result<String> {
-        Ok(self.raw.find_commit(oid(commit))?.message_bytes().to_str_lossy().into_owned())
+        Ok(self.find_commit(commit)?.message_bytes().to_str_lossy().into_owned())
     }
 
     /// When a commit was made.
     pub fn time_of(&self, commit: ObjectId) -> Result<jiff::Timestamp> {
-        Ok(jiff::Timestamp::from_second(self.raw.find_commit(oid(commit))?.time().seconds())
-            .unwrap_or_default())
+        Ok(jiff::Timestamp::from_second(self.find_commit(commit)?.time().seconds()).unwrap_or_default())
     }
 
     /// Makes a commit as the user, signed if their configuration says so. No hook runs.
@@ -191,4 +191,42 @@ pub(super) fn own_commit(
 pub(super) fn loose_path(objects: &Path, object: ObjectId) -> PathBuf {
     let name = object.to_string();
     objects.join(&name[..2]).join(&name[2..])
+}
+
+/// Reads objects, and once more after a failure.
+///
+/// Libgit2 looks for new packs when it finds no object. It does not when a multi-pack-index, which newer
+/// gits write by themselves, leads it to a pack that a repack has removed.
+pub(super) fn despite_repack<T>(
+    store: &git2::Odb,
+    read: impl Fn() -> Result<T, git2::Error>,
+) -> Result<T, git2::Error> {
+    read().or_else(|error| match error.code() {
+        git2::ErrorCode::NotFound => Err(error),
+        _ => store.refresh().and_then(|()| read()),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_commit_is_read_after_a_repack_has_removed_the_pack_that_an_index_names() {
+        let dir = tempfile::tempdir().unwrap();
+        let run = |script: &str| {
+            let commit =
+                "git -c user.name=Test -c user.email=test@example.invalid commit -q --allow-empty -m one";
+            let mut shell = crate::process::command("sh");
+            shell.args(["-ec", &script.replace("COMMIT", commit)]).current_dir(&dir);
+            assert!(shell.env("GIT_CONFIG_GLOBAL", "/dev/null").status().unwrap().success());
+        };
+        run("git init -q; COMMIT; git repack -adq; git multi-pack-index write");
+        let repo = Repo::discover(dir.path()).unwrap();
+        let first = repo.reference("HEAD").unwrap().unwrap();
+        assert!(repo.has(first));
+        // This is the moment at which the old pack is gone and its index is not.
+        run("cp .git/objects/pack/*.idx .; COMMIT; git repack -adq; mv *.idx .git/objects/pack");
+        assert_eq!(repo.message_of(first).unwrap(), "one\n");
+    }
 }

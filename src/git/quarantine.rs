@@ -16,7 +16,11 @@ use flate2::read::ZlibDecoder;
 use git2::{ObjectType, Odb};
 use tempfile::TempDir;
 
-use super::{Repo, failure, objects::loose_path, oid};
+use super::{
+    Repo, failure,
+    objects::{despite_repack, loose_path},
+    oid,
+};
 use crate::{
     Result, disk,
     error::At,
@@ -96,7 +100,8 @@ impl BlobSource<'_> {
 
     /// Whether a blob is so large that several threads should not hold one each.
     pub fn is_large(&self, blob: ObjectId) -> Result<bool> {
-        Ok(!self.memory.contains_key(&blob) && self.store.read_header(oid(blob))?.0 as u64 > Self::LARGE)
+        let header = || despite_repack(&self.store, || self.store.read_header(oid(blob)));
+        Ok(!self.memory.contains_key(&blob) && header()?.0 as u64 > Self::LARGE)
     }
 
     /// Passes a blob's content to `read`.
@@ -111,7 +116,7 @@ impl BlobSource<'_> {
                 return Ok(read(&bytes));
             }
         }
-        Ok(read(self.store.read(oid(blob))?.data()))
+        Ok(read(despite_repack(&self.store, || self.store.read(oid(blob)))?.data()))
     }
 }
 
