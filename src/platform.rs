@@ -5,10 +5,10 @@ pub use linux::*;
 #[cfg(not(target_os = "linux"))]
 pub use portable::*;
 
-/// Makes the most of a cap on the address space (`ulimit -v`). Call it before any thread starts.
+/// Has all threads share one malloc arena if the address space is capped (`ulimit -v`). Call it before any thread starts.
 ///
-/// Glibc reserves 64 MB for each thread's allocations. Under a cap, that leaves no room for a file or another thread.
-pub fn spare_address_space() {
+/// Glibc reserves 64 MB for each arena. Under a cap, one for each thread leaves no room for a large file.
+pub fn limit_malloc_arenas() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if rustix::process::getrlimit(rustix::process::Resource::As).current.is_some() {
         // SAFETY: the call takes two integers, and only sets a limit of the allocator.

@@ -26,7 +26,7 @@ pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq(["hook"]) {
         return Session::new(None, None).hook();
     }
-    crate::platform::spare_address_space();
+    crate::platform::limit_malloc_arenas();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return Output::guessed().usage(&with_full_help(error)),

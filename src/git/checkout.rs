@@ -108,6 +108,7 @@ impl Checkout {
                 Ok(head) => return Ok(head.branch.as_ref() == Some(branch) && disk::exists(&self.dir)?),
                 Err(error) => error,
             };
+            // Another command is removing this worktree, or has only begun to make it.
             if is_linked && !(disk::exists(&self.dir)? && disk::exists(&self.git_dir.join("commondir"))?) {
                 return Ok(false);
             }

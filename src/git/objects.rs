@@ -193,10 +193,10 @@ pub(super) fn loose_path(objects: &Path, object: ObjectId) -> PathBuf {
     objects.join(&name[..2]).join(&name[2..])
 }
 
-/// Reads objects, and once more after a failure.
+/// Calls `read`. If that fails, has libgit2 list the packs again, and calls it a second time.
 ///
-/// Libgit2 looks for new packs when it finds no object. It does not when a multi-pack-index, which newer
-/// gits write by themselves, leads it to a pack that a repack has removed.
+/// A concurrent repack may remove a pack that the multi-pack-index names. Libgit2 then fails, since it
+/// lists the packs again by itself only when an object is not found. Newer gits write that index unasked.
 pub(super) fn despite_repack<T>(
     store: &git2::Odb,
     read: impl Fn() -> Result<T, git2::Error>,

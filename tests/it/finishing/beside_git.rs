@@ -121,12 +121,18 @@ fn a_landing_waits_for_a_worktree_that_git_is_still_making() {
 }
 
 /// Commits, stashes, switches branch and repacks until `~/stop` is there. Each git may fail on a lock.
+///
+/// Each stash is kept under a ref. A newer git may list it in the commit-graph, and `git fsck` would then fail
+/// once the repack had dropped it, through no fault of ours.
 const BUSY_USER: &str = r#"
 git branch side
 while test ! -e ~/stop; do
   n=$((${n:-0} + 1))
   echo $n >> README.md; git commit -qam "mine $n" && echo "mine $n" >> ~/commits
-  echo $n >> docs/guide.md; git stash -q && until git stash pop -q; do git checkout -q docs; done
+  echo $n >> docs/guide.md; git stash -q && {
+    until git update-ref refs/stashed/$n refs/stash; do :; done
+    until git stash pop -q; do git checkout -q docs; done
+  }
   until git checkout -q HEAD -- .; do :; done
   git switch -q side; until git switch -q main; do :; done
   git repack -adq; sleep 0.05
@@ -149,8 +155,7 @@ fn sixteen_goals_land_while_the_user_commits_stashes_switches_and_repacks() {
     user.wait().unwrap();
     drive.ok();
 
-    // A newer git's maintenance may list the user's own stash in the commit-graph, just before their repack drops it.
-    sandbox.sh("git -c core.commitGraph=false fsck --no-dangling");
+    sandbox.sh("git fsck --no-dangling");
     assert_eq!(sandbox.sh("git status --porcelain; ls g*/file | wc -l"), "16");
     // Each goal has one commit, and no commit of the user's touches a goal's files or is lost.
     let landings = sandbox.sh("git log --format=%s main -- 'g[0-9]*'");
