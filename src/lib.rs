@@ -44,21 +44,23 @@
 #![warn(missing_docs)]
 
 pub mod cli;
+pub mod drive;
+pub mod formats;
+pub mod hosts;
 pub mod mcp;
 pub mod model;
 pub mod ops;
 pub mod render;
 
-mod disk;
 mod error;
-mod failpoint;
 mod git;
-mod platform;
-mod process;
+mod os;
 mod progress;
+mod sandbox;
+mod scan;
 mod store;
 mod verification;
-mod workspace;
+mod worktree;
 
-pub use error::{Code, Error, Result};
+pub use error::{Code, Detail, Error, Result, ShutGate};
 pub use progress::{Progress, Silent};

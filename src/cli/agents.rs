@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     Error, Result,
+    hosts::Payload,
     mcp::{self, Audience},
-    model::{event::AgentRole, hosts::Payload},
+    model::event::AgentRole,
     ops::{Options, handoff::Handoff, hook::Hook, init::Init},
     render,
 };

@@ -13,7 +13,7 @@ use clap_mangen::{
 };
 
 use super::{Cli, help, session::Session};
-use crate::{Error, Result, error::At};
+use crate::{Error, Result, error::IoContext};
 
 const PROGRAM: &str = "work-package";
 
@@ -40,7 +40,7 @@ impl Manual {
             Self::Completions { shell } => session.output.document(completions(shell).as_bytes()),
             Self::Man { output: Some(directory), .. } => {
                 let directory = session.directory.join(directory);
-                fs::create_dir_all(&directory).at(&directory)?;
+                fs::create_dir_all(&directory).with_path(&directory)?;
                 write_pages(&tree(), &directory)?;
                 Ok(ExitCode::SUCCESS)
             }
@@ -49,7 +49,7 @@ impl Manual {
                 let unknown =
                     |name| Error::usage(format!("there is no command `{name}`"), "Pass --help to list them.");
                 let named = command.map(|name| root.find_subcommand(&name).ok_or_else(|| unknown(name)));
-                session.output.document(&page(named.transpose()?.unwrap_or(&root)).at("the man page")?)
+                session.output.document(&page(named.transpose()?.unwrap_or(&root)).with_path("the man page")?)
             }
         }
     }
@@ -72,7 +72,7 @@ fn tree() -> Command {
 
 fn write_pages(command: &Command, directory: &Path) -> Result<()> {
     let file = directory.join(Man::new(command.clone()).get_filename());
-    page(command).and_then(|page| fs::write(&file, page)).at(&file)?;
+    page(command).and_then(|page| fs::write(&file, page)).with_path(&file)?;
     let mut shown = command.get_subcommands().filter(|command| !command.is_hide_set());
     shown.try_for_each(|command| write_pages(command, directory))
 }

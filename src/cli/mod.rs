@@ -2,6 +2,7 @@
 
 mod agents;
 mod args;
+mod choices;
 mod ci;
 mod help;
 mod manual;
@@ -16,9 +17,10 @@ use std::process::ExitCode;
 
 use clap::{Parser, error::ErrorKind};
 
-pub use self::args::Cli;
 use self::{args::Command, ci::AnyFormat, output::Output, session::Session};
 use crate::Result;
+
+pub use self::args::Cli;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
@@ -26,7 +28,7 @@ pub fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq(["hook"]) {
         return Session::new(None, None).hook();
     }
-    crate::platform::limit_malloc_arenas();
+    crate::os::platform::limit_malloc_arenas();
     let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return Output::guessed().usage(&with_full_help(error)),

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::ci::AnyFormat;
 use crate::{
     Error, Result,
-    error::At,
+    error::IoContext,
     model::text::is_invisible,
     render::{self, Render, Text, ci::github},
 };
@@ -126,7 +126,7 @@ impl Output {
 
 /// JSON escapes only some control characters by itself, and a terminal or a runner may still be reading.
 fn json_line(value: &impl Serialize) -> Result<String> {
-    let line = serde_json::to_string(value).at("the result")?.replace(github::OLD_MARK, r"##\u005b");
+    let line = serde_json::to_string(value).with_path("the result")?.replace(github::OLD_MARK, r"##\u005b");
     let escape = |c: char| if is_invisible(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
     Ok(if line.contains(is_invisible) { line.chars().map(escape).collect() } else { line } + "\n")
 }
@@ -134,7 +134,7 @@ fn json_line(value: &impl Serialize) -> Result<String> {
 /// A reader that has seen enough and closed the pipe is no failure.
 pub fn finished(written: io::Result<()>) -> Result<ExitCode> {
     match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).at("standard output"),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).with_path("standard output"),
         _ => Ok(ExitCode::SUCCESS),
     }
 }

@@ -7,14 +7,14 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SI
 use super::{output::Format, session::Session};
 use crate::{
     Result,
-    error::At,
+    drive::Drive,
+    error::IoContext,
     model::event::AgentRole,
     ops::{
-        drive::Drive,
         exec::{Exec, Signals},
         heartbeat::Heartbeat,
     },
-    platform,
+    os::platform,
     render::{self, Text},
 };
 
@@ -74,7 +74,7 @@ fn relay(numbers: &[i32]) -> Result<Signals> {
     // A handler would undo what `nohup` has done.
     let wanted = numbers.iter().filter(|&&number| number != SIGHUP || !platform::ignores_signal(number));
     let (mut caught, signals) =
-        (signal_hook::iterator::Signals::new(wanted).at("signals")?, Signals::default());
+        (signal_hook::iterator::Signals::new(wanted).with_path("signals")?, Signals::default());
     let relayed = signals.clone();
     std::thread::spawn(move || caught.forever().for_each(|number| relayed.raise(number)));
     Ok(signals)

@@ -70,6 +70,6 @@ pub(super) fn failure(message: impl Into<String>) -> Error {
 
 impl From<git2::Error> for Error {
     fn from(error: git2::Error) -> Self {
-        failure(error.message())
+        failure(error.message()).with_source(error)
     }
 }

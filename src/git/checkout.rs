@@ -12,13 +12,13 @@ use bstr::ByteSlice;
 use super::{Repo, command::Git, failure, found, id, open_git_dir};
 use crate::{
     Result,
-    disk::{self, Lock},
-    error::At,
+    error::IoContext,
     model::{
         ids::{Branch, ObjectId},
         path::RepoPath,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, TreeEntry},
     },
+    os::{disk, lock::Lock},
 };
 
 /// The main checkout or a linked worktree. Git is always told both directories, so what a worker
@@ -144,7 +144,7 @@ impl Checkout {
         let mut fields = listing.split_str("\0");
         while let Some((meta, path)) = fields.next().zip(fields.next()) {
             let node = |mode: &str, id: &str| {
-                Some(Node {
+                Some(TreeEntry {
                     mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?,
                     id: id.parse().ok()?,
                 })
@@ -186,7 +186,7 @@ impl Checkout {
     /// Git-crypt looks for its keys in each worktree's own git directory, and they are only in the shared one.
     pub(super) fn share_keys(&self, common_dir: &Path) -> Result<()> {
         let (keys, link) = (common_dir.join("git-crypt"), self.git_dir.join("git-crypt"));
-        if disk::exists(&keys)? { std::os::unix::fs::symlink(&keys, &link).at(&link) } else { Ok(()) }
+        if disk::exists(&keys)? { std::os::unix::fs::symlink(&keys, &link).with_path(&link) } else { Ok(()) }
     }
 
     /// The file of the patterns that a sparse checkout has.
@@ -230,7 +230,7 @@ impl Checkout {
     pub fn untracked_matching(&self, patterns: &str) -> Result<Vec<RepoPath>> {
         let file = tempfile::NamedTempFile::new()
             .and_then(|file| fs::write(&file, patterns).map(|()| file))
-            .at(std::env::temp_dir())?;
+            .with_path(std::env::temp_dir())?;
         let listed = self
             .git(&["ls-files", "-z", "--others", "--ignored", "--exclude-from"])
             .arg(file.path())
@@ -268,7 +268,7 @@ impl Repo {
     /// The linked worktree with this git directory, at the place that git has on record.
     pub fn linked(&self, git_dir: &Path) -> Result<Option<Checkout>> {
         let link = git_dir.join("gitdir");
-        let Some(text) = fs::read(&link).if_there(&link)? else { return Ok(None) };
+        let Some(text) = fs::read(&link).if_exists(&link)? else { return Ok(None) };
         let dir = disk::parent(&git_dir.join(text.trim_end().to_path_lossy())).to_owned();
         Ok(Some(Checkout { dir: dir.canonicalize().unwrap_or(dir), git_dir: git_dir.to_owned() }))
     }
@@ -295,5 +295,5 @@ pub fn linked_git_dir(dir: &Path) -> Result<Option<PathBuf>> {
         }
         None => link,
     };
-    target.canonicalize().if_there(&target)
+    target.canonicalize().if_exists(&target)
 }

@@ -15,11 +15,9 @@ use bstr::ByteSlice;
 use super::{Checkout, Repo, failure};
 use crate::{
     Code, Error, Progress, Result,
-    disk::{self, Lock},
-    error::At,
-    failpoint,
+    error::IoContext,
     model::path::RepoPath,
-    process,
+    os::{disk, failpoint, lock::Lock, process},
 };
 
 /// The oldest git that the tests run against.
@@ -109,7 +107,7 @@ impl<'a> Git<'a> {
     }
 
     /// Throws its output away.
-    pub(super) fn unheard(mut self) -> Self {
+    pub(super) fn null_stdout(mut self) -> Self {
         self.command.stdout(Stdio::null());
         self
     }
@@ -171,7 +169,7 @@ impl<'a> Git<'a> {
             .into_iter()
             .flat_map(|stderr| io::BufRead::split(BufReader::new(stderr), b'\r'))
         {
-            for line in update.at("git")?.lines() {
+            for line in update.with_path("git")?.lines() {
                 let counts = || {
                     let (done, total) =
                         line.to_str().ok()?.split_once("% (")?.1.split_once(')')?.0.split_once('/')?;
@@ -183,7 +181,7 @@ impl<'a> Git<'a> {
                 }
             }
         }
-        if child.wait().at("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
+        if child.wait().with_path("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
     }
 
     fn finish_arguments(&mut self) -> Result<()> {
@@ -205,7 +203,7 @@ impl<'a> Git<'a> {
         if let Some(input) = &self.input {
             let file = tempfile::tempfile()
                 .and_then(|mut file| file.write_all(input).and(file.rewind()).map(|()| file));
-            self.command.stdin(file.at(std::env::temp_dir())?);
+            self.command.stdin(file.with_path(std::env::temp_dir())?);
         }
         Ok(())
     }

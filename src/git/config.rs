@@ -13,12 +13,13 @@ use bstr::ByteSlice;
 
 use super::{Checkout, Repo, hashing::may_filter};
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     model::{
-        event::Settings,
+        event::PinnedSettings,
         ids::{Branch, Digest},
     },
+    os::disk,
 };
 
 /// The keys whose values are paths, as git lists them.
@@ -74,7 +75,7 @@ impl GitConfig {
         };
         let mut text = String::new();
         for path in own.into_iter().chain([self.info_dir.join(repositorys)]).filter(|path| path.is_file()) {
-            let bytes = fs::read(&path).at(&path)?;
+            let bytes = fs::read(&path).with_path(&path)?;
             let file = bytes.to_str_lossy();
             // Whoever reads the rules takes one carriage return off a line. A second is part of the rule, as in macOS's `Icon\r`.
             let rules = file
@@ -91,13 +92,13 @@ impl GitConfig {
     }
 
     /// The settings that decide what counts as a change, as they are now.
-    pub fn settings(&self) -> Result<Settings> {
+    pub fn settings(&self) -> Result<PinnedSettings> {
         let attributes = self.rules("core.attributesfile", "attributes", "attributes")?;
         let elsewhere = self.text("attr.tree").is_some()
             || ["/etc", "/usr/local/etc"]
                 .iter()
                 .any(|etc| fs::read(format!("{etc}/gitattributes")).is_ok_and(|text| may_filter(&text)));
-        Ok(Settings {
+        Ok(PinnedSettings {
             file_mode: self.flag("core.filemode", true),
             symlinks: self.flag("core.symlinks", true),
             ignore_case: self.flag("core.ignorecase", false),
@@ -126,7 +127,7 @@ impl GitConfig {
     /// The patterns of the files that a sparse checkout has.
     pub fn sparse_patterns(&self) -> Result<Option<Vec<u8>>> {
         let path = self.checkout.sparse_file();
-        if self.flag("core.sparsecheckout", false) { fs::read(&path).if_there(&path) } else { Ok(None) }
+        if self.flag("core.sparsecheckout", false) { fs::read(&path).if_exists(&path) } else { Ok(None) }
     }
 }
 

@@ -7,7 +7,11 @@ use std::{collections::BTreeMap, fs, path::Path};
 use bstr::ByteSlice;
 
 use super::Checkout;
-use crate::{Result, disk, error::At, process};
+use crate::{
+    Result,
+    error::IoContext,
+    os::{disk, process},
+};
 
 /// The file in a checkout's git directory that says so.
 pub const CONFINED_MARK: &str = "work-package/confine-filters";
@@ -21,7 +25,7 @@ impl Checkout {
         let mark = self.git_dir.join(CONFINED_MARK);
         match (confined, disk::exists(&mark)?) {
             (true, false) => {
-                fs::create_dir_all(disk::parent(&mark)).and_then(|()| fs::write(&mark, "")).at(&mark)
+                fs::create_dir_all(disk::parent(&mark)).and_then(|()| fs::write(&mark, "")).with_path(&mark)
             }
             (false, true) => disk::remove_file(&mark),
             _ => Ok(()),

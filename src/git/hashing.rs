@@ -16,16 +16,17 @@ use git2::{ObjectFormat, ObjectType, Oid};
 use rayon::prelude::*;
 use rustix::fs::OFlags;
 
-use super::{Checkout, IndexFile, Quarantine, Repo, Stamp, binary::is_dense_file, id};
+use super::{Checkout, IndexFile, Quarantine, Repo, StatData, binary::is_dense_file, id};
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     model::{
-        event::Settings,
+        event::PinnedSettings,
         ids::ObjectId,
         path::RepoPath,
-        tree::{Mode, Node},
+        tree::{Mode, TreeEntry},
     },
+    os::disk,
 };
 
 /// A working file to hash.
@@ -33,7 +34,7 @@ pub struct Candidate {
     pub path: RepoPath,
     /// What git is to believe that it tracks there. That decides the mode where the file system
     /// has none, and whether CRLF is kept.
-    pub tracked: Option<Node>,
+    pub tracked: Option<TreeEntry>,
 }
 
 /// Keeps a private index plain, so that libgit2 can read it.
@@ -58,11 +59,11 @@ impl Repo {
     pub fn hash_files(
         &self,
         checkout: &Checkout,
-        settings: &Settings,
+        settings: &PinnedSettings,
         files: &[Candidate],
         into: Option<&Quarantine>,
         sparse_tree: Option<ObjectId>,
-    ) -> Result<HashMap<RepoPath, Node>> {
+    ) -> Result<HashMap<RepoPath, TreeEntry>> {
         let (format, root) = (self.raw.object_format(), &checkout.dir);
         let above = |file: &Candidate| file.path.ancestors().chain([RepoPath::default()]).collect::<Vec<_>>();
         let mut filtered = BTreeSet::new();
@@ -117,7 +118,7 @@ fn may_be_reserved(path: &RepoPath) -> bool {
 }
 
 /// Hashes a small regular file that has no CRLF to convert. Anything else is for git.
-fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> Option<Node> {
+fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> Option<TreeEntry> {
     const LARGEST: u64 = 4 << 20;
     let unfollowed = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
     let file = fs::File::options().read(true).custom_flags(unfollowed).open(path).ok()?;
@@ -130,7 +131,7 @@ fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> O
     {
         return None;
     }
-    let node = Node {
+    let node = TreeEntry {
         mode: Mode::from_bits(found.mode())?,
         id: id(Oid::hash_object_ext(ObjectType::Blob, &bytes, format).ok()?),
     };
@@ -144,19 +145,19 @@ fn hash_plain(path: &Path, format: ObjectFormat, into: Option<&Quarantine>) -> O
 /// which level of compression.
 fn ask_git(
     checkout: &Checkout,
-    settings: &Settings,
+    settings: &PinnedSettings,
     format: ObjectFormat,
     files: &[&Candidate],
-    unseen_attributes: &[(RepoPath, Node)],
+    unseen_attributes: &[(RepoPath, TreeEntry)],
     objects: Option<(&Path, u32)>,
-) -> Result<Vec<(RepoPath, Node)>> {
-    let directory = tempfile::tempdir().at(std::env::temp_dir())?;
+) -> Result<Vec<(RepoPath, TreeEntry)>> {
+    let directory = tempfile::tempdir().with_path(std::env::temp_dir())?;
     let path = directory.path().join("index");
     let mut index = IndexFile::new(id(Oid::hash_object_ext(ObjectType::Blob, b"", format)?));
     let tracked = files.iter().filter_map(|file| Some((&file.path, file.tracked?)));
     let entries: BTreeMap<_, _> =
         tracked.chain(unseen_attributes.iter().map(|(path, node)| (path, *node))).collect();
-    entries.iter().for_each(|(path, node)| index.add(&[path.as_bytes()], *node, Stamp::default()));
+    entries.iter().for_each(|(path, node)| index.add(&[path.as_bytes()], *node, StatData::default()));
     index.write(&path)?;
     let pinned = [
         format!("core.fileMode={}", settings.file_mode),
@@ -180,7 +181,7 @@ fn ask_git(
     };
     git.arg("--stdin").env("GIT_INDEX_FILE", &path).paths(files.iter().map(|file| &file.path)).run()?;
     let added = |entry: git2::IndexEntry| {
-        Some((RepoPath::new(&entry.path), Node { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) }))
+        Some((RepoPath::new(&entry.path), TreeEntry { mode: Mode::from_bits(entry.mode)?, id: id(entry.id) }))
     };
     Ok(git2::Index::open_ext(&path, format)?.iter().filter_map(added).collect())
 }

@@ -8,7 +8,7 @@ use crate::{
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, TreeEntry},
     },
 };
 
@@ -33,25 +33,26 @@ impl History {
     }
 
     /// How many commits the branch has gained since `anchor`.
-    pub fn since(&mut self, repo: &Repo, anchor: ObjectId) -> Result<usize> {
-        if let Some(&count) = self.positions.get(&anchor).or(self.off_line.get(&anchor)) {
+    pub fn since(&mut self, repo: &Repo, fork_point: ObjectId) -> Result<usize> {
+        if let Some(&count) = self.positions.get(&fork_point).or(self.off_line.get(&fork_point)) {
             return Ok(count);
         }
         // Nearly always the anchor is a first parent, and no commit after it has an earlier date.
-        let anchored = repo.time_of(anchor)?.as_second();
+        let anchored = repo.time_of(fork_point)?.as_second();
         while self.commits.last().is_none_or(|last| last.time >= anchored) {
             match self.read_next(repo)? {
-                Some(commit) if commit == anchor => return Ok(self.commits.len() - 1),
+                Some(commit) if commit == fork_point => return Ok(self.commits.len() - 1),
                 Some(_) => {}
                 None => break,
             }
         }
-        let gained: HashSet<_> = repo.commits_beyond(self.commits[0].id, &[anchor])?.into_iter().collect();
+        let gained: HashSet<_> =
+            repo.commits_beyond(self.commits[0].id, &[fork_point])?.into_iter().collect();
         while self.next.is_some_and(|next| gained.contains(&next)) {
             self.read_next(repo)?;
         }
         let count = self.commits.iter().take_while(|commit| gained.contains(&commit.id)).count();
-        self.off_line.insert(anchor, count);
+        self.off_line.insert(fork_point, count);
         Ok(count)
     }
 
@@ -79,11 +80,11 @@ impl History {
     pub fn first_holding(
         &mut self,
         repo: &Repo,
-        anchor: ObjectId,
+        fork_point: ObjectId,
         base: ObjectId,
         work: ObjectId,
     ) -> Result<Option<ObjectId>> {
-        let count = self.since(repo, anchor)?;
+        let count = self.since(repo, fork_point)?;
         let changes = repo.diff(base, work)?;
         let mut last = None;
         let mut holds = |tree| -> Result<bool> {
@@ -102,7 +103,7 @@ impl History {
             Ok(answer)
         };
         // Work that undoes a dependency's looks landed before either is, so it must be seen to arrive.
-        let mut lacked = !holds(repo.tree_of(anchor)?)?;
+        let mut lacked = !holds(repo.tree_of(fork_point)?)?;
         for commit in self.commits[..count].iter().rev() {
             match holds(commit.tree)? {
                 true if lacked => return Ok(Some(commit.id)),
@@ -141,7 +142,7 @@ impl Repo {
     }
 
     /// Whether `tree` is known to have this version of a file, or with `None` no file, at `path`.
-    pub fn has_at(&self, tree: ObjectId, path: &RepoPath, version: Option<Node>) -> bool {
+    pub fn has_at(&self, tree: ObjectId, path: &RepoPath, version: Option<TreeEntry>) -> bool {
         self.node_at(tree, path).is_ok_and(|node| node.filter(|node| node.mode != Mode::Tree) == version)
     }
 }

@@ -8,9 +8,9 @@ use std::{
 use super::Repo;
 use crate::{
     Result,
-    disk::{self, Batch},
-    error::At,
+    error::IoContext,
     model::ids::ObjectId,
+    os::disk::{self, SyncBatch},
 };
 
 impl Repo {
@@ -33,7 +33,7 @@ impl Repo {
         };
         self.git(args)
             .config(&["core.fsync=loose-object"])
-            .reading(File::open(pack).at(pack)?)
+            .reading(File::open(pack).with_path(pack)?)
             .run()
             .map(drop)
     }
@@ -48,7 +48,7 @@ impl Repo {
 
 /// Copies the files that are named by their hash, and that `to` lacks. A hard link would leave them open to their writer.
 fn import_files(from: &Path, to: &Path) -> Result<()> {
-    let (mut drafts, mut contents, mut names) = (Vec::new(), Batch::default(), Batch::default());
+    let (mut drafts, mut contents, mut names) = (Vec::new(), SyncBatch::default(), SyncBatch::default());
     let mut folders = vec![(from.to_owned(), to.to_owned())];
     while let Some((from, to)) = folders.pop() {
         for source in disk::list(&from)? {
@@ -56,13 +56,13 @@ fn import_files(from: &Path, to: &Path) -> Result<()> {
             if !name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
                 continue;
             }
-            let (target, found) = (to.join(name), source.symlink_metadata().if_there(&source)?);
+            let (target, found) = (to.join(name), source.symlink_metadata().if_exists(&source)?);
             match found {
                 Some(found) if found.is_dir() => {
                     if !disk::exists(&target)? {
                         names.make_directory(&target)?;
                         // Git has made the source as `core.sharedRepository` asks.
-                        fs::set_permissions(&target, found.permissions()).at(&target)?;
+                        fs::set_permissions(&target, found.permissions()).with_path(&target)?;
                     }
                     folders.push((source, target));
                 }
@@ -70,7 +70,7 @@ fn import_files(from: &Path, to: &Path) -> Result<()> {
                     // `git gc` removes a file with this prefix that a killed process leaves.
                     let copy = |draft: &Path| reflink_copy::reflink_or_copy(&source, draft);
                     let made = tempfile::Builder::new().prefix("tmp_obj_").make_in(&to, copy);
-                    let Some(draft) = made.if_there(&source)? else { continue };
+                    let Some(draft) = made.if_exists(&source)? else { continue };
                     contents.add_content(draft.path().to_owned());
                     names.add_directory(to.clone());
                     drafts.push((draft.into_temp_path(), target));
@@ -84,7 +84,7 @@ fn import_files(from: &Path, to: &Path) -> Result<()> {
     }
     contents.sync()?;
     for (draft, target) in drafts {
-        draft.persist(&target).at(&target)?;
+        draft.persist(&target).with_path(&target)?;
     }
     names.sync()
 }

@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
-    error::At,
-    model::{ids::ObjectId, tree::Node},
+    error::IoContext,
+    model::{ids::ObjectId, tree::TreeEntry},
 };
 
 /// In the unit of a stamp.
@@ -24,7 +24,7 @@ pub const SECOND: i64 = 1_000_000_000;
 
 /// What `lstat` says of a file. No write leaves it as it was, since nobody can set a ctime back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Stamp {
+pub struct StatData {
     /// In nanoseconds.
     #[serde(with = "postcard::fixint::le")]
     pub ctime: i64,
@@ -38,7 +38,7 @@ pub struct Stamp {
     pub gid: u32,
 }
 
-impl From<rustix::fs::Stat> for Stamp {
+impl From<rustix::fs::Stat> for StatData {
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
     fn from(stat: rustix::fs::Stat) -> Self {
         let nanoseconds = |seconds: i64, rest: i64| seconds.saturating_mul(SECOND).saturating_add(rest);
@@ -73,7 +73,7 @@ impl IndexFile {
     }
 
     /// Adds the file whose path is `parts` put together. With a default stamp, git reads the file.
-    pub fn add(&mut self, parts: &[&[u8]], node: Node, stamp: Stamp) {
+    pub fn add(&mut self, parts: &[&[u8]], node: TreeEntry, stamp: StatData) {
         let start = self.bytes.len();
         let [ctime, mtime] = [stamp.ctime, stamp.mtime]
             .map(|time| [time.div_euclid(SECOND) as u32, time.rem_euclid(SECOND) as u32]);
@@ -109,7 +109,7 @@ impl IndexFile {
         let checksum = super::checksum(self.sample.as_bytes().len(), &self.bytes);
         fs::File::create(path)
             .and_then(|mut file| file.write_all(&self.bytes).and(file.write_all(&checksum)))
-            .at(path)
+            .with_path(path)
     }
 }
 

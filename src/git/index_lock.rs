@@ -15,10 +15,9 @@ use std::{
 use super::{Checkout, command::Git, trees::octal, writing::parallel_checkout};
 use crate::{
     Code, Error, Result,
-    disk::{self, Lock},
-    error::At,
-    model::{ids::ObjectId, path::RepoPath, tree::Node},
-    platform, process,
+    error::IoContext,
+    model::{ids::ObjectId, path::RepoPath, tree::TreeEntry},
+    os::{disk, lock::Lock, platform, process},
 };
 
 /// What our lock file holds. Git's own holds an index, or nothing yet.
@@ -57,10 +56,15 @@ impl Checkout {
 
     /// Takes the lock, unless another git keeps it for longer than `patience`.
     pub fn try_lock_index(&self, patience: Duration) -> Result<Option<IndexLock>> {
-        let (path, turn) =
-            (self.git_dir.join("index.lock"), Lock::wait(&self.git_dir.join("work-package-turn"))?);
+        let (path, turn) = (
+            self.git_dir.join("index.lock"),
+            Lock::wait(
+                &self.git_dir.join("work-package-turn"),
+                "another command that updates this checkout",
+            )?,
+        );
         let has_our_size =
-            path.metadata().if_there(&path)?.is_some_and(|found| found.len() == TOKEN.len() as u64);
+            path.metadata().if_exists(&path)?.is_some_and(|found| found.len() == TOKEN.len() as u64);
         if has_our_size && disk::read_regular(&path)?.as_deref() == Some(TOKEN.as_bytes()) {
             disk::remove_file(&path)?;
         }
@@ -70,15 +74,15 @@ impl Checkout {
                 let mut command = process::command("sh");
                 command.args(["-c", KEEPER, "sh"]).arg(&path).arg(TOKEN).process_group(0);
                 command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(turn.share()?);
-                let mut keeper = command.spawn().at("sh")?;
+                let mut keeper = command.spawn().with_path("sh")?;
                 if keeper.stdout.take().is_some_and(|mut said| said.read_exact(&mut [0]).is_ok()) {
                     return Ok(Some(IndexLock { checkout: self.clone(), keeper, turn }));
                 }
-                keeper.wait().at("sh")?;
+                keeper.wait().with_path("sh")?;
                 // On a full disk, this gives the cause.
                 tempfile::NamedTempFile::new_in(&self.git_dir)
                     .and_then(|trial| fs::write(&trial, TOKEN))
-                    .at(&path)?;
+                    .with_path(&path)?;
             }
             if started.elapsed() >= patience {
                 return Ok(None);
@@ -113,16 +117,16 @@ impl IndexLock {
         let index = Index { lock: self, path: real.with_extension("work-package") };
         disk::remove_file(&index.path)?;
         disk::remove_file(&index.path.with_added_extension("lock"))?;
-        if let Some(found) = real.metadata().if_there(&real)? {
+        if let Some(found) = real.metadata().if_exists(&real)? {
             disk::copy(&real, &index.path)?;
             // Git goes by this time to tell which entries may have been edited just after they were added.
             fs::File::open(&index.path)
                 .and_then(|copy| copy.set_modified(found.modified()?))
-                .at(&index.path)?;
+                .with_path(&index.path)?;
         }
         edit(&index)?;
-        let Some(copy) = fs::File::open(&index.path).if_there(&index.path)? else { return Ok(()) };
-        copy.sync_all().at(&index.path)?;
+        let Some(copy) = fs::File::open(&index.path).if_exists(&index.path)? else { return Ok(()) };
+        copy.sync_all().with_path(&index.path)?;
         disk::rename(&index.path, &real)
     }
 }
@@ -148,8 +152,12 @@ impl Index<'_> {
     }
 
     /// Sets entries, each as `(path, stage, node)`, and touches no file. No node removes the path.
-    pub fn set_entries(&self, entries: &[(RepoPath, usize, Option<Node>)], sample: ObjectId) -> Result<()> {
-        let line = |(path, stage, node): &(RepoPath, usize, Option<Node>)| {
+    pub fn set_entries(
+        &self,
+        entries: &[(RepoPath, usize, Option<TreeEntry>)],
+        sample: ObjectId,
+    ) -> Result<()> {
+        let line = |(path, stage, node): &(RepoPath, usize, Option<TreeEntry>)| {
             let (mode, id) = node.map_or(("0", sample), |node| (octal(node.mode), node.id));
             [format!("{mode} {id} {stage}\t").as_bytes(), path.as_bytes(), b"\0"].concat()
         };

@@ -13,11 +13,11 @@ use git2::ObjectType;
 use super::{Repo, failure, id, objects::loose_path, oid, pack};
 use crate::{
     Result,
-    error::At,
+    error::IoContext,
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, TreeEntry},
     },
 };
 
@@ -35,7 +35,7 @@ pub struct Merge {
 #[derive(Default)]
 pub struct Conflict {
     /// The ancestor's version, ours and theirs.
-    pub sides: [Option<Node>; 3],
+    pub sides: [Option<TreeEntry>; 3],
     /// Whether the merged file has conflict markers.
     pub marked: bool,
 }
@@ -65,7 +65,7 @@ impl Repo {
         if self.applies_as_it_is(&changes, [ancestor, ours, theirs])? {
             return Ok(Merge { changes, ..Merge::default() });
         }
-        let objects = tempfile::tempdir().at(std::env::temp_dir())?;
+        let objects = tempfile::tempdir().with_path(std::env::temp_dir())?;
         let [our_commit, their_commit] = self.stage_merge(objects.path(), [ancestor, ours, theirs])?;
         // From git 2.43, `attr.tree` gives the merge the target's attributes, whatever is checked out.
         let checkout = self.main_checkout();
@@ -109,7 +109,7 @@ impl Repo {
         // A directory that either side removed may have been renamed, and then takes the other's new files along.
         for directory in changes.iter().flat_map(|change| change.path.ancestors()).collect::<BTreeSet<_>>() {
             let (before, our) = (self.node_at(ancestor, &directory)?, self.node_at(ours, &directory)?);
-            let is_directory = |node: Option<Node>| node.is_some_and(|node| node.mode == Mode::Tree);
+            let is_directory = |node: Option<TreeEntry>| node.is_some_and(|node| node.mode == Mode::Tree);
             if our != before && !(is_directory(our) && is_directory(self.node_at(theirs, &directory)?)) {
                 return Ok(false);
             }
@@ -130,7 +130,7 @@ impl Repo {
         let parent = commit(ancestor, &[], "base")?;
         let commits = [commit(ours, &[parent], "target")?, commit(theirs, &[parent], "goal")?];
 
-        let (name, pack, index) = pack::encode(&staged).at(objects)?;
+        let (name, pack, index) = pack::encode(&staged).with_path(objects)?;
         let alternates = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
         for (name, bytes) in [
             ("info/alternates".to_owned(), alternates),
@@ -138,9 +138,9 @@ impl Repo {
             (format!("pack/pack-{name}.idx"), index),
         ] {
             let path = objects.join(name);
-            fs::create_dir_all(crate::disk::parent(&path))
+            fs::create_dir_all(crate::os::disk::parent(&path))
                 .and_then(|()| fs::write(&path, bytes))
-                .at(&path)?;
+                .with_path(&path)?;
         }
         Ok(commits.map(|commit| commit.to_string()))
     }
@@ -210,8 +210,10 @@ fn parse(output: &[u8]) -> Result<(ObjectId, BTreeMap<RepoPath, Conflict>)> {
             let [mode, object, stage] = meta.to_str().ok()?.split(' ').collect::<Vec<_>>()[..] else {
                 return None;
             };
-            let node =
-                Node { mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?, id: object.parse().ok()? };
+            let node = TreeEntry {
+                mode: Mode::from_bits(u32::from_str_radix(mode, 8).ok()?)?,
+                id: object.parse().ok()?,
+            };
             let sides = &mut conflicts.entry(RepoPath::new(path)).or_default().sides;
             *sides.get_mut(stage.parse::<usize>().ok()?.checked_sub(1)?)? = Some(node);
         }

@@ -24,8 +24,8 @@ mod quarantine;
 mod recovery;
 mod refs;
 mod sharing;
-mod strays;
 mod trees;
+mod unreferenced;
 mod writing;
 
 use std::{
@@ -42,6 +42,8 @@ use self::{
     advice::failure,
     opening::{open, open_git_dir},
 };
+use crate::{Code, Error, Result, error::IoContext, model::ids::ObjectId};
+
 pub use self::{
     checkout::{Checkout, Head, linked_git_dir},
     command::check_version,
@@ -50,7 +52,7 @@ pub use self::{
     filters::CONFINED_MARK,
     hashing::Candidate,
     history::History,
-    index::{IndexFile, SECOND, Stamp},
+    index::{IndexFile, SECOND, StatData},
     index_lock::{Index, IndexLock},
     merge::has_markers,
     patch::{Binaries, FilePatch},
@@ -58,7 +60,6 @@ pub use self::{
     refs::{RefEdit, RefMove},
     trees::git_order,
 };
-use crate::{Code, Error, Result, error::At, model::ids::ObjectId};
 
 /// The name of a directory's file of attributes.
 pub const ATTRIBUTES: &[u8] = b".gitattributes";
@@ -75,7 +76,7 @@ pub struct Repo {
     /// The checkout that the caller stands in.
     pub here: Option<Checkout>,
     /// The objects and other files that the next ref update must first make durable.
-    unsynced: RefCell<crate::disk::Batch>,
+    unsynced: RefCell<crate::os::disk::SyncBatch>,
     /// Objects that wait in memory for that update, while they are being gathered.
     gathered: RefCell<Option<pack::Gathered>>,
     /// The `.keep` files that protect new packs from a repack until that update is done.
@@ -94,7 +95,7 @@ impl Repo {
                 _ => error.into(),
             }
         })?;
-        let real = |path: &Path| fs::canonicalize(path).at(path);
+        let real = |path: &Path| fs::canonicalize(path).with_path(path);
         let (common_dir, git_dir) = (real(raw.commondir())?, real(raw.path())?);
         // Libgit2 takes a linked worktree's place from a record that a move leaves stale.
         let found = directory.ancestors().find(|above| raw.is_worktree() && above.join(".git").is_file());
@@ -109,7 +110,7 @@ impl Repo {
             return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
         }
         opening::require_safe(directory, &[&git_dir, work_dir.as_ref().unwrap_or(&git_dir)])?;
-        let is_shallow_worktree = raw.is_worktree() && crate::disk::exists(&common_dir.join("shallow"))?;
+        let is_shallow_worktree = raw.is_worktree() && crate::os::disk::exists(&common_dir.join("shallow"))?;
         let here = work_dir.map(|dir| Checkout { dir, git_dir });
         if is_shallow_worktree {
             // Libgit2 looks for the list of shallow commits in a worktree's own git directory, where it never is.
@@ -129,7 +130,7 @@ impl Repo {
     /// Another handle on the repository. What is written through it stays in memory.
     pub fn scratch(&self) -> Result<Self> {
         if self.gathered.borrow().as_ref().is_some_and(|waiting| !waiting.is_empty()) {
-            self.sync_objects(crate::disk::Batch::default())?;
+            self.sync_objects(crate::os::disk::SyncBatch::default())?;
         }
         let raw = open_git_dir(&self.common_dir)?;
         raw.odb()?.add_new_mempack_backend(1000)?;
@@ -156,7 +157,7 @@ impl Repo {
         if main_checkout(&self.common_dir)? == self.home {
             return Ok(());
         }
-        let mut batch = crate::disk::Batch::default();
+        let mut batch = crate::os::disk::SyncBatch::default();
         batch.write(&self.local_dir().join(HOME), self.home.as_os_str().as_encoded_bytes(), 0o666)?;
         batch.sync()
     }
@@ -169,12 +170,12 @@ const HOME: &str = "home";
 
 fn main_checkout(common_dir: &Path) -> Result<PathBuf> {
     let note = common_dir.join(LOCAL).join(HOME);
-    if let Some(home) = fs::read_to_string(&note).if_there(&note)? {
+    if let Some(home) = fs::read_to_string(&note).if_exists(&note)? {
         return Ok(home.into());
     }
     let main = open(common_dir, RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT)?;
     let home = main.workdir().unwrap_or(common_dir);
-    fs::canonicalize(home).at(home)
+    fs::canonicalize(home).with_path(home)
 }
 
 fn oid(id: ObjectId) -> Oid {

@@ -8,11 +8,11 @@ use walkdir::WalkDir;
 use super::{Checkout, found, open};
 use crate::{
     Result,
-    error::At,
+    error::IoContext,
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Mode, Node},
+        tree::{Mode, TreeEntry},
     },
 };
 
@@ -37,7 +37,7 @@ impl Checkout {
     /// The git directories of its submodules by name, be they checked out or not.
     pub fn submodule_git_dirs(&self) -> Result<Vec<(RepoPath, PathBuf)>> {
         let (modules, mut git_dirs) = (self.git_dir.join("modules"), Vec::new());
-        if !crate::disk::exists(&modules)? {
+        if !crate::os::disk::exists(&modules)? {
             return Ok(git_dirs);
         }
         let directories = WalkDir::new(&modules).into_iter().filter_entry(|entry| {
@@ -45,7 +45,7 @@ impl Checkout {
             entry.depth() == 0 || (entry.file_type().is_dir() && !is_content)
         });
         for entry in directories {
-            let directory = entry.at(&modules)?.into_path();
+            let directory = entry.with_path(&modules)?.into_path();
             git_dirs.extend(is_git_dir(&directory).then(|| (RepoPath::of(&directory, &modules), directory)));
         }
         Ok(git_dirs)
@@ -62,11 +62,14 @@ impl Checkout {
     }
 
     /// The submodules that `commit` points at.
-    pub fn pointers_in(&self, commit: ObjectId) -> Result<Vec<(RepoPath, Node)>> {
+    pub fn pointers_in(&self, commit: ObjectId) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &commit.to_string()]).run()?;
         let pointer = |entry: &[u8]| {
             let (id, path) = entry.strip_prefix(b"160000 commit ")?.split_once_str("\t")?;
-            Some((RepoPath::new(path), Node { mode: Mode::Submodule, id: id.to_str().ok()?.parse().ok()? }))
+            Some((
+                RepoPath::new(path),
+                TreeEntry { mode: Mode::Submodule, id: id.to_str().ok()?.parse().ok()? },
+            ))
         };
         Ok(listing.split_str("\0").filter_map(pointer).collect())
     }

@@ -14,7 +14,7 @@ use crate::{
     model::{
         ids::ObjectId,
         text::joined,
-        tree::{Mode, Node},
+        tree::{Mode, TreeEntry},
     },
 };
 
@@ -64,7 +64,7 @@ impl Repo {
         if !missing.is_empty() {
             // This is the one command that fetches a list in a single request. Its pack is of no use.
             let git = self.git(&["pack-objects", "--stdout", "--quiet", "--window=0"]);
-            git.input(joined(missing, "\n") + "\n").unheard().run()?;
+            git.input(joined(missing, "\n") + "\n").null_stdout().run()?;
         }
         Ok(())
     }
@@ -104,8 +104,8 @@ impl Repo {
     }
 
     /// Stores a file's content.
-    pub fn write_file(&self, bytes: &[u8]) -> Result<Node> {
-        Ok(Node { mode: Mode::File, id: self.write(ObjectType::Blob, bytes)? })
+    pub fn write_file(&self, bytes: &[u8]) -> Result<TreeEntry> {
+        Ok(TreeEntry { mode: Mode::File, id: self.write(ObjectType::Blob, bytes)? })
     }
 
     /// Makes a commit in the tool's own name, for its own refs.
@@ -217,7 +217,7 @@ mod tests {
         let run = |script: &str| {
             let commit =
                 "git -c user.name=Test -c user.email=test@example.invalid commit -q --allow-empty -m one";
-            let mut shell = crate::process::command("sh");
+            let mut shell = crate::os::process::command("sh");
             shell.args(["-ec", &script.replace("COMMIT", commit)]).current_dir(&dir);
             assert!(shell.env("GIT_CONFIG_GLOBAL", "/dev/null").status().unwrap().success());
         };

@@ -12,7 +12,7 @@ use std::{
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
 use super::failure;
-use crate::{Result, error::At, model::text::one_line, process};
+use crate::{Result, error::IoContext, model::text::one_line, os::process};
 
 /// Extensions that change nothing about how objects and refs are stored.
 const HARMLESS_EXTENSIONS: [&str; 3] = ["noop-v1", "partialclone", "submodulepathconfig"];
@@ -61,10 +61,10 @@ pub(super) fn open_git_dir(git_dir: &Path) -> Result<Repository> {
 pub(super) fn require_safe(directory: &Path, parts: &[&Path]) -> Result<()> {
     let user = rustix::process::geteuid().as_raw();
     for part in parts {
-        if part.metadata().at(part)?.uid() != user {
+        if part.metadata().with_path(part)?.uid() != user {
             let mut git = process::command("git");
             git.args(["rev-parse", "--git-dir"]).current_dir(directory).env("LANGUAGE", "en");
-            let asked = git.output().at("git")?;
+            let asked = git.output().with_path("git")?;
             let refusal = || failure(one_line(&String::from_utf8_lossy(&asked.stderr)));
             return if asked.status.success() { Ok(()) } else { Err(refusal()) };
         }

@@ -22,9 +22,9 @@ use tempfile::{NamedTempFile, TempPath};
 use super::{Repo, checksum, objects::loose_path};
 use crate::{
     Result,
-    disk::{self, Batch},
-    error::At,
+    error::IoContext,
     model::ids::ObjectId,
+    os::disk::{self, SyncBatch},
 };
 
 /// Objects that are not yet on the disk.
@@ -70,18 +70,18 @@ impl Repo {
         // Libgit2 would write nothing if a pack has the object, and a repack may be about to drop that pack.
         let (written, store) = (self.id_of(kind, bytes)?, self.common_dir.join("objects"));
         let path = loose_path(&store, written);
-        let draft = read_only_draft("tmp_obj_", &store).at(&store)?;
+        let draft = read_only_draft("tmp_obj_", &store).with_path(&store)?;
         let mut deflater = ZlibEncoder::new(draft, Compression::fast());
         let filled =
             write!(deflater, "{} {}\0", kind.str(), bytes.len()).and_then(|()| deflater.write_all(bytes));
-        let draft = filled.and_then(|()| deflater.finish()).at(&path)?;
+        let draft = filled.and_then(|()| deflater.finish()).with_path(&path)?;
         // A power cut could empty a file that has just been replaced, so one that is there is only made young again.
         if rustix::fs::utimensat(rustix::fs::CWD, &path, &NOW, rustix::fs::AtFlags::empty()).is_err() {
             // `git gc` removes a directory that it finds empty.
             let place =
                 |draft: NamedTempFile| fs::create_dir_all(disk::parent(&path)).map(|()| draft.persist(&path));
-            if let Err(failed) = place(draft).at(&path)? {
-                place(failed.file).at(&path)?.at(&path)?;
+            if let Err(failed) = place(draft).with_path(&path)? {
+                place(failed.file).with_path(&path)?.with_path(&path)?;
             }
         }
         self.sync_loose_later(written);
@@ -94,7 +94,7 @@ impl Repo {
     }
 
     /// Has the next ref update make `batch` durable first.
-    pub fn sync_later(&self, batch: Batch) {
+    pub fn sync_later(&self, batch: SyncBatch) {
         self.unsynced.borrow_mut().absorb(batch);
     }
 
@@ -105,7 +105,7 @@ impl Repo {
     }
 
     /// Makes every object written so far durable, together with `batch`.
-    pub(super) fn sync_objects(&self, mut batch: Batch) -> Result<()> {
+    pub(super) fn sync_objects(&self, mut batch: SyncBatch) -> Result<()> {
         let store = self.common_dir.join("objects");
         let mut objects = self.gathered.borrow_mut().as_mut().map(std::mem::take).unwrap_or_default();
         if objects.len() < WORTH_A_PACK {
@@ -115,7 +115,7 @@ impl Repo {
         }
         batch.absorb(self.unsynced.take());
         let sharing = self.sharing()?;
-        let share = |batch: &Batch| {
+        let share = |batch: &SyncBatch| {
             let mut objects = batch.paths().filter(|path| path.starts_with(&store));
             sharing.map_or(Ok(()), |sharing| objects.try_for_each(|path| sharing.apply(path)))
         };
@@ -123,25 +123,25 @@ impl Repo {
             return share(&batch).and_then(|()| batch.sync());
         }
         // Git never trusts a pack again that it has seen cut short, so it gets its name once it is synced.
-        let (folder, (name, pack, index)) = (store.join("pack"), encode(&objects).at(&store)?);
+        let (folder, (name, pack, index)) = (store.join("pack"), encode(&objects).with_path(&store)?);
         batch.make_directory(&folder)?;
         let mut draft = |bytes: Vec<u8>| {
-            let mut file = read_only_draft("tmp_pack_", &folder).at(&folder)?;
+            let mut file = read_only_draft("tmp_pack_", &folder).with_path(&folder)?;
             batch.add_content(file.path().to_owned());
-            file.write_all(&bytes).at(&folder).map(|()| file)
+            file.write_all(&bytes).with_path(&folder).map(|()| file)
         };
         let drafts = [("pack", draft(pack)?), ("idx", draft(index)?)];
         share(&batch)?;
         batch.sync()?;
         let keep = folder.join(format!("pack-{name}.keep"));
         if !disk::exists(&keep)? {
-            fs::write(&keep, "work-package\n").at(&keep)?;
-            self.keeps.borrow_mut().push(TempPath::try_from_path(&keep).at(&keep)?);
+            fs::write(&keep, "work-package\n").with_path(&keep)?;
+            self.keeps.borrow_mut().push(TempPath::try_from_path(&keep).with_path(&keep)?);
         }
         for (extension, draft) in drafts {
-            draft.persist(folder.join(format!("pack-{name}.{extension}"))).at(&folder)?;
+            draft.persist(folder.join(format!("pack-{name}.{extension}"))).with_path(&folder)?;
         }
-        let mut named = Batch::default();
+        let mut named = SyncBatch::default();
         named.add_directory(folder);
         named.sync()
     }

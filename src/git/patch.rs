@@ -10,11 +10,11 @@ use serde::Serialize;
 use super::{Repo, binary, oid, quarantine::BlobSource, trees::octal};
 use crate::{
     Result,
-    error::At,
+    error::IoContext,
     model::{
         path::RepoPath,
         text::is_invisible,
-        tree::{Change, ChangeKind, Mode, Node},
+        tree::{Change, ChangeKind, Mode, TreeEntry},
     },
 };
 
@@ -27,7 +27,7 @@ const LARGE: usize = 8 << 20;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Binaries {
     /// Its data, so that the patch applies.
-    Held,
+    Included,
     /// Only its header, for a reader who is shown no more.
     Named,
 }
@@ -76,7 +76,7 @@ impl Repo {
             }
         }
         let store = self.blob_source(None)?;
-        let size = |side: Option<Node>| {
+        let size = |side: Option<TreeEntry>| {
             side.filter(|node| node.mode.is_blob()).map_or(Ok(0), |node| self.size_of(node.id))
         };
         let is_large = |(_, change): &(_, Change)| Ok(size(change.old)?.max(size(change.new)?) > LARGE);
@@ -92,7 +92,7 @@ impl Repo {
 
     /// For each added file that is a renamed one, the deletion that it pairs with.
     fn renames<'a>(&self, changes: &'a [Change]) -> Result<HashMap<RepoPath, &'a Change>> {
-        let files = |only: fn(&Change) -> Option<Option<Node>>| -> Vec<_> {
+        let files = |only: fn(&Change) -> Option<Option<TreeEntry>>| -> Vec<_> {
             let sides = changes.iter().filter_map(|change| Some((change.path.as_bytes(), only(change)?)));
             sides.filter(|(_, node)| node.is_some_and(|node| node.mode.is_file())).collect()
         };
@@ -166,7 +166,7 @@ fn file_patch(
 /// Passes `take` what the patch shows of one side.
 fn with_content(
     store: &BlobSource,
-    side: Option<Node>,
+    side: Option<TreeEntry>,
     take: impl FnOnce(&[u8]) -> Result<()>,
 ) -> Result<()> {
     match side {
@@ -180,8 +180,8 @@ fn with_content(
 fn add_literals(patch: &mut FilePatch, sides: [&[u8]; 2], binaries: Binaries) -> Result<()> {
     patch.binary = true;
     patch.text.extend(binary::OPENING);
-    let mut held = sides.into_iter().filter(|_| binaries == Binaries::Held);
-    held.try_for_each(|side| binary::push_literal(&mut patch.text, side)).at(&patch.path)
+    let mut held = sides.into_iter().filter(|_| binaries == Binaries::Included);
+    held.try_for_each(|side| binary::push_literal(&mut patch.text, side)).with_path(&patch.path)
 }
 
 fn add_body(

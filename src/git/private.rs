@@ -6,9 +6,10 @@ use bstr::ByteSlice;
 
 use super::{Checkout, Repo, found, oid, open_git_dir};
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     model::{ids::ObjectId, path::RepoPath},
+    os::disk,
 };
 
 impl Checkout {
@@ -31,7 +32,7 @@ impl Checkout {
         }
         let write = |name: &str, bytes: &[u8]| {
             let path = self.git_dir.join(name);
-            fs::create_dir_all(disk::parent(&path)).and_then(|()| fs::write(&path, bytes)).at(&path)
+            fs::create_dir_all(disk::parent(&path)).and_then(|()| fs::write(&path, bytes)).with_path(&path)
         };
         let line = |path: &Path| [path.as_os_str().as_encoded_bytes(), b"\n"].concat();
         write("commondir", &line(&repo.common_dir))?;

@@ -22,9 +22,10 @@ use super::{
     oid,
 };
 use crate::{
-    Result, disk,
-    error::At,
-    model::{ids::ObjectId, tree::Node},
+    Result,
+    error::IoContext,
+    model::{ids::ObjectId, tree::TreeEntry},
+    os::disk,
 };
 
 type Blobs = HashMap<ObjectId, Arc<Vec<u8>>>;
@@ -59,14 +60,14 @@ impl Quarantine {
             return Ok(made.path().to_owned());
         }
         let objects = repo.common_dir.join("objects");
-        let directory = TempDir::with_prefix_in("tmp_objdir-", &objects).at(&objects)?;
+        let directory = TempDir::with_prefix_in("tmp_objdir-", &objects).with_path(&objects)?;
         let info = directory.path().join("info");
-        fs::create_dir(&info).and_then(|()| fs::write(info.join("alternates"), "..\n")).at(&info)?;
+        fs::create_dir(&info).and_then(|()| fs::write(info.join("alternates"), "..\n")).with_path(&info)?;
         Ok(self.directory.get_or_init(|| directory).path().to_owned())
     }
 
     /// Moves the blobs of `nodes` into the repository.
-    pub fn admit(&self, repo: &Repo, nodes: impl IntoIterator<Item = Node>) -> Result<()> {
+    pub fn admit(&self, repo: &Repo, nodes: impl IntoIterator<Item = TreeEntry>) -> Result<()> {
         for blob in nodes.into_iter().filter(|node| node.mode.is_blob()).map(|node| node.id) {
             match (self.memory().get(&blob), &mut *repo.gathered.borrow_mut()) {
                 (Some(bytes), Some(gathered)) => {
@@ -112,7 +113,7 @@ impl BlobSource<'_> {
         let is_large = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() > Self::LARGE);
         if let Some(path) = self.directories.iter().map(|dir| loose_path(dir, blob)).find(is_large) {
             // A repack may have removed the file just now.
-            if let Some(bytes) = inflate_loose(&path).if_there(&path)? {
+            if let Some(bytes) = inflate_loose(&path).if_exists(&path)? {
                 return Ok(read(&bytes));
             }
         }

@@ -6,9 +6,10 @@ use bstr::ByteSlice;
 
 use super::{Repo, failure};
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     model::{ids::ObjectId, text::joined},
+    os::disk,
 };
 
 impl Repo {
@@ -35,7 +36,7 @@ impl Repo {
         let mut empty = Vec::new();
         for folder in disk::list(&self.common_dir.join("objects"))?.into_iter().filter(is_hex) {
             for file in disk::list(&folder)?.into_iter().filter(is_hex) {
-                if file.metadata().if_there(&file)?.is_some_and(|found| found.len() == 0) {
+                if file.metadata().if_exists(&file)?.is_some_and(|found| found.len() == 0) {
                     empty.push(file);
                 }
             }
@@ -45,7 +46,7 @@ impl Repo {
 
     /// Stores the tree that `patch` makes of `base`.
     pub fn apply_patch(&self, base: ObjectId, patch: &Path) -> Result<ObjectId> {
-        let scratch = tempfile::tempdir().at(std::env::temp_dir())?;
+        let scratch = tempfile::tempdir().with_path(std::env::temp_dir())?;
         let git = |args: &[&str]| {
             self.git(args)
                 .config(super::hashing::PLAIN_INDEX)

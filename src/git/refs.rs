@@ -13,9 +13,12 @@ use bstr::ByteSlice;
 use super::{Repo, found, id};
 use crate::{
     Code, Error, Result,
-    disk::{self, Batch, Lock},
-    error::At,
+    error::IoContext,
     model::ids::{Branch, Digest, ObjectId},
+    os::{
+        disk::{self, SyncBatch},
+        lock::Lock,
+    },
 };
 
 /// A change to one ref.
@@ -102,19 +105,19 @@ impl Repo {
     }
 
     /// Syncs `batch` and every object written so far, then has git make all of `edits` or none.
-    pub fn update_refs(&self, edits: &[RefEdit], why: &str, batch: Batch, lock: &Lock) -> Result<()> {
+    pub fn update_refs(&self, edits: &[RefEdit], why: &str, batch: SyncBatch, lock: &Lock) -> Result<()> {
         self.run_update_ref(edits, &["-m", why], batch, lock)
     }
 
     /// Moves a ref that git would keep no reflog of, and starts one.
     pub fn swap_with_reflog(&self, name: String, old: ObjectId, new: ObjectId, lock: &Lock) -> Result<()> {
         let swap = [RefEdit::Swap { name, old: Some(old), new }];
-        self.run_update_ref(&swap, &["--create-reflog", "-m", "work-package"], Batch::default(), lock)
+        self.run_update_ref(&swap, &["--create-reflog", "-m", "work-package"], SyncBatch::default(), lock)
     }
 
-    fn run_update_ref(&self, edits: &[RefEdit], flags: &[&str], batch: Batch, lock: &Lock) -> Result<()> {
+    fn run_update_ref(&self, edits: &[RefEdit], flags: &[&str], batch: SyncBatch, lock: &Lock) -> Result<()> {
         self.sync_objects(batch)?;
-        let mut written = Batch::default();
+        let mut written = SyncBatch::default();
         for edit in edits {
             let path = self.common_dir.join(edit.name());
             self.clear_own_lock(edit.name())?;
@@ -134,7 +137,7 @@ impl Repo {
     ///
     /// Where refs are plain files, this takes git's lock file and renames it, as git would. That spares
     /// every change a process and two waits for the disk.
-    pub fn set_own_refs(&self, moves: &[RefMove], mut batch: Batch, lock: &Lock) -> Result<Batch> {
+    pub fn set_own_refs(&self, moves: &[RefMove], mut batch: SyncBatch, lock: &Lock) -> Result<SyncBatch> {
         let by_git = |batch| {
             let swap = |RefMove { name, old, new }: &RefMove| RefEdit::Swap {
                 name: name.clone(),
@@ -142,7 +145,7 @@ impl Repo {
                 new: *new,
             };
             let edits: Vec<_> = moves.iter().map(swap).collect();
-            self.update_refs(&edits, "work-package", batch, lock).map(|()| Batch::default())
+            self.update_refs(&edits, "work-package", batch, lock).map(|()| SyncBatch::default())
         };
         if self.has_reftable() || self.sharing()?.is_some() {
             return by_git(batch);
@@ -154,7 +157,7 @@ impl Repo {
             batch.add_content(self.draft(name));
         }
         self.sync_objects(batch)?;
-        let mut moved = Batch::default();
+        let mut moved = SyncBatch::default();
         for RefMove { name, old, .. } in moves {
             let path = self.common_dir.join(name);
             let locked = path.with_added_extension("lock");
@@ -164,7 +167,7 @@ impl Repo {
                 Err(error)
                     if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) =>
                 {
-                    return by_git(Batch::default());
+                    return by_git(SyncBatch::default());
                 }
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                     let hint = "Repeat the command. If no git is running, delete that file first.";
@@ -174,7 +177,7 @@ impl Repo {
                         hint,
                     ));
                 }
-                linked => linked.at(&locked)?,
+                linked => linked.with_path(&locked)?,
             }
             let swapped = self.reference(name).and_then(|now| match now == *old {
                 true => disk::rename(&locked, &path),
@@ -200,7 +203,7 @@ impl Repo {
     /// Removes a ref's lock file if it is our own draft, and so was left by a crash.
     fn clear_own_lock(&self, name: &str) -> Result<()> {
         let identity = |path: &Path| {
-            Ok::<_, Error>(path.metadata().if_there(path)?.map(|found| (found.dev(), found.ino())))
+            Ok::<_, Error>(path.metadata().if_exists(path)?.map(|found| (found.dev(), found.ino())))
         };
         let (locked, ours) =
             (self.common_dir.join(name).with_added_extension("lock"), identity(&self.draft(name))?);

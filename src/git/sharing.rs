@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Repo, failure};
-use crate::{Result, error::At};
+use crate::{Result, error::IoContext};
 
 /// The permissions of a shared repository's files.
 #[derive(Clone, Copy)]
@@ -40,7 +40,7 @@ impl Sharing {
     /// Sets the permissions of `path`, if it is there and is this user's.
     pub(super) fn apply(self, path: &Path) -> Result<()> {
         let user = rustix::process::geteuid().as_raw();
-        let Some(found) = path.metadata().if_there(path)?.filter(|found| found.uid() == user) else {
+        let Some(found) = path.metadata().if_exists(path)?.filter(|found| found.uid() == user) else {
             return Ok(());
         };
         let mode = match self {
@@ -49,6 +49,6 @@ impl Sharing {
         };
         const SET_GROUP: u32 = 0o2000;
         let mode = if found.is_dir() { mode | (mode & 0o444) >> 2 | SET_GROUP } else { mode & !0o222 };
-        fs::set_permissions(path, fs::Permissions::from_mode(mode)).at(path)
+        fs::set_permissions(path, fs::Permissions::from_mode(mode)).with_path(path)
     }
 }

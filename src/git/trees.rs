@@ -11,12 +11,12 @@ use crate::{
     model::{
         ids::ObjectId,
         path::RepoPath,
-        tree::{Change, Mode, Node},
+        tree::{Change, Mode, TreeEntry},
     },
 };
 
 /// A tree's entries by name.
-pub type Entries = BTreeMap<BString, Node>;
+pub type Entries = BTreeMap<BString, TreeEntry>;
 
 impl Repo {
     /// The content of a tree, or of none. Libgit2 caches only small trees, and would inflate and hash a
@@ -47,8 +47,8 @@ impl Repo {
     }
 
     /// What a tree holds at `path`.
-    pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Node>> {
-        let mut at = Node { mode: Mode::Tree, id: tree };
+    pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        let mut at = TreeEntry { mode: Mode::Tree, id: tree };
         for name in path.as_bytes().split_str("/").filter(|name| !name.is_empty()) {
             let named = |bytes: &[u8]| {
                 parse_tree(at.id, bytes)
@@ -111,14 +111,14 @@ impl Repo {
     }
 
     /// `tree`, or the empty tree, with each path set or removed.
-    pub fn edit(&self, tree: Option<ObjectId>, edits: Vec<(&[u8], Option<Node>)>) -> Result<ObjectId> {
+    pub fn edit(&self, tree: Option<ObjectId>, edits: Vec<(&[u8], Option<TreeEntry>)>) -> Result<ObjectId> {
         self.edit_below(tree, edits)?.map_or_else(|| self.write(ObjectType::Tree, b""), Ok)
     }
 
     fn edit_below(
         &self,
         tree: Option<ObjectId>,
-        edits: Vec<(&[u8], Option<Node>)>,
+        edits: Vec<(&[u8], Option<TreeEntry>)>,
     ) -> Result<Option<ObjectId>> {
         let content = self.tree_bytes(tree)?;
         let mut entries = BTreeMap::from_iter(listed(tree, &content)?);
@@ -131,11 +131,11 @@ impl Repo {
             }
         }
         // Where a file and a directory trade places, the one that goes must not take the other along.
-        let is_tree = |node: &&Node| node.mode == Mode::Tree;
+        let is_tree = |node: &&TreeEntry| node.mode == Mode::Tree;
         for (name, edits) in deeper {
             let before = entries.get(name).filter(is_tree).map(|node| node.id);
             match self.edit_below(before, edits)? {
-                Some(id) => entries.insert(name, Node { mode: Mode::Tree, id }),
+                Some(id) => entries.insert(name, TreeEntry { mode: Mode::Tree, id }),
                 None => before.and_then(|_| entries.remove(name)),
             };
         }
@@ -177,14 +177,14 @@ pub(super) fn octal(mode: Mode) -> &'static str {
 }
 
 /// The entries of a tree, in the order that it has them.
-type Listing<'t> = Vec<(&'t [u8], Node)>;
+type Listing<'t> = Vec<(&'t [u8], TreeEntry)>;
 
 fn listed(tree: Option<ObjectId>, content: &[u8]) -> Result<Listing<'_>> {
     tree.into_iter().flat_map(|tree| parse_tree(tree, content)).collect()
 }
 
 /// What each side has under the names at which the two differ.
-fn differing<'t>(old: Listing<'t>, new: Listing<'t>) -> BTreeMap<&'t [u8], [Option<Node>; 2]> {
+fn differing<'t>(old: Listing<'t>, new: Listing<'t>) -> BTreeMap<&'t [u8], [Option<TreeEntry>; 2]> {
     let mut sides = [old, new].map(|entries| entries.into_iter().peekable());
     let mut unmatched: BTreeMap<_, [_; 2]> = BTreeMap::new();
     loop {
@@ -207,7 +207,7 @@ fn differing<'t>(old: Listing<'t>, new: Listing<'t>) -> BTreeMap<&'t [u8], [Opti
 }
 
 /// The entries in the content of `tree`, each as `mode name\0id`.
-fn parse_tree(tree: ObjectId, mut bytes: &[u8]) -> impl Iterator<Item = Result<(&[u8], Node)>> {
+fn parse_tree(tree: ObjectId, mut bytes: &[u8]) -> impl Iterator<Item = Result<(&[u8], TreeEntry)>> {
     let entry = move |bytes| {
         let (mode, rest) = <[u8]>::split_once_str(bytes, b" ")?;
         let (name, rest) = rest.split_at(rest.find_byte(0)?);
@@ -217,7 +217,7 @@ fn parse_tree(tree: ObjectId, mut bytes: &[u8]) -> impl Iterator<Item = Result<(
         let safe = !matches!(name, b"" | b"." | b"..")
             && !name.contains(&b'/')
             && !name.eq_ignore_ascii_case(b".git");
-        safe.then_some(((name, Node { mode, id: ObjectId::from_bytes(id)? }), rest))
+        safe.then_some(((name, TreeEntry { mode, id: ObjectId::from_bytes(id)? }), rest))
     };
     std::iter::from_fn(move || {
         let (parsed, rest) =

@@ -19,12 +19,13 @@ use rmcp::{
 };
 use serde_json::{Value, json};
 
-pub use self::catalogue::Audience;
 use self::tool::Tool;
 use crate::{
     Code, Error, Progress, Result,
     ops::{Context, Options},
 };
+
+pub use self::catalogue::Audience;
 
 const INSTRUCTIONS: &str = "Each tool is the work-package command of the same name, and its arguments are that \
     command's flags in camelCase. `status` gives each goal's next step. A refusal has error.code, error.message, \

@@ -6,8 +6,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::{
-    Error, Result,
-    error::At,
+    Detail, Error, Result,
+    error::IoContext,
     model::text::joined,
     ops::{Context, Operation, Who},
 };
@@ -69,7 +69,7 @@ impl Tool {
 
         let run = Box::new(move |arguments: JsonObject, context: &Context| {
             let outcome = parse::<O>(arguments)?.run(context)?;
-            serde_json::to_value(finish(outcome)?).at("the result")
+            serde_json::to_value(finish(outcome)?).with_path("the result")
         });
         let description = schema["description"].as_str().unwrap_or(name).to_owned();
         Self {
@@ -119,14 +119,12 @@ impl Tool {
             Error::usage(cause, format!("Its arguments are: {}.", joined(self.arguments.keys(), ", ")))
         };
         if let Some(unknown) = arguments.keys().find(|key| !self.arguments.contains_key(*key)) {
-            return Err(
-                refuse(format!("{} has no argument `{unknown}` here", self.name)).with("argument", unknown)
-            );
+            return Err(refuse(format!("{} has no argument `{unknown}` here", self.name))
+                .with_detail(Detail::Argument(unknown.to_string())));
         }
         if let Some(missing) = self.required.iter().find(|key| !arguments.contains_key(*key)) {
-            return Err(
-                refuse(format!("{} needs the argument `{missing}`", self.name)).with("argument", missing)
-            );
+            return Err(refuse(format!("{} needs the argument `{missing}`", self.name))
+                .with_detail(Detail::Argument(missing.to_string())));
         }
         let given = |key: &String| arguments.get(key).is_some_and(|value| value != false);
         if let Some((one, other)) = self.conflicts.iter().find(|(one, other)| given(one) && given(other)) {

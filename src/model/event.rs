@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    guard::Forgiven,
+    guard::Baseline,
     ids::{Actor, Branch, Digest, GoalId, Invocation, ObjectId},
     path::RepoPath,
     policy::Policy,
@@ -66,15 +66,17 @@ pub struct Base {
     /// The anchor plus the work that the goal stands on.
     pub commit: ObjectId,
     /// The commit of the target that the base is built on.
-    pub anchor: ObjectId,
+    #[serde(rename = "anchor")]
+    pub fork_point: ObjectId,
     /// The unlanded goals whose work is in the base, with the frozen tree of each.
-    pub stands_on: BTreeMap<GoalId, ObjectId>,
+    #[serde(rename = "standsOn")]
+    pub stacked_on: BTreeMap<GoalId, ObjectId>,
 }
 
 /// Where a goal is worked on.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Place {
+pub struct LocalWorkspace {
     /// The directory, relative to the main checkout.
     pub path: PathBuf,
     /// Git's name for the worktree. The main checkout's is empty.
@@ -85,16 +87,17 @@ pub struct Place {
     /// The ref that the target followed when the goal started.
     pub upstream: Option<String>,
     /// The settings that changes are judged under.
-    pub settings: Settings,
+    pub settings: PinnedSettings,
     /// What was dirty before the worker came.
-    pub forgiven: Forgiven,
+    #[serde(rename = "forgiven")]
+    pub baseline: Baseline,
 }
 
 /// The settings from outside the tree that decide what counts as a change. A worker can edit
 /// the originals, so they are pinned.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Settings {
+pub struct PinnedSettings {
     /// `core.fileMode`.
     pub file_mode: bool,
     /// `core.symlinks`.
@@ -165,7 +168,7 @@ pub struct Rebase {
 }
 
 /// The part that an agent plays in a goal.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AgentRole {
     /// It does the work.
@@ -191,7 +194,7 @@ pub enum Event {
     /// A plan, a new brief or a new contract revision changed what is asked.
     Respecified { spec: Box<Spec>, reason: String },
     /// It was claimed, or its missing worktree was made again.
-    Started { worker: Option<Actor>, base: Base, place: Box<Place> },
+    Started { worker: Option<Actor>, base: Base, place: Box<LocalWorkspace> },
     /// Its claim went to another worker.
     Transferred { to: Actor },
     /// Its scope became `paths`.
@@ -205,7 +208,7 @@ pub enum Event {
     /// That move is done.
     Rebased,
     /// `setup` ran again in its worktree, and changed what is forgiven there.
-    SetUp { place: Box<Place> },
+    SetUp { place: Box<LocalWorkspace> },
     /// A round was frozen.
     Frozen { round: usize, frozen: Box<Frozen>, receipt: Receipt },
     /// The latest round was frozen again, with another receipt.

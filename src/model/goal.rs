@@ -10,20 +10,20 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    event::{Amendment, Base, Event, Halt, Place, Rebase, Spec},
-    forms,
+    event::{Amendment, Base, Event, Halt, LocalWorkspace, Rebase, Spec},
+    files,
     ids::{Actor, Branch, Digest, GoalId, Invocation, ObjectId, RunId},
-    journal::{Entry, damaged},
+    journal::Entry,
     path::RepoPath,
     policy::Budget,
     round::{Finding, FindingState, Judged, Round, TestRun},
     text::counted,
     ui::Proof,
 };
-use crate::Result;
+use crate::{Error, Result};
 
 /// Where a goal stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// It waits to be started.
@@ -84,7 +84,7 @@ pub struct Goal {
     /// The bases that it had before, oldest first.
     pub earlier_bases: Vec<Base>,
     /// Its workspace, until that is released.
-    pub place: Option<Place>,
+    pub workspace: Option<LocalWorkspace>,
     /// Its rounds, oldest first.
     pub rounds: Vec<Round>,
     /// Every finding, in the order of its id.
@@ -121,7 +121,7 @@ pub struct Goal {
 
 impl Goal {
     /// Whether the scheduler has let this secret be frozen.
-    pub fn allows(&self, secret: &super::secret::Secret) -> bool {
+    pub fn allows(&self, secret: &crate::formats::secret::Secret) -> bool {
         self.allowed_secrets.get(&secret.path).is_some_and(|known| known.contains(&secret.fingerprint))
     }
 
@@ -143,7 +143,7 @@ impl Goal {
             claimed_at: None,
             base: None,
             earlier_bases: Vec::new(),
-            place: None,
+            workspace: None,
             rounds: Vec::new(),
             findings: Vec::new(),
             amendments: Vec::new(),
@@ -179,7 +179,7 @@ impl Goal {
                     // With other tests, the same brief need not fail again.
                     self.failed_brief.take_if(|_| !self.exhausted);
                 }
-                if let Some(place) = self.place.as_mut().filter(|_| spec.target != self.spec.target) {
+                if let Some(place) = self.workspace.as_mut().filter(|_| spec.target != self.spec.target) {
                     // Both were facts about the old target.
                     place.had_target = false;
                     place.upstream = None;
@@ -188,7 +188,7 @@ impl Goal {
             }
             Event::Started { worker, base, place } => {
                 self.assign(worker.or(self.worker.clone()), entry.at);
-                (self.base, self.place) = (Some(base), Some(*place));
+                (self.base, self.workspace) = (Some(base), Some(*place));
                 if self.status == Status::Ready {
                     self.status = Status::InProgress;
                 }
@@ -212,14 +212,14 @@ impl Goal {
                 let (rebase, done) = self
                     .rebase
                     .as_mut()
-                    .ok_or_else(|| damaged("the journal ends a rebase that never began"))?;
+                    .ok_or_else(|| Error::tampered("the journal ends a rebase that never began"))?;
                 self.marked.extend(
                     rebase.conflicts.iter().filter(|(_, marked)| **marked).map(|(path, _)| path.clone()),
                 );
                 self.earlier_bases.extend(self.base.replace(rebase.base.clone()));
                 *done = true;
             }
-            Event::SetUp { place } => self.place = Some(*place),
+            Event::SetUp { place } => self.workspace = Some(*place),
             Event::Frozen { frozen, receipt, .. } => {
                 self.worker_invocations.extend(receipt.invocation.clone());
                 self.rounds.push(Round {
@@ -251,7 +251,7 @@ impl Goal {
             Event::Verified { proof } => (self.status, self.proof) = (Status::Verified, Some(proof)),
             Event::Blocked { halt } => (self.status, self.halt) = (Status::Blocked, Some(halt)),
             Event::Failed { halt } => {
-                self.failed_brief = self.files.get(forms::BRIEF).filter(|_| !halt.in_review).cloned();
+                self.failed_brief = self.files.get(files::BRIEF).filter(|_| !halt.in_review).cloned();
                 (self.status, self.halt) = (Status::Failed, Some(halt));
             }
             Event::Requeued { .. } => {
@@ -275,7 +275,7 @@ impl Goal {
                 self.landing_tests.extend(tests);
             }
             Event::Released { saved_ref, .. } => {
-                self.place = None;
+                self.workspace = None;
                 self.saved_refs.extend(saved_ref);
             }
         }
@@ -297,7 +297,9 @@ impl Goal {
     }
 
     fn latest(&mut self) -> Result<&mut Round> {
-        self.rounds.last_mut().ok_or_else(|| damaged("the journal speaks of a round before any is frozen"))
+        self.rounds
+            .last_mut()
+            .ok_or_else(|| Error::tampered("the journal speaks of a round before any is frozen"))
     }
 
     fn judge(&mut self, judged: Judged) -> Result<()> {
@@ -370,14 +372,14 @@ impl Goal {
     /// The latest round, unless the base or the brief has changed since.
     pub fn current_round(&self) -> Option<&Round> {
         let round = self.rounds.last()?;
-        let report = self.files.get(&forms::round_file(round.number, forms::REPORT));
+        let report = self.files.get(&files::round_file(round.number, files::REPORT));
         let same_base = self.base.as_ref().is_some_and(|base| base.commit == round.frozen.base_commit);
         (same_base && self.rebase.is_none() && round.frozen.subject == self.subject(report)).then_some(round)
     }
 
     /// What a verdict is about besides the tree: the brief, and the report if that is the work.
     pub fn subject(&self, report: Option<&Digest>) -> Digest {
-        Digest::of_json((self.files.get(forms::BRIEF), report.filter(|_| self.spec.report_only)))
+        Digest::of_json((self.files.get(files::BRIEF), report.filter(|_| self.spec.report_only)))
     }
 
     /// Whether the latest round's tree has failed a review, in any round, with no decision since.
@@ -396,7 +398,7 @@ impl Goal {
     pub fn last_failing_verdict(&self) -> Option<(usize, String)> {
         let round = self.rounds.iter().rfind(|round| !round.verdicts.is_empty())?;
         let index = round.verdicts.iter().rposition(|judged| !judged.passing)?;
-        Some((round.number, forms::round_file(round.number, &forms::taken_verdict(index + 1))))
+        Some((round.number, files::round_file(round.number, &files::taken_verdict(index + 1))))
     }
 
     /// The findings that nothing has settled.
@@ -431,7 +433,7 @@ impl Goal {
 
     /// The goals that must land before it.
     pub fn prerequisites(&self) -> BTreeSet<&GoalId> {
-        self.spec.after.iter().chain(self.base.iter().flat_map(|base| base.stands_on.keys())).collect()
+        self.spec.after.iter().chain(self.base.iter().flat_map(|base| base.stacked_on.keys())).collect()
     }
 
     /// The command line for `verb_and_flags` on this goal.

@@ -11,9 +11,9 @@ use super::{
     path::RepoPath,
     scope::Scope,
     text::{counted, some_of},
-    tree::{Change, ChangeKind, Node, change_at},
+    tree::{Change, ChangeKind, TreeEntry, change_at},
 };
-use crate::{Code, Error, Result};
+use crate::{Code, Detail, Error, Result};
 
 /// How a workspace differs from its base. Each list is sorted by path.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -37,12 +37,12 @@ pub struct Observation {
 /// A path that was already dirty when its goal started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Dirt {
+pub struct BaselineEntry {
     /// What the working files held. While they still do, the path is forgiven.
-    pub working: Option<Node>,
+    pub working: Option<TreeEntry>,
     /// What the index and HEAD held, where that was something else again.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub tracked: Vec<Option<Node>>,
+    pub tracked: Vec<Option<TreeEntry>>,
     /// Whether the working file was the base's, and the dirt only in git or no file at all.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub as_base: bool,
@@ -52,7 +52,7 @@ pub struct Dirt {
 }
 
 /// The dirt that a goal is not to blame for.
-pub type Forgiven = BTreeMap<RepoPath, Dirt>;
+pub type Baseline = BTreeMap<RepoPath, BaselineEntry>;
 
 /// A change that the guard refuses.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -93,11 +93,15 @@ pub struct Judgement {
 
 impl Observation {
     /// All of it as dirt, but for the paths that `counts` as the goal's work.
-    pub fn as_dirt(&self, counts: impl Fn(&RepoPath) -> bool) -> Forgiven {
-        let untouched = || Dirt { working: None, tracked: Vec::new(), as_base: true, ignored_since: None };
-        let mut dirt: Forgiven = self.foreign.keys().map(|path| (path.clone(), untouched())).collect();
+    pub fn as_dirt(&self, counts: impl Fn(&RepoPath) -> bool) -> Baseline {
+        let untouched =
+            || BaselineEntry { working: None, tracked: Vec::new(), as_base: true, ignored_since: None };
+        let mut dirt: Baseline = self.foreign.keys().map(|path| (path.clone(), untouched())).collect();
         for change in &self.working {
-            dirt.insert(change.path.clone(), Dirt { working: change.new, as_base: false, ..untouched() });
+            dirt.insert(
+                change.path.clone(),
+                BaselineEntry { working: change.new, as_base: false, ..untouched() },
+            );
         }
         for change in self.staged.iter().chain(&self.committed) {
             dirt.entry(change.path.clone()).or_insert_with(untouched).tracked.push(change.new);
@@ -107,9 +111,9 @@ impl Observation {
     }
 
     /// The changes to working files that are not forgiven.
-    pub fn edits<'a>(&'a self, forgiven: &'a Forgiven) -> impl Iterator<Item = &'a Change> {
-        let stays = |change: &Change, dirt: &Dirt| !dirt.as_base && dirt.working == change.new;
-        self.working.iter().filter(move |c| !forgiven.get(&c.path).is_some_and(|dirt| stays(c, dirt)))
+    pub fn edits<'a>(&'a self, baseline: &'a Baseline) -> impl Iterator<Item = &'a Change> {
+        let stays = |change: &Change, dirt: &BaselineEntry| !dirt.as_base && dirt.working == change.new;
+        self.working.iter().filter(move |c| !baseline.get(&c.path).is_some_and(|dirt| stays(c, dirt)))
     }
 
     /// Versions that only the index or HEAD holds: the working file has moved on from them.
@@ -120,7 +124,7 @@ impl Observation {
 
     /// Sorts it into work and violations. `in_place` says that the dirt is the user's own, so
     /// that wiping it out is a violation too.
-    pub fn judge(&self, scope: &Scope, forgiven: &Forgiven, in_place: bool) -> Judgement {
+    pub fn judge(&self, scope: &Scope, baseline: &Baseline, in_place: bool) -> Judgement {
         let mut judgement = Judgement::default();
         let mut violations = BTreeMap::new();
         let mut refuse = |path: &RepoPath, change, place| {
@@ -129,28 +133,28 @@ impl Observation {
                 violations.entry(path.clone()).or_insert_with(violation);
             }
         };
-        for (path, &change) in self.foreign.iter().filter(|(path, _)| !forgiven.contains_key(path)) {
+        for (path, &change) in self.foreign.iter().filter(|(path, _)| !baseline.contains_key(path)) {
             refuse(path, change, FILES);
             if scope.contains(path) {
                 judgement.unfreezable.push(Violation { path: path.clone(), change, place: FILES });
             }
         }
-        for change in self.edits(forgiven) {
+        for change in self.edits(baseline) {
             refuse(&change.path, change.kind(), FILES);
             if scope.contains(&change.path) {
                 judgement.changes.push(change.clone());
             }
         }
         for (changes, place) in [(&self.committed, "HEAD"), (&self.staged, "index")] {
-            let stays = |change: &Change, dirt: &Dirt| {
+            let stays = |change: &Change, dirt: &BaselineEntry| {
                 dirt.tracked.contains(&change.new) || (!dirt.as_base && dirt.working == change.new)
             };
-            for change in changes.iter().filter(|c| !forgiven.get(&c.path).is_some_and(|d| stays(c, d))) {
+            for change in changes.iter().filter(|c| !baseline.get(&c.path).is_some_and(|d| stays(c, d))) {
                 refuse(&change.path, change.kind(), place);
             }
         }
         self.disguised.iter().for_each(|path| refuse(path, ChangeKind::Modified, FILES));
-        for path in self.hidden_files.iter().filter(|path| !forgiven.contains_key(path)) {
+        for path in self.hidden_files.iter().filter(|path| !baseline.contains_key(path)) {
             refuse(path, ChangeKind::Hidden, FILES);
             if scope.contains(path) {
                 judgement.ignored_paths.push(path.to_string());
@@ -159,7 +163,7 @@ impl Observation {
         if in_place {
             let still_dirty: BTreeSet<_> =
                 self.working.iter().map(|c| &c.path).chain(&self.hidden_files).collect();
-            let gone = forgiven.iter().filter(|(path, dirt)| !dirt.as_base && !still_dirty.contains(path));
+            let gone = baseline.iter().filter(|(path, dirt)| !dirt.as_base && !still_dirty.contains(path));
             gone.for_each(|(path, _)| refuse(path, ChangeKind::Reverted, FILES));
         }
         judgement.ignored_paths.extend(self.hidden_directories.iter().map(|path| format!("{path}/")));
@@ -191,6 +195,6 @@ impl Judgement {
         };
         let paths: Vec<_> = found.iter().map(|violation| &violation.path).collect();
         let message = format!("{} {what}: {}", counted(paths.len(), "path"), some_of(&paths));
-        Err(Error::new(code, message, hint).listing("violations", found))
+        Err(Error::new(code, message, hint).with_detail(Detail::Violations(found.to_vec())))
     }
 }

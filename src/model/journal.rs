@@ -42,18 +42,18 @@ pub fn parse<E: DeserializeOwned>(bytes: &[u8]) -> Result<Vec<Entry<E>>> {
         v: u64,
     }
     let entry = |(number, line): (usize, &[u8])| {
-        let damaged =
-            |cause: &dyn std::fmt::Display| damaged(format!("line {number} of the journal {cause}"));
-        let line = line.strip_suffix(b"\n").ok_or_else(|| damaged(&"is cut short"))?;
+        let bad_line =
+            |cause: &dyn std::fmt::Display| Error::tampered(format!("line {number} of the journal {cause}"));
+        let line = line.strip_suffix(b"\n").ok_or_else(|| bad_line(&"is cut short"))?;
         let entry = serde_json::from_slice::<Entry<E>>(line);
         if !entry.as_ref().is_ok_and(|entry| entry.v == VERSION)
             && let Ok(Versioned { v }) = serde_json::from_slice(line)
         {
             check_version("journal", v, VERSION)?;
         }
-        let entry = entry.map_err(|error| damaged(&format_args!("cannot be read: {error}")))?;
+        let entry = entry.map_err(|error| bad_line(&format_args!("cannot be read: {error}")))?;
         match entry.files.keys().find(|name| name.split('/').any(|part| matches!(part, "" | "." | ".."))) {
-            Some(name) => Err(damaged(&format_args!("names {name:?}, which is outside the package"))),
+            Some(name) => Err(bad_line(&format_args!("names {name:?}, which is outside the package"))),
             None => Ok(entry),
         }
     };
@@ -67,13 +67,4 @@ pub fn check_version(format: &str, found: u64, known: u32) -> Result<()> {
     }
     let message = format!("the {format} has format version {found}, and this program reads up to {known}");
     Err(Error::new(Code::NewerFormat, message, "Upgrade work-package."))
-}
-
-/// State that is not what was sealed.
-pub fn damaged(message: impl Into<String>) -> Error {
-    Error::new(
-        Code::Tampered,
-        message,
-        "Run `work-package doctor --repair` to restore the package from its seal.",
-    )
 }

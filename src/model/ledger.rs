@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     goal::{Goal, Status},
     ids::{GoalId, ObjectId, RunId},
-    journal::{check_version, damaged},
+    journal::check_version,
     scope::Scope,
     ui::Role,
 };
@@ -47,8 +47,8 @@ pub struct Summary {
     /// The checkout that it works in, by git's name for it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub in_place: Option<String>,
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub stands_on: BTreeMap<GoalId, ObjectId>,
+    #[serde(rename = "standsOn", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub stacked_on: BTreeMap<GoalId, ObjectId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verification: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -69,14 +69,14 @@ impl Summary {
         let revision = |contract: &String| goal.proof.as_ref()?.revisions.get(contract).cloned();
         let refs = goal.spec.ui.iter().flat_map(|slice| &slice.refs);
         let verified_round = goal.rounds.last().filter(|_| goal.status == Status::Verified);
-        let checkout = goal.place.as_ref().filter(|_| live && goal.spec.in_place);
+        let checkout = goal.workspace.as_ref().filter(|_| live && goal.spec.in_place);
         Self {
             status: goal.status,
             round: goal.rounds.last().map(|round| round.number),
             tree: verified_round.map(|round| round.frozen.tree),
             paths: live.then(|| goal.spec.paths.clone()),
             in_place: checkout.map(|place| place.name.clone()),
-            stands_on: goal.base.iter().filter(|_| live).flat_map(|base| base.stands_on.clone()).collect(),
+            stacked_on: goal.base.iter().filter(|_| live).flat_map(|base| base.stacked_on.clone()).collect(),
             verification: goal.proof.as_ref().and_then(|proof| proof.verification.clone()),
             unreviewed: goal.is_unreviewed(),
             landed_commit: goal.landed.as_ref().map(|(commit, _)| *commit),
@@ -93,11 +93,11 @@ impl Summary {
 
 impl Ledger {
     /// The goals among `stands_on` whose verified tree is no longer the one that was built on.
-    pub fn reworked<'a>(&self, stands_on: &'a BTreeMap<GoalId, ObjectId>) -> Vec<&'a GoalId> {
+    pub fn reworked<'a>(&self, stacked_on: &'a BTreeMap<GoalId, ObjectId>) -> Vec<&'a GoalId> {
         let stale = |(id, tree): &(&GoalId, &ObjectId)| {
             self.goals.get(*id).is_none_or(|below| below.tree != Some(**tree))
         };
-        stands_on.iter().filter(stale).map(|(id, _)| id).collect()
+        stacked_on.iter().filter(stale).map(|(id, _)| id).collect()
     }
 
     /// The ledger of a run with no goals.
@@ -111,7 +111,7 @@ impl Ledger {
         if !ledger.as_ref().is_ok_and(|ledger| ledger.schema == format!("{SCHEMA}{VERSION}")) {
             Self::check_schema(bytes)?;
         }
-        ledger.map_err(|error| damaged(format!("the ledger cannot be read: {error}")))
+        ledger.map_err(|error| Error::tampered(format!("the ledger cannot be read: {error}")))
     }
 
     /// Refuses a ledger that the Node script or a later release wrote.

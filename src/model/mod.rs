@@ -1,27 +1,23 @@
 //! The rules, with no I/O: ids, scopes, events, goal state, gates, verdicts, plans and policy.
 
-pub mod brief;
-mod commands;
 pub mod config;
 pub mod event;
-pub mod forms;
+pub mod files;
 pub mod gates;
 pub mod goal;
 pub mod guard;
-pub mod hosts;
 pub mod ids;
 pub mod journal;
 pub mod ledger;
 pub mod limits;
-mod markdown;
 pub mod overlap;
 pub mod path;
 pub mod plan;
 pub mod policy;
+pub mod problem;
 pub mod round;
 pub mod run;
 pub mod scope;
-pub mod secret;
 pub mod text;
 pub mod tree;
 pub mod ui;

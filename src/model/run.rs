@@ -102,7 +102,7 @@ impl RunState {
         let verified =
             ledger.goals.iter().filter(|(id, goal)| goal.status == Status::Verified && !has_landed(id));
         let stale: Vec<_> = verified
-            .filter(|(_, goal)| !ledger.reworked(&goal.stands_on).is_empty())
+            .filter(|(_, goal)| !ledger.reworked(&goal.stacked_on).is_empty())
             .map(|(id, _)| id)
             .collect();
         reasons.extend(

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::{ids::Digest, limits, path::RepoPath};
-use crate::{Code, Error, Result};
+use crate::{Code, Detail, Error, Result};
 
 /// Where packages live, relative to the main checkout. It is in no scope.
 pub const RUN_DIRECTORY: &str = ".scratch/work-packages";
@@ -58,7 +58,7 @@ impl Scope {
         serde_json::from_str(text).map_err(|error| {
             let hint =
                 r#"Write a JSON array of paths with forward slashes, such as ["src", "tests/api.rs"]."#;
-            Error::new(Code::BadInput, error.to_string(), hint).with("line", error.line())
+            Error::new(Code::BadInput, error.to_string(), hint).with_detail(Detail::Line(error.line()))
         })
     }
 
@@ -226,7 +226,7 @@ fn check_place(entry: &str, path: &str) -> Result<()> {
     } else {
         return Ok(());
     };
-    Err(bad(format!("scope entry `{entry}` {fault}"), hint).with("entry", entry))
+    Err(bad(format!("scope entry `{entry}` {fault}"), hint).with_detail(Detail::Entry(entry.to_owned())))
 }
 
 fn bad(message: String, hint: &str) -> Error {

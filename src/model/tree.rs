@@ -48,7 +48,7 @@ impl Mode {
 
 /// What a tree holds at one path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Node {
+pub struct TreeEntry {
     /// Its kind.
     pub mode: Mode,
     /// Its content.
@@ -61,9 +61,9 @@ pub struct Change {
     /// The path.
     pub path: RepoPath,
     /// What was there.
-    pub old: Option<Node>,
+    pub old: Option<TreeEntry>,
     /// What is there.
-    pub new: Option<Node>,
+    pub new: Option<TreeEntry>,
 }
 
 /// How a path changed.
@@ -119,7 +119,7 @@ impl fmt::Display for ChangeKind {
 }
 
 /// Whether this side of a change is a submodule.
-pub fn is_submodule(side: Option<Node>) -> bool {
+pub fn is_submodule(side: Option<TreeEntry>) -> bool {
     side.is_some_and(|node| node.mode == Mode::Submodule)
 }
 

@@ -7,17 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who, review::require_pinned};
 use crate::{
-    Code, Error, Result,
-    error::At,
+    Code, Detail, Error, Result,
+    error::IoContext,
     git::{Checkout, GitConfig, Repo},
     model::{
-        guard::{Forgiven, Judgement, Observation},
+        guard::{Baseline, Judgement, Observation},
         ids::{Digest, ObjectId},
         path::RepoPath,
         scope::Scope,
         tree::{self, Change},
     },
-    workspace::{Keep, Look, Workspace},
+    scan::{Keep, ScanRequest, Workspace},
 };
 
 /// Check the scope, and change nothing
@@ -121,7 +121,7 @@ impl Check {
         };
         let message = format!("the scope's digest is {digest}, not the pinned {pinned}");
         let hint = "Put the scope back, or have whoever keeps the pinned digest change it.";
-        Err(Error::new(Code::Tampered, message, hint).with("scopeDigest", digest))
+        Err(Error::new(Code::Tampered, message, hint).with_detail(Detail::ScopeDigest(digest)))
     }
 
     /// The merge base with `other`, and the changes since then, which are all in scope.
@@ -140,11 +140,11 @@ impl Check {
             None => Observation { working: committed, ..Observation::default() },
             Some(checkout) => self.observe(context, checkout, scope, trees, committed)?,
         };
-        let judgement = seen.judge(scope, &Forgiven::new(), false);
+        let judgement = seen.judge(scope, &Baseline::new(), false);
         judgement.enforce().map_err(|error| match error.code() {
             // There is no goal whose scope could be amended.
             Code::OutOfScope => {
-                error.hinting("Undo these changes, or have whoever keeps the scope add them to it.")
+                error.with_hint("Undo these changes, or have whoever keeps the scope add them to it.")
             }
             _ => error,
         })?;
@@ -171,7 +171,7 @@ impl Check {
         let scope_file = self.paths_file.as_ref().and_then(|file| context.dir.join(file).canonicalize().ok());
         let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
         let record = context.store().local().checkout_record(&checkout.name());
-        let look = Look { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
+        let look = ScanRequest { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
         let mut seen = Workspace { repo, checkout, settings, record }.scan(look)?.seen;
 
         // A scope file that the job has just written into the checkout is no part of the change.
@@ -198,9 +198,9 @@ const FETCH_ALL: &str = "This clone is shallow. Fetch the history with \
 fn resolve(repo: &Repo, revision: &str) -> Result<ObjectId> {
     repo.resolve(revision).map_err(|error| {
         if repo.resolve(&format!("origin/{revision}")).is_ok() {
-            error.hinting(format!("This clone has no such branch of its own. Name origin/{revision}."))
+            error.with_hint(format!("This clone has no such branch of its own. Name origin/{revision}."))
         } else if repo.is_shallow() {
-            error.hinting(format!("{FETCH_ALL} Name a fetched branch as origin/BRANCH."))
+            error.with_hint(format!("{FETCH_ALL} Name a fetched branch as origin/BRANCH."))
         } else {
             error
         }
@@ -231,6 +231,6 @@ fn merge_base(repo: &Repo, other: ObjectId, head: ObjectId) -> Result<ObjectId> 
 /// The commits whose parents a shallow clone lacks.
 fn shallow_commits(repo: &Repo) -> Result<Vec<ObjectId>> {
     let file = repo.common_dir.join("shallow");
-    let listed = fs::read_to_string(&file).if_there(&file)?.unwrap_or_default();
+    let listed = fs::read_to_string(&file).if_exists(&file)?.unwrap_or_default();
     Ok(listed.lines().filter_map(|commit| repo.resolve(commit).ok()).collect())
 }

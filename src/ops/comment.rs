@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, input::said};
+use super::{Context, Operation, Who, input::non_blank};
 use crate::{
     Error, Result,
     model::{
@@ -15,7 +15,7 @@ use crate::{
         limits,
         run::{RunEvent, RunState},
     },
-    store::Depth,
+    store::FileCheck,
 };
 
 /// Add a comment to a goal, or without --goal to the run
@@ -56,7 +56,7 @@ impl Operation for Comment {
     fn run(self, context: &Context) -> Result<Commented> {
         let from_file =
             self.file.as_ref().map(|file| context.read_text(file, limits::EVENT_TEXT)).transpose()?;
-        let given: Vec<_> = [self.words, self.text, from_file].into_iter().filter_map(said).collect();
+        let given: Vec<_> = [self.words, self.text, from_file].into_iter().filter_map(non_blank).collect();
         let Ok([text]) = <[_; 1]>::try_from(given) else {
             return Err(Error::usage(
                 "a comment needs its text, once",
@@ -79,7 +79,7 @@ impl Operation for Comment {
 impl Context {
     /// Adds to a run's own journal the events that `decide` gives, and gives its state after them.
     /// The policy of the run's newest goal says who may.
-    pub(super) fn change_run(
+    pub(crate) fn change_run(
         &self,
         who: &Who,
         decide: impl FnOnce(&RunState) -> Result<Vec<RunEvent>>,
@@ -91,7 +91,7 @@ impl Context {
         if let Some(run) = store.find(&id)? {
             state = run.state()?;
             if let Some((newest, _)) = run.ledger()?.goals.last() {
-                self.pass_alone(Step::Note, &author, &run.package(newest, Depth::Seal)?.goal)?;
+                self.pass_alone(Step::Note, &author, &run.package(newest, FileCheck::Seal)?.goal)?;
             }
         }
         let events = decide(&state)?;

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use super::Context;
 use crate::{
-    Result,
-    disk::{self, Batch},
-    error::At,
-    model::{ids::RunId, journal::damaged},
-    workspace::sandbox::Sandbox,
+    Error, Result,
+    error::IoContext,
+    model::ids::RunId,
+    os::disk::{self, SyncBatch},
+    sandbox::Sandbox,
 };
 
 /// When `setup` and verification commands are confined.
@@ -28,7 +28,7 @@ pub enum Confining {
 
 impl Confining {
     /// The sandbox that is always used, if there is one.
-    pub(super) fn sandbox(&self) -> Option<&Sandbox> {
+    pub(crate) fn sandbox(&self) -> Option<&Sandbox> {
         match self {
             Self::Always(sandbox) => Some(sandbox),
             Self::AfterConfinedWorker | Self::Never => None,
@@ -38,7 +38,7 @@ impl Confining {
 
 impl Context {
     /// A sandbox with what the configuration grants, in which the directories `more` are writable too.
-    pub(super) fn new_sandbox(&self, more: Vec<PathBuf>) -> Result<Sandbox> {
+    pub(crate) fn new_sandbox(&self, more: Vec<PathBuf>) -> Result<Sandbox> {
         let site = self.site()?;
         self.require_trusted(&site.config.grants())?;
         Sandbox::new(&site, more)
@@ -50,28 +50,29 @@ impl Context {
     }
 
     /// Notes that a worker of `run` is about to start in `sandbox`.
-    pub(super) fn note_confined_worker(&self, run: &RunId, sandbox: &Sandbox) -> Result<()> {
+    pub(crate) fn note_confined_worker(&self, run: &RunId, sandbox: &Sandbox) -> Result<()> {
         let note = self.confined_runs().join(run.as_str());
-        let bytes = serde_json::to_vec(sandbox.asked_for()).map_err(std::io::Error::from).at(&note)?;
+        let bytes = serde_json::to_vec(sandbox.asked_for()).map_err(std::io::Error::from).with_path(&note)?;
         if disk::read_regular(&note)?.as_ref() == Some(&bytes) {
             return Ok(());
         }
         disk::save(&note, &bytes)?;
-        let mut named = Batch::default();
+        let mut named = SyncBatch::default();
         named.add_directory(self.confined_runs());
         named.add_directory(self.repo.local_dir());
         named.sync()
     }
 
     /// What confines the `setup` and verification commands of `run`, if anything does.
-    pub(super) fn sandbox_for(&self, run: &RunId) -> Result<Option<Sandbox>> {
+    pub(crate) fn sandbox_for(&self, run: &RunId) -> Result<Option<Sandbox>> {
         if !matches!(self.options.sandbox, Confining::AfterConfinedWorker) {
             return Ok(self.options.sandbox.sandbox().cloned());
         }
         let note = self.confined_runs().join(run.as_str());
         let more = match disk::read_regular(&note)? {
             Some(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
-                damaged(format!("{} cannot be read: {error}", note.display())).hinting("Write `[]` in it.")
+                Error::tampered(format!("{} cannot be read: {error}", note.display()))
+                    .with_hint("Write `[]` in it.")
             })?,
             // A reused worktree hands the paths in `keep` on from the worker of any run.
             None if !self.config()?.keep.is_empty() && !disk::list(&self.confined_runs())?.is_empty() => {

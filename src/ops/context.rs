@@ -12,7 +12,8 @@ use serde::Deserialize;
 
 use super::Confining;
 use crate::{
-    Code, Error, Progress, Result, Silent, disk,
+    Code, Error, Progress, Result, Silent,
+    formats::encoding,
     git::{Checkout, Repo},
     model::{
         config::{CONFIG_FILE, Config},
@@ -21,11 +22,10 @@ use crate::{
         ids::{Actor, GoalId, RunId},
         limits,
         path::RepoPath,
-        text,
     },
-    process,
+    os::{disk, process},
     store::{Author, Store},
-    workspace::{Owner, SetupSettings, Shell, Site},
+    worktree::{SetupSettings, Shell, WorktreeOwner, WorktreeRoot},
 };
 
 /// Which goal a request is about, and who makes it.
@@ -92,7 +92,7 @@ pub struct Context {
     /// The caller's surroundings.
     pub options: Options,
     /// The goal whose worktree the caller stands in.
-    pub(crate) owner: Option<Owner>,
+    pub(crate) owner: Option<WorktreeOwner>,
     config: OnceCell<Config>,
     /// The files that `.worktreeinclude` names. Listing them walks the scheduler's checkout.
     included: OnceCell<Vec<RepoPath>>,
@@ -111,7 +111,7 @@ impl Context {
         {
             repo = Repo::discover(&dir)?;
         }
-        let owner = repo.here.as_ref().map(|here| Owner::of(&here.git_dir)).transpose()?.flatten();
+        let owner = repo.here.as_ref().map(|here| WorktreeOwner::of(&here.git_dir)).transpose()?.flatten();
         Ok(Self { repo, dir, options, owner, config: OnceCell::new(), included: OnceCell::new() })
     }
 
@@ -217,7 +217,7 @@ impl Context {
             Some(path) => (disk::read_within(&path, limits::CONFIG)?, path.display().to_string()),
             None => self.config_of_bare_repository()?,
         };
-        let parse = |bytes: Vec<u8>| Config::parse(&text::decode(&bytes)?);
+        let parse = |bytes: Vec<u8>| Config::parse(&encoding::decode(&bytes)?);
         let config = bytes.map(parse).transpose().map_err(|error| error.about(name))?;
         Ok(self.config.get_or_init(|| config.unwrap_or_default()))
     }
@@ -236,12 +236,12 @@ impl Context {
     }
 
     /// The scheduler's files that `.worktreeinclude` names. Their values are secrets of `run` from now on.
-    pub(super) fn note_included(&self, run: &RunId) -> Result<&[RepoPath]> {
+    pub(crate) fn note_included(&self, run: &RunId) -> Result<&[RepoPath]> {
         let Some(source) = self.scheduler()? else { return Ok(&[]) };
         let included = match self.included.get() {
             Some(included) => included,
             None => {
-                let listed = crate::workspace::included_files(&self.repo, &source)?;
+                let listed = crate::worktree::included_files(&self.repo, &source)?;
                 self.included.get_or_init(|| listed)
             }
         };
@@ -249,10 +249,10 @@ impl Context {
         Ok(included)
     }
 
-    pub(crate) fn site(&self) -> Result<Site<'_>> {
+    pub(crate) fn site(&self) -> Result<WorktreeRoot<'_>> {
         let config = self.config()?;
         let root = self.options.worktree_root.as_ref().or(config.worktree_root.as_ref());
-        Ok(Site::new(&self.repo, root.map(PathBuf::as_path), config, self.progress()))
+        Ok(WorktreeRoot::new(&self.repo, root.map(PathBuf::as_path), config, self.progress()))
     }
 
     /// Refuses commands and grants from the configuration that `init --trust` has not approved.

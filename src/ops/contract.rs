@@ -20,7 +20,7 @@ use crate::{
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[value(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Baseline {
+pub enum BaselineState {
     /// It has.
     Validated,
     /// It has not.
@@ -42,7 +42,7 @@ pub struct RecordContract {
     pub readiness: Option<Readiness>,
     /// Whether its baseline has been validated
     #[arg(long, ignore_case = true)]
-    pub baseline: Option<Baseline>,
+    pub baseline: Option<BaselineState>,
     /// Pin the goal to the contract's current revision
     #[arg(long)]
     pub repin: bool,
@@ -106,7 +106,7 @@ impl RecordContract {
         };
         state.readiness = self.readiness.unwrap_or(state.readiness);
         if let Some(baseline) = self.baseline {
-            state.baseline_validated = baseline == Baseline::Validated;
+            state.baseline_validated = baseline == BaselineState::Validated;
         }
         Ok(if known == Some(&state) { vec![] } else { vec![RunEvent::Contract { name: name.into(), state }] })
     }

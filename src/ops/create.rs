@@ -7,25 +7,29 @@ use serde::Deserialize;
 
 use super::{
     Context, Operation, Who,
-    held::Held,
+    held::GoalTransaction,
     input::{case_twin, find_twin},
     start::Started,
     target,
 };
 use crate::{
     Code, Error, Result,
-    model::{
+    formats::{
         brief::Brief,
-        event::{Event, Spec},
         forms,
+        plan::{Packet, Prose, Resolved},
+    },
+    model::{
+        event::{Event, Spec},
+        files,
         gates::{Attempt, Step},
         goal::Status,
         ids::{Actor, Branch, Digest, GoalId, RunId},
-        plan::{self, Packet, Prose, Resolved},
+        plan,
         policy::PolicyKeys,
         scope::Scope,
     },
-    store::{Author, Depth, Package},
+    store::{Author, FileCheck, Package},
 };
 
 /// Make a goal's package and its worktree
@@ -90,7 +94,7 @@ impl Operation for Create {
         let lock = store.local().lock_goal(&run_id, &id)?;
         let run = store.find(&run_id)?;
         if let Some(run) = run.as_ref().filter(|run| run.has(&id)) {
-            let package = run.package(&id, Depth::Current)?;
+            let package = run.package(&id, FileCheck::Current)?;
             if package.goal.spec.input != goal.spec.input {
                 let hint = "Use another goal id. `scope` amends a scope, and `record --status ready --brief FILE` changes a brief.";
                 return Err(Error::new(
@@ -108,9 +112,9 @@ impl Operation for Create {
         }
         let mut waits = self.no_start;
         for (run, after) in goal.spec.after.iter().filter_map(|after| Some((run.as_ref()?, after))) {
-            waits |= run.package(after, Depth::Seal)?.goal.status != Status::Verified;
+            waits |= run.package(after, FileCheck::Seal)?.goal.status != Status::Verified;
         }
-        let mut held = Held::new(context, store.new_package(&run_id, &id)?, author, lock);
+        let mut held = GoalTransaction::new(context, store.new_package(&run_id, &id)?, author, lock);
         specify(&mut held.package, &held.author, goal, None)?;
         let goal = held.goal();
         context.warn_of_near_misses(
@@ -145,7 +149,7 @@ impl Create {
         if !self.report_only {
             let hint = "Name what the goal may change, with --path P or --paths-file F. For an investigation, pass --report-only.";
             Scope::new(&entries)
-                .map_err(|error| if entries.is_empty() { error.hinting(hint) } else { error })?;
+                .map_err(|error| if entries.is_empty() { error.with_hint(hint) } else { error })?;
         }
         if let Some(unknown) =
             self.after.iter().chain(&Brief::parse(&brief).after).find(|after| !exists(after))
@@ -164,7 +168,7 @@ impl Create {
         };
         let mut faults = Vec::new();
         let resolved = packet.resolve(&exists, Some(&brief), &defaults, &mut faults);
-        plan::refuse(&faults).map_err(|error| error.coded(Code::BadInput))?;
+        plan::refuse(&faults).map_err(|error| error.with_code(Code::BadInput))?;
         let mut goal = resolved.expect("a goal id is a valid id");
         let Spec { paths, after, verify, worker, .. } = &goal.spec;
         goal.spec.input = Some(Digest::of_json((
@@ -182,18 +186,18 @@ impl Create {
 }
 
 /// Gives a package its spec and the files that go with it. With a `reason` it had one before.
-pub(super) fn specify(
+pub(crate) fn specify(
     package: &mut Package,
     author: &Author,
     goal: Resolved,
     reason: Option<&str>,
 ) -> Result<()> {
     let spec = Box::new(goal.spec);
-    package.attach(&[forms::BRIEF], goal.brief);
+    package.attach(&[files::BRIEF], goal.brief);
     package.attach_scope(&spec.paths);
     if let Some(reason) = reason {
         return package.record(author, Event::Respecified { spec, reason: reason.to_owned() });
     }
-    package.attach(&[forms::REPORT], forms::REPORT_FORM);
+    package.attach(&[files::REPORT], forms::REPORT_FORM);
     package.record(author, Event::Created { spec })
 }

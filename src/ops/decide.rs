@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held, input::reason};
+use super::{Context, Operation, Who, held::GoalTransaction, input::reason};
 use crate::{
     Code, Error, Result,
     model::{
@@ -117,7 +117,7 @@ impl Operation for Decide {
     }
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     fn replace_verification(&mut self, verify: Vec<String>, reason: &str) -> Result<()> {
         if verify.iter().any(|command| command.trim().is_empty()) {
             return Err(Error::usage("a verification command is empty", "Give --verify a command to run."));

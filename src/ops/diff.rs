@@ -10,12 +10,12 @@ use crate::{
     Code, Error, Result,
     git::{Binaries, Repo},
     model::{
-        forms,
+        files,
         goal::Goal,
         round::{Frozen, Round},
         text::counted,
     },
-    store::Depth,
+    store::FileCheck,
 };
 
 /// Print a round's patch
@@ -58,14 +58,14 @@ impl Operation for Diff {
     fn run(self, context: &Context) -> Result<Diffed> {
         let (repo, (run, id)) = (&context.repo, context.goal_id(&self.who)?);
         let run = context.store().open(&run)?;
-        let goal = run.package(&id, Depth::Current)?.goal;
+        let goal = run.package(&id, FileCheck::Current)?.goal;
         let round = numbered(&goal, self.round.unwrap_or(goal.rounds.len()))?;
         let stored = (self.since.is_none() && !self.stat)
-            .then(|| run.content(&goal, &forms::round_file(round.number, forms::PATCH)));
+            .then(|| run.content(&goal, &files::round_file(round.number, files::PATCH)));
         if let Some(patch) = stored.transpose()?.flatten() {
             return Ok(Diffed::Patch(patch));
         }
-        let binaries = if self.stat { Binaries::Named } else { Binaries::Held };
+        let binaries = if self.stat { Binaries::Named } else { Binaries::Included };
         let files = match self.since.filter(|since| *since > 0) {
             Some(since) => between(repo, &numbered(&goal, since)?.frozen, &round.frozen, binaries)?,
             None => files_of(repo, &round.frozen, binaries)?,
@@ -120,7 +120,7 @@ pub(crate) fn between(
 }
 
 /// The whole patch.
-pub(super) fn text_of(files: Vec<FilePatch>) -> Vec<u8> {
+pub(crate) fn text_of(files: Vec<FilePatch>) -> Vec<u8> {
     let texts = files.into_iter().map(|file| file.text);
     texts
         .reduce(|mut whole, mut text| {

@@ -3,20 +3,20 @@
 use super::{Context, Who, landings::Landings};
 use crate::{
     Result,
-    disk::Lock,
     model::{
         event::Event,
-        gates::{self, Attempt, Board, Facts, Holder, Step},
+        gates::{self, Attempt, Facts, OtherGoals, ScopeHolder, Step},
         goal::{Goal, Status},
         ids::ObjectId,
         ledger::Ledger,
         run::RunState,
     },
-    store::{Author, Claim, Depth, Package},
+    os::lock::Lock,
+    store::{Author, Claim, FileCheck, Package},
 };
 
 /// A package under its goal's lock. Events gather in it until it is saved.
-pub(crate) struct Held<'c> {
+pub(crate) struct GoalTransaction<'c> {
     pub context: &'c Context,
     pub package: Package,
     pub author: Author,
@@ -26,20 +26,20 @@ pub(crate) struct Held<'c> {
 
 impl Context {
     /// Locks the goal that `who` names, and checks its package.
-    pub(crate) fn hold(&self, who: &Who) -> Result<Held<'_>> {
+    pub(crate) fn hold(&self, who: &Who) -> Result<GoalTransaction<'_>> {
         let (author, (run, goal), store) = (self.author(who)?, self.goal_id(who)?, self.store());
         // A name that is no goal's leaves no lock file.
         let sealed = store.open(&run)?;
         sealed.require(&goal)?;
         let lock = store.local().lock_goal(&run, &goal)?;
         store.restore_lfs_content(&run)?;
-        Ok(Held::new(self, sealed.latest()?.package(&goal, Depth::Current)?, author, lock))
+        Ok(GoalTransaction::new(self, sealed.latest()?.package(&goal, FileCheck::Current)?, author, lock))
     }
 
     /// The package that `who` names, checked and not locked.
     pub(crate) fn package(&self, who: &Who) -> Result<Package> {
         let (run, goal) = self.goal_id(who)?;
-        self.store().open(&run)?.package(&goal, Depth::Current)
+        self.store().open(&run)?.package(&goal, FileCheck::Current)
     }
 
     /// Adds an event that changes nothing of where the goal stands. It waits for no other command.
@@ -62,21 +62,21 @@ impl Context {
         &self,
         goal: &Goal,
         step: Step,
-        claims: Option<Vec<Holder>>,
+        claims: Option<Vec<ScopeHolder>>,
         tip: Option<ObjectId>,
-    ) -> Result<Board> {
+    ) -> Result<OtherGoals> {
         let store = self.store();
         let ordered = matches!(step, Step::Start | Step::Rebase | Step::Land);
         let run = store.sealed(&goal.run)?;
         let mut board = match &run {
             Some(run) if ordered || claims.is_some() || goal.spec.ui.is_some() => {
-                Board::new(run.ledger()?, run.state()?)
+                OtherGoals::new(run.ledger()?, run.state()?)
             }
             _ => empty_board(goal),
         };
         if let Some(claims) = claims {
             let sealed: Vec<_> =
-                Holder::all_in(&board.ledger).chain(store.holders(|run| *run != goal.run)?).collect();
+                ScopeHolder::all_in(&board.ledger).chain(store.holders(|run| *run != goal.run)?).collect();
             claims.into_iter().chain(sealed).for_each(|holder| board.hold(holder));
         }
         let mut landings = Landings::new(&self.repo);
@@ -88,7 +88,7 @@ impl Context {
             // Only verified work has landed, and the ledger tells that without the goal's journal.
             let is_verified =
                 board.ledger.goals.get(id).is_some_and(|below| below.status == Status::Verified);
-            if is_verified && landings.on(&run.package(id, Depth::Seal)?.goal, tip)?.is_some() {
+            if is_verified && landings.on(&run.package(id, FileCheck::Seal)?.goal, tip)?.is_some() {
                 board.landed.insert(id.clone());
             }
         }
@@ -96,11 +96,11 @@ impl Context {
     }
 }
 
-fn empty_board(goal: &Goal) -> Board {
-    Board::new(Ledger::new(goal.run.clone()), RunState::default())
+fn empty_board(goal: &Goal) -> OtherGoals {
+    OtherGoals::new(Ledger::new(goal.run.clone()), RunState::default())
 }
 
-impl<'c> Held<'c> {
+impl<'c> GoalTransaction<'c> {
     pub fn new(context: &'c Context, package: Package, author: Author, lock: Lock) -> Self {
         Self { context, package, author, lock, claim: None }
     }
@@ -129,7 +129,7 @@ impl<'c> Held<'c> {
         if !activates && !gates::takes_scope(step, goal, &attempt) {
             return ask((step == Step::Land).then(Vec::new));
         }
-        let mut holder = Holder::starting(goal, attempt.checkout.clone());
+        let mut holder = ScopeHolder::starting(goal, attempt.checkout.clone());
         holder.scope = attempt.scope.clone().unwrap_or(holder.scope);
         holder.active = activates || goal.status == Status::Verified;
         self.claim = None;

@@ -8,14 +8,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Error, Result, disk,
-    model::{
-        config::CONFIG_FILE,
-        hosts::{HOOK_COMMAND, Host, SHARED_SKILLS},
-        ids::Digest,
-        limits, text,
-    },
-    workspace::foresee::destination,
+    Error, Result,
+    formats::encoding,
+    hosts::{HOOK_COMMAND, Host, SHARED_SKILLS},
+    model::{config::CONFIG_FILE, ids::Digest, limits},
+    os::disk,
+    scan::check_path::destination,
 };
 
 macro_rules! skill {
@@ -177,7 +175,7 @@ impl Plan<'_> {
     /// Adds a file, with the step that `decide` chooses from its present text.
     fn add(&mut self, path: &str, decide: impl FnOnce(Option<&str>) -> Result<Step>) -> Result<()> {
         let bytes = disk::read_within(&self.root.join(path), limits::CONFIG)?;
-        let found = bytes.as_deref().map(text::decode).transpose().map_err(|error| error.about(path))?;
+        let found = bytes.as_deref().map(encoding::decode).transpose().map_err(|error| error.about(path))?;
         let had_crlf = bytes.is_some_and(|bytes| bytes.contains(&b'\r'));
         let (action, text) = match decide(found.as_deref()).map_err(|error| error.about(path))? {
             Step::Leave => (Action::Unchanged, None),

@@ -4,8 +4,9 @@ use std::{fs::File, path::Path};
 
 use super::Context;
 use crate::{
-    Code, Error, Result, disk,
-    error::At,
+    Code, Error, Result,
+    error::IoContext,
+    formats::encoding,
     model::{
         event::Spec,
         ids::{Branch, GoalId, ObjectId, RunId},
@@ -13,18 +14,19 @@ use crate::{
         path::RepoPath,
         policy::{Policy, PolicyKeys},
         scope::Scope,
-        text,
         tree::Mode,
     },
+    os::disk,
 };
 
 impl Context {
     /// A file that the caller names.
     pub(crate) fn read(&self, path: &Path, limit: Limit) -> Result<Vec<u8>> {
-        let read =
-            File::open(self.dir.join(path)).at(path).and_then(|file| disk::read_opened(file, path, limit));
+        let read = File::open(self.dir.join(path))
+            .with_path(path)
+            .and_then(|file| disk::read_opened(file, path, limit));
         read.map_err(|error| match error.code() {
-            Code::Io => error.coded(Code::BadInput).hinting(format!(
+            Code::Io => error.with_code(Code::BadInput).with_hint(format!(
                 "Name a file that can be read. A relative path starts from {}.",
                 self.dir.display()
             )),
@@ -33,7 +35,7 @@ impl Context {
     }
 
     pub(crate) fn read_text(&self, path: &Path, limit: Limit) -> Result<String> {
-        text::decode(&self.read(path, limit)?).map_err(|error| error.about(path.display()))
+        encoding::decode(&self.read(path, limit)?).map_err(|error| error.about(path.display()))
     }
 
     pub(crate) fn read_brief(&self, path: &Path) -> Result<String> {
@@ -164,22 +166,22 @@ impl Context {
     }
 }
 
-pub(super) fn case_twin(id: &str, twin: &str) -> Error {
+pub(crate) fn case_twin(id: &str, twin: &str) -> Error {
     Error::usage(format!("{id} differs from {twin} only in case"), "Choose an id that differs in more.")
 }
 
-pub(super) fn find_twin(id: &GoalId, mut others: impl Iterator<Item = GoalId>) -> Option<GoalId> {
+pub(crate) fn find_twin(id: &GoalId, mut others: impl Iterator<Item = GoalId>) -> Option<GoalId> {
     others.find(|other| other != id && other.as_str().eq_ignore_ascii_case(id.as_str()))
 }
 
 /// Text that the caller may leave out, but not leave blank.
-pub(super) fn said(text: Option<String>) -> Option<String> {
+pub(crate) fn non_blank(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.trim().is_empty())
 }
 
 /// The `--reason` of a change that needs one.
-pub(super) fn reason(text: Option<String>, what: &str) -> Result<String> {
-    said(text).ok_or_else(|| {
+pub(crate) fn reason(text: Option<String>, what: &str) -> Result<String> {
+    non_blank(text).ok_or_else(|| {
         Error::usage(format!("{what} needs a reason"), "Pass --reason TEXT. It goes on the record.")
     })
 }

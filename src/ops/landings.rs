@@ -16,7 +16,7 @@ use crate::{
         round::Frozen,
         tree::{self, Change, change_at},
     },
-    store::{Depth, Store},
+    store::{FileCheck, Store},
 };
 
 /// The one test of whether work has landed. It remembers what it has read, so use one for many questions.
@@ -61,7 +61,7 @@ impl<'r> Landings<'r> {
     /// How many commits `tip` has that the goal's base lacks.
     pub fn behind(&mut self, base: &Base, tip: ObjectId) -> Result<usize> {
         let repo = self.repo;
-        self.history(tip).since(repo, base.anchor)
+        self.history(tip).since(repo, base.fork_point)
     }
 
     /// The commit that brought a verified goal's work to the branch that it landed on, or is meant for.
@@ -71,7 +71,7 @@ impl<'r> Landings<'r> {
         }
         match goal.destination().map(|branch| self.repo.tip(branch)).transpose()?.flatten() {
             Some(tip) => self.on(goal, tip),
-            None if goal.spec.report_only => Ok(goal.base.as_ref().map(|base| base.anchor)),
+            None if goal.spec.report_only => Ok(goal.base.as_ref().map(|base| base.fork_point)),
             // The branch has since been merged and deleted.
             None => Ok(goal.landed.as_ref().map(|(commit, _)| *commit)),
         }
@@ -103,7 +103,7 @@ impl<'r> Landings<'r> {
             return Ok(None);
         };
         if goal.spec.report_only {
-            return Ok(Some(base.anchor));
+            return Ok(Some(base.fork_point));
         }
         let question = (round.frozen.commit, tip);
         if let Some(answer) = self.answers.get(&question) {
@@ -191,13 +191,13 @@ impl<'r> Landings<'r> {
                 let is_own = (&id, other) == (&goal.run, &goal.id);
                 if is_own
                     || summary.tree.is_none()
-                    || !(is_touched || summary.stands_on.contains_key(&goal.id))
+                    || !(is_touched || summary.stacked_on.contains_key(&goal.id))
                 {
                     continue;
                 }
                 let key = (id.clone(), other.clone());
                 if !self.work.contains_key(&key) {
-                    let work = Work::of(self.repo, &run.package(other, Depth::Seal)?.goal)?;
+                    let work = Work::of(self.repo, &run.package(other, FileCheck::Seal)?.goal)?;
                     self.work.insert(key.clone(), work.map(Into::into));
                 }
                 let Some(later) = &self.work[&key] else { continue };
@@ -214,8 +214,8 @@ impl<'r> Landings<'r> {
 
     /// Whether the base of `later` has the work of `own`.
     fn is_built_on(&mut self, later: &Work, own: &Work) -> Result<bool> {
-        let is_stacked = later.base.stands_on.get(&own.goal.id) == Some(&own.frozen.tree);
-        Ok(is_stacked || self.by_itself(&own.goal, &own.base, &own.frozen, later.base.anchor)?.is_some())
+        let is_stacked = later.base.stacked_on.get(&own.goal.id) == Some(&own.frozen.tree);
+        Ok(is_stacked || self.by_itself(&own.goal, &own.base, &own.frozen, later.base.fork_point)?.is_some())
     }
 
     /// The trees that `tip` has had since the last of `commits` reached it, newest first.
@@ -239,7 +239,7 @@ impl<'r> Landings<'r> {
         tip: ObjectId,
     ) -> Result<Option<ObjectId>> {
         let repo = self.repo;
-        self.history(tip).first_holding(repo, base.anchor, from, to)
+        self.history(tip).first_holding(repo, base.fork_point, from, to)
     }
 }
 
@@ -257,10 +257,10 @@ pub(crate) fn merge_ancestor(repo: &Repo, goal: &Goal, frozen: &Frozen, tip: Obj
     let head_tree = repo.tree_of(head)?;
     // Unlanded work that the base stands on is absent from HEAD, and no commit took it out.
     let committed: HashSet<_> =
-        tree::paths(&repo.diff(repo.tree_of(pinned.anchor)?, head_tree)?).into_iter().collect();
+        tree::paths(&repo.diff(repo.tree_of(pinned.fork_point)?, head_tree)?).into_iter().collect();
     let is_own = |change: &&Change| {
         goal.spec.paths.contains(&change.path)
-            && (pinned.stands_on.is_empty() || committed.contains(&change.path))
+            && (pinned.stacked_on.is_empty() || committed.contains(&change.path))
     };
     repo.apply(base, repo.diff(base, head_tree)?.iter().filter(is_own))
 }

@@ -5,15 +5,15 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Result,
+    Detail, Error, Result,
     model::{
         event::Event,
         ids::{GoalId, RunId},
-        journal::{Entry, damaged},
+        journal::Entry,
         run::RunEvent,
         verdict::Severity,
     },
-    store::Depth,
+    store::FileCheck,
 };
 
 /// Show what happened to a goal, or to a whole run
@@ -75,7 +75,8 @@ impl Operation for Log {
             faults = run.own_faults()?;
         }
         for id in only.clone().map_or_else(|| run.goals().collect(), |goal| vec![goal]) {
-            let (package, damage) = run.inspect(&id, if self.check { Depth::All } else { Depth::Current })?;
+            let (package, damage) =
+                run.inspect(&id, if self.check { FileCheck::All } else { FileCheck::Current })?;
             let blocking = package.goal.spec.policy.blocking;
             for entry in package.entries {
                 let passed = match &entry.event {
@@ -89,7 +90,7 @@ impl Operation for Log {
         // The timeline comes from the seal, so one damaged goal need not hide a whole run's.
         match faults.first() {
             Some(first) if self.check || only.is_some() => {
-                return Err(damaged(first).listing("faults", &faults));
+                return Err(Error::tampered(first).with_detail(Detail::DamagedFiles(faults.clone())));
             }
             _ => faults.iter().for_each(|fault| context.progress().warn(fault)),
         }

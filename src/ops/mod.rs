@@ -10,7 +10,6 @@ pub mod create;
 pub mod decide;
 pub mod diff;
 pub mod doctor;
-pub mod drive;
 pub mod exec;
 pub mod handoff;
 pub mod heartbeat;
@@ -33,23 +32,23 @@ pub mod uat;
 pub mod verdict;
 pub mod verify;
 
-mod confinement;
-mod context;
-mod held;
-mod input;
-mod landings;
-mod observe;
-mod saving;
-mod several;
-mod stacking;
-mod target;
-mod testing;
-mod whole_run;
+pub(crate) mod confinement;
+pub(crate) mod context;
+pub(crate) mod held;
+pub(crate) mod input;
+pub(crate) mod landings;
+pub(crate) mod observe;
+pub(crate) mod saving;
+pub(crate) mod several;
+pub(crate) mod stacking;
+pub(crate) mod target;
+pub(crate) mod testing;
+pub(crate) mod whole_run;
 
 pub use self::confinement::Confining;
 pub use self::context::{Context, Options, Who};
 use crate::Result;
-pub use crate::{git::FilePatch, workspace::sandbox::Sandbox};
+pub use crate::{git::FilePatch, sandbox::Sandbox};
 
 /// Something that can be asked of a repository.
 pub trait Operation {

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Code, Result,
+    Code, Result, ShutGate,
     model::{
-        gates::{self, Attempt, Facts, Holder, Shut, Step},
+        gates::{self, Attempt, Facts, ScopeHolder, Step},
         goal::Status,
         ids::{GoalId, RunId},
     },
@@ -42,7 +42,7 @@ pub struct Waiting {
     /// The goal.
     pub goal_id: GoalId,
     /// The gates that are shut to it, once the ready goals before it have started.
-    pub reasons: Vec<Shut>,
+    pub reasons: Vec<ShutGate>,
 }
 
 impl Operation for Next {
@@ -61,7 +61,7 @@ impl Operation for Next {
             let mut reasons: Vec<_> = damage.iter().map(|fault| tampered(fault)).collect();
             reasons.extend(gates::shut(Step::Start, Facts { goal, board: &survey.board, attempt: &attempt }));
             if reasons.is_empty() {
-                survey.board.hold(Holder::starting(goal, attempt.checkout));
+                survey.board.hold(ScopeHolder::starting(goal, attempt.checkout));
                 queue.ready.push(goal.id.clone());
             } else {
                 queue.waiting.push(Waiting { goal_id: goal.id.clone(), reasons });
@@ -71,8 +71,8 @@ impl Operation for Next {
     }
 }
 
-fn tampered(fault: &str) -> Shut {
-    Shut {
+fn tampered(fault: &str) -> ShutGate {
+    ShutGate {
         code: Code::Tampered,
         message: fault.to_owned(),
         hint: "Run `work-package doctor --repair`.".to_owned(),

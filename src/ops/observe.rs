@@ -7,16 +7,17 @@ use crate::{
     Code, Error, Result,
     model::{
         event::Base,
-        forms,
+        files,
         goal::Goal,
-        guard::{Forgiven, Judgement},
+        guard::{Baseline, Judgement},
         ids::{Digest, ObjectId},
         path::RepoPath,
         round::Round,
         text::some_of,
     },
+    scan::{Keep, Scan, ScanRequest, SizeLimit, Workspace},
     store::Package,
-    workspace::{Keep, Look, Scan, Site, SizeLimit, Workspace},
+    worktree::WorktreeRoot,
 };
 
 /// A goal's workspace as it stands.
@@ -25,7 +26,7 @@ pub(crate) struct Observed<'c> {
     /// The base that it is measured from.
     pub base: Base,
     pub base_tree: ObjectId,
-    pub forgiven: Forgiven,
+    pub baseline: Baseline,
     pub scan: Scan,
     pub judgement: Judgement,
     /// The submodules that are still as an earlier base had them.
@@ -35,8 +36,9 @@ pub(crate) struct Observed<'c> {
 impl Context {
     /// Where a goal's workspace is or was, and the workspace if it is there.
     pub(crate) fn locate(&self, goal: &Goal) -> Result<Option<(PathBuf, Option<Workspace<'_>>)>> {
-        let Some(place) = &goal.place else { return Ok(None) };
-        let (dir, checkout) = Site::locate(&self.repo, &goal.run, &goal.id, place, goal.spec.in_place)?;
+        let Some(place) = &goal.workspace else { return Ok(None) };
+        let (dir, checkout) =
+            WorktreeRoot::locate(&self.repo, &goal.run, &goal.id, place, goal.spec.in_place)?;
         let record = self.record_path(goal, &place.name);
         Ok(Some((
             dir,
@@ -86,25 +88,25 @@ impl Context {
     pub(crate) fn observe(&self, goal: &Goal, keep: Keep, rehash: bool) -> Result<Observed<'_>> {
         let workspace = self.workspace(goal)?;
         let (pinned, place) =
-            goal.base.as_ref().zip(goal.place.as_ref()).expect("a goal with a workspace has started");
+            goal.base.as_ref().zip(goal.workspace.as_ref()).expect("a goal with a workspace has started");
         self.progress().phase("Scanning");
         let base = self.effective_base(goal, pinned, workspace.checkout.head()?.commit)?;
         let base_tree = self.repo.tree_of(base.commit)?;
         let config = self.config()?;
         let frozen = goal.rounds.last().map(|round| round.frozen.tree);
-        let limit = Some(SizeLimit { bytes: config.file_limit, except: &place.forgiven, frozen });
+        let limit = Some(SizeLimit { bytes: config.file_limit, except: &place.baseline, frozen });
         let mut scan =
-            workspace.scan(Look { base: base_tree, scope: &goal.spec.paths, keep, rehash, limit })?;
+            workspace.scan(ScanRequest { base: base_tree, scope: &goal.spec.paths, keep, rehash, limit })?;
         let earlier =
             goal.earlier_bases.iter().chain([pinned]).filter(|earlier| earlier.commit != base.commit);
         let earlier: Vec<_> =
             earlier.map(|earlier| self.repo.tree_of(earlier.commit)).collect::<Result<_>>()?;
         let left_behind = scan.take_submodules_left_behind(&self.repo, &earlier)?;
-        let mut judgement = scan.seen.judge(&goal.spec.paths, &place.forgiven, goal.spec.in_place);
+        let mut judgement = scan.seen.judge(&goal.spec.paths, &place.baseline, goal.spec.in_place);
         judgement.ignored_paths.extend(scan.ignored_work(
             &workspace.checkout.dir,
             &goal.spec.paths,
-            &place.forgiven,
+            &place.baseline,
             config,
         )?);
         judgement.ignored_paths.sort();
@@ -113,7 +115,7 @@ impl Context {
             workspace,
             base,
             base_tree,
-            forgiven: place.forgiven.clone(),
+            baseline: place.baseline.clone(),
             scan,
             judgement,
             left_behind,
@@ -141,13 +143,14 @@ impl Context {
                 return Err(Error::new(Code::Conflict, cause, hint));
             }
             observed.judgement.enforce().map_err(|error| {
-                let committed = goal.spec.in_place && observed.scan.head.commit != Some(observed.base.anchor);
+                let committed =
+                    goal.spec.in_place && observed.scan.head.commit != Some(observed.base.fork_point);
                 let hint = format!(
                     "{} If they are someone else's commits, run `{}`.",
                     error.hint(),
                     goal.command("rebase")
                 );
-                if committed && error.code() == Code::OutOfScope { error.hinting(hint) } else { error }
+                if committed && error.code() == Code::OutOfScope { error.with_hint(hint) } else { error }
             })?;
         }
         observed.workspace.require_settled(&observed.scan, &goal.marked)?;
@@ -161,7 +164,7 @@ impl Observed<'_> {
         let frozen = &round.frozen;
         let report = package.goal.spec.report_only.then(|| package.report()).transpose()?.map(Digest::of);
         let same_report = report.is_none_or(|now| {
-            package.goal.files.get(&forms::round_file(round.number, forms::REPORT)) == Some(&now)
+            package.goal.files.get(&files::round_file(round.number, files::REPORT)) == Some(&now)
         });
         Ok(same_report
             && frozen.base_commit == self.base.commit

@@ -15,20 +15,21 @@ use super::{
     status::{GoalStatus, Standing},
 };
 use crate::{
-    Error, Result, disk,
-    error::At,
+    Error, Result,
+    error::IoContext,
+    formats::{encoding, secret},
     git::Binaries,
     model::{
         event::Event,
-        forms,
+        files,
         goal::Goal,
         ids::RunId,
         journal::Entry,
         round::Round,
         run::{RunEvent, RunState},
-        secret, text,
     },
-    store::{Depth, Package, Run, round_ref},
+    os::disk,
+    store::{FileCheck, Package, Run, round_ref},
 };
 
 /// Write a run's review page: one HTML file that works offline
@@ -126,7 +127,7 @@ impl Operation for Page {
         // A survey checks only the latest round against the seal, and the page shows them all.
         for (package, faults) in &mut survey.packages {
             if package.goal.rounds.len() > 1 {
-                *faults = run.inspect(&package.goal.id, Depth::All)?.1;
+                *faults = run.inspect(&package.goal.id, FileCheck::All)?.1;
             }
         }
         let status = survey.status(context)?;
@@ -154,7 +155,7 @@ impl Page {
             let name = self.who.goal.as_ref().map_or("page.html".into(), |goal| format!("page-{goal}.html"));
             return Ok(run.dir.join(name));
         };
-        let path = std::path::absolute(context.dir.join(output)).at(output)?;
+        let path = std::path::absolute(context.dir.join(output)).with_path(output)?;
         let refuse = |cause: &str| {
             let hint = "Pass --output the name of a file, such as review.html.";
             Err(Error::usage(format!("{} {cause}", path.display()), hint))
@@ -177,7 +178,7 @@ impl Dossier {
     pub fn save(&self, html: &str) -> Result<Paged> {
         let path = &self.page_path;
         if self.named && path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            fs::write(path, html).at(path)?;
+            fs::write(path, html).with_path(path)?;
         } else {
             disk::save(path, html.as_bytes())?;
         }
@@ -194,12 +195,12 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
         Err(error) => Err(error.to_string()),
     };
     let read_round = |(at, round): (usize, &Round)| {
-        let file = |name: &str| sealed(&forms::round_file(round.number, name));
+        let file = |name: &str| sealed(&files::round_file(round.number, name));
         let before = at.checked_sub(1).map(|at| &goal.rounds[at].frozen);
         RoundDossier {
             reference: round_ref(&goal.run, &goal.id, round.number),
-            report: file(forms::REPORT),
-            verdicts: (1..=round.verdicts.len()).map(|nth| file(&forms::taken_verdict(nth))).collect(),
+            report: file(files::REPORT),
+            verdicts: (1..=round.verdicts.len()).map(|nth| file(&files::taken_verdict(nth))).collect(),
             patch: or_why(files_of(&context.repo, &round.frozen, Binaries::Named)),
             since: before
                 .map(|before| or_why(between(&context.repo, before, &round.frozen, Binaries::Named))),
@@ -208,11 +209,11 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
     let logs = goal.files.keys().filter(|name| name.ends_with(".log"));
     let report = match package.report() {
         Ok(bytes) if !bytes.is_empty() && status.status != Standing::Tampered => Ok(readable(&bytes)),
-        Ok(_) => sealed(forms::REPORT),
+        Ok(_) => sealed(files::REPORT),
         Err(error) => Err(error.to_string()),
     };
     GoalDossier {
-        brief: sealed(forms::BRIEF),
+        brief: sealed(files::BRIEF),
         report,
         rounds: goal.rounds.iter().enumerate().map(read_round).collect(),
         logs: logs.map(|name| (name.clone(), sealed(name))).collect(),
@@ -228,5 +229,5 @@ fn or_why<T>(result: Result<T>) -> Read<T> {
 
 /// A document as text, in whatever form it was saved, and without its secrets.
 fn readable(bytes: &[u8]) -> String {
-    secret::redact(&text::decode_lossy(bytes))
+    secret::redact(&encoding::decode_lossy(bytes))
 }

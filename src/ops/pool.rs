@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Error, Result, disk,
+    Error, Result,
     model::{ids::ObjectId, policy::PolicyKeys},
+    os::disk,
     verification,
 };
 
@@ -102,7 +103,7 @@ impl Operation for Pool {
             }
         }
         // A spare that another command takes while it is measured is no longer one.
-        let measure = |spare: crate::workspace::Spare| {
+        let measure = |spare: crate::worktree::Spare| {
             Some(SpareUse { bytes: disk::size(&spare.dir).ok()?, path: spare.dir, tree: spare.tree })
         };
         let spares: Vec<_> = site.spares()?.into_par_iter().filter_map(measure).collect();

@@ -8,10 +8,9 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held};
+use super::{Context, Operation, Who, held::GoalTransaction};
 use crate::{
     Code, Error, Result,
-    disk::Batch,
     git::{Checkout, RefEdit, Repo},
     model::{
         event::{self, Base, Event},
@@ -20,9 +19,11 @@ use crate::{
         ids::{Branch, GoalId, ObjectId},
         path::RepoPath,
         text::some_of,
-        tree::{Change, Node},
+        tree::{Change, TreeEntry},
     },
-    workspace::{Carry, Keep, Stance, setup_key},
+    os::disk::SyncBatch,
+    scan::Keep,
+    worktree::{CheckoutUpdate, OnLocalEdit, setup_key},
 };
 
 /// Carry a goal's work, committed or not, onto the target's tip
@@ -94,7 +95,7 @@ fn pinned(goal: &Goal) -> &Base {
     goal.base.as_ref().expect("a goal with a workspace has started")
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Puts the move onto `revision` or the target's tip on the record, if it is a move at all.
     /// Gives the ref that keeps the work as it was.
     fn begin_rebase(&mut self, revision: Option<&str>) -> Result<Option<String>> {
@@ -108,7 +109,7 @@ impl Held<'_> {
         self.pass_at(Step::Rebase, Attempt::default(), Some(tip))?;
         let below = goal.prerequisites().into_iter().map(|id| (id.clone(), None)).collect();
         let (old, new) = (pinned(&goal), context.stack(&goal, tip, below)?);
-        let is_new = |base: &Base| (base.anchor, &base.stands_on) == (new.anchor, &new.stands_on);
+        let is_new = |base: &Base| (base.fork_point, &base.stacked_on) == (new.fork_point, &new.stacked_on);
         if is_new(old) && is_new(&context.effective_base(&goal, old, head)?) {
             Ok(None)
         } else if goal.spec.in_place {
@@ -126,7 +127,7 @@ impl Held<'_> {
         let back = repo.diff(tree, repo.tree_of(old.commit)?)?;
         let reviewed_from = repo.apply(tree, back.iter().filter(|change| scope.contains(&change.path)))?;
         if reviewed_from != tree {
-            let time = repo.time_of(new.anchor)?;
+            let time = repo.time_of(new.fork_point)?;
             new.commit = repo.commit(reviewed_from, &[new.commit], "Without the commits in scope", time)?;
         }
         self.commit(Event::BaseMoved { base: new })
@@ -176,7 +177,7 @@ impl Held<'_> {
             index.set_entries(&unmerged_entries(repo, pinned(goal), rebase)?, from)
         })?;
         let reset = [RefEdit::Set(branch.to_ref(), rebase.base.commit)];
-        repo.update_refs(&reset, "work-package: rebase", Batch::default(), lock)?;
+        repo.update_refs(&reset, "work-package: rebase", SyncBatch::default(), lock)?;
         if checkout.head()?.branch.as_ref() != Some(&branch) {
             checkout.attach(&branch, lock)?;
         }
@@ -215,8 +216,8 @@ impl Held<'_> {
             ));
         }
         let before = context.observe(goal, Keep::Stamps, false)?;
-        let edited = before.scan.seen.edits(&before.forgiven).map(|change| &change.path);
-        let nested = before.scan.seen.foreign.keys().filter(|path| !before.forgiven.contains_key(path));
+        let edited = before.scan.seen.edits(&before.baseline).map(|change| &change.path);
+        let nested = before.scan.seen.foreign.keys().filter(|path| !before.baseline.contains_key(path));
         let ignored = before.scan.unexplained(&before.workspace.checkout.dir).map(|(path, _)| path);
         let work: HashSet<_> = edited.chain(nested).chain(ignored).chain(&before.left_behind).collect();
         let mut workspace = context.workspace(goal)?;
@@ -224,12 +225,12 @@ impl Held<'_> {
         let shell = context.shell(&goal.run, Some(&goal.id))?;
         let ran = workspace.set_up(&config.setup, &shell, sandbox.as_ref(), context.progress());
 
-        let mut place = goal.place.clone().expect("a goal with a workspace has a place");
-        place.forgiven =
-            workspace.baseline(before.base_tree, &goal.spec.paths, |path| work.contains(path))?;
-        let provided = before.forgiven.iter().filter(|(_, dirt)| dirt.ignored_since.is_some());
-        place.forgiven.extend(provided.map(|(path, dirt)| (path.clone(), dirt.clone())));
-        if place.forgiven != before.forgiven {
+        let mut place = goal.workspace.clone().expect("a goal with a workspace has a place");
+        place.baseline =
+            workspace.take_baseline(before.base_tree, &goal.spec.paths, |path| work.contains(path))?;
+        let provided = before.baseline.iter().filter(|(_, dirt)| dirt.ignored_since.is_some());
+        place.baseline.extend(provided.map(|(path, dirt)| (path.clone(), dirt.clone())));
+        if place.baseline != before.baseline {
             self.commit(Event::SetUp { place: Box::new(place) })?;
         }
         ran
@@ -241,7 +242,7 @@ fn unseen_conflicts(
     repo: &Repo,
     checkout: &Checkout,
     rebase: &event::Rebase,
-) -> Result<Vec<(RepoPath, Node)>> {
+) -> Result<Vec<(RepoPath, TreeEntry)>> {
     let (to, mut unseen) = (repo.tree_of(rebase.to)?, Vec::new());
     for path in rebase.conflicts.keys().filter(|path| checkout.dir.join(path).symlink_metadata().is_err()) {
         let file = repo.node_at(to, path)?.filter(|node| node.mode.is_blob());
@@ -255,7 +256,7 @@ fn unmerged_entries(
     repo: &Repo,
     old: &Base,
     rebase: &event::Rebase,
-) -> Result<Vec<(RepoPath, usize, Option<Node>)>> {
+) -> Result<Vec<(RepoPath, usize, Option<TreeEntry>)>> {
     let [ancestor, ours, theirs] =
         [old.commit, rebase.base.commit, rebase.from].map(|commit| repo.tree_of(commit));
     let mut entries = Vec::new();
@@ -268,14 +269,14 @@ fn unmerged_entries(
 }
 
 impl Context {
-    fn plan_rebase(&self, goal: &Goal, rebase: &event::Rebase) -> Result<Carry> {
+    fn plan_rebase(&self, goal: &Goal, rebase: &event::Rebase) -> Result<CheckoutUpdate> {
         let trees = [self.repo.tree_of(rebase.from)?, self.repo.tree_of(rebase.to)?];
         // What `setup` made gives way to the target's version.
         let stance = |change: &Change, found| {
-            let dirt = goal.place.as_ref().and_then(|place| place.forgiven.get(&change.path));
+            let dirt = goal.workspace.as_ref().and_then(|place| place.baseline.get(&change.path));
             let is_setups = dirt.is_some_and(|dirt| !dirt.as_base && dirt.working == found);
-            if is_setups { Stance::Overwrite } else { Stance::Refuse }
+            if is_setups { OnLocalEdit::Overwrite } else { OnLocalEdit::Refuse }
         };
-        Carry::plan(&self.repo, &self.workspace(goal)?.checkout, trees, &[], stance)
+        CheckoutUpdate::plan(&self.repo, &self.workspace(goal)?.checkout, trees, &[], stance)
     }
 }

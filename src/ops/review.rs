@@ -8,15 +8,16 @@ use serde::{Deserialize, Serialize};
 use super::{
     Context, Operation, Who,
     diff::{between, text_of},
-    held::Held,
+    held::GoalTransaction,
     observe::Observed,
 };
 use crate::{
-    Code, Error, Result,
+    Code, Detail, Error, Result,
+    formats::{encoding, forms, secret::Secret},
     git::Binaries,
     model::{
         event::Event,
-        forms,
+        files,
         gates::{Attempt, Step},
         goal::{Goal, Status},
         guard::Observation,
@@ -24,11 +25,10 @@ use crate::{
         path::RepoPath,
         round::{Frozen, Receipt},
         scope::Scope,
-        secret::Secret,
-        text::{self, counted, some_of},
+        text::{counted, some_of},
         tree,
     },
-    workspace::Keep,
+    scan::Keep,
 };
 
 /// Check the scope and freeze the work as a round
@@ -112,7 +112,7 @@ impl Operation for Review {
         self.screen(&mut held, observed.scan.secrets(&context.repo, &observed.judgement.changes)?)?;
         warn_of_untracking(context, &observed);
         let report = held.package.report()?;
-        let blank_report = forms::report_is_blank(&text::decode_lossy(&report));
+        let blank_report = forms::report_is_blank(&encoding::decode_lossy(&report));
         if observed.judgement.changes.is_empty() && (blank_report || !held.goal().spec.report_only) {
             return Err(no_changes(context, held.goal(), &observed));
         }
@@ -157,19 +157,19 @@ impl Operation for Review {
         }
         let has = |name| {
             Some(package.round_path(round.number, name))
-                .filter(|_| goal.files.contains_key(&forms::round_file(round.number, name)))
+                .filter(|_| goal.files.contains_key(&files::round_file(round.number, name)))
         };
         Ok(Reviewed {
             run_id: goal.run.clone(),
             goal_id: goal.id.clone(),
             status: goal.status,
             round: round.number,
-            review_package_path: has(forms::REPORT)
+            review_package_path: has(files::REPORT)
                 .filter(|_| goal.spec.report_only)
-                .unwrap_or_else(|| package.path(forms::REVIEW_PATCH)),
-            patch_path: package.round_path(round.number, forms::PATCH),
-            interdiff_path: has(forms::INTERDIFF),
-            verdict_path: package.round_path(round.number, forms::VERDICT),
+                .unwrap_or_else(|| package.path(files::REVIEW_PATCH)),
+            patch_path: package.round_path(round.number, files::PATCH),
+            interdiff_path: has(files::INTERDIFF),
+            verdict_path: package.round_path(round.number, files::VERDICT),
             base_ref: self.base.unwrap_or_else(|| round.frozen.base_commit.to_string()),
             base_commit: round.frozen.base_commit,
             tree: round.frozen.tree,
@@ -185,7 +185,7 @@ impl Operation for Review {
 
 impl Review {
     /// Puts the secrets that this request allows on the record, and refuses any other.
-    fn screen(&self, held: &mut Held, mut secrets: Vec<Secret>) -> Result<()> {
+    fn screen(&self, held: &mut GoalTransaction, mut secrets: Vec<Secret>) -> Result<()> {
         secrets.retain(|secret| !held.goal().allows(secret));
         for path in
             self.allow_secret.iter().map(|path| RepoPath::from(path.trim_start_matches("./").to_owned()))
@@ -207,11 +207,11 @@ impl Review {
             first.path,
             first.line
         );
-        Err(Error::new(Code::Secret, message, hint).listing("secrets", &secrets))
+        Err(Error::new(Code::Secret, message, hint).with_detail(Detail::Secrets(secrets)))
     }
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     fn freeze(&mut self, observed: &Observed, report: Vec<u8>, receipt: Receipt) -> Result<()> {
         let (context, Observed { base, scan, judgement, .. }) = (self.context, observed);
         let repo = &context.repo;
@@ -222,8 +222,8 @@ impl Held<'_> {
         let tree = scan.freeze(repo, observed.base_tree, &judgement.changes)?;
         let (goal, number) = (self.goal().clone(), self.goal().rounds.len() + 1);
         context.store().keep_lfs_content(&goal.run, &judgement.changes)?;
-        let file = |name| forms::round_file(number, name);
-        let patch = text_of(repo.patch(&judgement.changes, Binaries::Held)?);
+        let file = |name| files::round_file(number, name);
+        let patch = text_of(repo.patch(&judgement.changes, Binaries::Included)?);
         let mut superseded: Vec<_> =
             scan.seen.superseded().filter_map(|change| change.new).map(|node| node.id).collect();
         superseded.dedup();
@@ -234,19 +234,19 @@ impl Held<'_> {
             head: scan.head.commit,
             superseded,
             bytes: patch.len(),
-            patch_digest: self.package.attach(&[&file(forms::PATCH), forms::REVIEW_PATCH], patch),
-            subject: goal.subject(Some(&self.package.attach(&[&file(forms::REPORT)], report))),
+            patch_digest: self.package.attach(&[&file(files::PATCH), files::REVIEW_PATCH], patch),
+            subject: goal.subject(Some(&self.package.attach(&[&file(files::REPORT)], report))),
             ignored_paths: judgement.ignored_paths.clone(),
         };
         if let Some(previous) = goal.rounds.last() {
             self.package.attach(
-                &[&file(forms::INTERDIFF)],
-                text_of(between(repo, &previous.frozen, &frozen, Binaries::Held)?),
+                &[&file(files::INTERDIFF)],
+                text_of(between(repo, &previous.frozen, &frozen, Binaries::Included)?),
             );
         }
         // A verdict that was written before its round was frozen is no verdict on it.
-        crate::disk::remove_file(&self.package.path(&file(forms::VERDICT)))?;
-        self.package.attach(&[&file(forms::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
+        crate::os::disk::remove_file(&self.package.path(&file(files::VERDICT)))?;
+        self.package.attach(&[&file(files::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
         self.record(Event::Frozen { round: number, frozen: Box::new(frozen), receipt })
     }
 }
@@ -257,7 +257,7 @@ fn warn_of_untracking(context: &Context, observed: &Observed) {
     let removed = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
     let is_still_there = |path: &&RepoPath| tree::change_at(working, path).is_none();
     let kept: Vec<_> =
-        removed.filter(is_still_there).filter(|path| !observed.forgiven.contains_key(path)).collect();
+        removed.filter(is_still_there).filter(|path| !observed.baseline.contains_key(path)).collect();
     if !kept.is_empty() {
         let kept = some_of(&kept);
         context
@@ -267,7 +267,7 @@ fn warn_of_untracking(context: &Context, observed: &Observed) {
 }
 
 /// Refuses a scope that is not the goal's.
-pub(super) fn require_pinned(goal: &Goal, entries: &[String]) -> Result<()> {
+pub(crate) fn require_pinned(goal: &Goal, entries: &[String]) -> Result<()> {
     if (entries.is_empty() && goal.spec.report_only) || Scope::new(entries)? == goal.spec.paths {
         return Ok(());
     }

@@ -2,21 +2,21 @@
 
 use serde::Serialize;
 
+use super::{Context, Who, held::GoalTransaction};
 use crate::{
-    Result,
+    Detail, Result,
     model::ids::{GoalId, RunId},
-    ops::{Context, Who, held::Held},
 };
 
 impl Context {
     /// Holds the goal that `who` names, or else each of `all` in turn, for `step` to add to the outcome.
     /// A goal that is refused stops no other. The error then lists every refusal, beside what was done.
-    pub(super) fn for_each_goal<T: Serialize>(
+    pub(crate) fn for_each_goal<T: Serialize + Send + Sync + 'static>(
         &self,
         who: &Who,
         all: impl FnOnce(&RunId) -> Result<Vec<GoalId>>,
         mut outcome: T,
-        mut step: impl FnMut(&mut Held, &mut T) -> Result<()>,
+        mut step: impl FnMut(&mut GoalTransaction, &mut T) -> Result<()>,
     ) -> Result<T> {
         self.author(who)?;
         let run = self.run_id(who)?;
@@ -36,7 +36,9 @@ impl Context {
         }
         match refusals.first() {
             None => Ok(outcome),
-            Some(first) => Err(first.clone().listing("refusals", &refusals).beside(outcome)),
+            Some(first) => {
+                Err(first.clone().with_detail(Detail::Refusals(refusals.clone())).with_outcome(outcome))
+            }
         }
     }
 }

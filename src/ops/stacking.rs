@@ -7,7 +7,7 @@ use super::{
     landings::{Landings, merge_ancestor},
 };
 use crate::{
-    Code, Error, Result,
+    Code, Detail, Error, Result,
     git::Repo,
     model::{
         event::Base,
@@ -17,7 +17,7 @@ use crate::{
         round::Frozen,
         text::some_of,
     },
-    store::Depth,
+    store::FileCheck,
 };
 
 /// One goal's unlanded work in the base of another.
@@ -33,7 +33,7 @@ impl Context {
     /// The tip of a goal's target, or the commit that stands in for it.
     pub(crate) fn target_tip(&self, goal: &Goal) -> Result<ObjectId> {
         let tip = goal.spec.target.as_ref().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
-        let stand_in = goal.base.as_ref().map(|base| base.anchor).or(goal.spec.created_at_commit);
+        let stand_in = goal.base.as_ref().map(|base| base.fork_point).or(goal.spec.created_at_commit);
         tip.or(stand_in).ok_or_else(|| {
             Error::new(Code::NoCommit, format!("the target of {} has no commit", goal.id), "Make one.")
         })
@@ -50,7 +50,7 @@ impl Context {
                 && (checkout.is_none() || other.in_place.as_ref() == checkout);
             let meets =
                 at_hand && other.paths.is_some_and(|scope| own.highest(&Footprint::of(&scope)).is_some());
-            if meets && run.package(&id, Depth::Seal)?.goal.spec.target == goal.spec.target {
+            if meets && run.package(&id, FileCheck::Seal)?.goal.spec.target == goal.spec.target {
                 found.push(id);
             }
         }
@@ -62,19 +62,23 @@ impl Context {
     pub(crate) fn stack(
         &self,
         goal: &Goal,
-        anchor: ObjectId,
+        fork_point: ObjectId,
         wanted: Vec<(GoalId, Option<ObjectId>)>,
     ) -> Result<Base> {
-        let (repo, layers) = (&self.repo, self.layers(&goal.run, Some(goal), anchor, wanted)?);
-        let stands_on = layers.iter().map(|layer| (layer.goal.clone(), layer.frozen.tree)).collect();
+        let (repo, layers) = (&self.repo, self.layers(&goal.run, Some(goal), fork_point, wanted)?);
+        let stacked_on = layers.iter().map(|layer| (layer.goal.clone(), layer.frozen.tree)).collect();
         if layers.is_empty() {
-            return Ok(Base { commit: anchor, anchor, stands_on });
+            return Ok(Base { commit: fork_point, fork_point, stacked_on });
         }
-        let tree = self.merge_layers(&goal.run, anchor, &layers, &format!("{} builds on", goal.id))?;
+        let tree = self.merge_layers(&goal.run, fork_point, &layers, &format!("{} builds on", goal.id))?;
         let names: Vec<_> = layers.iter().map(|layer| &layer.goal).collect();
         let message = format!("Unlanded work of {}", some_of(&names));
         // Dated by its anchor, the same base is the same commit whenever it is built.
-        Ok(Base { commit: repo.commit(tree, &[anchor], &message, repo.time_of(anchor)?)?, anchor, stands_on })
+        Ok(Base {
+            commit: repo.commit(tree, &[fork_point], &message, repo.time_of(fork_point)?)?,
+            fork_point,
+            stacked_on,
+        })
     }
 
     /// The tree of `tip` with the work of those of `goals` that it lacks.
@@ -84,8 +88,14 @@ impl Context {
     }
 
     /// `needs` starts the message of a conflict, and says what the layers are needed for.
-    fn merge_layers(&self, run: &RunId, anchor: ObjectId, layers: &[Layer], needs: &str) -> Result<ObjectId> {
-        let mut tree = self.repo.tree_of(anchor)?;
+    fn merge_layers(
+        &self,
+        run: &RunId,
+        fork_point: ObjectId,
+        layers: &[Layer],
+        needs: &str,
+    ) -> Result<ObjectId> {
+        let mut tree = self.repo.tree_of(fork_point)?;
         for Layer { goal, frozen, ancestor } in layers {
             let merge = self.repo.merge(*ancestor, tree, frozen.tree)?;
             let conflicts: Vec<_> = merge.conflicts.keys().collect();
@@ -96,7 +106,8 @@ impl Context {
                 );
                 let rebase = format!("work-package rebase --run {run} --goal {goal}");
                 let hint = format!("Land what can land, then run `{rebase}` and verify it again.");
-                return Err(Error::new(Code::Conflict, message, hint).with("conflicts", conflicts));
+                return Err(Error::new(Code::Conflict, message, hint)
+                    .with_detail(Detail::Conflicts(conflicts.into_iter().cloned().collect())));
             }
             tree = merge.write(&self.repo, tree)?;
         }
@@ -106,13 +117,13 @@ impl Context {
     /// Refuses a base with work that `checkout` lacks. A worktree is made with its base's files, but an
     /// in-place goal has only what is there.
     pub(crate) fn require_in_checkout(&self, goal: &Goal, base: &Base, checkout: &String) -> Result<()> {
-        if base.stands_on.is_empty() {
+        if base.stacked_on.is_empty() {
             return Ok(());
         }
         let run = self.store().open(&goal.run)?;
-        for id in base.stands_on.keys() {
-            let below = run.package(id, Depth::Seal)?.goal;
-            if !below.spec.in_place || below.place.is_some_and(|place| place.name != *checkout) {
+        for id in base.stacked_on.keys() {
+            let below = run.package(id, FileCheck::Seal)?.goal;
+            if !below.spec.in_place || below.workspace.is_some_and(|place| place.name != *checkout) {
                 let hint = format!(
                     "Land it on this checkout's branch, with `work-package land --run {} --onto BRANCH`.",
                     goal.run
@@ -132,7 +143,7 @@ impl Context {
         &self,
         run: &RunId,
         top: Option<&Goal>,
-        anchor: ObjectId,
+        fork_point: ObjectId,
         mut wanted: Vec<(GoalId, Option<ObjectId>)>,
     ) -> Result<Vec<Layer>> {
         if wanted.is_empty() {
@@ -163,7 +174,7 @@ impl Context {
                     continue;
                 }
             };
-            let below = run.package(&id, Depth::Seal)?.goal;
+            let below = run.package(&id, FileCheck::Seal)?.goal;
             let is_meant = |frozen: &&Frozen| {
                 pinned.map_or(below.status == Status::Verified, |tree| tree == frozen.tree)
             };
@@ -181,9 +192,9 @@ impl Context {
                 }
                 continue;
             };
-            match landings.on(&below, anchor)? {
+            match landings.on(&below, fork_point)? {
                 None => {
-                    let ancestor = merge_ancestor(&self.repo, &below, frozen, anchor)?;
+                    let ancestor = merge_ancestor(&self.repo, &below, frozen, fork_point)?;
                     visits.push(Visit::Leave(Box::new(Layer { goal: id, frozen: frozen.clone(), ancestor })));
                 }
                 // `land` has already made sure that everything below it is there too.
@@ -217,31 +228,31 @@ impl Context {
             for earlier in goal.earlier_bases.iter().rev() {
                 if repo.reaches(head, earlier.commit)? {
                     // A base that the worker's own merge gave is a commit that HEAD never had.
-                    if earlier.stands_on != pinned.stands_on || !repo.reaches(head, pinned.anchor)? {
+                    if earlier.stacked_on != pinned.stacked_on || !repo.reaches(head, pinned.fork_point)? {
                         pinned = earlier;
                     }
                     break;
                 }
             }
         }
-        let mut anchor = pinned.anchor;
-        let upstream = goal.place.as_ref().and_then(|place| place.upstream.clone());
+        let mut fork_point = pinned.fork_point;
+        let upstream = goal.workspace.as_ref().and_then(|place| place.upstream.clone());
         for name in goal.spec.target.iter().map(|branch| branch.to_ref()).chain(upstream) {
-            let tip = repo.reference(&name)?.filter(|tip| *tip != anchor);
+            let tip = repo.reference(&name)?.filter(|tip| *tip != fork_point);
             let shared = tip.map(|tip| repo.merge_base(head, tip)).transpose()?.flatten();
             if let Some(shared) = shared
-                && repo.reaches(shared, anchor)?
+                && repo.reaches(shared, fork_point)?
             {
-                anchor = shared;
+                fork_point = shared;
             }
         }
-        if anchor == pinned.anchor {
+        if fork_point == pinned.fork_point {
             return Ok(pinned.clone());
         }
         self.stack(
             goal,
-            anchor,
-            pinned.stands_on.iter().map(|(id, tree)| (id.clone(), Some(*tree))).collect(),
+            fork_point,
+            pinned.stacked_on.iter().map(|(id, tree)| (id.clone(), Some(*tree))).collect(),
         )
     }
 }

@@ -5,22 +5,23 @@ use std::{collections::HashSet, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held};
+use super::{Context, Operation, Who, held::GoalTransaction};
 use crate::{
-    Error, Result, disk,
+    Error, Result,
     git::{self, Checkout, GitConfig},
     model::{
-        event::{Base, Event, Place},
-        forms,
+        event::{Base, Event, LocalWorkspace},
+        files,
         gates::{Attempt, Step},
         goal::{Goal, Status},
-        guard::Forgiven,
+        guard::Baseline,
         ids::{Actor, Branch, Digest, GoalId, ObjectId, RunId},
         tree,
     },
-    process::joined,
-    store::{Depth, Package},
-    workspace::{Owner, Workspace},
+    os::{disk, process::join_thread},
+    scan::Workspace,
+    store::{FileCheck, Package},
+    worktree::WorktreeOwner,
 };
 
 /// Claim a waiting goal and make its worktree, or make a missing one again
@@ -69,7 +70,7 @@ pub struct Started {
 }
 
 impl Started {
-    pub(super) fn of(context: &Context, package: &Package) -> Result<Self> {
+    pub(crate) fn of(context: &Context, package: &Package) -> Result<Self> {
         let goal = &package.goal;
         let workspace = context.locate(goal)?.and_then(|(_, workspace)| workspace);
         let branch = match &workspace {
@@ -81,11 +82,11 @@ impl Started {
             goal_id: goal.id.clone(),
             status: goal.status,
             package_dir: package.dir.clone(),
-            brief_path: package.path(forms::BRIEF),
-            report_path: package.path(forms::REPORT),
-            paths_path: package.path(forms::PATHS),
-            review_package_path: package.path(forms::REVIEW_PATCH),
-            ledger_path: disk::parent(&package.dir).join(forms::LEDGER),
+            brief_path: package.path(files::BRIEF),
+            report_path: package.path(files::REPORT),
+            paths_path: package.path(files::PATHS),
+            review_package_path: package.path(files::REVIEW_PATCH),
+            ledger_path: disk::parent(&package.dir).join(files::LEDGER),
             scope_digest: goal.spec.paths.digest(),
             worktree_path: workspace.map(|workspace| workspace.checkout.dir),
             branch,
@@ -104,16 +105,16 @@ impl Operation for Start {
     }
 }
 
-impl<'c> Held<'c> {
+impl<'c> GoalTransaction<'c> {
     /// Starts the goal and saves the package, or leaves nothing behind.
-    pub(super) fn start(&mut self, worker: Option<Actor>) -> Result<()> {
+    pub(crate) fn start(&mut self, worker: Option<Actor>) -> Result<()> {
         let (context, goal) = (self.context, self.goal().clone());
         let there = context.locate(&goal)?.is_some_and(|(_, workspace)| workspace.is_some());
         let is_worker = worker.as_ref().zip(goal.worker.as_ref()).is_some_and(|(a, b)| a.is(b));
         let here = goal.spec.in_place.then(|| context.checkout_for_in_place(&goal)).transpose()?;
         let checkout = here.as_ref().map(Checkout::name);
-        let anchor = match (&goal.base, goal.spec.base, &here) {
-            (Some(base), ..) => base.anchor,
+        let fork_point = match (&goal.base, goal.spec.base, &here) {
+            (Some(base), ..) => base.fork_point,
             (_, Some(named), _) => named,
             (_, _, Some(here)) => here.head()?.commit.map_or_else(|| context.target_tip(&goal), Ok)?,
             _ => context.target_tip(&goal)?,
@@ -129,14 +130,14 @@ impl<'c> Held<'c> {
                 return Ok(());
             }
         } else {
-            self.pass_at(Step::Start, attempt, Some(anchor))?;
+            self.pass_at(Step::Start, attempt, Some(fork_point))?;
         }
         let base = match &goal.base {
             Some(base) => base.clone(),
             None => {
                 let below =
                     goal.spec.after.iter().cloned().chain(context.overlapped(&goal, checkout.as_ref())?);
-                let base = context.stack(&goal, anchor, below.map(|id| (id, None)).collect())?;
+                let base = context.stack(&goal, fork_point, below.map(|id| (id, None)).collect())?;
                 if let Some(checkout) = &checkout {
                     context.require_in_checkout(&goal, &base, checkout)?;
                 }
@@ -144,7 +145,7 @@ impl<'c> Held<'c> {
             }
         };
         context.repo.remember_home()?;
-        let kept = goal.place.clone().filter(|_| there);
+        let kept = goal.workspace.clone().filter(|_| there);
         if let Some(place) = kept.map(Ok).or_else(|| here.map(|here| context.settle_in(&goal, here, &base))) {
             return self.commit(Event::Started { worker, base, place: Box::new(place?) });
         }
@@ -153,7 +154,7 @@ impl<'c> Held<'c> {
         let made = std::thread::scope(|threads| {
             let supported = threads.spawn(git::check_version);
             let made = context.make_worktree(&goal, &base);
-            joined(supported).and(made)
+            join_thread(supported).and(made)
         });
         let started =
             made.and_then(|place| self.commit(Event::Started { worker, base, place: Box::new(place) }));
@@ -161,7 +162,7 @@ impl<'c> Held<'c> {
         let sealed = || -> Result<bool> {
             let run = context.store().sealed(&goal.run)?.filter(|run| run.has(&goal.id));
             Ok(run
-                .map(|run| run.package(&goal.id, Depth::Seal))
+                .map(|run| run.package(&goal.id, FileCheck::Seal))
                 .transpose()?
                 .is_some_and(|package| package.goal.claimed_at != goal.claimed_at))
         };
@@ -189,7 +190,7 @@ impl Context {
     }
 
     /// Takes the caller's checkout as the workspace. What is dirty outside the scope is forgiven.
-    fn settle_in(&self, goal: &Goal, checkout: Checkout, base: &Base) -> Result<Place> {
+    fn settle_in(&self, goal: &Goal, checkout: Checkout, base: &Base) -> Result<LocalWorkspace> {
         checkout.confine_filters(self.sandbox_for(&goal.run)?.is_some())?;
         let settings = GitConfig::read(&checkout, &self.repo.common_dir)?.settings()?;
         let mut workspace = Workspace {
@@ -200,15 +201,16 @@ impl Context {
         };
         self.note_included(&goal.run)?;
         self.progress().phase("Scanning");
-        let forgiven = workspace.baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
-            goal.spec.paths.contains(path)
-        })?;
-        self.place(goal, workspace, forgiven)
+        let baseline =
+            workspace.take_baseline(self.repo.tree_of(base.commit)?, &goal.spec.paths, |path| {
+                goal.spec.paths.contains(path)
+            })?;
+        self.place(goal, workspace, baseline)
     }
 
-    fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<Place> {
+    fn make_worktree(&self, goal: &Goal, base: &Base) -> Result<LocalWorkspace> {
         let (repo, site, scheduler) = (&self.repo, self.site()?, self.scheduler()?);
-        let owner = Owner {
+        let owner = WorktreeOwner {
             run: goal.run.clone(),
             goal: goal.id.clone(),
             scheduler: scheduler.as_ref().map(Checkout::name).unwrap_or_default(),
@@ -234,11 +236,11 @@ impl Context {
             sandbox.as_ref(),
             self.progress(),
         )?;
-        let mut forgiven = Forgiven::new();
+        let mut baseline = Baseline::new();
         if is_provisioned {
-            forgiven = workspace.baseline(base_tree, &goal.spec.paths, |path| work.contains(path))?;
+            baseline = workspace.take_baseline(base_tree, &goal.spec.paths, |path| work.contains(path))?;
         }
-        self.place(goal, workspace, forgiven)
+        self.place(goal, workspace, baseline)
     }
 
     /// The HEAD and the files that a goal's worktree is made with: the base, or where its worker left off.
@@ -260,16 +262,16 @@ impl Context {
         Ok((head, if merge.conflicts.is_empty() { merge.write(repo, work)? } else { committed }))
     }
 
-    fn place(&self, goal: &Goal, workspace: Workspace, forgiven: Forgiven) -> Result<Place> {
+    fn place(&self, goal: &Goal, workspace: Workspace, baseline: Baseline) -> Result<LocalWorkspace> {
         let Workspace { checkout, settings, .. } = workspace;
         let tip = goal.spec.target.as_ref().map(|target| self.repo.tip(target)).transpose()?.flatten();
-        Ok(Place {
+        Ok(LocalWorkspace {
             name: checkout.name(),
             path: pathdiff::diff_paths(&checkout.dir, &self.repo.home).unwrap_or(checkout.dir),
             had_target: tip.is_some(),
             upstream: goal.spec.target.as_ref().and_then(|target| self.repo.upstream(target)),
             settings,
-            forgiven,
+            baseline,
         })
     }
 }

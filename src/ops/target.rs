@@ -11,17 +11,17 @@ use crate::{
         journal::Entry,
         run::RunEvent,
     },
-    store::{Author, Depth, Package},
+    store::{Author, FileCheck, Package},
 };
 
 /// The target that was set for the run, if the run exists and has one.
-pub(super) fn of_run(context: &Context, run: &RunId) -> Result<Option<Branch>> {
+pub(crate) fn of_run(context: &Context, run: &RunId) -> Result<Option<Branch>> {
     Ok(context.store().sealed(run)?.map(|run| run.state()).transpose()?.and_then(|state| state.target))
 }
 
 /// Points each of `packages` that has not landed at `target`. Gives the run's own event, if that is
 /// news. Nothing is stored until the caller seals them together.
-pub(super) fn retarget(
+pub(crate) fn retarget(
     context: &Context,
     author: &Author,
     run: &RunId,
@@ -51,12 +51,12 @@ pub(super) fn retarget(
 }
 
 /// Sets the target of a run that exists, and of its goals, in one step.
-pub(super) fn set(context: &Context, author: &Author, id: &RunId, target: &Branch) -> Result<()> {
+pub(crate) fn set(context: &Context, author: &Author, id: &RunId, target: &Branch) -> Result<()> {
     context.check_target(target)?;
     let _turn = context.store().local().lock_plan()?;
     let run = context.store().open(id)?;
     let mut packages: Vec<_> =
-        run.goals().map(|goal| run.package(&goal, Depth::Seal)).collect::<Result<_>>()?;
+        run.goals().map(|goal| run.package(&goal, FileCheck::Seal)).collect::<Result<_>>()?;
     let mut packages: Vec<_> = packages.iter_mut().collect();
     let event = retarget(context, author, id, &mut packages, target)?;
     context.store().commit(id, &mut packages, event.as_slice())

@@ -2,19 +2,21 @@
 
 use std::path::Path;
 
-use super::{Context, held::Held};
+use super::{Context, held::GoalTransaction};
 use crate::{
     Result,
+    formats::secret,
     model::{
-        forms,
+        files,
         goal::Goal,
         ids::{GoalId, ObjectId, RunId},
         path::RepoPath,
         round::{TestResult, TestRun},
-        secret, tree,
+        tree,
     },
+    scan::Keep,
     verification::{Contents, TestCheckout},
-    workspace::{Keep, Ran},
+    worktree::Ran,
 };
 
 /// A command may write thousands of files, and its result is on the record for good.
@@ -23,7 +25,7 @@ const IGNORED_NAMED: usize = 10;
 
 /// One command to run.
 #[derive(Clone)]
-pub(super) struct Check {
+pub(crate) struct Check {
     pub command: String,
     /// The goals that it runs for. For a command of the project's suite there may be none.
     pub goals: Vec<GoalId>,
@@ -32,7 +34,7 @@ pub(super) struct Check {
 }
 
 /// What to test.
-pub(super) struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub run: &'a RunId,
     /// The goal, unless the whole run is tested.
     pub goal: Option<&'a Goal>,
@@ -40,7 +42,7 @@ pub(super) struct Subject<'a> {
 }
 
 /// Runs `checks` in a test checkout. `keep_log` stores a command's output, and gives its name.
-pub(super) fn run_checks(
+pub(crate) fn run_checks(
     context: &Context,
     subject: &Subject,
     checks: &[Check],
@@ -120,9 +122,9 @@ fn ignored_only_in_workspace(context: &Context, goal: &Goal, tested: &Path) -> R
     Ok(paths.into_iter().take(IGNORED_NAMED).map(name).collect())
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Runs `commands` on `commit`, which holds the goal's latest round. The logs join the package with the next event.
-    pub(super) fn test(&mut self, commit: ObjectId, commands: Vec<String>, clean: bool) -> Result<TestRun> {
+    pub(crate) fn test(&mut self, commit: ObjectId, commands: Vec<String>, clean: bool) -> Result<TestRun> {
         let (context, goal) = (self.context, self.goal().clone());
         let round = goal.rounds.last().expect("the gates want a round");
         let base_tree = context.repo.tree_of(round.frozen.base_commit)?;
@@ -139,7 +141,7 @@ impl Held<'_> {
         };
         let checks: Vec<_> = commands.into_iter().map(check).collect();
 
-        let stem = forms::round_file(round.number, "verify-");
+        let stem = files::round_file(round.number, "verify-");
         let mut logs = goal.files.keys().filter(|name| name.starts_with(&stem)).count();
         run_checks(context, &subject, &checks, |output| {
             logs += 1;

@@ -10,16 +10,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Context, Operation, Who, input::said};
+use super::{Context, Operation, Who, input::non_blank};
 use crate::{
     Code, Error, Result,
-    disk::Batch,
-    error::At,
+    error::IoContext,
     model::{
         run::{Disposition, RunEvent, RunState, UatItem},
         scope::Scope,
         text::some_of,
     },
+    os::disk::SyncBatch,
 };
 
 /// Show or record what the user found when trying the result
@@ -96,7 +96,7 @@ impl Uat {
                     item.paths = paths.clone();
                 }
                 if !state.uat.contains(&item) {
-                    let event = RunEvent::Uat { item, reason: said(self.reason.clone()) };
+                    let event = RunEvent::Uat { item, reason: non_blank(self.reason.clone()) };
                     state.apply(&event);
                     events.push(event);
                 }
@@ -147,7 +147,7 @@ fn write_followup(context: &Context, state: &RunState, path: &Path) -> Result<()
         false => json!({"id": item.id, "objective": item.text, "paths": item.paths}),
     };
     let plan = format!("{:#}\n", json!({"goals": deferred.iter().map(goal).collect::<Vec<_>>()}));
-    match fs::read(path).if_there(path)? {
+    match fs::read(path).if_exists(path)? {
         Some(found) if found == plan.as_bytes() => return Ok(()),
         Some(_) => {
             return Err(Error::usage(
@@ -155,9 +155,11 @@ fn write_followup(context: &Context, state: &RunState, path: &Path) -> Result<()
                 "Remove it, or name another file.",
             ));
         }
-        None => fs::File::create_new(path).and_then(|mut file| file.write_all(plan.as_bytes())).at(path)?,
+        None => {
+            fs::File::create_new(path).and_then(|mut file| file.write_all(plan.as_bytes())).with_path(path)?
+        }
     }
-    let mut batch = Batch::default();
+    let mut batch = SyncBatch::default();
     batch.add(path.to_owned());
     batch.sync()
 }

@@ -5,19 +5,22 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held};
+use super::{Context, Operation, Who, held::GoalTransaction};
 use crate::{
     Code, Error, Result,
+    formats::{
+        encoding, forms,
+        verdict::{GivenFinding, Submission, VerdictFile},
+    },
     model::{
         event::Event,
-        forms,
+        files,
         gates::{Attempt, Step},
         goal::{Goal, Status},
         ids::{Actor, Confidence, Digest, GoalId, Invocation},
         limits,
         round::{Finding, Receipt},
-        text,
-        verdict::{GivenFinding, Grade, Remark, Severity, Submission, Verdict, VerdictFile},
+        verdict::{Grade, Remark, Severity, Verdict},
     },
     store::Package,
 };
@@ -121,7 +124,7 @@ impl Operation for GiveVerdict {
 }
 
 impl GiveVerdict {
-    fn handed_in(&self, held: &mut Held) -> Result<HandedIn> {
+    fn handed_in(&self, held: &mut GoalTransaction) -> Result<HandedIn> {
         let has_details = !self.findings.is_empty() || self.notes.is_some();
         let mut handed_in = match (&self.file, self.spec, self.quality) {
             (Some(file), None, None) if !has_details => {
@@ -157,7 +160,7 @@ impl GiveVerdict {
 }
 
 /// A verdict that has been read, and is not yet on the record.
-pub(super) struct HandedIn {
+pub(crate) struct HandedIn {
     submission: Submission,
     /// The digest of what was handed in, by which a repeat is known.
     digest: Digest,
@@ -168,7 +171,7 @@ pub(super) struct HandedIn {
 impl HandedIn {
     /// Reads a verdict file on the latest round of `goal`.
     pub fn read(bytes: &[u8], goal: &Goal) -> Result<Self> {
-        let text = text::decode(bytes)?;
+        let text = encoding::decode(bytes)?;
         if let Some(title) = forms::title_of_another_verdict(&text, goal) {
             let latest = format!("round {} of {}", goal.rounds.len(), goal.id);
             let cause = format!("this is the verdict on {title}, not on {latest}");
@@ -201,18 +204,18 @@ fn require_latest_round(goal: &Goal, meant: Option<usize>) -> Result<()> {
 
 impl Package {
     fn form_path(&self) -> PathBuf {
-        self.round_path(self.goal.rounds.len(), forms::VERDICT)
+        self.round_path(self.goal.rounds.len(), files::VERDICT)
     }
 
     /// The latest round's verdict form, unless it is empty or as it was handed out.
     fn filled_form(&self) -> Result<Option<Vec<u8>>> {
-        let name = forms::round_file(self.goal.rounds.len(), forms::VERDICT);
+        let name = files::round_file(self.goal.rounds.len(), files::VERDICT);
         let Some(blank) = self.entries.iter().find_map(|entry| entry.files.get(&name)) else {
             return Ok(None);
         };
         // An editor may have saved the blank form again, with other line endings.
         let is_filled = |bytes: &Vec<u8>| {
-            let text = text::decode_lossy(bytes);
+            let text = encoding::decode_lossy(bytes);
             !text.trim().is_empty() && Digest::of(&text) != *blank
         };
         Ok(self.form(&name, limits::VERDICT)?.filter(is_filled))
@@ -226,7 +229,7 @@ impl Package {
 
     /// The verdict in the latest round's form, if that is filled in and nobody has handed it in.
     /// A form that cannot be read is an error, since it may be meant to fail the round.
-    pub(super) fn waiting_form(&self) -> Result<Option<HandedIn>> {
+    pub(crate) fn waiting_form(&self) -> Result<Option<HandedIn>> {
         let Some(bytes) = self.filled_form()? else { return Ok(None) };
         let digest = Some(Digest::of(&bytes));
         if self
@@ -239,12 +242,12 @@ impl Package {
         }
         self.read_form(bytes).map(Some).map_err(|error| {
             let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
-            error.hinting(hint)
+            error.with_hint(hint)
         })
     }
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     fn require_filled_form(&mut self) -> Result<HandedIn> {
         if let Some(bytes) = self.package.filled_form()? {
             return self.package.read_form(bytes);
@@ -263,7 +266,7 @@ impl Held<'_> {
 
     /// Puts a waiting form on the record if it fails the round, so that no new round or other verdict
     /// buries its findings. A caller who may not hand it in, such as the worker, gets a warning.
-    pub(super) fn take_if_failing(&mut self, form: HandedIn) -> Result<()> {
+    pub(crate) fn take_if_failing(&mut self, form: HandedIn) -> Result<()> {
         if form.fails(self.goal())
             && let Err(refusal) = self.take_verdict(form, Receipt::default())
         {
@@ -276,11 +279,11 @@ impl Held<'_> {
     }
 
     /// Adds a verdict to the latest round, unless it is that round's last word already.
-    pub(super) fn take_verdict(&mut self, handed_in: HandedIn, receipt: Receipt) -> Result<()> {
+    pub(crate) fn take_verdict(&mut self, handed_in: HandedIn, receipt: Receipt) -> Result<()> {
         let HandedIn { submission, digest, form } = handed_in;
         let Receipt { invocation, confidence } = receipt;
         let (goal, source) = (self.goal(), Some(digest));
-        let mut verdict = submission.verdict.redacted();
+        let mut verdict = crate::formats::verdict::redacted(submission.verdict);
         verdict.confidence = verdict.confidence.or(confidence);
         let signed = verdict.reviewer.is_some();
         verdict.reviewer = verdict.reviewer.or(self.author.actor.clone());
@@ -298,7 +301,7 @@ impl Held<'_> {
         if repeats {
             return Ok(());
         }
-        let copy = forms::round_file(number, &forms::taken_verdict(given.len() + 1));
+        let copy = files::round_file(number, &files::taken_verdict(given.len() + 1));
         if verdict.fails_an_axis() && verdict.findings.is_empty() && submission.has_notes {
             let text = format!(
                 "The review failed the work and marks no finding. Read all of it, in the package's {copy}."
@@ -320,7 +323,7 @@ impl Held<'_> {
         self.pass(Step::Judge, attempt)?;
         self.package.attach(&[&copy], submission.text);
         if let Some(bytes) = form {
-            self.package.attach(&[&forms::round_file(number, forms::VERDICT)], bytes);
+            self.package.attach(&[&files::round_file(number, files::VERDICT)], bytes);
         }
         self.record(Event::Judged { verdict, invocation, source })
     }

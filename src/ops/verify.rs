@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Context, Operation, Who,
-    held::Held,
+    held::GoalTransaction,
     whole_run::{self, Repeat},
 };
 use crate::{
-    Code, Error, Result,
+    Code, Detail, Error, Result,
     model::{
         event::Event,
         gates::{Attempt, Step},
@@ -20,7 +20,7 @@ use crate::{
         round::{TestResult, TestRun},
         text::joined,
     },
-    workspace::Keep,
+    scan::Keep,
 };
 
 /// Run a goal's verification commands on its frozen tree, or without --goal the whole run's on its combined work
@@ -53,7 +53,7 @@ pub struct Verified {
 }
 
 impl Verified {
-    pub(super) fn empty(goal_id: Option<GoalId>, tree: ObjectId) -> Self {
+    pub(crate) fn empty(goal_id: Option<GoalId>, tree: ObjectId) -> Self {
         Self { goal_id, passed: true, tree, results: Vec::new(), failed_goals: Vec::new() }
     }
 }
@@ -79,7 +79,7 @@ impl Operation for Verify {
         }
         let mut held = context.hold(&self.who)?;
         let commands = context.verification_of(held.goal())?;
-        let edited = !self.clean && held.goal().place.is_some() && held.is_edited()?;
+        let edited = !self.clean && held.goal().workspace.is_some() && held.is_edited()?;
         held.pass(Step::Test, Attempt { commands: commands.clone(), edited, ..Attempt::default() })?;
         held.verify_round(commands, self.clean)
     }
@@ -99,15 +99,15 @@ impl Verify {
     }
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Whether the workspace differs from the latest round. What the guard refuses is an error.
-    pub(super) fn is_edited(&self) -> Result<bool> {
+    pub(crate) fn is_edited(&self) -> Result<bool> {
         let Some(round) = self.goal().current_round() else { return Ok(false) };
         Ok(!self.context.guard(self.goal(), Keep::Stamps, false)?.equals(&self.package, round)?)
     }
 
     /// Runs `commands` on the latest round, seals the result, and refuses if one failed.
-    pub(super) fn verify_round(&mut self, commands: Vec<String>, clean: bool) -> Result<Verified> {
+    pub(crate) fn verify_round(&mut self, commands: Vec<String>, clean: bool) -> Result<Verified> {
         let commit = self.goal().rounds.last().expect("the gates want a round").frozen.commit;
         let run = self.test(commit, commands, clean)?;
         self.commit(Event::Tested { run: run.clone() })?;
@@ -115,7 +115,7 @@ impl Held<'_> {
     }
 
     /// The outcome of a run, or the refusal if it failed.
-    pub(super) fn require_passed(&self, run: TestRun) -> Result<Verified> {
+    pub(crate) fn require_passed(&self, run: TestRun) -> Result<Verified> {
         let goal = self.goal();
         let logged =
             |result: &TestResult| Logged { log_path: self.package.path(&result.log), result: result.clone() };
@@ -134,6 +134,6 @@ impl Held<'_> {
             goal.command("verify")
         );
         let error = Error::new(Code::VerificationFailed, run.failure(), hint);
-        Err(error.with("ignoredPaths", &run.ignored_paths).beside(outcome))
+        Err(error.with_detail(Detail::IgnoredPaths(run.ignored_paths)).with_outcome(outcome))
     }
 }

@@ -13,8 +13,7 @@ use super::{
     verify::{Logged, Verified},
 };
 use crate::{
-    Code, Error, Result,
-    disk::Batch,
+    Code, Detail, Error, Result,
     model::{
         gates::Step,
         goal::{Goal, Status},
@@ -24,13 +23,14 @@ use crate::{
         text::{joined, some_of},
         tree,
     },
-    store::{Author, Depth, Run},
+    os::disk::SyncBatch,
+    store::{Author, FileCheck, Run},
     verification::Contents,
 };
 
 /// Which commands a verification of the whole run leaves out.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Repeat {
+pub(crate) enum Repeat {
     /// None. With `clean`, caches are dropped first.
     All { clean: bool },
     /// Those that have already passed on the combined work.
@@ -56,7 +56,7 @@ enum Evidence {
 }
 
 /// Runs the commands, and refuses if one fails. Gives nothing if there was none to run.
-pub(super) fn verify(
+pub(crate) fn verify(
     context: &Context,
     author: &Author,
     id: &RunId,
@@ -85,7 +85,7 @@ pub(super) fn verify(
 }
 
 /// Verifies the run if its last goal is done, unless that has been done on this very work.
-pub(super) fn verify_if_finished(context: &Context, author: &Author, id: &RunId) -> Result<()> {
+pub(crate) fn verify_if_finished(context: &Context, author: &Author, id: &RunId) -> Result<()> {
     let ledger = context.store().open(id)?.ledger()?;
     let is_finished = ledger.goals.values().all(|goal| goal.status.is_finished());
     if is_finished {
@@ -95,7 +95,7 @@ pub(super) fn verify_if_finished(context: &Context, author: &Author, id: &RunId)
 }
 
 /// Why the run's combined work does not count as verified. With no reasons, it does. This writes nothing.
-pub(super) fn unverified(context: &Context, run: &Run) -> Result<Vec<String>> {
+pub(crate) fn unverified(context: &Context, run: &Run) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
     for part in Part::all(context, run)? {
         match part.evidence(context) {
@@ -130,8 +130,8 @@ fn refusal(run: &RunId, mut verified: Verified) -> Error {
     );
     let results: Vec<_> = failed.into_iter().map(|logged| logged.result).collect();
     Error::new(Code::VerificationFailed, describe_failures(&results), hint)
-        .with("failedGoals", &verified.failed_goals)
-        .beside(verified)
+        .with_detail(Detail::FailedGoals(verified.failed_goals.clone()))
+        .with_outcome(verified)
 }
 
 impl Part {
@@ -139,7 +139,7 @@ impl Part {
     fn all(context: &Context, run: &Run) -> Result<Vec<Self>> {
         let mut by_target: IndexMap<_, Vec<Goal>> = IndexMap::new();
         for (id, _) in run.ledger()?.goals.iter().filter(|(_, goal)| goal.status == Status::Verified) {
-            let goal = run.package(id, Depth::Seal)?.goal;
+            let goal = run.package(id, FileCheck::Seal)?.goal;
             by_target.entry(goal.destination().cloned()).or_default().push(goal);
         }
         let (earlier_runs, mut parts) = (run.state()?.tests, Vec::new());
@@ -153,7 +153,8 @@ impl Part {
                 None => {
                     let landed =
                         goals.iter().filter_map(|goal| goal.landed.as_ref().map(|(commit, _)| *commit));
-                    let anchors = goals.iter().filter_map(|goal| goal.base.as_ref().map(|base| base.anchor));
+                    let anchors =
+                        goals.iter().filter_map(|goal| goal.base.as_ref().map(|base| base.fork_point));
                     let known = anchors.chain(landed).filter(|commit| context.repo.has(*commit));
                     context.repo.newest(known)?.expect("a verified goal has a base, which its seal keeps")
                 }
@@ -239,7 +240,7 @@ impl Part {
 
         let contents = Contents { commit, changed: &changed, clean: repeat == Repeat::All { clean: true } };
         let earlier: usize = store.open(id)?.state()?.tests.iter().map(|run| run.results.len()).sum();
-        let (mut logs, mut batch) = (BTreeMap::new(), Batch::default());
+        let (mut logs, mut batch) = (BTreeMap::new(), SyncBatch::default());
         let run = run_checks(context, &Subject { run: id, goal: None, contents }, &checks, |output| {
             let name = format!("verify-{}.log", earlier + logs.len() + 1);
             batch.write(&store.run_dir(id).join(&name), &output, 0o444)?;

@@ -2,7 +2,8 @@
 
 use super::text::{Render, Text};
 use crate::{
-    model::{hosts::Host, text::counted},
+    hosts::Host,
+    model::text::counted,
     ops::{
         handoff::Dispatch,
         init::{Action, Initialised},

@@ -5,11 +5,9 @@ use super::{
     text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN},
 };
 use crate::{
+    drive::{Driven, DrivenGoal, Happening, Milestone},
     model::{goal::Status, text::counted},
-    ops::{
-        drive::{Driven, DrivenGoal, Happening, Milestone},
-        status::Standing,
-    },
+    ops::status::Standing,
 };
 
 /// One line, without its end.

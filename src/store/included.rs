@@ -5,10 +5,11 @@ use std::{collections::BTreeSet, path::PathBuf};
 use super::Store;
 use crate::{
     Result,
-    disk::{self, Batch},
-    error::At,
+    error::IoContext,
+    formats::{encoding, secret},
     git::Checkout,
-    model::{ids::RunId, path::RepoPath, secret, text},
+    model::{ids::RunId, path::RepoPath},
+    os::disk::{self, SyncBatch},
 };
 
 /// A file of settings is small. A larger file is data.
@@ -26,7 +27,8 @@ impl Store<'_> {
 
     /// Has this process treat the run's private values as secrets, and gives the whole list.
     pub(super) fn recall_included(&self, run: &RunId) -> Result<String> {
-        let list = text::decode_lossy(&disk::read_regular(&self.included_values(run))?.unwrap_or_default());
+        let list =
+            encoding::decode_lossy(&disk::read_regular(&self.included_values(run))?.unwrap_or_default());
         secret::learn(list.lines().filter_map(|line| line.strip_prefix(PRIVATE)));
         Ok(list)
     }
@@ -37,7 +39,7 @@ impl Store<'_> {
         for file in paths.iter().filter(|path| secret::holds_settings(path)).map(|path| source.dir.join(path))
         {
             if file.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST) {
-                texts.push(text::decode_lossy(&std::fs::read(&file).at(&file)?));
+                texts.push(encoding::decode_lossy(&std::fs::read(&file).with_path(&file)?));
             }
         }
         let values: BTreeSet<_> = texts.iter().flat_map(|text| secret::private_values(text)).collect();
@@ -55,7 +57,7 @@ impl Store<'_> {
         for value in values {
             list += &format!("{}{value}\n", if public.contains(value) { PUBLIC } else { PRIVATE });
         }
-        let mut batch = Batch::default();
+        let mut batch = SyncBatch::default();
         batch.write(&self.included_values(run), list.as_bytes(), 0o600)?;
         batch.sync()?;
         self.recall_included(run).map(drop)

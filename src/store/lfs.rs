@@ -1,15 +1,18 @@
 //! Keeps the Git LFS content of rounds and saved work. `git lfs prune` knows nothing of our refs.
 
-use std::{fs, path::Path, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use bstr::ByteSlice;
 
 use super::Store;
 use crate::{
     Result,
-    disk::{self, Batch},
-    error::At,
+    error::IoContext,
     model::{ids::RunId, tree::Change},
+    os::disk::{self, SyncBatch},
 };
 
 /// The most bytes that an LFS pointer may have, by its specification.
@@ -26,7 +29,7 @@ impl Store<'_> {
         run: &RunId,
         changes: impl IntoIterator<Item = &'c Change>,
     ) -> Result<()> {
-        let (objects, mut batch) = (self.repo.lfs_objects()?, Batch::default());
+        let (objects, mut batch) = (self.repo.lfs_objects()?, SyncBatch::default());
         if !disk::exists(&objects)? {
             return Ok(());
         }
@@ -52,7 +55,7 @@ impl Store<'_> {
             {
                 let place = place_in(&self.repo.lfs_objects()?, name);
                 was_pruned |= !disk::exists(&place)?;
-                link(&copy, &place, &mut Batch::default())?;
+                link(&copy, &place, &mut SyncBatch::default())?;
             }
         }
         Ok(was_pruned)
@@ -67,16 +70,16 @@ fn place_in(objects: &Path, name: &str) -> PathBuf {
     objects.join(&name[..2]).join(&name[2..4]).join(name)
 }
 
-fn link(from: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
+fn link(from: &Path, to: &Path, batch: &mut SyncBatch) -> Result<()> {
     if disk::exists(to)? || !disk::exists(from)? {
         return Ok(());
     }
     batch.make_directory(disk::parent(to))?;
     if fs::hard_link(from, to).is_err() {
         // The two are on different file systems.
-        let draft = tempfile::NamedTempFile::new_in(disk::parent(to)).at(to)?;
-        fs::copy(from, &draft).at(from)?;
-        draft.persist(to).at(to)?;
+        let draft = tempfile::NamedTempFile::new_in(disk::parent(to)).with_path(to)?;
+        fs::copy(from, &draft).with_path(from)?;
+        draft.persist(to).with_path(to)?;
     }
     batch.add(to.to_owned());
     Ok(())

@@ -6,9 +6,12 @@ use jiff::Timestamp;
 
 use crate::{
     Result,
-    disk::{self, Batch, Lock},
-    error::At,
+    error::IoContext,
     model::ids::{Branch, Digest, GoalId, RunId},
+    os::{
+        disk::{self, SyncBatch},
+        lock::Lock,
+    },
 };
 
 /// The directory `work-package` in the git directory.
@@ -16,7 +19,7 @@ pub struct Local(pub PathBuf);
 
 impl Local {
     fn lock(&self, name: &str) -> Result<Lock> {
-        Lock::wait(&self.0.join("locks").join(name))
+        Lock::wait(&self.0.join("locks").join(name), name)
     }
 
     /// Held by a command that changes where a goal stands, for as long as it runs.
@@ -115,7 +118,7 @@ impl Local {
     /// Renews a goal's claim.
     pub fn beat(&self, run: &RunId, goal: &GoalId, now: Timestamp) -> Result<()> {
         let (path, _lock) = (self.of_goal("heartbeats", run, goal), self.lock("heartbeats")?);
-        let mut batch = Batch::default();
+        let mut batch = SyncBatch::default();
         batch.write(&path, now.to_string().as_bytes(), 0o666)?;
         batch.sync()
     }
@@ -123,7 +126,7 @@ impl Local {
     /// When a goal's claim was last renewed.
     pub fn last_beat(&self, run: &RunId, goal: &GoalId) -> Result<Option<Timestamp>> {
         let path = self.of_goal("heartbeats", run, goal);
-        Ok(fs::read_to_string(&path).if_there(&path)?.and_then(|text| text.parse().ok()))
+        Ok(fs::read_to_string(&path).if_exists(&path)?.and_then(|text| text.parse().ok()))
     }
 
     fn approval(&self, command: &str) -> PathBuf {
@@ -132,7 +135,7 @@ impl Local {
 
     /// Approves these exact commands.
     pub fn trust<'a>(&self, commands: impl IntoIterator<Item = &'a String>) -> Result<()> {
-        let (mut batch, _lock) = (Batch::default(), self.lock("trust")?);
+        let (mut batch, _lock) = (SyncBatch::default(), self.lock("trust")?);
         commands
             .into_iter()
             .try_for_each(|command| batch.write(&self.approval(command), command.as_bytes(), 0o666))?;

@@ -15,20 +15,21 @@ mod seal;
 
 use std::path::PathBuf;
 
-pub use self::{
-    claims::Claim,
-    local::Local,
-    package::{Author, Package},
-    run::{Depth, Run},
-};
 use crate::{
     Result,
-    disk::{Batch, Lock},
     git::{RefMove, Repo},
     model::{
         ids::{Branch, Digest, GoalId, ObjectId, RunId},
         scope::RUN_DIRECTORY,
     },
+    os::{disk::SyncBatch, lock::Lock},
+};
+
+pub use self::{
+    claims::Claim,
+    local::Local,
+    package::{Author, Package},
+    run::{FileCheck, Run},
 };
 
 /// The refs of the seals, one a run.
@@ -76,9 +77,10 @@ impl Store<'_> {
             Some(old) if self.repo.has(old) && !self.repo.reaches(commit, old)? => {
                 self.repo.swap_with_reflog(name, old, commit, lock)
             }
-            old => {
-                self.repo.set_own_refs(&[RefMove { name, old, new: commit }], Batch::default(), lock)?.sync()
-            }
+            old => self
+                .repo
+                .set_own_refs(&[RefMove { name, old, new: commit }], SyncBatch::default(), lock)?
+                .sync(),
         }
     }
 

@@ -6,15 +6,17 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    Code, Error, Result, disk,
+    Code, Error, Result,
+    formats::secret,
     model::{
         event::Event,
-        forms,
+        files,
         goal::Goal,
         ids::{Actor, Digest},
         journal::{self, Entry},
-        limits, secret,
+        limits,
     },
+    os::disk,
 };
 
 /// Who makes a change, and when.
@@ -99,7 +101,7 @@ impl Package {
     }
 
     pub fn round_path(&self, round: usize, name: &str) -> PathBuf {
-        self.path(&forms::round_file(round, name))
+        self.path(&files::round_file(round, name))
     }
 
     /// Adds a file, under each of `names`, with the next event.
@@ -115,20 +117,20 @@ impl Package {
 
     /// Adds the scope file with the next event.
     pub fn attach_scope(&mut self, scope: &crate::model::scope::Scope) {
-        self.attach(&[forms::PATHS], format!("{:#}\n", serde_json::json!(scope)));
+        self.attach(&[files::PATHS], format!("{:#}\n", serde_json::json!(scope)));
     }
 
     /// The worker's report as it stands. One that is gone is empty.
     pub fn report(&self) -> Result<Vec<u8>> {
-        self.form(forms::REPORT, limits::REPORT).map(Option::unwrap_or_default)
+        self.form(files::REPORT, limits::REPORT).map(Option::unwrap_or_default)
     }
 
     /// A form as it stands. A link in its place is not followed: that would seal a file from anywhere.
     pub fn form(&self, name: &str, limit: limits::Limit) -> Result<Option<Vec<u8>>> {
         let path = self.path(name);
         if path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(journal::damaged(format!("{} is not a regular file", path.display()))
-                .hinting("Put a regular file in its place."));
+            return Err(Error::tampered(format!("{} is not a regular file", path.display()))
+                .with_hint("Put a regular file in its place."));
         }
         disk::read_within(&path, limit)
     }
@@ -136,10 +138,10 @@ impl Package {
     /// Adds an event. It takes the report along if that has changed, so that no cleanup loses it.
     pub fn record(&mut self, author: &Author, event: Event) -> Result<()> {
         if self.sealed > 0
-            && let Ok(Some(report)) = self.form(forms::REPORT, limits::REPORT)
-            && self.goal.files.get(forms::REPORT) != Some(&Digest::of(&report))
+            && let Ok(Some(report)) = self.form(files::REPORT, limits::REPORT)
+            && self.goal.files.get(files::REPORT) != Some(&Digest::of(&report))
         {
-            self.attach(&[forms::REPORT], report);
+            self.attach(&[files::REPORT], report);
         }
         let entry = author.entry(event, std::mem::take(&mut self.attached))?;
         self.goal.apply(&entry)?;

@@ -3,9 +3,9 @@
 use super::{SEALS, Store};
 use crate::{
     Code, Error, Result,
-    disk::{self, Batch},
     git::RefEdit,
     model::ids::{ObjectId, RunId},
+    os::disk::{self, SyncBatch},
 };
 
 impl Store<'_> {
@@ -29,7 +29,7 @@ impl Store<'_> {
             if disk::exists(&self.run_dir(id))? {
                 disk::rename(&self.run_dir(id), &aside)?;
             }
-            let mut batch = Batch::default();
+            let mut batch = SyncBatch::default();
             batch.add(self.root());
             self.repo.update_refs(&edits, "work-package: remove", batch, &lock)?;
             disk::remove_tree(&aside)?;

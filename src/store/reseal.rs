@@ -1,25 +1,25 @@
 //! Seals a run again from its directory, when the objects of its seal are gone.
 
-use super::{SEALS, Store, seal::is_sealed};
+use super::{Package, SEALS, Store, seal::is_sealed};
 use crate::{
-    Result,
-    disk::{self, Batch},
+    Error, Result,
     git::RefMove,
     model::{
-        forms::{JOURNAL, LEDGER},
+        files::{JOURNAL, LEDGER},
         goal::Goal,
         ids::{Digest, ObjectId, RunId},
-        journal::{self, damaged},
+        journal,
         ledger::Ledger,
     },
-    store::Package,
+    os::disk::{self, SyncBatch},
 };
 
 impl Store<'_> {
     /// The packages as the run directory has them, with no seal to check them against.
     pub fn unsealed_packages(&self, id: &RunId) -> Result<Vec<Package>> {
         let read = |path: std::path::PathBuf| {
-            disk::read_regular(&path)?.ok_or_else(|| damaged(format!("{} is gone too", path.display())))
+            disk::read_regular(&path)?
+                .ok_or_else(|| Error::tampered(format!("{} is gone too", path.display())))
         };
         let package = |goal: crate::model::ids::GoalId| {
             let dir = self.run_dir(id).join(goal.as_str());
@@ -58,7 +58,7 @@ impl Store<'_> {
         self.repo
             .set_own_refs(
                 &[RefMove { name: format!("{SEALS}{id}"), old: Some(broken), new }],
-                Batch::default(),
+                SyncBatch::default(),
                 &lock,
             )?
             .sync()

@@ -6,22 +6,23 @@ use bstr::BString;
 
 use super::{Package, SEALS, Store};
 use crate::{
-    Code, Error, Result, disk,
+    Code, Detail, Error, Result,
     model::{
-        forms::{self, JOURNAL, LEDGER},
+        files::{self, JOURNAL, LEDGER},
         goal::Goal,
         ids::{Digest, GoalId, ObjectId, RunId},
-        journal::{self, Entry, damaged},
+        journal::{self, Entry},
         ledger::Ledger,
         path::RepoPath,
         run::{RunEvent, RunState},
-        tree::{Mode, Node},
+        tree::{Mode, TreeEntry},
     },
+    os::disk,
 };
 
 /// How much of a package is checked against its seal.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum FileCheck {
     /// Nothing: the sealed journal is taken as it is.
     Seal,
     /// All but the files of earlier rounds.
@@ -37,14 +38,14 @@ pub struct Run<'r> {
     pub(super) store: Store<'r>,
     pub commit: ObjectId,
     pub(super) tree: ObjectId,
-    entries: BTreeMap<BString, Node>,
+    entries: BTreeMap<BString, TreeEntry>,
 }
 
 impl<'r> Store<'r> {
     /// The run at its latest seal, with no look at the disk.
     pub fn sealed(&self, id: &RunId) -> Result<Option<Run<'r>>> {
         let Some(commit) = self.repo.reference(&format!("{SEALS}{id}"))? else { return Ok(None) };
-        let gone = |error: Error| damaged(format!("the seal of run {id} cannot be read: {error}"));
+        let gone = |error: Error| Error::tampered(format!("the seal of run {id} cannot be read: {error}"));
         let tree = self.repo.tree_of(commit).map_err(gone)?;
         self.recall_included(id)?;
         Ok(Some(Run {
@@ -70,8 +71,8 @@ impl<'r> Store<'r> {
             None if found => {
                 Ledger::check_schema(&disk::read_regular(&ledger)?.unwrap_or_default())?;
                 let hint = "Fetch the seal if another clone has it. Otherwise move that directory away, or use another run id.";
-                Err(damaged(format!("{} has no seal at {SEALS}{id}", self.run_dir(id).display()))
-                    .hinting(hint))
+                Err(Error::tampered(format!("{} has no seal at {SEALS}{id}", self.run_dir(id).display()))
+                    .with_hint(hint))
             }
             None => Ok(None),
         }
@@ -150,16 +151,18 @@ impl Run<'_> {
     }
 
     /// A goal's package, which must be as it was sealed, to `depth`.
-    pub fn package(&self, goal: &GoalId, depth: Depth) -> Result<Package> {
+    pub fn package(&self, goal: &GoalId, depth: FileCheck) -> Result<Package> {
         let (package, faults) = self.inspect(goal, depth)?;
         match faults.first() {
             None => Ok(package),
-            Some(first) => Err(damaged(first.clone()).with("faults", &faults)),
+            Some(first) => {
+                Err(Error::tampered(first.clone()).with_detail(Detail::DamagedFiles(faults.clone())))
+            }
         }
     }
 
     /// A goal's package as it was sealed, and each way in which the disk differs from that.
-    pub fn inspect(&self, goal: &GoalId, depth: Depth) -> Result<(Package, Vec<String>)> {
+    pub fn inspect(&self, goal: &GoalId, depth: FileCheck) -> Result<(Package, Vec<String>)> {
         let (package, faults) = self.compare(goal, depth)?;
         if faults.is_empty() {
             return Ok((package, faults));
@@ -195,23 +198,23 @@ impl Run<'_> {
     /// Whether the package is gone as `git clean` takes it, rather than damaged.
     pub(super) fn is_deleted(&self, goal: &GoalId) -> Result<bool> {
         let gone = |name: &str| disk::exists(&self.dir.join(goal.as_str()).join(name)).map(|there| !there);
-        Ok(gone(JOURNAL)? && gone(forms::BRIEF)? && gone(forms::PATHS)?)
+        Ok(gone(JOURNAL)? && gone(files::BRIEF)? && gone(files::PATHS)?)
     }
 
-    fn compare(&self, id: &GoalId, depth: Depth) -> Result<(Package, Vec<String>)> {
+    fn compare(&self, id: &GoalId, depth: FileCheck) -> Result<(Package, Vec<String>)> {
         self.require(id)?;
         let sealed = self
             .goal_file(id, JOURNAL)?
-            .ok_or_else(|| damaged(format!("the seal has no journal of {id}")))?;
+            .ok_or_else(|| Error::tampered(format!("the seal has no journal of {id}")))?;
         let goal = Goal::new(self.id.clone(), id.clone());
         let package = Package::fold(goal, self.dir.join(id.as_str()), journal::parse(&sealed)?)?;
-        if depth == Depth::Seal {
+        if depth == FileCheck::Seal {
             return Ok((package, Vec::new()));
         }
-        let latest = forms::round_file(package.goal.rounds.len(), "");
+        let latest = files::round_file(package.goal.rounds.len(), "");
         let wanted = |name: &str| {
-            !forms::is_form(name)
-                && (depth == Depth::All || !name.starts_with("rounds/") || name.starts_with(&latest))
+            !files::is_form(name)
+                && (depth == FileCheck::All || !name.starts_with("rounds/") || name.starts_with(&latest))
         };
         let journal = Digest::of(&sealed);
         let pinned = package

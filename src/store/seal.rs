@@ -6,23 +6,26 @@
 
 use std::{fs, path::PathBuf};
 
-use super::{Depth, Package, Run, SEALS, Store, round_ref};
+use super::{FileCheck, Package, Run, SEALS, Store, round_ref};
 use crate::{
     Code, Error, Result,
-    disk::{self, Batch, Lock},
-    error::At,
-    failpoint,
+    error::IoContext,
+    formats::secret,
     git::RefMove,
     model::{
         event::Event,
-        forms::{self, JOURNAL, LEDGER},
+        files::{self, JOURNAL, LEDGER},
         ids::{GoalId, RunId},
         journal::Entry,
         ledger::{Ledger, Summary},
         limits,
         run::RunEvent,
-        secret,
         text::{joined, some_of},
+    },
+    os::{
+        disk::{self, SyncBatch},
+        failpoint,
+        lock::Lock,
     },
 };
 
@@ -60,7 +63,7 @@ impl<'r> Store<'r> {
         let mut ledger = run.as_ref().map_or_else(|| Ok(Ledger::new(id.clone())), Run::ledger)?;
         let (mut files, mut edits, mut refs) = (Vec::new(), Vec::new(), Vec::new());
         let mut parents: Vec<_> = run.iter().map(|run| run.commit).collect();
-        let (mut before, _gathering) = (Batch::default(), self.repo.gather());
+        let (mut before, _gathering) = (SyncBatch::default(), self.repo.gather());
 
         for package in &mut packages {
             let journal = self.catch_up(run.as_ref(), package)?;
@@ -135,7 +138,7 @@ impl<'r> Store<'r> {
         if let Some(run) =
             run.filter(|_| journal.iter().filter(|&&byte| byte == b'\n').count() != package.sealed)
         {
-            let mut latest = run.package(&goal, Depth::Seal)?;
+            let mut latest = run.package(&goal, FileCheck::Seal)?;
             let only_notes = |entries: &[Entry<Event>]| {
                 entries.iter().all(|e| matches!(e.event, Event::Commented { .. } | Event::Executed { .. }))
             };
@@ -156,18 +159,18 @@ impl<'r> Store<'r> {
     }
 
     /// Makes the run directory's root, which hides itself from git, and notes the goals about to be written.
-    fn prepare(&self, run: &RunId, goals: &[GoalId], batch: &mut Batch) -> Result<()> {
+    fn prepare(&self, run: &RunId, goals: &[GoalId], batch: &mut SyncBatch) -> Result<()> {
         let ignore = self.root().join(".gitignore");
         if !fs::read(&ignore).is_ok_and(|text| text == b"*\n") {
             // Another run's lock may be writing the same two bytes.
             batch.make_directory(&self.root())?;
-            fs::write(&ignore, "*\n").at(&ignore)?;
+            fs::write(&ignore, "*\n").with_path(&ignore)?;
             batch.add(ignore);
         }
         batch.write(&self.pending(run), joined(goals, "\n").as_bytes(), WRITABLE)
     }
 
-    fn finish(&self, run: &RunId, batch: Batch) -> Result<()> {
+    fn finish(&self, run: &RunId, batch: SyncBatch) -> Result<()> {
         batch.sync()?;
         failpoint::step("finish")?;
         disk::remove_file(&self.pending(run))
@@ -195,8 +198,8 @@ impl<'r> Store<'r> {
         let Some(run) = self.recover(id, &lock)? else { return Ok(()) };
         let mut paths = vec![run.dir.join(JOURNAL), run.ledger_path()];
         for goal in goals {
-            let package = run.package(goal, Depth::Seal)?;
-            let pinned = package.goal.files.keys().map(String::as_str).filter(|name| !forms::is_form(name));
+            let package = run.package(goal, FileCheck::Seal)?;
+            let pinned = package.goal.files.keys().map(String::as_str).filter(|name| !files::is_form(name));
             paths.extend(pinned.chain([JOURNAL]).map(|name| package.path(name)));
         }
         // A rename replaces anything but a directory.
@@ -207,12 +210,12 @@ impl<'r> Store<'r> {
 
 impl Run<'_> {
     pub(super) fn restore(&self, goals: &[GoalId], _lock: &Lock) -> Result<()> {
-        let mut batch = Batch::default();
+        let mut batch = SyncBatch::default();
         self.store.prepare(&self.id, goals, &mut batch)?;
         std::mem::take(&mut batch).sync()?;
         for goal in goals {
             // A goal whose seal cannot be read fails when it is asked for, and stops no other.
-            let Ok(package) = self.package(goal, Depth::Seal) else { continue };
+            let Ok(package) = self.package(goal, FileCheck::Seal) else { continue };
             for name in package.goal.files.keys() {
                 if let Some(bytes) = self.content(&package.goal, name)? {
                     put(&mut batch, &package, name, &bytes)?;
@@ -235,9 +238,9 @@ impl Run<'_> {
 }
 
 /// Writes a package file. A form that is there is someone's work, and stays.
-fn put(batch: &mut Batch, package: &Package, name: &str, bytes: &[u8]) -> Result<()> {
+fn put(batch: &mut SyncBatch, package: &Package, name: &str, bytes: &[u8]) -> Result<()> {
     let path = package.path(name);
-    match forms::is_form(name) {
+    match files::is_form(name) {
         true if disk::exists(&path)? => Ok(()),
         true => batch.write(&path, bytes, WRITABLE),
         false => batch.write(&path, bytes, READ_ONLY),

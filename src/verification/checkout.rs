@@ -22,19 +22,18 @@ use serde::{Deserialize, Serialize};
 use super::{isolation::Isolation, mirror, setup_output, submodules};
 use crate::{
     Result,
-    disk::{self, Lock},
-    error::At,
-    git::{Checkout, GitConfig, Stamp},
+    error::IoContext,
+    git::{Checkout, GitConfig, StatData},
     model::{
         ids::{Digest, ObjectId},
         path::RepoPath,
         scope::Scope,
         tree::ChangeKind,
     },
-    workspace::{
-        self, Keep, Look, Ran, Shell, Site, Sparseness, Workspace, build_directories, sandbox::Sandbox,
-        stamp_at,
-    },
+    os::{disk, lock::Lock},
+    sandbox::Sandbox,
+    scan::{Keep, ScanRequest, Sparseness, Workspace, stamp_at},
+    worktree::{self, Ran, Shell, WorktreeRoot, build_directories},
 };
 
 /// The directory of our own state, beside the checkout.
@@ -57,7 +56,7 @@ struct State {
     /// Where the checkout was. Virtualenvs and build caches do not survive a move.
     dir: PathBuf,
     /// The files that `.worktreeinclude` copied, with the stamps of the original and of the copy.
-    included: BTreeMap<RepoPath, [Stamp; 2]>,
+    included: BTreeMap<RepoPath, [StatData; 2]>,
     /// The digest of all that `setup` last ran on and of what it left, if that may be used again.
     setup_key: Option<Digest>,
     /// The untracked paths that it left.
@@ -66,7 +65,7 @@ struct State {
 
 /// A checkout that this process has to itself until it is dropped.
 pub struct TestCheckout<'a> {
-    site: &'a Site<'a>,
+    site: &'a WorktreeRoot<'a>,
     /// The checkout that `.worktreeinclude` copies from.
     scheduler: Option<Checkout>,
     workspace: Workspace<'a>,
@@ -80,7 +79,7 @@ impl<'a> TestCheckout<'a> {
     /// Waits for a free checkout, and gives it the files of `contents`. [`set_up`](Self::set_up) comes next.
     /// `included` are the scheduler's files to copy, and `worktree` is that of the goal under test.
     pub fn open(
-        site: &'a Site<'a>,
+        site: &'a WorktreeRoot<'a>,
         scheduler: Option<Checkout>,
         included: &[RepoPath],
         worktree: Option<PathBuf>,
@@ -187,7 +186,7 @@ impl<'a> TestCheckout<'a> {
     }
 
     fn setup_key(&self) -> Result<Option<Digest>> {
-        let Some(inputs) = workspace::setup_key(self.site.repo, self.site.config, self.tree)? else {
+        let Some(inputs) = worktree::setup_key(self.site.repo, self.site.config, self.tree)? else {
             return Ok(None);
         };
         let is_cache = self.workspace.cache_rule(self.site.kept());
@@ -240,7 +239,7 @@ impl<'a> TestCheckout<'a> {
 
     /// The paths at which the checkout no longer is the tree, other than what was copied in or set up.
     pub fn changes(&self) -> Result<Vec<RepoPath>> {
-        let look = Look {
+        let look = ScanRequest {
             base: self.tree,
             scope: &Scope::default(),
             keep: Keep::Nothing,
@@ -264,8 +263,8 @@ impl<'a> TestCheckout<'a> {
 
     fn save_state(&self) -> Result<()> {
         let file = state_file(disk::parent(self.dir()));
-        fs::create_dir_all(disk::parent(&file)).at(&file)?;
-        let bytes = serde_json::to_vec(&self.state).map_err(std::io::Error::from).at(&file)?;
+        fs::create_dir_all(disk::parent(&file)).with_path(&file)?;
+        let bytes = serde_json::to_vec(&self.state).map_err(std::io::Error::from).with_path(&file)?;
         disk::replace(&file, &bytes, 0o666)
     }
 }
@@ -274,11 +273,11 @@ impl<'a> TestCheckout<'a> {
 fn backdate(copy: &Path) -> Result<()> {
     let earlier = Timespec { tv_sec: jiff::Timestamp::now().as_second() - 2, tv_nsec: 0 };
     let times = Timestamps { last_access: earlier, last_modification: earlier };
-    rustix::fs::utimensat(CWD, copy, &times, AtFlags::SYMLINK_NOFOLLOW).at(copy)
+    rustix::fs::utimensat(CWD, copy, &times, AtFlags::SYMLINK_NOFOLLOW).with_path(copy)
 }
 
 /// How the names of this repository's test directories start. Several repositories may share a worktree root.
-fn prefix(site: &Site) -> String {
+fn prefix(site: &WorktreeRoot) -> String {
     format!("verify.{}.", &Digest::of(site.repo.common_dir.as_os_str().as_encoded_bytes()).as_str()[..8])
 }
 
@@ -292,7 +291,7 @@ fn read_state(parent: &Path) -> Option<State> {
 
 /// The directories that hold this repository's test checkouts, with the slot of each. Those that
 /// were made before the repository was moved are among them.
-pub fn test_directories(site: &Site) -> Result<Vec<(usize, PathBuf)>> {
+pub fn test_directories(site: &WorktreeRoot) -> Result<Vec<(usize, PathBuf)>> {
     let ours = |dir: PathBuf| {
         let slot = dir.file_name()?.to_str()?.strip_prefix("verify.")?.split_once('.')?.1.parse().ok()?;
         let repository = read_state(&dir)?.repository;

@@ -11,11 +11,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    Result, disk,
-    error::At,
-    workspace::{build_directories, foresee},
-};
+use crate::{Result, error::IoContext, os::disk, scan::check_path, worktree::build_directories};
 
 pub type Variables = Vec<(OsString, OsString)>;
 
@@ -71,7 +67,7 @@ impl Redirection {
         }
         for name in build_directories::shared_by_cargo(&self.tested) {
             let private = self.build_dir().join(name.to_lowercase());
-            fs::create_dir_all(&private).at(&private)?;
+            fs::create_dir_all(&private).with_path(&private)?;
             variables.push((name.into(), private.into()));
         }
         let mut python_path = self.write_python_hook()?.into_os_string();
@@ -97,7 +93,7 @@ impl Redirection {
                 !rest.iter().any(|part| part == "..") && !self.shared.iter().any(|dir| real.starts_with(dir));
             stays.then_some((real, rest))
         };
-        inside(path.to_owned()).or_else(|| inside(foresee::destination(path)?))
+        inside(path.to_owned()).or_else(|| inside(check_path::destination(path)?))
     }
 
     /// What to lend for the sake of `path`: the virtualenv or conda environment around it, or else
@@ -116,7 +112,7 @@ impl Redirection {
     /// Gives the directory to put first on PYTHONPATH.
     fn write_python_hook(&self) -> Result<PathBuf> {
         let dir = self.own.join("python");
-        fs::create_dir_all(&dir).at(&dir)?;
+        fs::create_dir_all(&dir).with_path(&dir)?;
         let checkouts: Vec<_> =
             [&self.tested].into_iter().chain(&self.others).map(|dir| dir.as_os_str()).collect();
         disk::replace(&dir.join("checkouts"), checkouts.join(OsStr::new("\0")).as_bytes(), 0o666)?;

@@ -13,13 +13,12 @@ use std::{
 
 use super::{checkout::OWN, environment::Redirection, mirror};
 use crate::{
-    Progress, Result, disk,
+    Progress, Result,
     git::{Checkout, Repo},
+    os::disk,
+    sandbox::{self, Cover, Sandbox},
     store::Store,
-    workspace::{
-        Ran, SetupSettings, Shell, Site, active_virtualenv,
-        sandbox::{self, Cover, Sandbox},
-    },
+    worktree::{Ran, SetupSettings, Shell, WorktreeRoot, active_virtualenv},
 };
 
 pub struct Isolation<'a> {
@@ -37,7 +36,7 @@ impl<'a> Isolation<'a> {
     /// `nearest` are the checkouts to cover besides the main one. The rest come and go as goals do, and
     /// a mount on a directory that has just been removed would fail.
     pub fn new(
-        site: &Site<'a>,
+        site: &WorktreeRoot<'a>,
         tested: &Checkout,
         nearest: [Option<PathBuf>; 2],
         sandbox: Option<&'a Sandbox>,

@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::checkout::OWN;
-use crate::{Result, disk, error::At};
+use crate::{Result, error::IoContext, os::disk};
 
 /// Gives the test checkout `tested` the neighbours that the checkout `home` has, so that a dependency
 /// at `../sibling` resolves. Anything else that a command has left beside it is removed.
@@ -27,7 +27,7 @@ pub fn link_siblings(home: &Path, tested: &Path, worktree_root: &Path) -> Result
         |dir: &PathBuf| ["CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|mark| dir.join(mark).exists());
     for sibling in missing.into_iter().filter(|sibling| !is_build(sibling)) {
         let link = parent.join(sibling.file_name().unwrap_or_default());
-        symlink(&sibling, &link).at(&link)?;
+        symlink(&sibling, &link).with_path(&link)?;
     }
     Ok(())
 }
@@ -36,14 +36,14 @@ pub fn link_siblings(home: &Path, tested: &Path, worktree_root: &Path) -> Result
 /// relative, it gets an empty file or directory like the one in `covered`, for that to be mounted on.
 pub fn make_view(view: &Path, source: &Path, covered: &Path, holes: &[&Path]) -> Result<()> {
     if holes.iter().any(|hole| hole.as_os_str().is_empty()) {
-        return if covered.is_dir() { fs::create_dir(view) } else { fs::write(view, "") }.at(view);
+        return if covered.is_dir() { fs::create_dir(view) } else { fs::write(view, "") }.with_path(view);
     }
-    fs::create_dir_all(view).at(view)?;
+    fs::create_dir_all(view).with_path(view)?;
     let on_the_way: HashSet<_> = holes.iter().filter_map(|hole| hole.iter().next()).collect();
     for entry in disk::list(source)? {
         let name = entry.file_name().unwrap_or_default();
         if !on_the_way.contains(name) {
-            symlink(&entry, view.join(name)).at(view.join(name))?;
+            symlink(&entry, view.join(name)).with_path(view.join(name))?;
         }
     }
     for name in on_the_way {

@@ -1,6 +1,7 @@
 //! Runs verification commands on a git tree, in a checkout that no worker ever touches.
 
 mod checkout;
+pub mod commands;
 mod environment;
 mod isolation;
 mod mirror;

@@ -5,10 +5,11 @@ use std::{fs, os::unix::fs::MetadataExt, path::Path};
 use rayon::prelude::*;
 
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     model::{ids::Digest, path::RepoPath},
-    workspace::Survives,
+    os::disk,
+    worktree::Survives,
 };
 
 /// Directories that tools fill inside `node_modules` or a virtualenv, and check for themselves.
@@ -19,9 +20,10 @@ const CACHES: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".vit
 pub fn fingerprint(root: &Path, output: &[RepoPath], is_cache: Survives) -> Result<Option<Digest>> {
     let of_one = |path: &RepoPath| {
         let place = root.join(path);
-        let Some(found) = place.symlink_metadata().if_there(&place)? else { return Ok(Some(None)) };
+        let Some(found) = place.symlink_metadata().if_exists(&place)? else { return Ok(Some(None)) };
         if !found.is_dir() {
-            let is_copy = path.name() == b"direct_url.json" && installs_a_copy(&fs::read(&place).at(&place)?);
+            let is_copy =
+                path.name() == b"direct_url.json" && installs_a_copy(&fs::read(&place).with_path(&place)?);
             return Ok((!is_copy)
                 .then(|| Some(Digest::of_json((path, found.len(), found.mtime(), found.mtime_nsec())))));
         }

@@ -3,16 +3,17 @@
 use std::fs;
 
 use crate::{
-    Result, disk,
-    error::At,
+    Result,
+    error::IoContext,
     git::Checkout,
     model::{ids::ObjectId, path::RepoPath},
-    workspace::{Site, Survives, remove_untracked},
+    os::disk,
+    worktree::{Survives, WorktreeRoot, remove_untracked},
 };
 
 /// Brings each of `pointers` in `tested` to its commit. Gives the untracked paths that survive in them.
 pub fn update_all(
-    site: &Site,
+    site: &WorktreeRoot,
     tested: &Checkout,
     pointers: &[(RepoPath, ObjectId)],
     survives: Survives,
@@ -68,7 +69,7 @@ fn fetch(
         }
     }
     disk::remove_tree(&dir)?;
-    fs::create_dir(&dir).at(&dir)?;
+    fs::create_dir(&dir).with_path(&dir)?;
     parent.clone_submodule(path)?;
     parent.nested(path)
 }

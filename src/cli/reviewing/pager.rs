@@ -11,7 +11,7 @@ use std::{
 use anstream::{AutoStream, ColorChoice, adapter::strip_str};
 use signal_hook::consts::{SIGINT, SIGQUIT};
 
-use crate::{Result, cli::output::finished, ops::Context, process};
+use crate::{Result, cli::output::finished, ops::Context, os::process};
 
 /// What git tells `less` and `lv` unless the user has: pass colour on, and do not page one screen.
 const DEFAULTS: [(&str, &str); 2] = [("LESS", "FRX"), ("LV", "-c")];

@@ -19,7 +19,7 @@ use crate::model::{
 
 /// A goal of any run that holds its scope, or is in the act of claiming it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Holder {
+pub struct ScopeHolder {
     /// Its run.
     pub run: RunId,
     /// Its id.
@@ -32,7 +32,7 @@ pub struct Holder {
     pub active: bool,
 }
 
-impl Holder {
+impl ScopeHolder {
     /// `goal` as it would be once under way, in `checkout` if it is in place.
     pub fn starting(goal: &Goal, checkout: Option<String>) -> Self {
         Self {
@@ -60,14 +60,14 @@ impl Holder {
 
 /// A run, and the scopes that are held in every run.
 #[derive(Debug)]
-pub struct Board {
+pub struct OtherGoals {
     /// The run's goals.
     pub ledger: Ledger,
     /// The run's own state.
     pub state: RunState,
     /// The goals that are known to have landed, of those that the question involves.
     pub landed: HashSet<GoalId>,
-    holders: Vec<Holder>,
+    holders: Vec<ScopeHolder>,
     scopes: ScopeIndex,
     active: HashSet<GoalId>,
     checkouts: HashMap<String, Vec<usize>>,
@@ -85,7 +85,7 @@ pub(super) struct Slices {
     pub first_is_pending: bool,
 }
 
-impl Board {
+impl OtherGoals {
     /// A board on which no scope is held.
     pub fn new(ledger: Ledger, state: RunState) -> Self {
         Self {
@@ -101,7 +101,7 @@ impl Board {
     }
 
     /// Notes that a goal holds its scope.
-    pub fn hold(&mut self, holder: Holder) {
+    pub fn hold(&mut self, holder: ScopeHolder) {
         self.scopes.insert(Footprint::of(&holder.scope), 0);
         if holder.active && holder.run == self.ledger.run_id {
             self.active.insert(holder.goal.clone());
@@ -116,15 +116,15 @@ impl Board {
         self.ledger.goals.get(goal)
     }
 
-    pub(super) fn holders_of(&self, scope: &Scope) -> impl Iterator<Item = &Holder> {
+    pub(super) fn holders_of(&self, scope: &Scope) -> impl Iterator<Item = &ScopeHolder> {
         self.scopes.overlapping(&Footprint::of(scope)).into_iter().map(|at| &self.holders[at])
     }
 
-    pub(super) fn last_holder_of(&self, scope: &Scope) -> Option<&Holder> {
+    pub(super) fn last_holder_of(&self, scope: &Scope) -> Option<&ScopeHolder> {
         self.scopes.highest(&Footprint::of(scope)).map(|(_, at)| &self.holders[at])
     }
 
-    pub(super) fn working_in(&self, checkout: &str) -> impl Iterator<Item = &Holder> {
+    pub(super) fn working_in(&self, checkout: &str) -> impl Iterator<Item = &ScopeHolder> {
         self.checkouts.get(checkout).into_iter().flatten().map(|&at| &self.holders[at])
     }
 

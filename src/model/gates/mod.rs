@@ -8,22 +8,19 @@ mod people;
 mod review;
 mod standing;
 
-use std::fmt;
-
-use serde::Serialize;
-
-pub use self::{
-    board::{Board, Holder},
-    next::{Next, Signs, next},
-    order::takes_scope,
-};
 use super::{
     goal::Goal,
     ids::{Actor, Digest, Invocation},
     scope::Scope,
     ui::Proof,
 };
-use crate::{Code, Error, Result};
+use crate::{Code, Detail, Error, Result, ShutGate};
+
+pub use self::{
+    board::{OtherGoals, ScopeHolder},
+    next::{Next, Signs, next},
+    order::takes_scope,
+};
 
 /// Something that a command wants to do to a goal.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -108,26 +105,9 @@ pub struct Facts<'a> {
     /// The goal.
     pub goal: &'a Goal,
     /// The goals around it.
-    pub board: &'a Board,
+    pub board: &'a OtherGoals,
     /// What the command brings.
     pub attempt: &'a Attempt,
-}
-
-/// A gate that is shut.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Shut {
-    /// The gate's name.
-    pub code: Code,
-    /// Why it is shut.
-    pub message: String,
-    /// The way out.
-    pub hint: String,
-}
-
-impl fmt::Display for Shut {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}. {}", self.code, self.message, self.hint)
-    }
 }
 
 /// What a rule answers: nothing, or the cause and the way out.
@@ -196,10 +176,12 @@ pub fn codes() -> impl Iterator<Item = Code> {
 }
 
 /// Every gate that is shut to `step`.
-pub fn shut(step: Step, facts: Facts) -> Vec<Shut> {
+pub fn shut(step: Step, facts: Facts) -> Vec<ShutGate> {
     let gates = GATES.iter().filter(|(_, steps, _)| steps.is_empty() || steps.contains(&step));
     gates
-        .filter_map(|&(code, _, rule)| rule(step, facts).map(|(message, hint)| Shut { code, message, hint }))
+        .filter_map(|&(code, _, rule)| {
+            rule(step, facts).map(|(message, hint)| ShutGate { code, message, hint })
+        })
         .collect()
 }
 
@@ -208,5 +190,5 @@ pub fn pass(step: Step, facts: Facts) -> Result<()> {
     let shut = shut(step, facts);
     let Some(first) = shut.first() else { return Ok(()) };
     let error = Error::new(first.code, &first.message, &first.hint);
-    Err(if shut.len() > 1 { error.listing("gates", &shut) } else { error.with("gates", &shut) })
+    Err(error.with_detail(Detail::Gates(shut)))
 }

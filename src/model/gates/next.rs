@@ -2,9 +2,9 @@
 
 use serde::Serialize;
 
-use super::{Facts, Shut, Step, delivery, order, review, shut};
+use super::{Facts, Step, delivery, order, review, shut};
 use crate::{
-    Code,
+    Code, ShutGate,
     model::{event::AgentRole, goal::Status, round::Round, ui::Role},
 };
 
@@ -16,7 +16,7 @@ pub struct Next {
     #[serde(rename = "next")]
     pub command: Option<String>,
     /// The gates that are shut.
-    pub reasons: Vec<Shut>,
+    pub reasons: Vec<ShutGate>,
 }
 
 /// What was seen on disk that bears on the next step, and that no journal holds.
@@ -54,7 +54,7 @@ struct Guide<'a> {
 
 impl Guide<'_> {
     fn tidy(&self, clean: &str) -> Next {
-        if self.facts.goal.place.is_some() { self.run(clean, vec![]) } else { Next::default() }
+        if self.facts.goal.workspace.is_some() { self.run(clean, vec![]) } else { Next::default() }
     }
 
     /// A goal whose dependency is cancelled. Once it has started, no plan can change it.
@@ -113,7 +113,7 @@ impl Guide<'_> {
         self.signs.conflicts || merged_test.is_some_and(|run| !run.passed())
     }
 
-    fn rebase(&self, stale: Vec<Shut>) -> Next {
+    fn rebase(&self, stale: Vec<ShutGate>) -> Next {
         let Facts { goal, board, .. } = self.facts;
         let gates = self.shut(Step::Rebase);
         // A rebase onto a goal that is itself stale would have to be done, and reviewed, twice.
@@ -174,7 +174,7 @@ impl Guide<'_> {
     }
 
     /// What opens a UI delivery gate. If none needs a command, the goal waits for others.
-    fn past_delivery_gates(&self, reasons: Vec<Shut>) -> Next {
+    fn past_delivery_gates(&self, reasons: Vec<ShutGate>) -> Next {
         if let Some((contract, _)) = delivery::unready_contract(self.facts) {
             let state = "--revision REVISION --readiness READINESS --baseline BASELINE";
             self.on_run("contract", &format!("--name {contract} {state}"), reasons)
@@ -187,23 +187,23 @@ impl Guide<'_> {
         }
     }
 
-    fn review(&self, reasons: Vec<Shut>) -> Next {
+    fn review(&self, reasons: Vec<ShutGate>) -> Next {
         self.run(&format!("review{}", self.invocation()), reasons)
     }
 
-    fn replan(&self, reasons: Vec<Shut>) -> Next {
+    fn replan(&self, reasons: Vec<ShutGate>) -> Next {
         self.on_run("plan", "--file FILE", reasons)
     }
 
-    fn shut(&self, step: Step) -> Vec<Shut> {
+    fn shut(&self, step: Step) -> Vec<ShutGate> {
         shut(step, self.facts)
     }
 
-    fn run(&self, verb_and_flags: &str, reasons: Vec<Shut>) -> Next {
+    fn run(&self, verb_and_flags: &str, reasons: Vec<ShutGate>) -> Next {
         Next { command: Some(self.facts.goal.command(verb_and_flags) + self.actor()), reasons }
     }
 
-    fn on_run(&self, verb: &str, flags: &str, reasons: Vec<Shut>) -> Next {
+    fn on_run(&self, verb: &str, flags: &str, reasons: Vec<ShutGate>) -> Next {
         let command = format!("work-package {verb} --run {} {flags}{}", self.facts.goal.run, self.actor());
         Next { command: Some(command), reasons }
     }
@@ -217,11 +217,11 @@ impl Guide<'_> {
     }
 }
 
-fn wait(reasons: Vec<Shut>) -> Next {
+fn wait(reasons: Vec<ShutGate>) -> Next {
     Next { command: None, reasons }
 }
 
-fn has(reasons: &[Shut], code: Code) -> bool {
+fn has(reasons: &[ShutGate], code: Code) -> bool {
     reasons.iter().any(|gate| gate.code == code)
 }
 

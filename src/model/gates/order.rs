@@ -1,6 +1,6 @@
 //! Gates on the goals around: dependencies, held scopes and capacity.
 
-use super::{Attempt, Board, Facts, Holder, Refusal, Step, refuse};
+use super::{Attempt, Facts, OtherGoals, Refusal, ScopeHolder, Step, refuse};
 use crate::model::{
     goal::{Goal, Status},
     ids::GoalId,
@@ -13,11 +13,11 @@ const ORPHANED: &str =
 
 /// The first unlanded goal among `below` that stands on reworked goals, with those.
 pub(super) fn stale_among<'a>(
-    board: &'a Board,
+    board: &'a OtherGoals,
     below: impl IntoIterator<Item = &'a GoalId>,
 ) -> Option<(&'a GoalId, Vec<&'a GoalId>)> {
     below.into_iter().filter(|id| !board.landed.contains(id)).find_map(|id| {
-        let stale = board.ledger.reworked(&board.summary(id)?.stands_on);
+        let stale = board.ledger.reworked(&board.summary(id)?.stacked_on);
         (!stale.is_empty()).then_some((id, stale))
     })
 }
@@ -26,7 +26,7 @@ pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
     let (id, stale) = match (step, &goal.base) {
         (Step::Start, None) => stale_among(board, &goal.spec.after)?,
         (Step::Start, Some(_)) | (_, None) => return None,
-        (_, Some(base)) => (&goal.id, board.ledger.reworked(&base.stands_on)),
+        (_, Some(base)) => (&goal.id, board.ledger.reworked(&base.stacked_on)),
     };
     stale.first()?;
     let hint = match goal.base.is_some() && awaits_cancelled(goal, board) {
@@ -37,7 +37,7 @@ pub fn stale_dependency(step: Step, Facts { goal, board, .. }: Facts) -> Refusal
 }
 
 /// Whether a dependency is cancelled, so that waiting for it is of no use.
-pub(super) fn awaits_cancelled(goal: &Goal, board: &Board) -> bool {
+pub(super) fn awaits_cancelled(goal: &Goal, board: &OtherGoals) -> bool {
     goal.spec.after.iter().filter_map(|id| board.summary(id)).any(|below| below.status == Status::Cancelled)
 }
 
@@ -87,7 +87,7 @@ pub fn dependency_unlanded(step: Step, Facts { goal, board, attempt }: Facts) ->
     )
 }
 
-fn is_other(goal: &Goal, holder: &Holder) -> bool {
+fn is_other(goal: &Goal, holder: &ScopeHolder) -> bool {
     (&holder.run, &holder.goal) != (&goal.run, &goal.id)
 }
 
@@ -107,10 +107,10 @@ pub fn takes_scope(step: Step, goal: &Goal, attempt: &Attempt) -> bool {
 pub fn scope_overlap(step: Step, Facts { goal, board, attempt }: Facts) -> Refusal {
     takes_scope(step, goal, attempt).then_some(())?;
     // A goal that is reopened shares its scope with those built on it, which become stale.
-    let related = |holder: &Holder| {
+    let related = |holder: &ScopeHolder| {
         holder.run == goal.run
-            && (board.summary(&holder.goal).is_some_and(|above| above.stands_on.contains_key(&goal.id))
-                || goal.base.as_ref().is_some_and(|base| base.stands_on.contains_key(&holder.goal)))
+            && (board.summary(&holder.goal).is_some_and(|above| above.stacked_on.contains_key(&goal.id))
+                || goal.base.as_ref().is_some_and(|base| base.stacked_on.contains_key(&holder.goal)))
     };
     let scope = attempt.scope.as_ref().unwrap_or(&goal.spec.paths);
     // A view asks this of every waiting goal, and naming all that each overlaps would be quadratic.

@@ -2,7 +2,7 @@
 
 use super::{Facts, Refusal, Step, refuse};
 use crate::model::{
-    forms,
+    files,
     goal::Status,
     text::{counted, some_of},
 };
@@ -61,7 +61,7 @@ pub fn not_verified(_: Step, Facts { goal, .. }: Facts) -> Refusal {
 
 pub fn same_brief(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
     let failed = goal.failed_brief.as_ref()?;
-    (step == Step::Resume || attempt.brief.as_ref().or(goal.files.get(forms::BRIEF)) == Some(failed))
+    (step == Step::Resume || attempt.brief.as_ref().or(goal.files.get(files::BRIEF)) == Some(failed))
         .then_some(())?;
     refuse(
         format!("{} failed with this brief, and the same brief gives the same failure", goal.id),

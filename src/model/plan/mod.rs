@@ -1,29 +1,16 @@
 //! Plans: many goals at once, and the waves that they fall into.
 
-mod compose;
-mod document;
-mod file;
 mod graph;
-mod packet;
-mod pointers;
-mod prose;
-mod resolve;
 mod waves;
 
 use std::fmt;
 
 use serde::Serialize;
 
-pub use self::{
-    document::Syntax,
-    file::Plan,
-    packet::Packet,
-    prose::Prose,
-    resolve::Resolved,
-    waves::{Placement, Task, schedule},
-};
 use super::text::counted;
-use crate::{Code, Error, Result};
+use crate::{Code, Detail, Error, Result};
+
+pub use self::waves::{Placement, Task, schedule};
 
 /// One thing that is wrong with a plan.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -66,5 +53,5 @@ pub fn refuse(faults: &[Fault]) -> Result<()> {
     };
     let error =
         Error::new(Code::BadPlan, message, "Correct that and repeat the command. Nothing was created.");
-    Err(if faults.len() > 1 { error.listing("faults", faults) } else { error.with("faults", faults) })
+    Err(error.with_detail(Detail::PlanFaults(faults.to_vec())))
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Clean, Release, unlanded::beyond_git};
 use crate::{
-    Code, Error, Result, disk,
+    Code, Detail, Error, Result,
     git::Checkout,
     model::{
         event::Event,
@@ -12,12 +12,13 @@ use crate::{
         goal::{Goal, Status},
         ids::{Branch, ObjectId},
     },
-    ops::{Context, held::Held, landings::Landings, observe::Observed},
-    platform,
-    workspace::{Keep, Leftovers, Owner, Site},
+    ops::{Context, held::GoalTransaction, landings::Landings, observe::Observed},
+    os::{disk, platform},
+    scan::Keep,
+    worktree::{Leftovers, WorktreeOwner, WorktreeRoot},
 };
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// The files go first and the record follows, so a retry after a crash finds a missing worktree.
     pub(super) fn release(&mut self, request: &Clean) -> Result<Option<Release>> {
         let (context, goal) = (self.context, self.goal().clone());
@@ -62,13 +63,18 @@ impl Held<'_> {
         let mut leftovers = workspace.leftovers(
             scan,
             &goal.spec.paths,
-            &observed.forgiven,
+            &observed.baseline,
             site.config,
             source.as_deref(),
         )?;
 
-        let tips: Vec<_> =
-            scan.head.commit.into_iter().chain(tip).chain(workspace.checkout.strays()?).collect();
+        let tips: Vec<_> = scan
+            .head
+            .commit
+            .into_iter()
+            .chain(tip)
+            .chain(workspace.checkout.unreferenced_commits()?)
+            .collect();
         let mut unlanded = context.unlanded(goal, Some(&observed), &tips)?;
         let needs_saving = !unlanded.is_empty();
         unlanded.extend(beyond_git(&leftovers, Some(&observed), site.config.rescue_limit));
@@ -99,7 +105,11 @@ impl Held<'_> {
         let (head, strays, leftovers) = match &remains {
             Some(remains) => {
                 let records = Checkout::without_files(remains.git_dir.clone());
-                (records.head()?.commit, records.strays()?, Leftovers::of_git_dir(&records, &[])?)
+                (
+                    records.head()?.commit,
+                    records.unreferenced_commits()?,
+                    Leftovers::of_git_dir(&records, &[])?,
+                )
             }
             None => Default::default(),
         };
@@ -135,7 +145,7 @@ impl Clean {
                 "Push it or move it elsewhere"
             };
             let hint = format!("{first}, or run `{}`, which saves it first.", goal.command("clean --force"));
-            return Err(Error::new(Code::UnlandedWork, cause, hint).with("unlanded", unlanded));
+            return Err(Error::new(Code::UnlandedWork, cause, hint).with_detail(Detail::Unlanded(unlanded)));
         }
         Ok(Release {
             goal_id: goal.id.clone(),
@@ -151,12 +161,12 @@ impl Clean {
 
 impl Context {
     /// Git's record of the goal's missing worktree, unless that was pruned.
-    pub(in crate::ops) fn remains(&self, goal: &Goal, dir: &Path) -> Result<Option<Checkout>> {
-        let Some(git_dir) = goal.place.as_ref().map(|place| self.repo.git_dir_of(&place.name)) else {
+    pub(crate) fn remains(&self, goal: &Goal, dir: &Path) -> Result<Option<Checkout>> {
+        let Some(git_dir) = goal.workspace.as_ref().map(|place| self.repo.git_dir_of(&place.name)) else {
             return Ok(None);
         };
-        let is_its_own =
-            Owner::of(&git_dir)?.is_some_and(|owner| (&owner.run, &owner.goal) == (&goal.run, &goal.id));
+        let is_its_own = WorktreeOwner::of(&git_dir)?
+            .is_some_and(|owner| (&owner.run, &owner.goal) == (&goal.run, &goal.id));
         Ok(is_its_own.then(|| Checkout { dir: dir.to_owned(), git_dir }))
     }
 
@@ -209,7 +219,7 @@ impl Context {
     }
 
     /// Takes the worktree's files away, and says whether they became a spare.
-    fn retire(&self, site: &Site, goal: &Goal, observed: &Observed) -> Result<bool> {
+    fn retire(&self, site: &WorktreeRoot, goal: &Goal, observed: &Observed) -> Result<bool> {
         let Observed { workspace, scan, base_tree, .. } = observed;
         let dir = &workspace.checkout.dir;
         // Saving took time, in which a process that is still there may have written more.

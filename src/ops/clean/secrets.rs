@@ -3,15 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Result,
-    disk::Batch,
-    git::RefEdit,
-    model::{ids::ObjectId, secret},
-    ops::held::Held,
-    workspace::added_secrets,
+    Result, formats::secret, git::RefEdit, model::ids::ObjectId, ops::held::GoalTransaction,
+    os::disk::SyncBatch, scan::added_secrets,
 };
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Moves each such ref of the goal into a bundle among its rescued files. `rescued` is where those
     /// are, if there are any yet. Gives the refs that are gone.
     pub(super) fn bundle_saved_secrets(&self, rescued: &mut Option<PathBuf>) -> Result<Vec<String>> {
@@ -19,7 +15,7 @@ impl Held<'_> {
         let mut gone = Vec::new();
         for (label, name) in context.saved_refs(goal)? {
             let Some(tip) = repo.reference(&name)? else { continue };
-            let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.anchor);
+            let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.fork_point);
             let known: Vec<_> = anchors.filter(|commit| repo.has(*commit)).collect();
             if !self.holds_secret(tip, &known)? {
                 continue;
@@ -28,7 +24,7 @@ impl Held<'_> {
                 Some(dir) => dir,
                 None => rescued.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
             };
-            let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), Batch::default());
+            let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), SyncBatch::default());
             batch.make_directory(dir)?;
             repo.bundle(&file, &name, &known)?;
             batch.add(file.clone());

@@ -15,7 +15,7 @@ use crate::{
         tree::Change,
     },
     ops::{Context, landings::Landings, observe::Observed},
-    workspace::Leftovers,
+    worktree::Leftovers,
 };
 
 impl Context {
@@ -53,8 +53,8 @@ impl Context {
 
 /// The unlanded work that no commit can hold, in words. `limit` is the most bytes to rescue unasked.
 pub fn beyond_git(leftovers: &Leftovers, observed: Option<&Observed>, limit: u64) -> Vec<String> {
-    let foreign = observed.into_iter().flat_map(|Observed { scan, forgiven, .. }| {
-        scan.seen.foreign.keys().filter(|path| !forgiven.contains_key(path))
+    let foreign = observed.into_iter().flat_map(|Observed { scan, baseline, .. }| {
+        scan.seen.foreign.keys().filter(|path| !baseline.contains_key(path))
     });
     let bytes = leftovers.bytes;
     let too_much = || {
@@ -88,7 +88,7 @@ struct Audit<'a> {
 impl Audit<'_> {
     /// The working files whose edits are on no target.
     fn edits(&mut self, observed: &Observed) -> Result<BTreeSet<RepoPath>> {
-        let edits: Vec<_> = observed.scan.seen.edits(&observed.forgiven).cloned().collect();
+        let edits: Vec<_> = observed.scan.seen.edits(&observed.baseline).cloned().collect();
         let loose = edits.iter().filter(|change| !self.is_safe(change));
         let loose: BTreeSet<_> = loose.map(|change| change.path.clone()).collect();
         Ok(if loose.is_empty() || self.was_merged(&edits)? { BTreeSet::new() } else { loose })
@@ -99,7 +99,7 @@ impl Audit<'_> {
         let rounds = self.goal.rounds.iter().filter(|_| self.landed.is_some());
         let replaced: BTreeSet<_> = rounds.flat_map(|round| &round.frozen.superseded).collect();
         let is_own = |change: &&Change| {
-            let dirt = observed.forgiven.get(&change.path);
+            let dirt = observed.baseline.get(&change.path);
             let is_setups =
                 dirt.is_some_and(|dirt| dirt.working == change.new || dirt.tracked.contains(&change.new));
             !is_setups && !self.is_safe(change) && !change.new.is_some_and(|node| replaced.contains(&node.id))
@@ -114,7 +114,7 @@ impl Audit<'_> {
             return Ok(false);
         }
         let edits: Vec<_> =
-            observed.iter().flat_map(|seen| seen.scan.seen.edits(&seen.forgiven)).cloned().collect();
+            observed.iter().flat_map(|seen| seen.scan.seen.edits(&seen.baseline)).cloned().collect();
         Ok(!self.was_merged(&edits)?)
     }
 

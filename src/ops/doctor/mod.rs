@@ -5,15 +5,19 @@ mod packages;
 mod removal;
 mod worktrees;
 
-use std::{collections::HashSet, fmt, path::PathBuf};
+use std::{collections::HashSet, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Code, Error, Result,
-    model::{ids::RunId, text::counted},
+    Code, Detail, Error, Result,
+    model::{
+        ids::RunId,
+        problem::{Problem, ProblemKind},
+        text::counted,
+    },
 };
 
 /// Report damage, leftovers and disk use; repair them, or remove an old run
@@ -53,54 +57,19 @@ pub struct Diagnosis {
     pub disk_use: Vec<DiskUse>,
 }
 
-/// The kinds of problem.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ailment {
-    /// A file or a seal is not as it was sealed.
-    Damage,
-    /// A goal's worktree is gone.
-    MissingWorktree,
-    /// A worktree belongs to no goal.
-    OrphanedWorktree,
-    /// A goal's worktree has lost its branch.
-    MissingBranch,
-    /// A goal's branch has outlived its worktree.
-    OrphanedBranch,
-    /// A spare cannot be used.
-    BrokenSpare,
-}
-
-/// One thing that is wrong.
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Problem {
-    /// Its kind.
-    pub kind: Ailment,
-    /// What it is.
-    pub message: String,
-    /// The way out.
-    pub hint: String,
-}
-
 impl Problem {
-    fn new(kind: Ailment, message: impl ToString, hint: impl ToString) -> Self {
+    fn new(kind: ProblemKind, message: impl ToString, hint: impl ToString) -> Self {
         Self { kind, message: message.to_string(), hint: hint.to_string() }
     }
 
-    fn repairable(kind: Ailment, message: impl ToString) -> Self {
+    fn repairable(kind: ProblemKind, message: impl ToString) -> Self {
         Self::new(kind, message, "Run `work-package doctor --repair`.")
     }
 }
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        Self::new(Ailment::Damage, error.message(), error.hint())
-    }
-}
-
-impl fmt::Display for Problem {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}. {}", self.message, self.hint)
+        Self::new(ProblemKind::Damage, error.message(), error.hint())
     }
 }
 
@@ -145,7 +114,11 @@ impl Examination<'_> {
 
     /// Notes the size of a directory, unless it cannot be read just now.
     fn measure(&mut self, kind: &'static str, path: PathBuf) {
-        self.found.disk_use.extend(crate::disk::size(&path).ok().map(|bytes| DiskUse { kind, path, bytes }));
+        self.found.disk_use.extend(crate::os::disk::size(&path).ok().map(|bytes| DiskUse {
+            kind,
+            path,
+            bytes,
+        }));
     }
 }
 
@@ -168,12 +141,12 @@ impl Operation for Doctor {
         let goals = examination.packages()?;
         examination.worktrees(&goals)?;
         let found = Diagnosis { healthy: examination.found.problems.is_empty(), ..examination.found };
-        let Some(damage) = found.problems.iter().find(|problem| problem.kind == Ailment::Damage) else {
+        let Some(damage) = found.problems.iter().find(|problem| problem.kind == ProblemKind::Damage) else {
             return Ok(found);
         };
         let message = format!("{}, among them: {}", counted(found.problems.len(), "problem"), damage.message);
         Err(Error::new(Code::Tampered, message, &damage.hint)
-            .listing("problems", &found.problems)
-            .beside(&found))
+            .with_detail(Detail::Problems(found.problems.clone()))
+            .with_outcome(found.clone()))
     }
 }

@@ -2,17 +2,18 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use super::{Ailment, Examination, Problem};
+use super::Examination;
 use crate::{
     Result,
-    disk::{self, Batch},
     git::RefEdit,
     model::{
         event::Event,
-        forms,
+        files,
         ids::{ObjectId, RunId},
+        problem::{Problem, ProblemKind},
     },
     ops::Context,
+    os::disk::{self, SyncBatch},
     store::SEALS,
 };
 
@@ -22,7 +23,7 @@ impl Examination<'_> {
         // An empty file hides that its object is gone, and keeps git from storing it again.
         let empty = context.repo.empty_object_files()?;
         let problem = |file: &PathBuf| {
-            Problem::repairable(Ailment::Damage, format!("the object {} is empty", file.display()))
+            Problem::repairable(ProblemKind::Damage, format!("the object {} is empty", file.display()))
         };
         self.treat(empty.iter().map(problem).collect(), |_| {
             empty.iter().try_for_each(|file| disk::remove_file(file))
@@ -36,7 +37,7 @@ impl Examination<'_> {
         for (run, mut refs) in by_run {
             if self.request.repair && context.store().restore_lfs_content(&run)? {
                 let pruned = format!("Git LFS had pruned content of run {run}");
-                self.found.repaired.push(Problem::repairable(Ailment::Damage, pruned));
+                self.found.repaired.push(Problem::repairable(ProblemKind::Damage, pruned));
             }
             if context.repo.is_whole(&refs.iter().map(|(_, commit)| *commit).collect::<Vec<_>>()) {
                 continue;
@@ -46,7 +47,7 @@ impl Examination<'_> {
                 "Run `work-package doctor --repair`, which believes the run directory, or `work-package doctor --remove-run {run} --force`."
             );
             let problem = |(name, _): &(String, _)| {
-                Problem::new(Ailment::Damage, format!("objects of {name} are gone"), &hint)
+                Problem::new(ProblemKind::Damage, format!("objects of {name} are gone"), &hint)
             };
             self.treat(refs.iter().map(problem).collect(), |_| recover(context, &run, &refs));
         }
@@ -60,7 +61,7 @@ fn recover(context: &Context, run: &RunId, broken: &[(String, ObjectId)]) -> Res
     for package in store.unsealed_packages(run)? {
         for entry in &package.entries {
             let Event::Frozen { round, frozen, .. } = &entry.event else { continue };
-            let patch = package.round_path(*round, forms::PATCH);
+            let patch = package.round_path(*round, files::PATCH);
             if !repo.is_whole(&[frozen.commit])
                 && repo.apply_patch(frozen.base_commit, &patch).is_ok_and(|tree| tree == frozen.tree)
             {
@@ -82,7 +83,7 @@ fn recover(context: &Context, run: &RunId, broken: &[(String, ObjectId)]) -> Res
             repo.update_refs(
                 &[RefEdit::Delete(name.clone(), *commit)],
                 "work-package: doctor",
-                Batch::default(),
+                SyncBatch::default(),
                 &lock,
             )?;
             context.progress().warn(&format!("{name} could not be made again, and is deleted"));

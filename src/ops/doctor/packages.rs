@@ -2,22 +2,23 @@
 
 use std::path::Path;
 
-use super::{Ailment, Diagnosis, Examination, Problem};
+use super::{Diagnosis, Examination};
 use crate::{
     Code, Result,
-    disk::{self, Batch},
     git::Binaries,
     model::{
         event::Event,
-        forms,
+        files,
         goal::Goal,
         ids::{Digest, GoalId, RunId},
+        problem::{Problem, ProblemKind},
     },
     ops::{
         Context, Who,
         diff::{files_of, text_of},
     },
-    store::{Depth, Run},
+    os::disk::{self, SyncBatch},
+    store::{FileCheck, Run},
 };
 
 impl Examination<'_> {
@@ -46,11 +47,11 @@ impl Examination<'_> {
                 _ => continue,
             };
             let damage = |faults: Vec<String>| {
-                faults.into_iter().map(|fault| Problem::repairable(Ailment::Damage, fault)).collect()
+                faults.into_iter().map(|fault| Problem::repairable(ProblemKind::Damage, fault)).collect()
             };
             self.treat(damage(run.own_faults()?), |_| store.repair(&id, &[]));
             for goal in run.goals() {
-                match run.inspect(&goal, Depth::All) {
+                match run.inspect(&goal, FileCheck::All) {
                     Err(error) => {
                         self.found.problems.push(error.about(format!("{id}/{goal}")).into());
                         self.unreadable.insert(id.clone());
@@ -71,21 +72,21 @@ impl Examination<'_> {
 fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut Diagnosis) -> Result<()> {
     let (store, _lock) = (context.store(), context.store().local().lock_goal(id, goal)?);
     let run = store.open(id)?;
-    let mut package = run.package(goal, Depth::Seal)?;
-    let journal = run.goal_file(goal, forms::JOURNAL)?.unwrap_or_default();
+    let mut package = run.package(goal, FileCheck::Seal)?;
+    let journal = run.goal_file(goal, files::JOURNAL)?.unwrap_or_default();
     let mut pinned = package.goal.files.clone();
-    pinned.retain(|name, _| !forms::is_form(name));
-    pinned.insert(forms::JOURNAL.to_owned(), Digest::of(journal));
+    pinned.retain(|name, _| !files::is_form(name));
+    pinned.insert(files::JOURNAL.to_owned(), Digest::of(journal));
 
     // An edit to a pinned file may be somebody's work, however misplaced.
-    let (aside, mut batch) = (store.local().new_rescue(id, goal)?, Batch::default());
+    let (aside, mut batch) = (store.local().new_rescue(id, goal)?, SyncBatch::default());
     let mut lost = Vec::new();
     for (name, digest) in &pinned {
         let path = package.path(name);
         if disk::has_digest(&path, digest, package.largest(name))? != Some(true) {
             set_aside(&path, &aside.join(name), &mut batch)?;
             lost.extend(
-                (name != forms::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
+                (name != files::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
             );
         }
     }
@@ -106,7 +107,7 @@ fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut 
     context.note(who, &mut package, Event::Commented { text })
 }
 
-fn set_aside(path: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
+fn set_aside(path: &Path, to: &Path, batch: &mut SyncBatch) -> Result<()> {
     if disk::exists(path)? { batch.copy_tree(path, to) } else { Ok(()) }
 }
 
@@ -114,7 +115,7 @@ fn set_aside(path: &Path, to: &Path, batch: &mut Batch) -> Result<()> {
 fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
     match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        Some(round) => files_of(&context.repo, &round.frozen, Binaries::Held).map(text_of),
+        Some(round) => files_of(&context.repo, &round.frozen, Binaries::Included).map(text_of),
         None => {
             Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
                 .into_bytes())

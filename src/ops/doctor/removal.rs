@@ -4,7 +4,7 @@ use crate::{
     Code, Error, Result,
     model::{goal::Status, ids::RunId, text::some_of},
     ops::{Context, landings::Landings},
-    store::{Depth, SEALS},
+    store::{FileCheck, SEALS},
 };
 
 /// Removes a run, and says whether there was one. Files that were rescued from it stay.
@@ -17,7 +17,7 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
     let Some(run) = store.find(id)? else { return store.remove(id, None).map(|()| false) };
     let (mut landings, mut occupied, mut unlanded) = (Landings::new(&context.repo), Vec::new(), Vec::new());
     for goal in run.goals() {
-        let goal = match run.package(&goal, Depth::Seal) {
+        let goal = match run.package(&goal, FileCheck::Seal) {
             Err(_) if force => continue,
             package => package?.goal,
         };
@@ -28,7 +28,8 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
             unlanded.push(goal.id.clone());
         }
         occupied.extend(
-            (goal.place.is_some() && !(goal.spec.in_place && goal.status.is_finished())).then_some(goal.id),
+            (goal.workspace.is_some() && !(goal.spec.in_place && goal.status.is_finished()))
+                .then_some(goal.id),
         );
     }
     if !occupied.is_empty() {

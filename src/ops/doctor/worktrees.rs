@@ -2,15 +2,17 @@
 
 use std::{collections::HashSet, path::PathBuf};
 
-use super::{Ailment, Examination, Problem};
+use super::Examination;
 use crate::{
-    Result, disk,
+    Result,
     model::{
         goal::Goal,
         ids::{Branch, GoalId, RunId},
+        problem::{Problem, ProblemKind},
     },
     ops::{Operation, Who, start::Start},
-    workspace::{Owner, Site},
+    os::disk,
+    worktree::{WorktreeOwner, WorktreeRoot},
 };
 
 impl Examination<'_> {
@@ -20,7 +22,7 @@ impl Examination<'_> {
             site.sweep()?;
         }
         let mut accounted = HashSet::new();
-        for goal in goals.iter().filter(|goal| goal.place.is_some() && !goal.spec.in_place) {
+        for goal in goals.iter().filter(|goal| goal.workspace.is_some() && !goal.spec.in_place) {
             accounted.insert((goal.run.clone(), goal.id.clone()));
             self.worktree_of(goal)?;
         }
@@ -33,7 +35,7 @@ impl Examination<'_> {
         for spare in site.spares()? {
             if !spare.is_whole() {
                 let problem = Problem::repairable(
-                    Ailment::BrokenSpare,
+                    ProblemKind::BrokenSpare,
                     format!("the spare {} is not whole", spare.dir.display()),
                 );
                 self.treat(vec![problem], |_| site.discard(&spare));
@@ -57,13 +59,13 @@ impl Examination<'_> {
                 if !goal.status.is_active() {
                     let verb = if goal.status.is_finished() { "clean" } else { "start" };
                     self.found.problems.push(Problem::new(
-                        Ailment::MissingWorktree,
+                        ProblemKind::MissingWorktree,
                         message,
                         format!("Run `{}`.", goal.command(verb)),
                     ));
                 } else {
                     let who = Who { actor: self.request.who.actor.clone(), ..Who::goal(&goal.run, &goal.id) };
-                    self.treat(vec![Problem::repairable(Ailment::MissingWorktree, message)], |_| {
+                    self.treat(vec![Problem::repairable(ProblemKind::MissingWorktree, message)], |_| {
                         Start { worker: None, who }.run(context).map(drop)
                     });
                 }
@@ -75,7 +77,7 @@ impl Examination<'_> {
                         base.commit
                     );
                     self.found.problems.push(Problem::new(
-                        Ailment::MissingBranch,
+                        ProblemKind::MissingBranch,
                         format!("the branch of {} is gone", dir.display()),
                         hint,
                     ));
@@ -87,16 +89,18 @@ impl Examination<'_> {
     }
 
     /// A worktree that a killed command was making. No worker was ever told of it.
-    fn half_made(&mut self, site: &Site, run: &RunId, goal: &GoalId) -> Result<()> {
+    fn half_made(&mut self, site: &WorktreeRoot, run: &RunId, goal: &GoalId) -> Result<()> {
         // A command that is still making it holds this lock, and one that has finished has sealed it.
         let Some(_lock) = site.local.try_lock_goal(run, goal)? else { return Ok(()) };
         let sealed = self.context.store().sealed(run)?.filter(|sealed| sealed.has(goal));
         let has_place = |sealed: crate::store::Run| {
-            sealed.package(goal, crate::store::Depth::Seal).map(|package| package.goal.place.is_some())
+            sealed
+                .package(goal, crate::store::FileCheck::Seal)
+                .map(|package| package.goal.workspace.is_some())
         };
         if !sealed.map_or(Ok(false), has_place).unwrap_or(true) {
             let problem = Problem::repairable(
-                Ailment::OrphanedWorktree,
+                ProblemKind::OrphanedWorktree,
                 format!("a worktree for {run}/{goal} was left half made"),
             );
             self.treat(vec![problem], |_| site.abandon(run, goal));
@@ -105,7 +109,7 @@ impl Examination<'_> {
     }
 
     /// What no goal accounts for may hold work, so it is reported and never removed.
-    fn orphans(&mut self, site: &Site, accounted: &HashSet<(RunId, GoalId)>) -> Result<()> {
+    fn orphans(&mut self, site: &WorktreeRoot, accounted: &HashSet<(RunId, GoalId)>) -> Result<()> {
         let repo = &self.context.repo;
         let is_orphan = |run: &str, goal: &str| {
             self.covers(run)
@@ -117,7 +121,7 @@ impl Examination<'_> {
         };
         let (mut dirs, mut unreadable) = (Vec::new(), Vec::new());
         for checkout in repo.checkouts()? {
-            match Owner::of(&checkout.git_dir) {
+            match WorktreeOwner::of(&checkout.git_dir) {
                 Ok(Some(owner)) if is_orphan(owner.run.as_str(), owner.goal.as_str()) => {
                     dirs.push(checkout.dir)
                 }
@@ -137,7 +141,7 @@ impl Examination<'_> {
         for dir in dirs {
             let hint = "Take what you need from it, then delete it and run `git worktree prune`.";
             self.found.problems.push(Problem::new(
-                Ailment::OrphanedWorktree,
+                ProblemKind::OrphanedWorktree,
                 format!("{} belongs to no goal", dir.display()),
                 hint,
             ));
@@ -146,7 +150,7 @@ impl Examination<'_> {
         for (name, _) in branches {
             let hint = format!("Take what you need from it, then run `git branch -D wp/{name}`.");
             self.found.problems.push(Problem::new(
-                Ailment::OrphanedBranch,
+                ProblemKind::OrphanedBranch,
                 format!("the branch wp/{name} belongs to no worktree"),
                 hint,
             ));

@@ -1,8 +1,8 @@
 //! `exec`: runs an agent in a goal's workspace, confined, and takes in what it wrote.
 
-pub(super) mod outbox;
+pub(crate) mod outbox;
 mod session;
-pub(super) mod supervise;
+pub(crate) mod supervise;
 
 use std::{
     ffi::OsString,
@@ -12,17 +12,18 @@ use std::{
 
 use serde::Serialize;
 
-pub(super) use self::session::{Assignment, Session};
-pub use self::supervise::Signals;
 use super::{Confining, Context, Operation, Who};
 use crate::{
     Code, Error, Result,
-    disk::Lock,
     model::{
         event::AgentRole,
         ids::{GoalId, Invocation},
     },
+    os::lock::Lock,
 };
+
+pub(crate) use self::session::{Assignment, Session};
+pub use self::supervise::Signals;
 
 /// Run a command in a goal's worktree, where it can write only what its role needs
 #[derive(Debug, Clone, Default, clap::Args)]
@@ -95,7 +96,7 @@ impl Operation for Exec {
 
 impl Confine {
     /// The sandbox that is asked for, or the refusal if it is not to be had.
-    pub(super) fn sandbox(&self, context: &Context) -> Result<Confining> {
+    pub(crate) fn sandbox(&self, context: &Context) -> Result<Confining> {
         if self.no_sandbox || matches!(context.options.sandbox, Confining::Never) {
             return Ok(Confining::Never);
         }
@@ -104,20 +105,20 @@ impl Confine {
             let cause = format!("--writable {}: there is no such directory", missing.display());
             return Err(Error::usage(cause, "Make it first."));
         }
-        crate::workspace::sandbox::try_out()?;
+        crate::sandbox::try_out()?;
         context.new_sandbox(more).map(Confining::Always)
     }
 }
 
 /// Takes the lock that lets one of a kind run at a time, or refuses with `busy`.
-pub(super) fn sole(path: &Path, busy: String) -> Result<Lock> {
+pub(crate) fn try_exclusive(path: &Path, busy: String) -> Result<Lock> {
     // A child that another thread is just starting holds our last lock until its program is loaded.
     const PATIENCE: Duration = Duration::from_secs(2);
     let started = Instant::now();
     loop {
         match Lock::attempt(path)? {
             Some(lock) => return Ok(lock),
-            None if started.elapsed() < PATIENCE => std::thread::sleep(supervise::GLANCE),
+            None if started.elapsed() < PATIENCE => std::thread::sleep(supervise::POLL_INTERVAL),
             None => return Err(Error::new(Code::AlreadyClaimed, busy, "Wait for it to end, or stop it.")),
         }
     }

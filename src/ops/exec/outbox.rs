@@ -4,11 +4,13 @@
 use std::{fs, path::PathBuf};
 
 use crate::{
-    Result, disk,
-    error::At,
-    model::{event::AgentRole, forms, limits, text, verdict},
+    Result,
+    error::IoContext,
+    formats::{encoding, forms},
+    model::{event::AgentRole, files, limits},
+    os::disk,
+    sandbox::read_untrusted,
     store::Package,
-    workspace::sandbox::read_untrusted,
 };
 
 /// An outbox that is filled with both forms. Only that of its role is taken in.
@@ -20,7 +22,7 @@ pub(super) struct Outbox {
 }
 
 /// Where the outbox of `role` is.
-pub(in crate::ops) fn directory(package: &Package, role: AgentRole) -> PathBuf {
+pub(crate) fn directory(package: &Package, role: AgentRole) -> PathBuf {
     package.path("outbox").join(role.to_string())
 }
 
@@ -31,9 +33,9 @@ impl Outbox {
             rescue_report(package)?;
         }
         disk::remove_tree(&dir)?;
-        fs::create_dir_all(&dir).at(&dir)?;
+        fs::create_dir_all(&dir).with_path(&dir)?;
         let mut report = package.report()?;
-        let earlier = text::decode_lossy(&report);
+        let earlier = encoding::decode_lossy(&report);
         if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
             // The goal has been let go on since, and the old line must not block it again.
             report = forms::quoting(&earlier, "status").into_bytes();
@@ -41,21 +43,21 @@ impl Outbox {
         let mut before_round = package.goal.clone();
         let ignored = before_round.rounds.pop().map(|round| round.frozen.ignored_paths).unwrap_or_default();
         let verdict = forms::verdict_form(&before_round, &ignored).into_bytes();
-        disk::replace(&dir.join(forms::REPORT), &report, 0o666)?;
-        disk::replace(&dir.join(forms::VERDICT), &verdict, 0o666)?;
+        disk::replace(&dir.join(files::REPORT), &report, 0o666)?;
+        disk::replace(&dir.join(files::VERDICT), &verdict, 0o666)?;
         Ok(Self { dir, role, handed_out: if role == AgentRole::Worker { report } else { verdict } })
     }
 
     /// The form that is the other role's.
     pub fn other_form(&self) -> PathBuf {
-        self.dir.join(if self.role == AgentRole::Worker { forms::VERDICT } else { forms::REPORT })
+        self.dir.join(if self.role == AgentRole::Worker { files::VERDICT } else { files::REPORT })
     }
 
     /// The agent's own form, if it has written in it.
     pub fn written(&self) -> Result<Option<Vec<u8>>> {
         let bytes = match self.role {
-            AgentRole::Worker => read_untrusted(&self.dir.join(forms::REPORT), limits::REPORT)?,
-            AgentRole::Reviewer => read_untrusted(&self.dir.join(forms::VERDICT), limits::VERDICT)?,
+            AgentRole::Worker => read_untrusted(&self.dir.join(files::REPORT), limits::REPORT)?,
+            AgentRole::Reviewer => read_untrusted(&self.dir.join(files::VERDICT), limits::VERDICT)?,
         };
         Ok(bytes.filter(|bytes| *bytes != self.handed_out))
     }
@@ -68,7 +70,7 @@ impl Outbox {
 /// Takes in the report of a worker whose `exec` was killed, unless the package has a newer one.
 fn rescue_report(package: &Package) -> Result<()> {
     let (left, kept) =
-        (directory(package, AgentRole::Worker).join(forms::REPORT), package.path(forms::REPORT));
+        (directory(package, AgentRole::Worker).join(files::REPORT), package.path(files::REPORT));
     let modified = |path: &PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
     match read_untrusted(&left, limits::REPORT) {
         Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
@@ -80,6 +82,7 @@ fn rescue_report(package: &Package) -> Result<()> {
 
 /// The verdict with its own `Reviewer:` lines quoted, since `drive` gives it the name that counts.
 pub(super) fn unsigned(verdict: &[u8]) -> Result<Vec<u8>> {
-    let text = text::decode(verdict)?;
-    Ok(if verdict::is_json(&text) { text } else { forms::quoting(&text, "reviewer") }.into_bytes())
+    let text = encoding::decode(verdict)?;
+    Ok(if crate::formats::verdict::is_json(&text) { text } else { forms::quoting(&text, "reviewer") }
+        .into_bytes())
 }

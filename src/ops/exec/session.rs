@@ -10,29 +10,29 @@ use std::{
 use super::{
     Executed, Signals,
     outbox::{self, Outbox},
-    sole,
     supervise::{Process, Unattended},
+    try_exclusive,
 };
 use crate::{
     Code, Error, Result,
-    disk::{self, Lock},
-    error::At,
+    error::IoContext,
+    formats::{encoding, forms, secret},
     git::Checkout,
     model::{
         event::{AgentRole, Event},
-        forms,
+        files,
         gates::Step,
         goal::Status,
         ids::{Digest, Invocation},
-        secret, text,
     },
     ops::{
         Context, Operation, Who,
         record::{Details, Record},
         verdict::{GiveVerdict, HandedIn},
     },
+    os::{disk, lock::Lock},
+    sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
     store::Package,
-    workspace::sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
 };
 
 /// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
@@ -40,14 +40,14 @@ const TIMED_OUT: i32 = 124;
 
 /// What `drive` asks of an agent. Its output goes to a log, and its verdict bears the name that
 /// it was given.
-pub(in crate::ops) struct Assignment {
+pub(crate) struct Assignment {
     /// Its standard input.
     pub message: String,
     pub limit: Duration,
 }
 
 /// An agent that has its goal's outbox to itself.
-pub(in crate::ops) struct Session<'c> {
+pub(crate) struct Session<'c> {
     context: &'c Context,
     /// The goal, and the agent's name if it has one.
     who: Who,
@@ -66,7 +66,7 @@ struct Form {
 
 impl Context {
     /// An id for an agent run that no other has.
-    pub(in crate::ops) fn new_invocation(&self, source: &str) -> Invocation {
+    pub(crate) fn new_invocation(&self, source: &str) -> Invocation {
         let seed = format!("{:?} {} {:?}", Instant::now(), std::process::id(), std::thread::current().id());
         let id = Digest::of(format!("{} {seed}", self.now()));
         format!("{source}:{}", &id.as_str()[..16]).parse().expect("both parts are plain words")
@@ -91,7 +91,7 @@ impl<'c> Session<'c> {
             let hint = format!("Run `{}` first.", goal.command("review"));
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
-        let lock = sole(
+        let lock = try_exclusive(
             &BranchCopy::lock_file(&context.repo, &goal.run, &goal.id, role),
             format!("a {role} of {} is already running", goal.id),
         )?;
@@ -163,7 +163,7 @@ impl<'c> Session<'c> {
         }
         if let Some(log) = &log {
             let path = package.path(log);
-            let output = File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).at(&path)?;
+            let output = File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).with_path(&path)?;
             package.attach(&[log], secret::redact_bytes(&output));
         }
         let receipt = Event::Executed {
@@ -247,10 +247,10 @@ impl<'c> Session<'c> {
             .set("WORK_PACKAGE_ACTOR", self.who.actor.as_ref().map_or(role.as_str(), |actor| actor.as_str()));
         process.set("WORK_PACKAGE_ROLE", role);
         process.set("WORK_PACKAGE_INVOCATION", self.invocation.as_str());
-        process.set("WORK_PACKAGE_BRIEF", self.package.path(forms::BRIEF));
-        process.set("WORK_PACKAGE_PATCH", self.package.path(forms::REVIEW_PATCH));
-        process.set("WORK_PACKAGE_REPORT", outbox.dir.join(forms::REPORT));
-        process.set("WORK_PACKAGE_VERDICT", outbox.dir.join(forms::VERDICT));
+        process.set("WORK_PACKAGE_BRIEF", self.package.path(files::BRIEF));
+        process.set("WORK_PACKAGE_PATCH", self.package.path(files::REVIEW_PATCH));
+        process.set("WORK_PACKAGE_REPORT", outbox.dir.join(files::REPORT));
+        process.set("WORK_PACKAGE_VERDICT", outbox.dir.join(files::VERDICT));
         // Without a sandbox too: an agent's name may be one that the gates do not know as the worker's.
         process.set("WORK_PACKAGE_CONFINED", "1");
         Ok(process)
@@ -259,7 +259,7 @@ impl<'c> Session<'c> {
     /// A free name for the log, in the folder of the round that the agent works on.
     fn log_name(&self) -> String {
         let round = self.package.goal.rounds.len() + usize::from(self.role == AgentRole::Worker);
-        let mut names = (1..).map(|number| forms::round_file(round, &format!("{}-{number}.log", self.role)));
+        let mut names = (1..).map(|number| files::round_file(round, &format!("{}-{number}.log", self.role)));
         let is_free =
             |name: &String| !self.package.goal.files.contains_key(name) && !self.package.path(name).exists();
         names.find(is_free).expect("the numbers do not end")
@@ -267,28 +267,28 @@ impl<'c> Session<'c> {
 
     fn unattended(&self, Assignment { message, limit }: Assignment, log: &str) -> Result<Unattended> {
         // A file, because a pipe would hold us up for an agent that never reads it.
-        let mut input = tempfile::tempfile().at(std::env::temp_dir())?;
-        input.write_all(message.as_bytes()).and_then(|()| input.rewind()).at(std::env::temp_dir())?;
+        let mut input = tempfile::tempfile().with_path(std::env::temp_dir())?;
+        input.write_all(message.as_bytes()).and_then(|()| input.rewind()).with_path(std::env::temp_dir())?;
         let path = self.package.path(log);
-        fs::create_dir_all(disk::parent(&path)).at(&path)?;
-        let log = File::options().append(true).create_new(true).open(&path).at(&path)?;
+        fs::create_dir_all(disk::parent(&path)).with_path(&path)?;
+        let log = File::options().append(true).create_new(true).open(&path).with_path(&path)?;
         Ok(Unattended { input, log, limit })
     }
 
     /// Puts the report in the package, and blocks the goal if it says so.
     fn take_report(&self, bytes: Vec<u8>) -> Result<Form> {
-        disk::replace(&self.package.path(forms::REPORT), &bytes, 0o666)?;
-        if let Some(reason) = forms::report_blocker(&text::decode_lossy(&bytes)) {
+        disk::replace(&self.package.path(files::REPORT), &bytes, 0o666)?;
+        if let Some(reason) = forms::report_blocker(&encoding::decode_lossy(&bytes)) {
             let details = Details { reason: Some(reason), ..Details::default() };
             Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
         }
-        Ok(Form { name: forms::REPORT.to_owned(), bytes })
+        Ok(Form { name: files::REPORT.to_owned(), bytes })
     }
 
     /// Gives the verdict on the round that the reviewer was started on. Only one that the gates
     /// accept goes into the round's form, from which `record` would take it under another name.
     fn take_verdict(&self, verdict: Vec<u8>, outbox: &Outbox, sign: bool) -> Result<Form> {
-        let (round, file) = (self.package.goal.rounds.len(), outbox.dir.join(forms::VERDICT));
+        let (round, file) = (self.package.goal.rounds.len(), outbox.dir.join(files::VERDICT));
         let bytes = if sign { outbox::unsigned(&verdict)? } else { verdict };
         disk::replace(&file, &bytes, 0o666)?;
         let request = GiveVerdict {
@@ -300,7 +300,7 @@ impl<'c> Session<'c> {
             ..GiveVerdict::default()
         };
         request.run(self.context)?;
-        let name = forms::round_file(round, forms::VERDICT);
+        let name = files::round_file(round, files::VERDICT);
         disk::replace(&self.package.path(&name), &bytes, 0o666)?;
         Ok(Form { name, bytes })
     }

@@ -15,15 +15,15 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 use crate::{
     Result,
-    error::At,
-    process::{self, Group},
-    workspace::sandbox::{self, Confinement},
+    error::IoContext,
+    os::process::{self, Group},
+    sandbox::{self, Confinement},
 };
 
 /// How long an agent under `drive` has between being asked to end and being killed.
-pub(in crate::ops) const GRACE: Duration = Duration::from_secs(5);
+pub(crate) const GRACE: Duration = Duration::from_secs(5);
 /// How soon a signal is noticed.
-pub(in crate::ops) const GLANCE: Duration = Duration::from_millis(50);
+pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The signals that the caller has received, for the commands that run on its behalf.
 #[derive(Debug, Clone, Default)]
@@ -36,7 +36,7 @@ impl Signals {
     }
 
     /// The signal that came after `seen` others.
-    pub(in crate::ops) fn after(&self, seen: usize) -> Option<i32> {
+    pub(crate) fn after(&self, seen: usize) -> Option<i32> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).get(seen).copied()
     }
 }
@@ -73,7 +73,7 @@ impl Process {
     ) -> Result<Self> {
         let (mut command, mut status_file) = (process::command("sh"), None);
         if let Some(confinement) = confinement {
-            let file = tempfile::NamedTempFile::with_prefix_in("sandbox.", &scratch).at(&scratch)?;
+            let file = tempfile::NamedTempFile::with_prefix_in("sandbox.", &scratch).with_path(&scratch)?;
             // Only a shell can hand a child a fourth descriptor without unsafe code.
             command.args(["-c", r#"exec "$@" 9>"$0""#]).arg(file.path());
             command.args(confinement.words()).args(["--json-status-fd", "9", "--", "sh"]);
@@ -107,14 +107,14 @@ impl Process {
         let foreground = unattended.is_none() && !confined && std::io::stdin().is_terminal();
         match unattended {
             Some(Unattended { input, log, .. }) => {
-                self.command.stdin(input).stderr(log.try_clone().at("the log")?).stdout(log)
+                self.command.stdin(input).stderr(log.try_clone().with_path("the log")?).stdout(log)
             }
             None => self.command.stdin(Stdio::inherit()),
         };
         let group = if confined { Group::new()? } else { Group::with_descendants()? };
         let started = Instant::now();
         let mut child = if foreground {
-            group.adopt(&mut self.command).spawn().at("sh")?
+            group.adopt(&mut self.command).spawn().with_path("sh")?
         } else {
             group.spawn(&mut self.command)?
         };
@@ -139,8 +139,8 @@ impl Process {
         };
         let (mut passed_on, mut timed_out, mut asked_to_end, mut ticked) = (0, false, None, started);
         let status = loop {
-            if let Ok(status) = ending.recv_timeout(GLANCE) {
-                break status.at("the command")?;
+            if let Ok(status) = ending.recv_timeout(POLL_INTERVAL) {
+                break status.with_path("the command")?;
             }
             if let Some(number) = signals.after(passed_on) {
                 passed_on += usize::from(Signal::from_named_raw(number).is_none_or(send));

@@ -3,20 +3,19 @@
 //! It runs before every edit, also where there is no repository, so it is no [`Operation`](super::Operation):
 //! it looks for the goal first, and opens a repository only if one may be there.
 
-mod warden;
+mod edit_checker;
 
 use std::path::{Component, Path, PathBuf};
 
-use self::warden::{Agent, Warden, package_at};
+use self::edit_checker::{Agent, EditChecker, package_at};
 use super::{Context, Options, Who};
 use crate::{
-    Code, Error, Result, disk,
+    Code, Error, Result,
     git::Checkout,
-    model::{
-        event::AgentRole,
-        hosts::{Edit, Payload},
-    },
-    workspace::foresee::{checkouts_above, destination},
+    hosts::{Edit, Payload},
+    model::event::AgentRole,
+    os::disk,
+    scan::check_path::{checkouts_above, destination},
 };
 
 /// A host's question, and where it was asked.
@@ -51,9 +50,9 @@ impl Hook {
             Some(_) => search.named([&cwd, &self.dir].into_iter().chain(&judged))?,
             None => search.working_at(&cwd)?,
         };
-        if let Some(warden) = own {
+        if let Some(checker) = own {
             files?;
-            return warden.admit(&judged, Some(Agent { cwd: &cwd, role: self.role }));
+            return checker.admit(&judged, Some(Agent { cwd: &cwd, role: self.role }));
         }
         if let Some(goal) = &options.defaults.goal {
             let above: Vec<_> = files?.iter().map(|file| checkouts_above(file)).collect::<Result<_>>()?;
@@ -66,11 +65,11 @@ impl Hook {
         }
         // The agent has no goal of its own, so each file answers to the goal that it belongs to.
         for file in &judged {
-            let warden = match package_at(file, options)? {
+            let checker = match package_at(file, options)? {
                 None => search.working_at(file)?,
                 found => found,
             };
-            warden.map_or(Ok(()), |warden| warden.admit(std::slice::from_ref(file), None))?;
+            checker.map_or(Ok(()), |checker| checker.admit(std::slice::from_ref(file), None))?;
         }
         Ok(())
     }
@@ -108,10 +107,10 @@ struct Search<'a> {
 
 impl Search<'_> {
     /// The goal that the environment names, in the first repository above `places` that has it.
-    fn named<'p>(&mut self, places: impl Iterator<Item = &'p PathBuf>) -> Result<Option<Warden>> {
+    fn named<'p>(&mut self, places: impl Iterator<Item = &'p PathBuf>) -> Result<Option<EditChecker>> {
         for place in places {
             let found = self.outwards(place, |context| match context.goal_if_named(&Who::default())? {
-                Some((run, goal)) => Warden::find(context, &run, &goal),
+                Some((run, goal)) => EditChecker::find(context, &run, &goal),
                 None => Ok(None),
             })?;
             if found.is_some() {
@@ -122,14 +121,14 @@ impl Search<'_> {
     }
 
     /// The goal whose workspace holds `place`.
-    fn working_at(&mut self, place: &Path) -> Result<Option<Warden>> {
+    fn working_at(&mut self, place: &Path) -> Result<Option<EditChecker>> {
         self.outwards(place, |context| {
             let ids = match context.owner.clone() {
                 Some(owner) => Some((owner.run, owner.goal)),
                 None => context.in_place_goal(None)?,
             };
             let Some((run, goal)) = ids else { return Ok(None) };
-            Warden::find(context, &run, &goal)?.map(Some).ok_or_else(|| {
+            EditChecker::find(context, &run, &goal)?.map(Some).ok_or_else(|| {
                 let cause = format!("this is the worktree of {run}/{goal}, which has no seal");
                 Error::new(Code::Tampered, cause, "Have the scheduler run `work-package doctor`.")
             })
@@ -139,14 +138,14 @@ impl Search<'_> {
     fn outwards(
         &mut self,
         place: &Path,
-        ask: impl Fn(Context) -> Result<Option<Warden>>,
-    ) -> Result<Option<Warden>> {
+        ask: impl Fn(Context) -> Result<Option<EditChecker>>,
+    ) -> Result<Option<EditChecker>> {
         for checkout in checkouts_above(place)? {
             // A linked worktree is no part of a checkout that it happens to stand in.
             let is_linked = !checkout.name().is_empty();
             if may_have_goals(&checkout, is_linked)? && !self.tried.contains(&checkout) {
-                if let Some(warden) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
-                    return Ok(Some(warden));
+                if let Some(checker) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
+                    return Ok(Some(checker));
                 }
                 self.tried.push(checkout);
             }

@@ -3,8 +3,7 @@
 use std::{sync::mpsc, time::Duration};
 
 use crate::{
-    Code, Error, Result,
-    disk::{Batch, Lock},
+    Code, Detail, Error, Result,
     git::{Checkout, IndexLock, RefEdit, Repo},
     model::{
         event::Event,
@@ -16,22 +15,22 @@ use crate::{
         tree::Change,
     },
     ops::{
-        held::Held,
+        held::GoalTransaction,
         landings::{Landings, merge_ancestor},
     },
-    process,
-    workspace::Carry,
+    os::{disk::SyncBatch, lock::Lock, process},
+    worktree::CheckoutUpdate,
 };
 
 /// How often a landing starts again. Landings wait for each other, so only other commits cause that.
 const ATTEMPTS: usize = 10;
 
 /// What is to land, and where.
-pub struct Cargo<'a> {
+pub struct LandRequest<'a> {
     pub goal: &'a Goal,
     pub frozen: &'a Frozen,
     /// Where the target starts if it is missing.
-    pub anchor: ObjectId,
+    pub fork_point: ObjectId,
     pub target: &'a Branch,
     /// Whether the request named the target, which is then made even if it was deleted after a landing.
     pub is_named: bool,
@@ -47,10 +46,10 @@ pub struct Arrival {
     pub is_new: bool,
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Puts the work on the target, unless it is there.
-    pub(super) fn deliver(&mut self, cargo: &Cargo) -> Result<Arrival> {
-        let (context, Cargo { goal, target, .. }) = (self.context, cargo);
+    pub(super) fn deliver(&mut self, cargo: &LandRequest) -> Result<Arrival> {
+        let (context, LandRequest { goal, target, .. }) = (self.context, cargo);
         let lock = context.store().local().lock_target(target)?;
         for attempt in 0..ATTEMPTS {
             // If commits keep overtaking us, they have to wait.
@@ -78,13 +77,13 @@ impl Held<'_> {
     /// Lands on `tip`, unless the branch moves from there first. `early` has the checkouts' locks, if they are held already.
     fn attempt(
         &mut self,
-        cargo: &Cargo,
+        cargo: &LandRequest,
         tip: Option<ObjectId>,
         lock: &Lock,
         early: Option<Vec<IndexLock>>,
     ) -> Result<Option<Arrival>> {
         let (context, repo) = (self.context, &self.context.repo);
-        let (parent, checkouts) = (tip.unwrap_or(cargo.anchor), context.checkouts_of(cargo.target)?);
+        let (parent, checkouts) = (tip.unwrap_or(cargo.fork_point), context.checkouts_of(cargo.target)?);
         let attempt = Attempt { checkout: checkouts.first().map(Checkout::name), ..Attempt::default() };
         self.pass_at(Step::Land, attempt, Some(parent))?;
         let tree = cargo.merged_into(repo, parent)?;
@@ -141,7 +140,7 @@ impl Held<'_> {
     /// Runs `commands` on the commit that the target is to move to. A failure goes on the record.
     fn test_before_landing(
         &mut self,
-        cargo: &Cargo,
+        cargo: &LandRequest,
         commit: ObjectId,
         commands: Vec<String>,
     ) -> Result<TestRun> {
@@ -158,7 +157,7 @@ impl Held<'_> {
             "{advice}Its logs are in {}. Run `{rebase}`, and have the worker fix it.",
             logs.display()
         );
-        Err(error.about(format!("merged with {}", cargo.target)).hinting(hint))
+        Err(error.about(format!("merged with {}", cargo.target)).with_hint(hint))
     }
 }
 
@@ -172,7 +171,7 @@ fn require_readable(repo: &Repo, work: &[Change]) -> Result<()> {
         repo.size_of(node.id).map_err(|error| {
             error
                 .about(format!("the frozen {path} cannot be read"))
-                .hinting("Run `work-package doctor --repair`.")
+                .with_hint("Run `work-package doctor --repair`.")
         })?;
     }
     Ok(())
@@ -188,11 +187,11 @@ fn hold_briefly<T>(locks: Option<Vec<IndexLock>>, work: impl FnOnce() -> T) -> (
         });
         let outcome = work();
         drop(done);
-        (outcome, process::joined(holder))
+        (outcome, process::join_thread(holder))
     })
 }
 
-impl Cargo<'_> {
+impl LandRequest<'_> {
     /// The tree of `parent` with the round's work in it.
     fn merged_into(&self, repo: &Repo, parent: ObjectId) -> Result<ObjectId> {
         let Self { goal, frozen, target, .. } = self;
@@ -209,7 +208,8 @@ impl Cargo<'_> {
         };
         let cause = format!("{target} has moved, and {} {fault} {}", goal.id, some_of(&paths));
         let hint = format!("Run `{}`, and review the result.", goal.command("rebase"));
-        Err(Error::new(Code::Conflict, cause, hint).with("conflicts", paths))
+        Err(Error::new(Code::Conflict, cause, hint)
+            .with_detail(Detail::Conflicts(paths.into_iter().cloned().collect())))
     }
 
     /// Updates the checkouts and then moves the branch from `tip`. Gives `false` if it was no longer there.
@@ -218,7 +218,7 @@ impl Cargo<'_> {
         repo: &Repo,
         tip: Option<ObjectId>,
         commit: ObjectId,
-        updates: &[(&IndexLock, Carry)],
+        updates: &[(&IndexLock, CheckoutUpdate)],
         lock: &Lock,
     ) -> Result<bool> {
         let swap = [RefEdit::Swap { name: self.target.to_ref(), old: tip, new: commit }];
@@ -227,7 +227,8 @@ impl Cargo<'_> {
         let updated = updates.iter().try_for_each(|(held, update)| {
             held.change(|index| update.run(index)).map(|()| done.push((held, update)))
         });
-        let Err(error) = updated.and_then(|()| repo.update_refs(&swap, &why, Batch::default(), lock)) else {
+        let Err(error) = updated.and_then(|()| repo.update_refs(&swap, &why, SyncBatch::default(), lock))
+        else {
             return Ok(true);
         };
         let now = repo.tip(self.target)?;

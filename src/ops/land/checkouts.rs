@@ -10,11 +10,11 @@ use crate::{
         ids::{Branch, ObjectId},
         round::Frozen,
         text::some_of,
-        tree::{Change, Node},
+        tree::{Change, TreeEntry},
     },
     ops::Context,
-    store::Depth,
-    workspace::{Carry, Owner, Stance},
+    store::FileCheck,
+    worktree::{CheckoutUpdate, OnLocalEdit, WorktreeOwner},
 };
 
 impl Context {
@@ -24,7 +24,7 @@ impl Context {
         for checkout in self.repo.checkouts()? {
             if checkout.has_branch(target)? {
                 locks.push(checkout.lock_index()?);
-            } else if !checkout.dir.starts_with(&root) && Owner::of(&checkout.git_dir)?.is_none() {
+            } else if !checkout.dir.starts_with(&root) && WorktreeOwner::of(&checkout.git_dir)?.is_none() {
                 // It may be another user's, or have an editor open for a commit. Neither stops a landing elsewhere.
                 locks.extend(checkout.try_lock_index(Duration::from_secs(1)).ok().flatten());
             }
@@ -60,38 +60,38 @@ impl Context {
         goal: &Goal,
         checkout: &Checkout,
         trees: [ObjectId; 2],
-    ) -> Result<Carry> {
+    ) -> Result<CheckoutUpdate> {
         let index = checkout.index_against(trees[0])?;
         if !index.unmerged.is_empty() {
             let cause = format!("{} has conflicts in {}", checkout.dir.display(), some_of(&index.unmerged));
             return Err(Error::new(Code::Conflict, cause, "Resolve them, then repeat the command."));
         }
         let worked_here =
-            goal.spec.in_place && goal.place.as_ref().is_none_or(|place| place.name == checkout.name());
+            goal.spec.in_place && goal.workspace.as_ref().is_none_or(|place| place.name == checkout.name());
         let later = if worked_here { self.rounds_built_on(goal)? } else { Vec::new() };
         let own = goal.rounds.last().filter(|_| worked_here).map(|round| &round.frozen);
-        let stance = |change: &Change, version: Option<Node>| {
+        let stance = |change: &Change, version: Option<TreeEntry>| {
             let has_it = |frozen: &Frozen| self.repo.has_at(frozen.tree, &change.path, version);
             let replaced_it =
                 |frozen: &Frozen| version.is_some_and(|node| frozen.superseded.contains(&node.id));
             if later.iter().any(has_it) {
                 // The next in-place goal has edited the file further, and that lands in its own turn.
-                Stance::Leave
+                OnLocalEdit::Leave
             } else if own.into_iter().chain(&later).any(replaced_it) {
-                Stance::Unstage
+                OnLocalEdit::Unstage
             } else {
-                Stance::Refuse
+                OnLocalEdit::Refuse
             }
         };
-        Carry::plan(&self.repo, checkout, trees, &index.changes, stance)
+        CheckoutUpdate::plan(&self.repo, checkout, trees, &index.changes, stance)
     }
 
     /// The verified rounds of the in-place goals that stand on `goal`.
     pub(super) fn rounds_built_on(&self, goal: &Goal) -> Result<Vec<Frozen>> {
         let (run, mut rounds) = (self.store().open(&goal.run)?, Vec::new());
         for (id, summary) in run.ledger()?.goals {
-            if summary.tree.is_some() && summary.stands_on.contains_key(&goal.id) {
-                let mut above = run.package(&id, Depth::Seal)?.goal;
+            if summary.tree.is_some() && summary.stacked_on.contains_key(&goal.id) {
+                let mut above = run.package(&id, FileCheck::Seal)?.goal;
                 rounds.extend(above.rounds.pop().filter(|_| above.spec.in_place).map(|round| round.frozen));
             }
         }

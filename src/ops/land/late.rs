@@ -12,7 +12,7 @@ use crate::{
         tree::{Change, change_at},
     },
     ops::Context,
-    workspace::Keep,
+    scan::Keep,
 };
 
 impl Context {
@@ -35,7 +35,7 @@ impl Context {
     }
 
     /// The paths at which the workspace is no longer as it was frozen.
-    pub(in crate::ops) fn late_edits(&self, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>> {
+    pub(crate) fn late_edits(&self, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>> {
         let observed = self.observe(goal, Keep::Nothing, false)?;
         let (now, reviewed) = (&observed.judgement.changes, self.repo.diff(observed.base_tree, frozen.tree)?);
         let added = now.iter().filter(|change| !holds(&reviewed, change));

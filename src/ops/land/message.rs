@@ -1,6 +1,9 @@
 //! The message of a landed commit.
 
-use crate::model::{goal::Goal, round::Frozen, secret, text::is_invisible};
+use crate::{
+    formats::secret,
+    model::{goal::Goal, round::Frozen, text::is_invisible},
+};
 
 /// The `given` text or the brief's title, and then the trailers.
 pub fn compose(goal: &Goal, frozen: &Frozen, given: Option<String>) -> String {

@@ -16,9 +16,10 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::Held, input::said, whole_run};
+use super::{Context, Operation, Who, held::GoalTransaction, input::non_blank, whole_run};
 use crate::{
     Code, Error, Result,
+    formats::secret,
     model::{
         event::Event,
         gates::{Attempt, Step},
@@ -26,9 +27,8 @@ use crate::{
         ids::{Branch, GoalId, ObjectId, RunId},
         path::RepoPath,
         round::Receipt,
-        secret,
     },
-    store::Depth,
+    store::FileCheck,
 };
 
 /// Commit a verified goal to its target, or without --goal all of the run's, in order
@@ -88,7 +88,8 @@ impl Operation for Land {
         let run = context.run_id(&self.who)?;
         if context.optional_goal(&self.who, &run).is_none() {
             let verified = whole_run::verify_if_finished(context, &context.author(&self.who)?, &run);
-            verified.map_err(|error| error.about("after the goals had landed").beside(&landed))?;
+            verified
+                .map_err(|error| error.about("after the goals had landed").with_outcome(landed.clone()))?;
         }
         Ok(landed)
     }
@@ -120,7 +121,7 @@ fn landing_order(context: &Context, id: &RunId) -> Result<Vec<GoalId>> {
         match visit {
             Visit::Leave(goal) => order.push(goal),
             Visit::Enter(goal) if seen.insert(goal.clone()) => {
-                let package = run.package(&goal, Depth::Seal);
+                let package = run.package(&goal, FileCheck::Seal);
                 stack.push(Visit::Leave(goal));
                 // A goal that cannot be read is refused in its turn, and stops no other.
                 let below = package.iter().flat_map(|package| package.goal.prerequisites());
@@ -136,7 +137,7 @@ fn landing_order(context: &Context, id: &RunId) -> Result<Vec<GoalId>> {
     Ok(order)
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Lands the goal, and says whether it was this call that did.
     fn land(&mut self, request: &Land) -> Result<(Landing, bool)> {
         if self.goal().landed.is_none()
@@ -165,7 +166,7 @@ impl Held<'_> {
             Error::usage(cause, "Pass --onto BRANCH.")
         })?;
         if context.repo.tip(target)?.is_none() && (request.onto.is_some() || goal.landed.is_none()) {
-            if request.onto.is_none() && goal.place.as_ref().is_some_and(|place| place.had_target) {
+            if request.onto.is_none() && goal.workspace.as_ref().is_some_and(|place| place.had_target) {
                 let hint = format!(
                     "Name the branch to land on with --onto. `--onto {target}` makes that one again."
                 );
@@ -185,11 +186,11 @@ impl Held<'_> {
             ));
         }
         context.progress().phase(&format!("Landing {}", goal.id));
-        let message = message::compose(&goal, &round.frozen, said(request.message.clone()));
-        let cargo = advance::Cargo {
+        let message = message::compose(&goal, &round.frozen, non_blank(request.message.clone()));
+        let cargo = advance::LandRequest {
             goal: &goal,
             frozen: &round.frozen,
-            anchor: base.anchor,
+            fork_point: base.fork_point,
             target,
             is_named: request.onto.is_some(),
             message,

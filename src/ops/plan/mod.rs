@@ -11,17 +11,18 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who, create::specify, target};
 use crate::{
     Result,
+    formats::plan::Resolved,
     model::{
         event::Spec,
-        forms,
+        files,
         gates::Step,
         goal::{Goal, Status},
         ids::{Branch, Digest, GoalId, RunId},
         limits,
-        plan::{self, Fault, Placement, Resolved, Task},
+        plan::{self, Fault, Placement, Task},
         text::some_of,
     },
-    store::{Author, Depth, Package},
+    store::{Author, FileCheck, Package},
 };
 
 /// Create the goals of a plan as ready, and sort them into waves
@@ -130,7 +131,7 @@ impl<'a> Import<'a> {
         let mut packages = IndexMap::new();
         if let Some(run) = context.store().find(&run_id)? {
             for id in run.ledger()?.goals.into_keys() {
-                packages.insert(id.as_str().to_lowercase(), run.package(&id, Depth::Seal)?);
+                packages.insert(id.as_str().to_lowercase(), run.package(&id, FileCheck::Seal)?);
             }
         }
         let outcome = Planned {
@@ -158,7 +159,7 @@ impl<'a> Import<'a> {
         let reason = known.map(|_| "the plan was imported again");
         if let Some(known) = known {
             goal.spec = with_origin(goal.spec, known);
-            let same_brief = known.files.get(forms::BRIEF) == Some(&Digest::of(&goal.brief));
+            let same_brief = known.files.get(files::BRIEF) == Some(&Digest::of(&goal.brief));
             if same_brief && goal.spec == known.spec {
                 return Ok(());
             }

@@ -4,15 +4,17 @@ use std::{collections::HashSet, path::Path};
 
 use super::ImportPlan;
 use crate::{
-    Error, Result, disk,
+    Error, Result,
+    formats::plan::{Packet, Plan, Resolved, Syntax},
     model::{
         event::Spec,
         ids::{GoalId, RunId},
         limits,
-        plan::{Fault, Packet, Plan, Resolved, Syntax},
+        plan::Fault,
         policy::{Budget, Policy, PolicyKeys},
     },
     ops::{Context, target},
+    os::disk,
 };
 
 impl ImportPlan {

@@ -10,19 +10,20 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Context, Operation, Who,
-    held::Held,
-    input::{reason, said},
+    held::GoalTransaction,
+    input::{non_blank, reason},
 };
 use crate::{
-    Code, Error, Result, disk,
+    Code, Error, Result,
     model::{
         event::{Event, Halt},
-        forms,
+        files,
         gates::{Attempt, Step},
         goal::Status,
         ids::{Actor, Confidence, GoalId, Invocation},
         ui::Backend,
     },
+    os::disk,
 };
 
 /// Change a goal's status
@@ -107,7 +108,7 @@ impl Operation for Record {
             ));
         }
         let mut held = context.hold(&who)?;
-        let (before, reason) = (held.goal().status, said(details.reason.clone()));
+        let (before, reason) = (held.goal().status, non_blank(details.reason.clone()));
         match status {
             Status::Ready => held.requeue(details.brief.as_deref(), reason)?,
             // A repeat changes nothing, but must not say "verified" past a form that cannot be read.
@@ -133,7 +134,7 @@ impl Operation for Record {
         held.save()?;
         let goal = held.goal();
         Ok(Recorded {
-            ledger_path: disk::parent(&held.package.dir).join(forms::LEDGER),
+            ledger_path: disk::parent(&held.package.dir).join(files::LEDGER),
             goal_id: goal.id.clone(),
             status: goal.status,
             unreviewed: goal.is_unreviewed(),
@@ -144,11 +145,11 @@ impl Operation for Record {
 impl Details {
     fn halt(self, status: Status) -> Result<Halt> {
         let reason = reason(self.reason, &format!("--status {status}"))?;
-        Ok(Halt { reason, owner: self.owner, next: said(self.next), in_review: false })
+        Ok(Halt { reason, owner: self.owner, next: non_blank(self.next), in_review: false })
     }
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     /// Takes a step that needs nothing but open gates.
     fn take(&mut self, step: Step, event: Event) -> Result<()> {
         self.pass(step, Attempt::default())?;

@@ -3,20 +3,20 @@
 use std::{collections::HashSet, path::Path};
 
 use crate::{
-    Code, Error, Result, disk,
+    Code, Error, Result,
+    formats::{brief::Brief, plan::Resolved},
     model::{
-        brief::Brief,
         event::{Event, Spec},
-        forms,
+        files,
         gates::{Attempt, Step},
         goal::Status,
         ids::Digest,
-        plan::Resolved,
     },
-    ops::{create::specify, held::Held},
+    ops::{create::specify, held::GoalTransaction},
+    os::disk,
 };
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     pub(super) fn requeue(&mut self, brief: Option<&Path>, reason: Option<String>) -> Result<()> {
         let brief = brief.map(|path| self.changed_brief(path)).transpose()?.flatten();
         let is_queued = self.goal().status == Status::Ready;
@@ -35,7 +35,7 @@ impl Held<'_> {
     /// The text of the brief at `path`, unless it has the same words as the goal's.
     fn changed_brief(&self, path: &Path) -> Result<Option<String>> {
         let new = self.context.read_brief(path)?;
-        let old = disk::read_regular(&self.package.path(forms::BRIEF))?.unwrap_or_default();
+        let old = disk::read_regular(&self.package.path(files::BRIEF))?.unwrap_or_default();
         let is_same = new.split_whitespace().eq(String::from_utf8_lossy(&old).split_whitespace());
         Ok((!is_same).then_some(new))
     }

@@ -7,13 +7,13 @@ use crate::{
     Code, Error, Result,
     model::{
         event::Event,
-        forms,
+        files,
         gates::{Attempt, Step},
         limits,
         round::Receipt,
         ui::{Proof, is_token},
     },
-    ops::{held::Held, input::said},
+    ops::{held::GoalTransaction, input::non_blank},
 };
 
 /// A file that is to be copied into the round.
@@ -23,15 +23,15 @@ struct Evidence {
     bytes: Vec<u8>,
 }
 
-impl Held<'_> {
+impl GoalTransaction<'_> {
     pub(super) fn mark_verified(&mut self, details: Details) -> Result<()> {
         let evidence = self.read_evidence(&details.evidence)?;
         let mut proof = Proof {
-            verification: said(details.verification.clone()),
+            verification: non_blank(details.verification.clone()),
             evidence: evidence.iter().map(|(kind, file)| (kind.clone(), file.name.clone())).collect(),
             backend: details.backend,
-            final_refs: details.final_refs.iter().filter_map(|text| said(Some(text.clone()))).collect(),
-            business_owner: said(details.business_owner.clone()),
+            final_refs: details.final_refs.iter().filter_map(|text| non_blank(Some(text.clone()))).collect(),
+            business_owner: non_blank(details.business_owner.clone()),
             revisions: BTreeMap::new(),
         };
         let (edited, commands) = (self.is_edited()?, self.context.verification_of(self.goal())?);
@@ -81,7 +81,7 @@ impl Held<'_> {
                 return Err(Error::new(Code::BadInput, cause, "Evidence must hold something."));
             }
             let copy = Path::new("evidence").join(&kind).with_extension(path.extension().unwrap_or_default());
-            let name = forms::round_file(self.goal().rounds.len(), &copy.to_string_lossy());
+            let name = files::round_file(self.goal().rounds.len(), &copy.to_string_lossy());
             if evidence.insert(kind.clone(), Evidence { name, bytes }).is_some() {
                 return Err(Error::usage(
                     format!("the evidence for {kind} is given twice"),
@@ -95,10 +95,10 @@ impl Held<'_> {
     fn take_filled_form(&mut self, details: &Details) -> Result<()> {
         let Some(form) = self.package.waiting_form()? else { return Ok(()) };
         let receipt = Receipt { invocation: details.invocation.clone(), confidence: details.confidence };
-        let path = self.package.round_path(self.goal().rounds.len(), forms::VERDICT);
+        let path = self.package.round_path(self.goal().rounds.len(), files::VERDICT);
         self.take_verdict(form, receipt).map_err(|error| {
             let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
-            error.about(path.display()).hinting(hint)
+            error.about(path.display()).with_hint(hint)
         })
     }
 

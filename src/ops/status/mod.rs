@@ -7,8 +7,6 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::standing::{GoalStatus, Standing};
-pub(crate) use self::survey::Survey;
 use super::{Context, Operation, Who, whole_run};
 use crate::{
     Code, Error, Result,
@@ -21,6 +19,9 @@ use crate::{
     },
     store::Run,
 };
+
+pub use self::standing::{GoalStatus, Standing};
+pub(crate) use self::survey::Survey;
 
 /// Show the runs, or a run's goals with the next step of each
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -99,7 +100,7 @@ impl Operation for Status {
                 Some(next) => format!("Run `{next}`, which tests the goals together."),
                 None => format!("`work-package status --run {run}` shows the next step of each goal."),
             };
-            return Err(Error::new(Code::Incomplete, message, hint).beside(status));
+            return Err(Error::new(Code::Incomplete, message, hint).with_outcome(status));
         }
         Ok(Overview::Run(status))
     }

@@ -10,7 +10,7 @@ use crate::{
     Result,
     model::{
         event::Halt,
-        forms,
+        files,
         gates::{self, Attempt, Facts, Next, Signs, Step},
         goal::{Goal, Status},
         ids::{Actor, Branch, GoalId, ObjectId},
@@ -18,8 +18,8 @@ use crate::{
         round::Finding,
     },
     ops::{Context, landings::merge_ancestor},
+    scan::Keep,
     store::Package,
-    workspace::Keep,
 };
 
 /// Where a goal stands, unless its package cannot be believed.
@@ -148,7 +148,7 @@ impl Survey<'_> {
             behind,
             landed_commit: landed_commit.filter(|_| !goal.spec.report_only),
             package_dir: package.dir.clone(),
-            verdict_path: goal.rounds.last().map(|round| package.round_path(round.number, forms::VERDICT)),
+            verdict_path: goal.rounds.last().map(|round| package.round_path(round.number, files::VERDICT)),
             worktree_path,
             damage,
             next,
@@ -195,7 +195,7 @@ impl Context {
     }
 
     /// The caller's checkout, if the goal's next step is to start in it or to land on it.
-    pub(in crate::ops) fn checkout_needed_by(&self, goal: &Goal) -> Result<Option<String>> {
+    pub(crate) fn checkout_needed_by(&self, goal: &Goal) -> Result<Option<String>> {
         let Some(here) = &self.repo.here else { return Ok(None) };
         let needed = match goal.status {
             Status::Ready => goal.spec.in_place,

@@ -5,17 +5,17 @@ use std::collections::HashMap;
 use crate::{
     Code, Result,
     model::{
-        gates::{Board, Holder},
+        gates::{OtherGoals, ScopeHolder},
         goal::Status,
         ids::{GoalId, ObjectId, RunId},
     },
     ops::{Context, Who, landings::Landings},
-    store::{Depth, Package, Run},
+    store::{FileCheck, Package, Run},
 };
 
 /// A run's packages, with all that their gates look at.
 pub(crate) struct Survey<'c> {
-    pub board: Board,
+    pub board: OtherGoals,
     /// Each package with its damage, in the order of creation.
     pub packages: Vec<(Package, Vec<String>)>,
     /// Whether those are all of the run's.
@@ -28,14 +28,14 @@ pub(crate) struct Survey<'c> {
 
 impl Context {
     /// The goal that a view is narrowed to. Naming only a run asks for all of it, wherever you stand.
-    pub(in crate::ops) fn goal_in_view(&self, who: &Who, run: &RunId) -> Option<GoalId> {
+    pub(crate) fn goal_in_view(&self, who: &Who, run: &RunId) -> Option<GoalId> {
         self.optional_goal(who, run).filter(|_| who.goal.is_some() || who.run.is_none())
     }
 
     /// Reads all of a run, or `only` one goal of it.
     pub(crate) fn survey(&self, run: &Run, only: Option<&GoalId>) -> Result<Survey<'_>> {
         only.map(|goal| run.require(goal)).transpose()?;
-        let mut board = Board::new(run.ledger()?, run.state()?);
+        let mut board = OtherGoals::new(run.ledger()?, run.state()?);
         let ids = only.map_or_else(|| board.ledger.goals.keys().collect(), |goal| vec![goal]);
         let packages: Vec<_> = ids.into_iter().map(|id| self.inspect(run, id)).collect::<Result<_>>()?;
         let goals = || packages.iter().map(|(package, _)| &package.goal);
@@ -45,7 +45,7 @@ impl Context {
         let is_verified =
             |id: &&GoalId| board.ledger.goals.get(*id).is_some_and(|it| it.status == Status::Verified);
         let below: Vec<_> =
-            below.filter(is_verified).map(|id| run.package(id, Depth::Seal)).collect::<Result<_>>()?;
+            below.filter(is_verified).map(|id| run.package(id, FileCheck::Seal)).collect::<Result<_>>()?;
         let (mut landed, mut landings) = (HashMap::new(), Landings::new(&self.repo));
         for goal in goals().chain(below.iter().map(|package| &package.goal)) {
             landed.extend(landings.of(goal)?.map(|commit| (goal.id.clone(), commit)));
@@ -54,7 +54,7 @@ impl Context {
 
         if goals().any(|goal| matches!(goal.status, Status::Ready | Status::Blocked | Status::Verified)) {
             let mut holders = self.store().holders(|other| *other != run.id)?;
-            holders.extend(Holder::all_in(&board.ledger));
+            holders.extend(ScopeHolder::all_in(&board.ledger));
             holders.into_iter().for_each(|holder| board.hold(holder));
         }
         let damage = if only.is_none() { run.own_faults()? } else { Vec::new() };
@@ -63,7 +63,7 @@ impl Context {
 
     /// A package and its damage. One that cannot be read at all is empty, and hides no other.
     fn inspect(&self, run: &Run, id: &GoalId) -> Result<(Package, Vec<String>)> {
-        run.inspect(id, Depth::Current).or_else(|error| match error.code() {
+        run.inspect(id, FileCheck::Current).or_else(|error| match error.code() {
             Code::NewerFormat => Err(error),
             _ => Ok((self.store().new_package(&run.id, id)?, vec![error.to_string()])),
         })

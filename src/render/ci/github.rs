@@ -34,7 +34,10 @@ enum Item {
 
 /// An error annotation for each thing that a refusal lists, or else one for the whole of it.
 pub fn refusal(error: &Error) -> String {
-    let listed = ["violations", "secrets", "gates"].into_iter().find_map(|key| error.detail(key));
+    let listed = ["violations", "secrets", "gates"]
+        .into_iter()
+        .find_map(|key| error.to_json()["error"].get(key).cloned());
+    let listed = listed.as_ref();
     let items = listed.and_then(|list| Vec::<Item>::deserialize(list).ok()).unwrap_or_default();
     if items.is_empty() {
         return command("error", &[("title", &error.code().to_string())], &[error.message(), error.hint()]);

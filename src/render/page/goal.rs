@@ -8,9 +8,9 @@ use super::{
     patch::{Patch, Side},
 };
 use crate::{
+    formats::forms,
     model::{
         event::Event,
-        forms,
         goal::Goal,
         ids::Actor,
         round::{Finding, FindingState, Round, TestResult, TestRun},

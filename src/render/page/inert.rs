@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use askama::filters::{Escaper, Html};
 
-use crate::model::{secret, text::is_invisible};
+use crate::{formats::secret, model::text::is_invisible};
 
 /// The templates' escaper. What it writes is safe between tags and in a quoted attribute.
 #[derive(Clone, Copy)]

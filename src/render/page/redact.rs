@@ -4,7 +4,7 @@
 use similar::{Algorithm, DiffTag};
 
 use crate::{
-    model::secret,
+    formats::secret,
     render::diff::hunks::{Hunk, Kind},
 };
 

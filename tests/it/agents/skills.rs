@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use clap::Parser;
 use pulldown_cmark::{Event, Parser as Markdown};
-use work_package::{cli::Cli, model::forms};
+use work_package::{cli::Cli, formats::forms};
 
 use crate::harness::read;
 

@@ -3,7 +3,8 @@
 use serde_json::json;
 use work_package::{
     Code, Result,
-    model::verdict::{Grade::*, Severity, Submission, Verdict},
+    formats::verdict::Submission,
+    model::verdict::{Grade::*, Severity, Verdict},
 };
 
 use crate::harness::{Sandbox, path, read, texts, token};

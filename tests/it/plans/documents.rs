@@ -6,7 +6,8 @@ use schemars::schema_for;
 use serde_json::json;
 use work_package::{
     Code,
-    model::{config::Config, plan::Plan, verdict::VerdictFile},
+    formats::{plan::Plan, verdict::VerdictFile},
+    model::config::Config,
 };
 
 use super::project_file;

@@ -1,6 +1,6 @@
 //! Issue pointers: their headers, and a directory of them as a plan.
 
-use work_package::model::brief::Brief;
+use work_package::formats::brief::Brief;
 
 use super::{faults, project_file};
 use crate::harness::{Sandbox, read, scaled};

@@ -248,7 +248,7 @@ fn a_report_declares_a_block_as_models_write_one() {
     for report in
         ["## Status\nBlocked users get a 403.", "## Status\n- Blocked: no", "Status: blocked_users is done"]
     {
-        assert_eq!(work_package::model::forms::report_blocker(report), None, "{report:?}");
+        assert_eq!(work_package::formats::forms::report_blocker(report), None, "{report:?}");
     }
     for report in [
         "**Final status:** ⛔ `BLOCKED` no database",

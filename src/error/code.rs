@@ -1,0 +1,176 @@
+//! The stable codes of errors, and the exit status of each.
+
+use std::fmt;
+
+use serde::Serialize;
+
+macro_rules! codes {
+    ($($exit:literal => { $($(#[doc = $doc:literal])+ $code:ident,)+ })+) => {
+        /// Why a command stopped. Scripts match on its `snake_case` name.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum Code { $($($(#[doc = $doc])+ $code,)+)+ }
+
+        impl Code {
+            /// Every code.
+            pub const ALL: &[Code] = &[$($(Code::$code,)+)+];
+
+            /// The process exit status that goes with this code.
+            pub fn exit(self) -> u8 {
+                match self { $($(Code::$code)|+ => $exit,)+ }
+            }
+        }
+    };
+}
+
+codes! {
+    1 => {
+        /// A file could not be read or written.
+        Io,
+        /// Git failed.
+        Git,
+        /// The installed git is older than the oldest supported.
+        GitTooOld,
+        /// A `setup` command failed.
+        SetupFailed,
+        /// Confinement was asked for and is not to be had.
+        NoSandbox,
+    }
+    2 => {
+        /// The arguments make no sense.
+        Usage,
+        /// The directory is in no git repository.
+        NoRepository,
+        /// The repository has no commit to start from.
+        NoCommit,
+        /// A revision names no commit.
+        UnknownRevision,
+        /// Two commits share no history in this clone.
+        NoMergeBase,
+        /// No such run.
+        UnknownRun,
+        /// No such goal.
+        UnknownGoal,
+        /// The goal exists, with other input.
+        GoalExists,
+        /// A file that was named is missing or malformed.
+        BadInput,
+        /// A scope entry is not allowed.
+        BadScope,
+        /// A verdict cannot be read.
+        BadVerdict,
+        /// A plan has faults.
+        BadPlan,
+        /// The configuration cannot be read.
+        BadConfig,
+        /// Input is past a stated limit.
+        TooLarge,
+        /// The worktree's directory or branch cannot be made.
+        BadWorktree,
+        /// The run directory was written by another program.
+        ForeignRun,
+        /// A stored format is newer than this program.
+        NewerFormat,
+        /// The command changes state, and runs inside `exec`.
+        Confined,
+    }
+    3 => {
+        /// The package differs from its seal.
+        Tampered,
+        /// Something changed outside the scope.
+        OutOfScope,
+        /// A change adds a secret.
+        Secret,
+        /// A change in scope cannot be held by a patch.
+        Unfreezable,
+    }
+    4 => {
+        /// The policy wants a named actor.
+        ActorRequired,
+        /// The actor is not among the policy's.
+        UnknownActor,
+        /// A worker may not do this to its own goal.
+        OwnWork,
+        /// The goal's status does not allow the step.
+        WrongStatus,
+        /// Someone else has claimed the goal.
+        AlreadyClaimed,
+        /// The goal has landed.
+        AlreadyLanded,
+        /// The goal has used up its rounds.
+        RoundsExhausted,
+        /// A failed goal is requeued with the brief that failed.
+        SameBrief,
+        /// The brief says that the goal is blocked.
+        BriefBlocked,
+        /// A dependency is not verified.
+        DependencyUnmet,
+        /// The goal stands on work that was since reworked or cancelled.
+        StaleDependency,
+        /// The goal stands on work that has not landed.
+        DependencyUnlanded,
+        /// Another goal holds part of the scope.
+        ScopeOverlap,
+        /// An in-place goal is under way in the checkout.
+        CheckoutBusy,
+        /// The run has as many goals under way as it may.
+        MaxParallel,
+        /// The Definition of Ready is not met.
+        NotReady,
+        /// A UI contract has not reached the state that the goal needs.
+        ContractNotReady,
+        /// A UI contract's revision has changed.
+        StaleContract,
+        /// A UI slice that must come first is not verified.
+        SliceUnverified,
+        /// Evidence is missing, or is from a mock.
+        EvidenceRequired,
+        /// The workspace holds no change.
+        NoChanges,
+        /// The report is not filled in.
+        ReportRequired,
+        /// The policy wants an invocation receipt.
+        InvocationRequired,
+        /// One invocation is both worker and reviewer.
+        InvocationReused,
+        /// The policy wants a reviewer who has judged no earlier round.
+        FreshReviewerRequired,
+        /// No round is frozen.
+        NotReviewed,
+        /// The workspace differs from the frozen round.
+        StaleReview,
+        /// The round has no verdict.
+        VerdictRequired,
+        /// The round's tree has failed a review.
+        VerdictFailed,
+        /// A blocking finding is open.
+        OpenFindings,
+        /// A confidence is below the policy's.
+        LowConfidence,
+        /// Nothing says that the work was tested.
+        VerificationRequired,
+        /// A verification command failed.
+        VerificationFailed,
+        /// Commands from the configuration are not approved.
+        Untrusted,
+        /// The goal is not verified.
+        NotVerified,
+        /// The goal's worktree is gone.
+        WorktreeMissing,
+        /// Files kept changing while they were read, or the worktree is locked.
+        WorktreeBusy,
+        /// Work conflicts, a file is in the way, or a merge is under way.
+        Conflict,
+        /// Releasing the worktree would lose work.
+        UnlandedWork,
+        /// The run is not complete.
+        Incomplete,
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

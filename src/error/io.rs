@@ -1,0 +1,35 @@
+//! Turns an I/O error into ours.
+
+use std::{io, path::Path};
+
+use super::{Code, Error, Result};
+
+/// Names the file that an I/O error is about.
+pub(crate) trait IoContext<T> {
+    /// Turns a failure into an error that names `path`.
+    fn with_path(self, path: impl AsRef<Path>) -> Result<T>;
+
+    /// As [`with_path`](Self::with_path), but a file that is not there is `None`.
+    fn if_exists(self, path: impl AsRef<Path>) -> Result<Option<T>>;
+}
+
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
+    fn with_path(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|error| {
+            let error: io::Error = error.into();
+            let hint = match error.kind() {
+                io::ErrorKind::OutOfMemory => "Give the command a little more memory than the file's size.",
+                _ => "Check its permissions and the free space on its disk, then repeat the command.",
+            };
+            Error::new(Code::Io, format!("{}: {error}", path.as_ref().display()), hint).with_source(error)
+        })
+    }
+
+    fn if_exists(self, path: impl AsRef<Path>) -> Result<Option<T>> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        match self.map_err(E::into) {
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+            other => other.map(Some).with_path(path),
+        }
+    }
+}
