@@ -1,11 +1,60 @@
-//! Tests through the real binary, on real repositories.
+//! Tests that run the real binary on real repositories. docs/testing.md says where a new test belongs.
 
-mod agents;
-mod ci;
-mod finishing;
 mod harness;
-mod main_job;
+
+// One module for each command.
+mod check;
+mod clean;
+mod comment;
+mod completions;
+mod create;
+mod decide;
+mod diff;
+mod doctor;
+mod drive;
+mod exec;
+mod handoff;
+mod heartbeat;
+mod hook;
+mod init;
+mod land;
+mod log;
+mod man;
+mod mcp;
 mod page;
-mod plans;
-mod proofs;
-mod running;
+mod plan;
+mod pool;
+mod rebase;
+mod record;
+mod review;
+mod scope;
+mod start;
+mod status;
+mod transfer;
+mod uat;
+mod verdict;
+mod verify;
+
+// What spans several commands.
+mod basics;
+mod ci_recipes;
+mod crashes;
+mod damage;
+mod dependencies;
+mod example_plans;
+mod gates;
+mod git_settings;
+mod github_annotations;
+mod help;
+mod in_place;
+mod large_files;
+mod limits;
+mod manual;
+mod project_commands;
+mod races;
+mod repositories;
+mod secrets;
+mod stored_formats;
+mod syncing;
+
+mod pure;

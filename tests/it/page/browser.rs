@@ -3,12 +3,12 @@
 use std::{path::Path, process::Command};
 
 use super::{hostile, page_file, showcase};
-use crate::harness::Sandbox;
+use crate::harness::TestRepo;
 
 #[track_caller]
-fn browse(sandbox: &Sandbox, checks: &[&str]) {
+fn browse(repo: &TestRepo, checks: &[&str]) {
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/page/browser.py");
-    let output = Command::new("python3").arg(script).arg(page_file(sandbox)).args(checks).output().unwrap();
+    let output = Command::new("python3").arg(script).arg(page_file(repo)).args(checks).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     print!("{}", String::from_utf8_lossy(&output.stdout));
 }
@@ -28,10 +28,11 @@ fn hostile_text_takes_no_effect() {
 #[test]
 #[ignore = "needs chromium"]
 fn five_thousand_files_are_all_there_and_few_are_built() {
-    let sandbox =
-        Sandbox::with(r#"for n in {1..5000}; do printf 'def f():\n    return %d\n' $n > src/f$n.py; done"#);
+    let repo = TestRepo::with_files(
+        r#"for n in {1..5000}; do printf 'def f():\n    return %d\n' $n > src/f$n.py; done"#,
+    );
     let script = r"for n in {1..5000}; do printf 'def f():\n    return %d + 1\n' $n > src/f$n.py; done";
-    sandbox.work("g", "--path src", script);
-    sandbox.on("g", "review").ok();
-    browse(&sandbox, &["thousands"]);
+    repo.create_and_edit("g", "--path src", script);
+    repo.on_goal("g", "review").ok();
+    browse(&repo, &["thousands"]);
 }

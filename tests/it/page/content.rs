@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{hostile, page, page_file, showcase};
-use crate::harness::{FAIL, Sandbox, path, read, token};
+use crate::harness::{FAIL, TestRepo, as_path, fake_token, read};
 
 #[track_caller]
 fn assert_holds(html: &str, wanted: &[&str]) {
@@ -43,11 +43,14 @@ fn it_shows_the_run_and_all_of_each_goal() {
 
 #[test]
 fn a_finding_stands_below_its_line_or_says_why_not() {
-    let sandbox = Sandbox::new();
-    sandbox.work("g", "--path src", "seq 41 43 >> src/a.txt");
-    sandbox.freeze("g", &format!("{FAIL}- MINOR ./src/a.txt:2 Far away.\n- MINOR lib/o.txt:1 Elsewhere.\n"));
-    sandbox.on("g", "verdict").ok();
-    let html = page(&sandbox);
+    let repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src", "seq 41 43 >> src/a.txt");
+    repo.review_with_verdict(
+        "g",
+        &format!("{FAIL}- MINOR ./src/a.txt:2 Far away.\n- MINOR lib/o.txt:1 Elsewhere.\n"),
+    );
+    repo.on_goal("g", "verdict").ok();
+    let html = page(&repo);
     let file = part(&html, "goal.g.round-1.patch.0", "</details>");
     let order = ["not in the patch", "Far away.", "data-new=\"41\"", "Wrong.", "data-new=\"42\""];
     assert!(order.map(|text| file.find(text).expect(text)).is_sorted());
@@ -73,16 +76,16 @@ fn hostile_text_stays_text() {
 fn secrets_are_redacted_everywhere_and_lines_keep_their_numbers() {
     let body = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7";
     let key = format!("-----BEGIN {0}-----\n{body}a\n{body}b\n-----END {0}-----\nlast\n", "PRIVATE KEY");
-    let (token, sandbox) = (token(), Sandbox::with(&format!("printf %s '{key}' > src/key.txt")));
-    let leak = sandbox.write("leak.txt", &token);
+    let (token, repo) = (fake_token(), TestRepo::with_files(&format!("printf %s '{key}' > src/key.txt")));
+    let leak = repo.write("leak.txt", &token);
     let script = format!("rm src/key.txt; echo 'use {token} here' > src/b.txt");
-    sandbox.work("g", &format!("--path src --verify 'cat {leak}'"), &script);
-    sandbox.write(sandbox.main.join(".scratch/work-packages/r/g/report.md"), format!("I used {token}."));
-    let frozen = sandbox.on("g", "review --allow-secret src/b.txt").ok();
-    fs::write(path(&frozen["verdictPath"]), format!("{FAIL}\n## Notes\nSaw {token}.\n")).unwrap();
-    sandbox.on("g", "verify").ok();
-    sandbox.on("g", "verdict").ok();
-    let html = page(&sandbox);
+    repo.create_and_edit("g", &format!("--path src --verify 'cat {leak}'"), &script);
+    repo.write(repo.main.join(".scratch/work-packages/r/g/report.md"), format!("I used {token}."));
+    let frozen = repo.on_goal("g", "review --allow-secret src/b.txt").ok();
+    fs::write(as_path(&frozen["verdictPath"]), format!("{FAIL}\n## Notes\nSaw {token}.\n")).unwrap();
+    repo.on_goal("g", "verify").ok();
+    repo.on_goal("g", "verdict").ok();
+    let html = page(&repo);
     assert!(!html.contains(&token[4..]) && !html.contains(body));
     let shown =
         ["I used [GitHub token]", "Saw [GitHub token]", "<pre>[GitHub token]", "data-old=\"5\">last<"];
@@ -92,16 +95,16 @@ fn secrets_are_redacted_everywhere_and_lines_keep_their_numbers() {
 
 #[test]
 fn a_damaged_package_is_shown_as_damaged_with_its_sealed_content() {
-    let sandbox = Sandbox::new();
-    let worktree = sandbox.work("g", "--path src", "echo one > src/b.txt");
-    sandbox.on("g", "review").ok();
-    sandbox.sh_in(&worktree, "echo two > src/b.txt");
-    sandbox.on("g", "review").ok();
-    sandbox.work("sound", "--path lib", "");
-    assert!(!page(&sandbox).contains("This package is damaged"));
+    let repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "echo one > src/b.txt");
+    repo.on_goal("g", "review").ok();
+    repo.sh_in(&worktree, "echo two > src/b.txt");
+    repo.on_goal("g", "review").ok();
+    repo.create_and_edit("sound", "--path lib", "");
+    assert!(!page(&repo).contains("This package is damaged"));
     for file in ["rounds/1/patch", "brief.md"] {
-        sandbox.sh(&format!("cd .scratch/work-packages/r/g; rm -f {file}; echo forged > {file}"));
-        let html = page(&sandbox);
+        repo.sh(&format!("cd .scratch/work-packages/r/g; rm -f {file}; echo forged > {file}"));
+        let html = page(&repo);
         assert_eq!(html.matches("This package is damaged").count(), 1);
         assert_holds(&html, &[&format!("{file} differs from its seal"), "tampered</span>"]);
         assert!(!html.contains("forged"));
@@ -110,13 +113,13 @@ fn a_damaged_package_is_shown_as_damaged_with_its_sealed_content() {
 
 #[test]
 fn every_kind_of_change_is_shown_or_named() {
-    let sandbox = Sandbox::with("printf 'caf\\351\\n' > src/latin.txt");
+    let repo = TestRepo::with_files("printf 'caf\\351\\n' > src/latin.txt");
     let script = r"cd src; mv a.txt moved.txt; chmod +x b.txt; ln -s b.txt link; : > empty; printf '\0\1' > blob
         printf 'caf\350\r\nend' > latin.txt; seq 100000 120000 > large.txt
         seq 1 50000 | tr '\n' + > line.rs; seq 1 90000 > generated.rs";
-    sandbox.work("g", "--path src", script);
-    sandbox.on("g", "review").ok();
-    let html = page(&sandbox);
+    repo.create_and_edit("g", "--path src", script);
+    repo.on_goal("g", "review").ok();
+    let html = page(&repo);
     assert_holds(
         &html,
         &["src/a.txt → ", "Mode changed from 100644 to 100755", "Symbolic link", "Empty file"],
@@ -128,34 +131,34 @@ fn every_kind_of_change_is_shown_or_named() {
 
 #[test]
 fn a_report_reads_the_same_however_it_was_saved() {
-    let sandbox = Sandbox::new();
-    sandbox.work("g", "--path src", "");
+    let repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src", "");
     let utf16: Vec<u8> = "\u{feff}# Größe\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for saved in ["# Größe\n".as_bytes(), "\u{feff}# Größe\r\n".as_bytes(), &utf16] {
-        sandbox.write(sandbox.main.join(".scratch/work-packages/r/g/report.md"), saved);
-        assert_holds(&page(&sandbox), &["<h3>Größe</h3>"]);
+        repo.write(repo.main.join(".scratch/work-packages/r/g/report.md"), saved);
+        assert_holds(&page(&repo), &["<h3>Größe</h3>"]);
     }
 }
 
 #[test]
 fn it_is_written_where_it_is_asked_for_and_never_over_a_runs_files() {
-    let sandbox = Sandbox::new();
-    sandbox.wp("page --run r").refused(2, "unknown_run");
-    sandbox.work("g", "--path src", "");
-    sandbox.work("other", "--path lib", "");
-    let (default, mine) = (page_file(&sandbox), sandbox.write("mine.txt", "mine"));
-    assert_eq!(default, sandbox.main.join(".scratch/work-packages/r/page.html"));
-    assert_eq!(sandbox.sh("git status --porcelain"), "");
+    let repo = TestRepo::new();
+    repo.wp("page --run r").refused(2, "unknown_run");
+    repo.create_and_edit("g", "--path src", "");
+    repo.create_and_edit("other", "--path lib", "");
+    let (default, mine) = (page_file(&repo), repo.write("mine.txt", "mine"));
+    assert_eq!(default, repo.main.join(".scratch/work-packages/r/page.html"));
+    assert_eq!(repo.sh("git status --porcelain"), "");
 
-    let written = sandbox.wp("-C src page --run r --output out/review.html").ok();
-    assert_eq!(path(&written["pagePath"]), sandbox.main.join("src/out/review.html"));
-    assert_eq!(read(path(&written["pagePath"])), read(&default));
-    assert!(!read(path(&sandbox.on("g", "page").ok()["pagePath"])).contains("goal.other"));
+    let written = repo.wp("-C src page --run r --output out/review.html").ok();
+    assert_eq!(as_path(&written["pagePath"]), repo.main.join("src/out/review.html"));
+    assert_eq!(read(as_path(&written["pagePath"])), read(&default));
+    assert!(!read(as_path(&repo.on_goal("g", "page").ok()["pagePath"])).contains("goal.other"));
 
-    sandbox.sh(&format!("ln -sf {mine} {}", default.display()));
-    page_file(&sandbox);
+    repo.sh(&format!("ln -sf {mine} {}", default.display()));
+    page_file(&repo);
     assert_eq!(read(mine), "mine");
     for output in ["src", "new/", ".scratch/work-packages/r/g/report.md"] {
-        sandbox.wp(&format!("page --run r --output {output}")).refused(2, "usage");
+        repo.wp(&format!("page --run r --output {output}")).refused(2, "usage");
     }
 }

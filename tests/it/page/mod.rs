@@ -1,12 +1,11 @@
-//! The review page, and `diff` on a terminal.
+//! `page`: the review page.
 
 mod browser;
 mod content;
-mod terminal;
 
 use std::{fs, path::PathBuf};
 
-use crate::harness::{Sandbox, path, read};
+use crate::harness::{TestRepo, as_path, read};
 
 /// Markup, links and controls that would each do something if they were obeyed.
 const HOSTILE: &str = "<script>window.obeyed=1</script><img src=x.png onerror=window.obeyed=1></noscript>\
@@ -14,38 +13,41 @@ const HOSTILE: &str = "<script>window.obeyed=1</script><img src=x.png onerror=wi
 
 /// Writes the page of the run `r`, and gives its path.
 #[track_caller]
-fn page_file(sandbox: &Sandbox) -> PathBuf {
-    path(&sandbox.wp("page --run r").ok()["pagePath"]).to_owned()
+fn page_file(repo: &TestRepo) -> PathBuf {
+    as_path(&repo.wp("page --run r").ok()["pagePath"]).to_owned()
 }
 
 #[track_caller]
-fn page(sandbox: &Sandbox) -> String {
-    read(page_file(sandbox))
+fn page(repo: &TestRepo) -> String {
+    read(page_file(repo))
 }
 
 /// A run of five goals in three waves. `orders` has a failed round and a second one.
-fn showcase() -> Sandbox {
-    let sandbox = Sandbox::empty();
-    sandbox.sh(include_str!("showcase.sh"));
-    sandbox
+fn showcase() -> TestRepo {
+    let repo = TestRepo::empty();
+    repo.sh(include_str!("showcase.sh"));
+    repo
 }
 
 /// A run with [`HOSTILE`] in every place that takes a user's text.
-fn hostile() -> Sandbox {
-    let sandbox = Sandbox::new();
-    sandbox
-        .write("brief.md", format!("# Title {HOSTILE}\n\n{HOSTILE}\n\nText {HOSTILE}\n\n```\"><b\nx\n```\n"));
-    let text = sandbox.write("hostile.txt", HOSTILE);
-    let worktree = sandbox.work("g", &format!("--path src --verify 'cat {text} # <img src=x.png>'"), "");
+fn hostile() -> TestRepo {
+    let repo = TestRepo::new();
+    repo.write("brief.md", format!("# Title {HOSTILE}\n\n{HOSTILE}\n\nText {HOSTILE}\n\n```\"><b\nx\n```\n"));
+    let text = repo.write("hostile.txt", HOSTILE);
+    let worktree =
+        repo.create_and_edit("g", &format!("--path src --verify 'cat {text} # <img src=x.png>'"), "");
     fs::write(worktree.join("src/b.txt"), HOSTILE).unwrap();
     fs::write(worktree.join("src/\"><img src=x.png onerror=obeyed=1>\n\u{202e}.html"), HOSTILE).unwrap();
-    sandbox.write(sandbox.main.join(".scratch/work-packages/r/g/report.md"), HOSTILE);
+    repo.write(repo.main.join(".scratch/work-packages/r/g/report.md"), HOSTILE);
     let quoted = shlex::try_quote(HOSTILE).unwrap();
-    sandbox.on("g", &format!("scope --add '<img src=x.png>' --reason {quoted}")).ok();
-    sandbox.on("g", &format!("comment --text {quoted}")).ok();
+    repo.on_goal("g", &format!("scope --add '<img src=x.png>' --reason {quoted}")).ok();
+    repo.on_goal("g", &format!("comment --text {quoted}")).ok();
     let finding = format!("- BLOCKER src/b.txt:1 Says {HOSTILE}");
-    sandbox.freeze("g", &format!("Reviewer: second\nSPEC: PASS\nQUALITY: FAIL\n\n## Findings\n{finding}\n"));
-    sandbox.on("g", "verify").ok();
-    sandbox.on("g", "verdict").ok();
-    sandbox
+    repo.review_with_verdict(
+        "g",
+        &format!("Reviewer: second\nSPEC: PASS\nQUALITY: FAIL\n\n## Findings\n{finding}\n"),
+    );
+    repo.on_goal("g", "verify").ok();
+    repo.on_goal("g", "verdict").ok();
+    repo
 }

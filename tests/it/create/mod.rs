@@ -1,0 +1,6 @@
+//! `create`: making a goal's package and worktree.
+
+mod claims;
+mod input;
+mod provisioning;
+mod target;

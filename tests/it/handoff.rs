@@ -1,0 +1,123 @@
+use std::{fs, path::Path};
+
+use crate::harness::{FAIL, TestRepo, as_path, as_str, fake_token, read};
+
+#[track_caller]
+fn handoff(repo: &TestRepo, flags: &str) -> String {
+    let reply = repo.on_goal("g", &format!("handoff {flags}"));
+    assert_eq!(reply.exit, Some(0), "{}", reply.stderr);
+    assert!(
+        flags.contains("--inline") || reply.stdout_text().lines().count() <= 15,
+        "{}",
+        reply.stdout_text()
+    );
+    reply.stdout_text()
+}
+
+/// The text of every file that a message names. Each path in it must exist.
+fn cited(message: &str) -> String {
+    let paths = message.lines().filter_map(|line| line.find(": /").map(|at| Path::new(&line[at + 2..])));
+    paths.filter(|path| !path.is_dir()).map(read).collect()
+}
+
+#[test]
+fn a_worker_gets_paths_and_rules() {
+    let repo = TestRepo::new();
+    let created = repo.create("g", "--path src").ok();
+    let message = handoff(&repo, "--role worker");
+    for key in ["worktreePath", "briefPath", "pathsPath", "reportPath"] {
+        assert!(message.contains(as_str(&created[key])), "{key} in {message}");
+    }
+    for rule in ["Stay in scope", "Others work beside you", "evidence", "reply briefly"] {
+        assert!(message.contains(rule), "{rule} in {message}");
+    }
+    assert!(!message.contains("Change what the scope allows"));
+    let elsewhere =
+        message.replace(as_str(&created["packageDir"]), "").replace(as_str(&created["worktreePath"]), "");
+    assert!(!elsewhere.contains(repo.main.to_str().unwrap()));
+    assert_eq!(repo.on_goal("g", "handoff --format json").ok()["text"], message);
+}
+
+#[test]
+fn a_failed_round_points_at_its_findings_and_its_log() {
+    let repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src --verify 'echo the-$((6*7))nd-test; false'", "echo x >> src/a.txt");
+    repo.on_goal("g", "review").ok();
+    repo.on_goal("g", "verify").refused(4, "verification_failed");
+    let findings: String = (1..=30).map(|number| format!(" --finding 'BLOCKER fault-{number}'")).collect();
+    repo.on_goal("g", &format!("verdict --spec pass --quality fail{findings}"));
+    let message = handoff(&repo, "--role worker");
+    assert!(message.contains("F1, F2") && !message.contains("fault-"), "{message}");
+    for whole in [cited(&message), handoff(&repo, "--inline")] {
+        assert!(whole.contains("fault-30") && whole.contains("the-42nd-test"), "{whole}");
+    }
+}
+
+#[test]
+fn a_reviewer_gets_the_latest_round() {
+    let repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "echo first >> src/a.txt");
+    repo.on_goal("g", "handoff --role reviewer").refused(4, "not_reviewed");
+    repo.review_with_verdict("g", FAIL);
+    repo.on_goal("g", "verdict");
+    repo.sh_in(&worktree, "echo second >> src/a.txt");
+    let frozen = repo.on_goal("g", "review").ok();
+    let message = handoff(&repo, "--role reviewer");
+    for key in ["reviewPackagePath", "interdiffPath", "verdictPath"] {
+        assert!(message.contains(as_str(&frozen[key])), "{key} in {message}");
+    }
+    assert!(message.contains("F1") && !message.contains("+second"));
+    assert!(cited(&message).contains("+second"));
+}
+
+#[test]
+fn an_inline_packet_holds_its_documents() {
+    let repo = TestRepo::new();
+    let brief = "# Fences\n\n````\ncode\n````\n";
+    repo.write("brief.md", brief);
+    let created = repo.create("g", "--path src").ok();
+    repo.sh_in(as_path(&created["worktreePath"]), "printf 'added\\r\\n' >> src/a.txt");
+    fs::write(as_path(&created["reportPath"]), "All 7 tests pass.\n").unwrap();
+    let frozen = repo.on_goal("g", "review").ok();
+    let (worker, reviewer) = (handoff(&repo, "--inline"), handoff(&repo, "--inline --role reviewer"));
+    for packet in [&worker, &reviewer] {
+        assert!(packet.contains(&format!("`````\n{brief}`````\n")) && packet.contains("\"src\""), "{packet}");
+        assert!(!packet.contains(as_str(&created["packageDir"])), "{packet}");
+    }
+    for document in [&frozen["patchPath"], &frozen["verdictPath"], &created["reportPath"]] {
+        assert!(reviewer.contains(&read(as_path(document))), "{document} in {reviewer}");
+    }
+}
+
+#[test]
+fn a_goal_that_is_not_under_way_takes_no_worker() {
+    let repo = TestRepo::new();
+    repo.create("g", "--path src --no-start").ok();
+    repo.on_goal("g", "handoff").refused(4, "wrong_status");
+    repo.on_goal("g", "start").ok();
+    repo.on_goal("g", "record --status blocked --reason waits").ok();
+    repo.on_goal("g", "handoff").refused(4, "wrong_status");
+}
+
+#[test]
+fn an_investigation_hands_over_its_report() {
+    let repo = TestRepo::new();
+    let created = repo.create("g", "--report-only").ok();
+    assert!(handoff(&repo, "").contains("investigation"));
+    fs::write(as_path(&created["reportPath"]), "The cause is the cache.\n").unwrap();
+    repo.on_goal("g", "review").ok();
+    assert!(cited(&handoff(&repo, "--role reviewer")).contains("The cause is the cache."));
+}
+
+#[test]
+fn an_inline_packet_holds_no_secret() {
+    let (repo, token) = (TestRepo::new(), fake_token());
+    repo.create_and_edit(
+        "g",
+        "--path src",
+        &format!("echo x >> src/a.txt; echo {token} >> ~/repo/.scratch/work-packages/r/g/report.md"),
+    );
+    repo.on_goal("g", "review").ok();
+    let packet = handoff(&repo, "--role reviewer --inline");
+    assert!(packet.contains("## Evidence") && !packet.contains(&token), "{packet}");
+}

@@ -1,0 +1,192 @@
+use std::{
+    collections::BTreeSet,
+    io::{BufRead, BufReader, Write},
+    path::Path,
+    process::{Child, ChildStdout, Stdio},
+};
+
+use clap::CommandFactory;
+use serde_json::{Value, json};
+
+use crate::harness::{BINARY, CommandOutput, TestRepo, as_path, as_str, field_of_each, read};
+
+/// A client that speaks JSON-RPC by hand.
+struct Client {
+    server: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Client {
+    fn start(repo: &TestRepo, dir: &Path, line: &str) -> Self {
+        let mut server =
+            repo.wp_command(dir, line).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut client = Self { replies: BufReader::new(server.stdout.take().unwrap()), server };
+        let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        assert_eq!(client.request("initialize", hello)["result"]["serverInfo"]["name"], "work-package");
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.server.stdin.as_ref().unwrap(), "{message}").unwrap();
+    }
+
+    fn receive(&mut self) -> Value {
+        let mut line = String::new();
+        self.replies.read_line(&mut line).unwrap();
+        serde_json::from_str(&line).unwrap()
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"jsonrpc": "2.0", "id": fastrand::u32(..), "method": method, "params": params}));
+        self.receive()
+    }
+
+    fn tools(&mut self) -> Value {
+        self.request("tools/list", json!({}))["result"]["tools"].take()
+    }
+
+    #[track_caller]
+    fn call(&mut self, name: &str, arguments: Value, fails: bool) -> Value {
+        let mut reply = self.request("tools/call", json!({"name": name, "arguments": arguments}));
+        assert_eq!(reply["result"]["isError"], fails, "{name}: {reply}");
+        reply["result"]["structuredContent"].take()
+    }
+
+    #[track_caller]
+    fn ok(&mut self, name: &str, arguments: Value) -> Value {
+        self.call(name, arguments, false)
+    }
+
+    #[track_caller]
+    fn refused(&mut self, name: &str, arguments: Value, code: &str) -> Value {
+        let error = self.call(name, arguments, true)["error"].take();
+        assert_eq!(error["code"], code, "{error}");
+        error
+    }
+
+    fn close(mut self) {
+        assert!(self.server.wait().unwrap().success());
+    }
+}
+
+#[test]
+fn a_goal_goes_from_create_to_clean() {
+    let repo = TestRepo::new();
+    let mut client = Client::start(&repo, &repo.main, "mcp");
+    let goal = || json!({"run": "r", "goal": "g"});
+    let create =
+        json!({"run": "r", "goal": "g", "brief": "../brief.md", "paths": ["src", "dosc"], "base": null});
+    let created = client.ok("create", create);
+    assert!(as_str(&created["warnings"][0]).contains("did you mean `docs`"));
+    let worktree = as_path(&created["worktreePath"]);
+    repo.sh_in(worktree, "echo new >> src/a.txt; echo x >> lib/o.txt");
+    let refusal = client.refused("review", goal(), "out_of_scope");
+    assert_eq!(refusal, repo.on_goal("g", "review").refused(3, "out_of_scope"));
+    repo.sh_in(worktree, "git checkout -q lib");
+    assert_eq!(client.ok("review", goal()), repo.on_goal("g", "review").ok());
+    assert!(as_str(&client.ok("diff", goal())["patch"]).contains("+new"));
+    client.ok("verdict", json!({"run": "r", "goal": "g", "spec": "pass", "quality": "pass"}));
+    client.ok("record", json!({"run": "r", "goal": "g", "status": "verified", "verification": "ran"}));
+    assert!(read(as_path(&client.ok("page", goal())["pagePath"])).contains("a.txt"));
+    client.refused("doctor", json!({"repair": true, "removeRun": "r"}), "usage");
+    client.ok("land", goal());
+    client.ok("clean", goal());
+    client.close();
+    assert_eq!((repo.sh("git show HEAD:src/a.txt | tail -1").as_str(), worktree.exists()), ("new", false));
+}
+
+#[test]
+fn every_command_is_a_tool_with_its_flags() {
+    let repo = TestRepo::new();
+    let mut client = Client::start(&repo, &repo.main, "mcp");
+    let (tools, cli) = (client.tools(), work_package::cli::Cli::command());
+    let local = ["completions", "drive", "exec", "hook", "init", "man", "mcp"];
+    let commands =
+        cli.get_subcommands().filter(|command| !command.is_hide_set()).map(|command| command.get_name());
+    let wanted: BTreeSet<_> = commands.filter(|name| !local.contains(name)).collect();
+    assert_eq!(field_of_each(&tools, "name").into_iter().collect::<BTreeSet<_>>(), wanted);
+    let create = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "create").unwrap();
+    assert_eq!(create["inputSchema"]["required"], json!(["brief"]));
+    assert_eq!(create["inputSchema"]["properties"]["noStart"]["type"], "boolean");
+    assert!(as_str(&create["description"]).contains("worktree"));
+    for name in field_of_each(&tools, "name") {
+        assert_eq!(client.refused(name, json!({"gaol": "g"}), "usage")["argument"], "gaol");
+    }
+    client.close();
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    let repo = TestRepo::new();
+    let mut client = Client::start(&repo, &repo.main, "mcp");
+    for (tool, missing) in [("create", "brief"), ("plan", "file"), ("record", "status"), ("transfer", "to")] {
+        assert_eq!(client.refused(tool, json!({"run": "r", "goal": "g"}), "usage")["argument"], missing);
+    }
+    for (arguments, named) in
+        [(json!({"brief": "b", "paths": "src"}), "paths"), (json!({"brief": "b", "run": "../x"}), "../x")]
+    {
+        assert!(as_str(&client.refused("create", arguments, "usage")["message"]).contains(named));
+    }
+    client.close();
+    let mut lost = Client::start(&repo, &repo.home, "mcp");
+    lost.refused("status", json!({}), "no_repository");
+    lost.close();
+}
+
+#[test]
+fn a_worker_is_offered_only_its_own_part() {
+    let repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
+    repo.create_and_edit("h", "--path lib", "echo x >> lib/o.txt");
+    let mut client = Client::start(&repo, &worktree, "mcp --role worker");
+    let offered = ["status", "check", "diff", "log", "handoff", "comment", "verify", "heartbeat", "review"];
+    assert_eq!(field_of_each(&client.tools(), "name"), offered);
+    for name in ["scope", "verdict", "record", "land"] {
+        assert_eq!(client.request("tools/call", json!({"name": name}))["error"]["code"], -32602);
+    }
+    client.refused("review", json!({"allowSecret": ["src/a.txt"]}), "usage");
+    client.refused("review", json!({"goal": "h"}), "usage");
+    assert_eq!(client.ok("review", json!({}))["goalId"], "g");
+    client.close();
+    assert_eq!(repo.goal_status("h")["status"], "in-progress");
+}
+
+#[test]
+fn a_worker_whose_own_goal_cannot_be_read_may_change_no_other() {
+    let repo = TestRepo::new();
+    let other = repo.wp("create --run other --goal h --path lib --brief ~/brief.md").ok();
+    repo.sh_in(as_path(&other["worktreePath"]), "echo x >> lib/o.txt");
+    repo.create("g", "--path src --in-place").ok();
+    let mut client = Client::start(&repo, &repo.main, "mcp --role worker");
+    repo.sh("git update-ref refs/work-package/seals/r HEAD");
+    client.call("review", json!({"run": "other", "goal": "h"}), true);
+    client.close();
+    assert_eq!(repo.wp("status --run other --goal h").ok()["goals"][0]["status"], "in-progress");
+}
+
+#[test]
+fn a_slow_call_holds_up_no_other() {
+    let repo = TestRepo::new();
+    repo.sh("mkfifo ~/gate");
+    let worktree = repo.create_and_edit("g", "--path src --verify 'cat ~/gate'", "echo x >> src/a.txt");
+    repo.on_goal("g", "review").ok();
+    let mut client = Client::start(&repo, &worktree, "mcp");
+    client
+        .send(json!({"jsonrpc": "2.0", "id": "slow", "method": "tools/call", "params": {"name": "verify"}}));
+    assert_eq!(client.ok("status", json!({}))["goals"][0]["goalId"], "g");
+    repo.sh("echo go > ~/gate");
+    assert_eq!(client.receive()["result"]["structuredContent"]["passed"], true);
+    client.close();
+}
+
+#[test]
+#[ignore = "needs python3 with mcp and jsonschema"]
+fn the_python_sdk_takes_a_goal_to_its_landing() {
+    let repo = TestRepo::new();
+    let client = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/agents/mcp_client.py");
+    let output = repo.command("python3", &repo.main).args([client, BINARY]).output().unwrap();
+    let landed = CommandOutput::new("the Python client".into(), output).ok();
+    assert_eq!(landed["commit"], repo.sh("git rev-parse HEAD"));
+    assert_eq!(repo.sh("cat src/new.txt"), "from Python");
+}

@@ -1,0 +1,5 @@
+//! `plan`: importing goals and sorting them into waves.
+
+mod import;
+mod limits;
+mod pointers;

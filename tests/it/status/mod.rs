@@ -1,0 +1,4 @@
+//! `status`: the state of a run, for people and for CI.
+
+mod ci_reports;
+mod next_steps;

@@ -1,0 +1,4 @@
+//! `verdict`: recording a reviewer's judgement of a round.
+
+mod input;
+mod rounds;

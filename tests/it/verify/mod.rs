@@ -1,0 +1,5 @@
+//! `verify`: running verification commands on a frozen tree.
+
+mod commands;
+mod test_checkout;
+mod whole_run;
