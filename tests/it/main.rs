@@ -56,5 +56,6 @@ mod repositories;
 mod secrets;
 mod stored_formats;
 mod syncing;
+mod text_output;
 
 mod pure;
