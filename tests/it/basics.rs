@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 use crate::harness::{PASS, TestRepo, as_path, read, strings};
 
 #[test]
-fn three_commands_and_a_verdict_file() {
+fn create_review_and_record_take_a_goal_to_verified() {
     let repo = TestRepo::new();
     let package = repo.create("g", "--path ./src/ --path README.md --path src").ok();
     assert_eq!(package["scopeDigest"], hex::encode(Sha256::digest(r#"["README.md","src"]"#)));
@@ -17,7 +17,8 @@ fn three_commands_and_a_verdict_file() {
     );
     repo.record_verified("g").refused(4, "not_reviewed");
     let frozen = repo.on_goal("g", "review --base main").ok();
-    assert_eq!((&frozen["baseRef"], &frozen["paths"]), (&json!("main"), &json!(["README.md", "src"])));
+    assert_eq!(frozen["baseRef"], "main");
+    assert_eq!(frozen["paths"], json!(["README.md", "src"]));
     assert_eq!(
         frozen["patchDigest"],
         hex::encode(Sha256::digest(read(as_path(&package["reviewPackagePath"]))))
@@ -27,7 +28,8 @@ fn three_commands_and_a_verdict_file() {
     repo.on_goal("g", "record --status verified").refused(4, "verification_required");
     let ledger: Value =
         serde_json::from_str(&read(as_path(&repo.record_verified("g").ok()["ledgerPath"]))).unwrap();
-    assert_eq!((&ledger["runId"], &ledger["goals"]["g"]["status"]), (&json!("r"), &json!("verified")));
+    assert_eq!(ledger["runId"], "r");
+    assert_eq!(ledger["goals"]["g"]["status"], "verified");
     repo.wp("status --run r --require-complete").ok();
 }
 
@@ -45,7 +47,9 @@ fn commands_work_from_anywhere_and_take_their_defaults_from_there() {
         ("GIT_DIR", "/none"),
         ("GIT_INDEX_FILE", "/none/i"),
     ];
-    repo.env.extend(inherited.map(|(name, value)| (name.into(), value.into())));
+    for (name, value) in inherited {
+        repo.set_env(name, value);
+    }
     assert_eq!(strings(&repo.wp("check").ok()["changedPaths"]), ["src/a.txt"]);
     repo.wp("create --goal h --brief ~/brief.md --path lib").ok();
 }
@@ -72,11 +76,10 @@ fn the_terminal_shows_control_characters_and_does_not_obey_them() {
     repo.write("brief.md", "# A\u{1b}[2Jb\n");
     repo.create_and_edit("g", "--path src", r"echo x > $'evil\e]0;t\a\u202e'");
     let refusal = repo.on_goal("g", "review --format text");
-    let said = refusal.stderr.clone()
+    let printed = refusal.stderr.clone()
         + &repo.wp("status --run r --format text").stdout_text()
         + &repo.on_goal("g", "review").stdout_text();
-    assert!(
-        refusal.stdout.is_empty() && said.contains("evil") && !said.contains(['\u{1b}', '\u{7}', '\u{202e}']),
-        "{said}"
-    );
+    assert!(refusal.stdout.is_empty(), "{printed}");
+    assert!(printed.contains("evil"), "{printed}");
+    assert!(!printed.contains(['\u{1b}', '\u{7}', '\u{202e}']), "{printed}");
 }

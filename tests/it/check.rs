@@ -3,17 +3,19 @@
 use crate::harness::{TestRepo, as_str, field_of_each, forge_with_pull_request, job_checkout, strings};
 
 const CHECK: &str = "check --paths-file scope.json --base origin/main";
-const MERGE: &str = "refs/pull/1/merge";
+const MERGE_REF: &str = "refs/pull/1/merge";
 
 #[test]
 fn only_the_pull_requests_own_changes_count() {
-    let (honest, stray) =
-        (forge_with_pull_request(""), forge_with_pull_request("git mv docs/guide.md src/guide.md"));
-    for reference in [MERGE, "refs/heads/topic"] {
+    let in_scope = forge_with_pull_request("");
+    let out_of_scope = forge_with_pull_request("git mv docs/guide.md src/guide.md");
+    for reference in [MERGE_REF, "refs/heads/topic"] {
         for head in ["", "--head HEAD"] {
-            let passed = honest.wp_in(job_checkout(&honest, reference, ""), &format!("{CHECK} {head}")).ok();
+            let passed =
+                in_scope.wp_in(job_checkout(&in_scope, reference, ""), &format!("{CHECK} {head}")).ok();
             assert_eq!(strings(&passed["changedPaths"]), ["src/a.txt"]);
-            let refused = stray.wp_in(job_checkout(&stray, reference, ""), &format!("{CHECK} {head}"));
+            let refused =
+                out_of_scope.wp_in(job_checkout(&out_of_scope, reference, ""), &format!("{CHECK} {head}"));
             let error = refused.refused(3, "out_of_scope");
             assert_eq!(field_of_each(&error["violations"], "path"), ["docs/guide.md"]);
             assert!(!as_str(&error["hint"]).contains("scope --add"), "there is no goal to amend");
@@ -24,7 +26,7 @@ fn only_the_pull_requests_own_changes_count() {
 #[test]
 fn a_merge_commit_needs_only_its_parents() {
     let forge = forge_with_pull_request("");
-    let job = job_checkout(&forge, MERGE, "--depth 2");
+    let job = job_checkout(&forge, MERGE_REF, "--depth 2");
     let passed = forge.wp_in(job, "check --paths-file scope.json --base HEAD^1 --head HEAD").ok();
     assert_eq!(strings(&passed["changedPaths"]), ["src/a.txt"]);
 }
@@ -36,8 +38,8 @@ fn a_bare_or_partial_clone_will_do() {
     for (flags, head) in [("--bare", "--head topic"), ("--filter=blob:none --branch topic", "")] {
         forge.sh(&format!(r#"rm -rf ~/job; git clone -q {flags} "file://$HOME/repo" ~/job"#));
         let base = forge.sh("git rev-parse main");
-        let reply = forge.wp_in(forge.home.join("job"), &format!("check --path src --base {base} {head}"));
-        assert_eq!(field_of_each(&reply.refused(3, "out_of_scope")["violations"], "path"), [".gitignore"]);
+        let output = forge.wp_in(forge.home.join("job"), &format!("check --path src --base {base} {head}"));
+        assert_eq!(field_of_each(&output.refused(3, "out_of_scope")["violations"], "path"), [".gitignore"]);
     }
 }
 
@@ -46,7 +48,7 @@ fn a_submodule_pointer_counts_though_it_is_not_checked_out() {
     let forge = forge_with_pull_request(
         r#"mkdir vendor; git update-index --add --cacheinfo "160000,$(git rev-parse HEAD),vendor""#,
     );
-    let job = job_checkout(&forge, MERGE, "");
+    let job = job_checkout(&forge, MERGE_REF, "");
     for head in ["", "--head HEAD"] {
         let error = forge.wp_in(&job, &format!("{CHECK} {head}")).refused(3, "out_of_scope");
         assert_eq!(field_of_each(&error["violations"], "path"), ["vendor"]);
@@ -55,7 +57,7 @@ fn a_submodule_pointer_counts_though_it_is_not_checked_out() {
 }
 
 #[test]
-fn a_shallow_clone_is_told_a_fetch_that_works() {
+fn the_hint_for_a_shallow_clone_is_a_fetch_that_works() {
     let forge = forge_with_pull_request("");
     let single_branch = r#"rm -rf ~/job; git clone -q --depth 1 --branch topic "file://$HOME/repo" ~/job"#;
     for (script, code) in [("", "no_merge_base"), (single_branch, "unknown_revision")] {
@@ -80,8 +82,9 @@ fn a_shallow_clone_that_holds_the_merge_base_is_enough() {
 }
 
 #[test]
-fn an_older_ancestor_does_not_pass_for_the_merge_base() {
-    // The topic undoes a commit of main's. Cut short, its history meets main's only before that commit.
+fn an_older_ancestor_is_not_mistaken_for_the_merge_base() {
+    // The topic reverts a commit that is on main. In a shallow clone, the only common ancestor in sight
+    // is older than that commit, and comparing with it would hide the revert.
     let forge = TestRepo::new();
     forge.sh("git branch side; echo fix >> lib/o.txt; git commit -qam fix
         git switch -qc topic; git revert --no-edit HEAD
@@ -96,8 +99,8 @@ fn an_older_ancestor_does_not_pass_for_the_merge_base() {
 #[test]
 fn a_branch_that_only_the_remote_has_is_named() {
     let forge = forge_with_pull_request("");
-    let reply = forge.wp_in(job_checkout(&forge, MERGE, ""), "check --path src --base topic");
-    assert!(as_str(&reply.refused(2, "unknown_revision")["hint"]).contains("origin/topic"));
+    let output = forge.wp_in(job_checkout(&forge, MERGE_REF, ""), "check --path src --base topic");
+    assert!(as_str(&output.refused(2, "unknown_revision")["hint"]).contains("origin/topic"));
 }
 
 #[test]
@@ -108,10 +111,10 @@ fn a_pull_request_cannot_widen_a_pinned_scope() {
     assert_eq!(forge.create("g", "--path src").ok()["scopeDigest"], digest);
     assert_eq!(forge.on_goal("g", "check --print-digest --format json").ok()["scopeDigest"], digest);
 
-    let job = job_checkout(&forge, MERGE, "");
+    let job = job_checkout(&forge, MERGE_REF, "");
     forge.wp_in(&job, CHECK).ok();
     forge.wp_in(&job, &format!("{CHECK} --scope-digest {digest}")).refused(3, "tampered");
-    // An unset variable must not read as "no pin".
+    // An unset CI variable expands to an empty digest, which must not switch the comparison off.
     forge.wp_in(&job, &format!("{CHECK} --scope-digest ''")).refused(2, "usage");
     let pinned = format!("check --path src --base origin/main --scope-digest {digest}");
     forge.wp_in(&job, &pinned).refused(3, "out_of_scope");
@@ -124,7 +127,7 @@ fn it_runs_nothing_from_the_repository_and_writes_nothing() {
         echo '* filter=tool diff=tool' > src/.gitattributes; echo text > src/new.txt
         mkdir .agent; echo '{"setup": ["src/tool"], "verify": ["src/tool"]}' > .agent/work-package.json"#,
     );
-    let job = job_checkout(&forge, MERGE, "");
+    let job = job_checkout(&forge, MERGE_REF, "");
     let state = "find . -type f -exec cksum {} + | sort";
     forge.sh_in(
         &job,
@@ -166,14 +169,14 @@ fn uncommitted_changes_count_unless_a_head_is_named() {
 #[test]
 fn a_committed_violation_is_not_undone_in_the_files_alone() {
     let forge = forge_with_pull_request("echo x >> README.md");
-    let job = job_checkout(&forge, MERGE, "");
+    let job = job_checkout(&forge, MERGE_REF, "");
     forge.sh_in(&job, "git checkout -q origin/main README.md");
     let error = forge.wp_in(&job, CHECK).refused(3, "out_of_scope");
     assert_eq!(field_of_each(&error["violations"], "in"), ["HEAD"]);
 }
 
 #[test]
-fn a_scope_without_a_base_checks_nothing() {
+fn a_scope_without_a_base_is_a_usage_error() {
     TestRepo::new().wp("check --path src").refused(2, "usage");
 }
 

@@ -10,10 +10,9 @@ fn a_comment_is_kept_verbatim_and_cannot_pose_as_an_event() {
     repo.wp("comment --run r -m 'on the run'").ok();
     repo.on_goal("a", "comment ' '").refused(2, "usage");
     let comment = repo.logged_events("a")[1].take();
-    assert_eq!((as_str(&comment["text"]), as_str(&comment["actor"])), (words, "lead"));
+    assert_eq!(as_str(&comment["text"]), words);
+    assert_eq!(as_str(&comment["actor"]), "lead");
     let shown = repo.wp("log --run r --format text").stdout_text();
-    assert!(
-        shown.contains("\n    lines \\u{1b}[31m") && shown.ends_with("r  comment: on the run\n"),
-        "{shown}"
-    );
+    assert!(shown.contains("\n    lines \\u{1b}[31m"), "{shown}");
+    assert!(shown.ends_with("r  comment: on the run\n"), "{shown}");
 }

@@ -4,7 +4,8 @@ use serde_json::json;
 
 use crate::harness::{EDIT, FAIL, PASS, TestRepo, as_path, field_of_each};
 
-fn exhausted() -> TestRepo {
+/// Makes a run whose goal `g` is blocked, because both of its two rounds failed.
+fn with_rounds_used_up() -> TestRepo {
     let repo = TestRepo::new();
     repo.configure(json!({"policy": {"maxRounds": 2}}));
     repo.create_and_edit("g", "--path src", EDIT);
@@ -15,10 +16,10 @@ fn exhausted() -> TestRepo {
 
 #[test]
 fn a_spent_budget_blocks_until_rounds_are_granted() {
-    let repo = exhausted();
+    let repo = with_rounds_used_up();
     assert_eq!(field_of_each(&repo.goal_status("g")["openFindings"], "id"), ["F1", "F2"]);
-    for way_round in ["review", "record --status ready", "record --status in-progress", "rebase"] {
-        repo.on_goal("g", way_round).refused(4, "rounds_exhausted");
+    for workaround in ["review", "record --status ready", "record --status in-progress", "rebase"] {
+        repo.on_goal("g", workaround).refused(4, "rounds_exhausted");
     }
     for bad in ["decide --rounds 1", "decide --reason x", "decide --waive F9 --reason x"] {
         repo.on_goal("g", bad).refused(2, "usage");
@@ -34,7 +35,7 @@ fn a_spent_budget_blocks_until_rounds_are_granted() {
 
 #[test]
 fn accepting_covers_that_round_alone() {
-    let repo = exhausted();
+    let repo = with_rounds_used_up();
     assert_eq!(
         field_of_each(&repo.on_goal("g", "decide --waive F1 --reason old").ok()["findings"], "id"),
         ["F2"]

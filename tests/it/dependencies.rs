@@ -1,10 +1,10 @@
-//! Goals that stand on work which has not landed.
+//! Goals that are stacked on work that has not landed.
 
 use serde_json::json;
 
 use crate::harness::{TestRepo, as_path, plan_goal, read};
 
-/// `a`, then `b` and `c`, then `d`.
+/// Makes a run in which `b` and `c` depend on `a`, and `d` depends on both `b` and `c`.
 fn diamond() -> TestRepo {
     let after = |id, after| plan_goal(id, json!({"after": after}));
     TestRepo::with_plan(
@@ -133,7 +133,7 @@ fn a_goal_starts_with_the_work_of_indirect_dependencies_that_landed_elsewhere() 
     repo.create_verified("b", "--path b --after a --onto feat", "touch b");
     repo.on_goal("b", "land").ok();
     repo.create_and_edit("c", "--path c --after b", "test -e a -a -e b");
-    // With b alone on main, a is still missing there.
+    // Main now has b's change but not a's, so a goal after b still needs a's work.
     repo.commit("touch b");
     repo.create_and_edit("d", "--path d --after b", "test -e a");
     repo.create("e", "--path e --after b --in-place").refused(4, "dependency_unlanded");

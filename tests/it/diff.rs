@@ -8,8 +8,9 @@ use crate::harness::{CommandOutput, TestRepo, as_path};
 
 const DIFF: &str = "work-package diff --run r --goal g";
 
-/// A frozen round with one changed word, and lines that would drive a terminal.
-fn frozen() -> (TestRepo, Value) {
+/// Freezes a round with one changed word, and a file whose name and content hold terminal escapes. Returns
+/// the repository and the output of `review`.
+fn with_frozen_round() -> (TestRepo, Value) {
     let repo = TestRepo::with_files("echo 'the quick fox' > src/b.txt");
     let script =
         r"echo 'the brown fox' > src/b.txt; printf '\033[2J\t\342\200\256caf\351\r\n' > src/$'\e]0;x\a'";
@@ -18,20 +19,21 @@ fn frozen() -> (TestRepo, Value) {
     (repo, frozen)
 }
 
-/// What a command that must succeed puts on a terminal.
+/// Runs a shell command in a pseudo-terminal, asserts that it succeeds, and returns what it printed.
 #[track_caller]
 fn on_terminal(repo: &TestRepo, command: &str) -> String {
     let mut script = repo.command("script", &repo.main);
     script.env("TERM", "xterm").args(["-qec", command, "/dev/null"]);
-    let reply = CommandOutput::new(command.to_owned(), script.output().unwrap());
-    assert_eq!(reply.exit, Some(0), "`{command}`: {}", reply.stdout_text());
-    reply.stdout_text().replace("\r\n", "\n")
+    let output = CommandOutput::new(command.to_owned(), script.output().unwrap());
+    assert_eq!(output.exit, Some(0), "`{command}`: {}", output.stdout_text());
+    output.stdout_text().replace("\r\n", "\n")
 }
 
 #[test]
 fn piped_it_is_the_patch_byte_for_byte() {
-    let (mut repo, frozen) = frozen();
-    repo.env.extend([("GIT_PAGER".into(), "false".into()), ("CLICOLOR_FORCE".into(), "1".into())]);
+    let (mut repo, frozen) = with_frozen_round();
+    repo.set_env("GIT_PAGER", "false");
+    repo.set_env("CLICOLOR_FORCE", "1");
     for line in ["diff", "diff --format text"] {
         assert_eq!(repo.on_goal("g", line).stdout, fs::read(as_path(&frozen["patchPath"])).unwrap());
     }
@@ -45,8 +47,9 @@ fn a_closed_pipe_ends_it_quietly() {
     let mut command = repo.wp_command(&repo.main, "diff --run r --goal g");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
-    let reply = CommandOutput::new(DIFF.to_owned(), child.wait_with_output().unwrap());
-    assert_eq!((reply.exit, reply.stderr.as_str()), (Some(0), ""));
+    let output = CommandOutput::new(DIFF.to_owned(), child.wait_with_output().unwrap());
+    assert_eq!(output.exit, Some(0));
+    assert_eq!(output.stderr.as_str(), "");
 }
 
 #[test]
@@ -65,25 +68,27 @@ fn git_compares_rounds_by_their_refs() {
 
 #[test]
 #[ignore = "needs util-linux's script"]
-fn a_terminal_gets_colour_and_words_and_obeys_nothing_else() {
-    let (repo, _) = frozen();
+fn a_terminal_gets_colour_and_changed_words_and_no_escape_from_the_patch() {
+    let (repo, _) = with_frozen_round();
     let coloured = on_terminal(&repo, &format!("GIT_PAGER=cat {DIFF}"));
     assert!(coloured.contains("\x1b[32m+the \x1b[0m\x1b[7m\x1b[32mbrown\x1b[0m"), "{coloured:?}");
     let plain = on_terminal(&repo, &format!("NO_COLOR=1 GIT_PAGER='cat -' {DIFF}"));
     assert!(plain.contains("+\\u{1b}[2J\t\\u{202e}caf\\xe9\\r\n"), "{plain:?}");
     assert!(!plain.contains(['\x1b', '\x07', '\r', '\u{202e}']));
-    assert!(!coloured.contains("\x1b[2J") && !coloured.contains("\x1b]"));
+    assert!(!coloured.contains("\x1b[2J"));
+    assert!(!coloured.contains("\x1b]"));
     assert_eq!(anstream::adapter::strip_str(&coloured).to_string(), plain);
 }
 
 #[test]
 #[ignore = "needs util-linux's script"]
 fn it_uses_gits_pager_as_git_does() {
-    let (repo, _) = frozen();
+    let (repo, _) = with_frozen_round();
     repo.sh(r#"git config core.pager 'echo "LESS=$LESS"; grep -c "m+"'"#);
     assert_eq!(on_terminal(&repo, DIFF), "LESS=FRX\n4\n");
     assert_eq!(on_terminal(&repo, &format!("LESS=S {DIFF}")), "LESS=S\n4\n");
     assert_eq!(on_terminal(&repo, &format!("GIT_PAGER=true {DIFF}")), "");
     let without = on_terminal(&repo, &format!("GIT_PAGER=no-such-pager {DIFF}"));
-    assert!(without.contains("could not be run") && without.contains("brown"), "{without}");
+    assert!(without.contains("could not be run"), "{without}");
+    assert!(without.contains("brown"), "{without}");
 }

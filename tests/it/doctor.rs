@@ -25,7 +25,7 @@ fn rounds_and_saved_work_survive_git_lfs_prune() {
     assert_eq!(repo.sh("wc -l < src/new.bin"), "2000");
 }
 
-/// Deletes every object that only our refs need.
+/// Deletes every object that only the tool's own refs reach, and checks that git notices.
 const LOSE_OBJECTS: &str = r"git rev-list --objects --all --not --branches | cut -c1-40 |
     sed 's|^..|.git/objects/&/|' > ~/lost; xargs rm -f < ~/lost; ! git log --all 2> /dev/null";
 

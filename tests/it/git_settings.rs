@@ -1,8 +1,8 @@
-//! Settings that git reads in its own way, and that we must take as it does.
+//! Settings that git interprets in a special way, where the tool has to behave as git does.
 
 use crate::harness::{BINARY, TestRepo, as_str};
 
-fn land_one(repo: &TestRepo) {
+fn assert_a_goal_lands(repo: &TestRepo) {
     repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
     repo.approve("g");
     repo.on_goal("g", "land").ok();
@@ -17,7 +17,7 @@ fn another_users_checkout_is_refused_or_followed_as_safe_directory_says() {
     repo.sh(&format!("chmod -R a+rwX .; {sudo} chown -R 65534 ."));
     assert!(as_str(&repo.create("g", "--path src").refused(1, "git")["hint"]).contains("safe.directory"));
     repo.sh("git config --global safe.directory $PWD");
-    land_one(&repo);
+    assert_a_goal_lands(&repo);
 }
 
 #[test]
@@ -26,7 +26,7 @@ fn hooks_in_the_configuration_do_not_run() {
     repo.sh(r#"for event in reference-transaction post-index-change post-checkout; do
         git config hook.my-$event.event $event; git config hook.my-$event.command 'test -z "$GIT_OPTIONAL_LOCKS" || touch ~/ran; :'
     done"#);
-    land_one(&repo);
+    assert_a_goal_lands(&repo);
     assert!(!repo.home.join("ran").exists());
 }
 
@@ -37,7 +37,7 @@ fn a_conditional_include_matches_the_path_as_it_was_typed() {
               git config --global 'includeIf.gitdir:~/job/.path' ~/job.inc");
     repo.main = repo.home.join("job/repo");
     repo.set_env("PWD", repo.main.display().to_string());
-    land_one(&repo);
+    assert_a_goal_lands(&repo);
     assert_eq!(repo.sh("git log -1 --format=%ae"), "me@work.invalid");
 }
 

@@ -1,21 +1,25 @@
+//! `handoff`: the message that dispatches a worker or a reviewer.
+
 use std::{fs, path::Path};
 
 use crate::harness::{FAIL, TestRepo, as_path, as_str, fake_token, read};
 
+/// Returns the message for the goal `g`. Asserts that it is short, unless it was asked to include its
+/// documents.
 #[track_caller]
 fn handoff(repo: &TestRepo, flags: &str) -> String {
-    let reply = repo.on_goal("g", &format!("handoff {flags}"));
-    assert_eq!(reply.exit, Some(0), "{}", reply.stderr);
+    let output = repo.on_goal("g", &format!("handoff {flags}"));
+    assert_eq!(output.exit, Some(0), "{}", output.stderr);
     assert!(
-        flags.contains("--inline") || reply.stdout_text().lines().count() <= 15,
+        flags.contains("--inline") || output.stdout_text().lines().count() <= 15,
         "{}",
-        reply.stdout_text()
+        output.stdout_text()
     );
-    reply.stdout_text()
+    output.stdout_text()
 }
 
-/// The text of every file that a message names. Each path in it must exist.
-fn cited(message: &str) -> String {
+/// Returns the text of every file that a message names. Panics if one is missing.
+fn read_cited_files(message: &str) -> String {
     let paths = message.lines().filter_map(|line| line.find(": /").map(|at| Path::new(&line[at + 2..])));
     paths.filter(|path| !path.is_dir()).map(read).collect()
 }
@@ -47,9 +51,11 @@ fn a_failed_round_points_at_its_findings_and_its_log() {
     let findings: String = (1..=30).map(|number| format!(" --finding 'BLOCKER fault-{number}'")).collect();
     repo.on_goal("g", &format!("verdict --spec pass --quality fail{findings}"));
     let message = handoff(&repo, "--role worker");
-    assert!(message.contains("F1, F2") && !message.contains("fault-"), "{message}");
-    for whole in [cited(&message), handoff(&repo, "--inline")] {
-        assert!(whole.contains("fault-30") && whole.contains("the-42nd-test"), "{whole}");
+    assert!(message.contains("F1, F2"), "{message}");
+    assert!(!message.contains("fault-"), "{message}");
+    for whole in [read_cited_files(&message), handoff(&repo, "--inline")] {
+        assert!(whole.contains("fault-30"), "{whole}");
+        assert!(whole.contains("the-42nd-test"), "{whole}");
     }
 }
 
@@ -66,8 +72,9 @@ fn a_reviewer_gets_the_latest_round() {
     for key in ["reviewPackagePath", "interdiffPath", "verdictPath"] {
         assert!(message.contains(as_str(&frozen[key])), "{key} in {message}");
     }
-    assert!(message.contains("F1") && !message.contains("+second"));
-    assert!(cited(&message).contains("+second"));
+    assert!(message.contains("F1"));
+    assert!(!message.contains("+second"));
+    assert!(read_cited_files(&message).contains("+second"));
 }
 
 #[test]
@@ -79,9 +86,11 @@ fn an_inline_packet_holds_its_documents() {
     repo.sh_in(as_path(&created["worktreePath"]), "printf 'added\\r\\n' >> src/a.txt");
     fs::write(as_path(&created["reportPath"]), "All 7 tests pass.\n").unwrap();
     let frozen = repo.on_goal("g", "review").ok();
-    let (worker, reviewer) = (handoff(&repo, "--inline"), handoff(&repo, "--inline --role reviewer"));
+    let worker = handoff(&repo, "--inline");
+    let reviewer = handoff(&repo, "--inline --role reviewer");
     for packet in [&worker, &reviewer] {
-        assert!(packet.contains(&format!("`````\n{brief}`````\n")) && packet.contains("\"src\""), "{packet}");
+        assert!(packet.contains(&format!("`````\n{brief}`````\n")), "{packet}");
+        assert!(packet.contains("\"src\""), "{packet}");
         assert!(!packet.contains(as_str(&created["packageDir"])), "{packet}");
     }
     for document in [&frozen["patchPath"], &frozen["verdictPath"], &created["reportPath"]] {
@@ -106,12 +115,13 @@ fn an_investigation_hands_over_its_report() {
     assert!(handoff(&repo, "").contains("investigation"));
     fs::write(as_path(&created["reportPath"]), "The cause is the cache.\n").unwrap();
     repo.on_goal("g", "review").ok();
-    assert!(cited(&handoff(&repo, "--role reviewer")).contains("The cause is the cache."));
+    assert!(read_cited_files(&handoff(&repo, "--role reviewer")).contains("The cause is the cache."));
 }
 
 #[test]
 fn an_inline_packet_holds_no_secret() {
-    let (repo, token) = (TestRepo::new(), fake_token());
+    let repo = TestRepo::new();
+    let token = fake_token();
     repo.create_and_edit(
         "g",
         "--path src",
@@ -119,5 +129,6 @@ fn an_inline_packet_holds_no_secret() {
     );
     repo.on_goal("g", "review").ok();
     let packet = handoff(&repo, "--role reviewer --inline");
-    assert!(packet.contains("## Evidence") && !packet.contains(&token), "{packet}");
+    assert!(packet.contains("## Evidence"), "{packet}");
+    assert!(!packet.contains(&token), "{packet}");
 }

@@ -1,7 +1,5 @@
 //! `heartbeat`: keeping a claim fresh.
 
-use serde_json::json;
-
 use crate::harness::TestRepo;
 
 #[test]
@@ -11,5 +9,6 @@ fn a_heartbeat_renews_a_claim() {
     repo.start_and_edit("a");
     let beat = repo.on_goal("a", "heartbeat").ok();
     let status = repo.goal_status("a");
-    assert_eq!((&status["heartbeatAt"], &status["stale"]), (&beat["heartbeatAt"], &json!(false)));
+    assert_eq!(status["heartbeatAt"], beat["heartbeatAt"]);
+    assert_eq!(status["stale"], false);
 }

@@ -1,3 +1,5 @@
+//! `init`: installing hooks and skills, and approving configured commands.
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -13,27 +15,28 @@ fn settings(repo: &TestRepo, file: &str) -> Value {
 #[test]
 fn each_host_gets_its_hook_and_a_repeat_changes_nothing() {
     let repo = TestRepo::new();
-    let gits_own = "cat .git/config; ls -l .git/hooks";
-    let before = repo.sh(gits_own);
+    let show_git_settings = "cat .git/config; ls -l .git/hooks";
+    let before = repo.sh(show_git_settings);
     repo.wp("init --host claude-code --host codex,gemini,cursor").ok();
     let nested = |matcher| json!([{"matcher": matcher, "hooks": [{"type": "command", "command": "work-package hook"}]}]);
-    let cursors = json!([{"matcher": "Write|Delete", "command": "work-package hook"}]);
-    for (file, wanted) in [
+    let cursor_hook = json!([{"matcher": "Write|Delete", "command": "work-package hook"}]);
+    for (file, expected) in [
         (
             ".claude/settings.json",
             json!({"hooks": {"PreToolUse": nested("Edit|Write|MultiEdit|NotebookEdit")}}),
         ),
         (".codex/hooks.json", json!({"hooks": {"PreToolUse": nested("apply_patch")}})),
         (".gemini/settings.json", json!({"hooks": {"BeforeTool": nested("write_file|replace")}})),
-        (".cursor/hooks.json", json!({"version": 1, "hooks": {"preToolUse": cursors}})),
+        (".cursor/hooks.json", json!({"version": 1, "hooks": {"preToolUse": cursor_hook}})),
     ] {
-        assert_eq!(settings(&repo, file), wanted);
+        assert_eq!(settings(&repo, file), expected);
     }
     assert_eq!(repo.sh("ls .claude/skills/*/SKILL.md .agents/skills/*/SKILL.md | wc -l"), "6");
     repo.sh("git add -A; git commit -qm init");
     let again = repo.wp_in(repo.main.join("src"), "init").ok();
     assert_eq!(field_of_each(&again["files"], "action"), ["unchanged"; 11]);
-    assert_eq!((repo.sh("git status --porcelain"), repo.sh(gits_own)), (String::new(), before));
+    assert_eq!(repo.sh("git status --porcelain"), String::new());
+    assert_eq!(repo.sh(show_git_settings), before);
 }
 
 #[test]
@@ -87,10 +90,8 @@ fn broken_settings_are_refused_and_nothing_is_written() {
         let file = repo.write("repo/.gemini/settings.json", broken);
         let error = repo.wp("init --host claude --host gemini").refused(2, "bad_input");
         assert!(as_str(&error["message"]).starts_with(".gemini/settings.json: "));
-        assert_eq!(
-            (read(file).as_str(), repo.sh("git status --porcelain").as_str()),
-            (broken, "?? .gemini/")
-        );
+        assert_eq!(read(file).as_str(), broken);
+        assert_eq!(repo.sh("git status --porcelain").as_str(), "?? .gemini/");
     }
 }
 
@@ -98,11 +99,12 @@ fn broken_settings_are_refused_and_nothing_is_written() {
 fn an_edited_skill_is_kept_and_an_old_one_replaced() {
     let repo = TestRepo::new();
     repo.wp("init --host claude").ok();
-    let (skill, current) = (repo.main.join(WORKER_SKILL), read(repo.main.join(WORKER_SKILL)));
+    let skill = repo.main.join(WORKER_SKILL);
+    let current = read(repo.main.join(WORKER_SKILL));
     fs::write(&skill, "Other words.\n").unwrap();
     assert!(field_of_each(&repo.wp("init").ok()["files"], "action").contains(&"kept"));
     assert_eq!(read(&skill), "Other words.\n");
-    // As if an earlier release had installed that text.
+    // Pretend that an earlier release installed this text, so that it does not count as an edit.
     let digest = work_package::model::ids::Digest::of("Other words.\n");
     repo.write(format!("repo/.git/work-package/skills/{digest}"), "");
     repo.wp("init").ok();

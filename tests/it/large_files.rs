@@ -54,9 +54,8 @@ fn a_large_file_is_only_named_in_a_patch_that_still_applies() {
     );
     let frozen = repo.on_goal("g", "review").ok();
     let patch = read(as_path(&frozen["patchPath"]));
-    assert!(
-        patch.len() < 2000 && patch.contains("+one more") && patch.contains("b/src/big.bin differ"),
-        "{patch}"
-    );
+    assert!(patch.len() < 2000, "{patch}");
+    assert!(patch.contains("+one more"), "{patch}");
+    assert!(patch.contains("b/src/big.bin differ"), "{patch}");
     repo.assert_round_matches_worktree(&worktree, &frozen);
 }

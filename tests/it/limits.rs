@@ -1,12 +1,12 @@
-//! Input past a limit is refused quickly, and the parsers survive whatever they are given.
+//! Input past a limit is refused quickly, and a damaged journal never causes a panic.
 
 use fastrand::Rng;
 use work_package::model::{event::Event, goal::Goal, journal};
 
 use crate::harness::{CommandOutput, FAIL, TestRepo, read, scaled};
 
-/// Runs the binary with at most 256 MB of data and 10 seconds of processor time.
-fn capped(repo: &TestRepo, line: &str) -> CommandOutput {
+/// Runs a command on the goal `g`, with at most 256 MB of data and 10 seconds of CPU time.
+fn run_with_ulimits(repo: &TestRepo, line: &str) -> CommandOutput {
     let script = format!("ulimit -d 262144 -t 10; exec work-package {line} --run r --goal g");
     CommandOutput::new(
         line.to_owned(),
@@ -30,28 +30,29 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory_and_time() {
         ("[".repeat(1 << 20), "bad_input"),
     ] {
         repo.write("scope.json", scope);
-        capped(&repo, "create --brief ~/brief.md --paths-file ~/scope.json").refused(2, code);
+        run_with_ulimits(&repo, "create --brief ~/brief.md --paths-file ~/scope.json").refused(2, code);
     }
-    capped(&repo, "create --brief ~/huge --path src").refused(2, "too_large");
-    capped(&repo, "create --brief ~/brief.md --paths-file ~/huge").refused(2, "too_large");
+    run_with_ulimits(&repo, "create --brief ~/huge --path src").refused(2, "too_large");
+    run_with_ulimits(&repo, "create --brief ~/brief.md --paths-file ~/huge").refused(2, "too_large");
     repo.write("scope.json", list(50_000, |number| format!("src/{number}")));
     repo.create_and_edit("g", "--paths-file ~/scope.json", "echo x > src/49999");
-    capped(&repo, "review").ok();
+    run_with_ulimits(&repo, "review").ok();
     for line in ["verdict --file ~/huge", "comment --file ~/huge"] {
-        capped(&repo, line).refused(2, "too_large");
+        run_with_ulimits(&repo, line).refused(2, "too_large");
     }
     repo.sh("cd .scratch/work-packages/r/g; truncate -s 20G report.md");
-    capped(&repo, "review").refused(2, "too_large");
+    run_with_ulimits(&repo, "review").refused(2, "too_large");
     repo.sh("cd .scratch/work-packages/r/g; chmod u+w brief.md; truncate -s 20G events.jsonl brief.md");
-    capped(&repo, "check").refused(3, "tampered");
+    run_with_ulimits(&repo, "check").refused(3, "tampered");
 }
 
+/// Joins between one and `most` random items of `pieces`.
 fn pieces(rng: &mut Rng, pieces: &[&str], most: usize) -> String {
     (0..rng.usize(1..=most)).map(|_| pieces[rng.usize(..pieces.len())]).collect()
 }
 
 #[test]
-fn fuzzed_journals_are_folded_or_refused() {
+fn fuzzed_journals_are_replayed_or_refused() {
     let repo = TestRepo::new();
     let worktree = repo.create_and_edit("g", "--path src --verify true", "echo x >> src/a.txt");
     repo.review_with_verdict("g", FAIL);
@@ -61,27 +62,28 @@ fn fuzzed_journals_are_folded_or_refused() {
     repo.on_goal("g", "rebase").ok();
     repo.approve("g");
     repo.on_goal("g", "land").ok();
-    let whole = read(repo.main.join(".scratch/work-packages/r/g/events.jsonl"));
-    let fold = |bytes: &[u8]| {
+    let intact = read(repo.main.join(".scratch/work-packages/r/g/events.jsonl"));
+    let replay = |bytes: &[u8]| {
         let mut goal = Goal::new("r".parse().unwrap(), "g".parse().unwrap());
         journal::parse::<Event>(bytes)?
             .iter()
             .try_for_each(|entry| goal.apply(entry))
             .map(|()| goal.current_round().is_some())
     };
-    assert!(fold(whole.as_bytes()).unwrap());
+    assert!(replay(intact.as_bytes()).unwrap());
     assert_eq!(
-        fold(whole.replacen("\"v\":1", "\"v\":2", 1).as_bytes()).unwrap_err().code(),
+        replay(intact.replacen("\"v\":1", "\"v\":2", 1).as_bytes()).unwrap_err().code(),
         work_package::Code::NewerFormat
     );
-    let (mut rng, lines) = (Rng::with_seed(3), whole.split_inclusive('\n').collect::<Vec<_>>());
+    let mut rng = Rng::with_seed(3);
+    let lines = intact.split_inclusive('\n').collect::<Vec<_>>();
     for _ in 0..scaled(500, 100_000) {
         let mut bytes = pieces(&mut rng, &lines, 12).into_bytes();
         for _ in 0..rng.usize(..3) {
             let at = rng.usize(..bytes.len());
             bytes[at] = if rng.bool() { rng.u8(..) } else { b"09-{}[]\":,\n"[rng.usize(..11)] };
         }
-        if let Err(error) = fold(&bytes) {
+        if let Err(error) = replay(&bytes) {
             assert!(
                 matches!(error.code(), work_package::Code::Tampered | work_package::Code::NewerFormat),
                 "{error}"

@@ -12,10 +12,8 @@ fn receipts_are_in_the_log_and_a_check_covers_earlier_rounds() {
     let first = repo.review_with_verdict("a", FAIL);
     repo.on_goal("a", "verdict --invocation host:2 --confidence 8").ok();
     let shown = repo.on_goal("a", "log --format text").stdout_text();
-    assert!(
-        shown.contains("in host:1 with confidence 7") && shown.contains("in host:2 with confidence 8"),
-        "{shown}"
-    );
+    assert!(shown.contains("in host:1 with confidence 7"), "{shown}");
+    assert!(shown.contains("in host:2 with confidence 8"), "{shown}");
 
     repo.sh_in(worktree, "echo more >> a");
     repo.approve("a");

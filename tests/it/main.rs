@@ -1,5 +1,6 @@
 //! Tests that run the real binary on real repositories. docs/testing.md says where a new test belongs.
 
+#[macro_use]
 mod harness;
 
 // One module for each command.

@@ -1,3 +1,5 @@
+//! `mcp`: the commands as Model Context Protocol tools.
+
 use std::{
     collections::BTreeSet,
     io::{BufRead, BufReader, Write},
@@ -10,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{BINARY, CommandOutput, TestRepo, as_path, as_str, field_of_each, read};
 
-/// A client that speaks JSON-RPC by hand.
+/// A minimal MCP client. It writes JSON-RPC itself, so that it shares no code with the server.
 struct Client {
     server: Child,
     replies: BufReader<ChildStdout>,
@@ -93,19 +95,21 @@ fn a_goal_goes_from_create_to_clean() {
     client.ok("land", goal());
     client.ok("clean", goal());
     client.close();
-    assert_eq!((repo.sh("git show HEAD:src/a.txt | tail -1").as_str(), worktree.exists()), ("new", false));
+    assert_eq!(repo.sh("git show HEAD:src/a.txt | tail -1").as_str(), "new");
+    assert!(!worktree.exists());
 }
 
 #[test]
 fn every_command_is_a_tool_with_its_flags() {
     let repo = TestRepo::new();
     let mut client = Client::start(&repo, &repo.main, "mcp");
-    let (tools, cli) = (client.tools(), work_package::cli::Cli::command());
+    let tools = client.tools();
+    let cli = work_package::cli::Cli::command();
     let local = ["completions", "drive", "exec", "hook", "init", "man", "mcp"];
     let commands =
         cli.get_subcommands().filter(|command| !command.is_hide_set()).map(|command| command.get_name());
-    let wanted: BTreeSet<_> = commands.filter(|name| !local.contains(name)).collect();
-    assert_eq!(field_of_each(&tools, "name").into_iter().collect::<BTreeSet<_>>(), wanted);
+    let expected: BTreeSet<_> = commands.filter(|name| !local.contains(name)).collect();
+    assert_eq!(field_of_each(&tools, "name").into_iter().collect::<BTreeSet<_>>(), expected);
     let create = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "create").unwrap();
     assert_eq!(create["inputSchema"]["required"], json!(["brief"]));
     assert_eq!(create["inputSchema"]["properties"]["noStart"]["type"], "boolean");
@@ -135,7 +139,7 @@ fn bad_arguments_are_named() {
 }
 
 #[test]
-fn a_worker_is_offered_only_its_own_part() {
+fn a_worker_is_offered_only_the_workers_tools() {
     let repo = TestRepo::new();
     let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
     repo.create_and_edit("h", "--path lib", "echo x >> lib/o.txt");

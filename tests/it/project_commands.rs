@@ -1,4 +1,4 @@
-//! What `setup`, verification commands and filters can change.
+//! What the project's own commands can change: `setup`, verification commands and git filters.
 
 use std::path::Path;
 
@@ -6,18 +6,18 @@ use serde_json::{Value, json};
 
 use crate::harness::{APPROVING_REVIEWER, HANG, PASS, TestRepo, as_str, read, spawn_piped};
 
-/// Installs hooks in the ways of husky, lefthook and pre-commit, and uses git as a build script would.
+/// Installs git hooks as husky, lefthook and pre-commit do, and calls git as a build script would.
 const INSTALL_HOOKS: &str = r#"set -e; touch "$(git rev-parse --git-path hooks)/pre-commit" "$(git rev-parse --git-common-dir)/hooks/pre-push"
     git config core.hooksPath "$PWD/build/hooks"; git config --global a.b c; test "$(git config user.name)" = Test
     git rev-parse main; echo '*.x diff=x' >> "$(git rev-parse --git-path info/attributes)""#;
-const SHARED: &str = "cat .git/config ~/.gitconfig; ls .git/hooks .git/info ~/hooks";
-/// Leaves a trace in the home directory, if it can write there.
+/// Prints the git settings and hooks that all worktrees share.
+const SHOW_SHARED_SETTINGS: &str = "cat .git/config ~/.gitconfig; ls .git/hooks .git/info ~/hooks";
+/// Creates `~/escaped`, which a confined command cannot do.
 const ESCAPE: &str = "touch ~/escaped 2>/dev/null";
 
-fn trusting(config: Value) -> TestRepo {
+fn with_trusted_config(config: Value) -> TestRepo {
     let repo = TestRepo::new();
-    repo.configure(config);
-    repo.wp("init --trust").ok();
+    repo.configure_and_trust(config);
     repo
 }
 
@@ -28,10 +28,10 @@ fn move_main(repo: &TestRepo) {
 #[track_caller]
 fn assert_hooks_stay_private(flags: &str) {
     for arrange in ["", "git config --global core.hooksPath ~/hooks"] {
-        let repo = trusting(
+        let repo = with_trusted_config(
             json!({"setup": [INSTALL_HOOKS, "git config core.hooksPath | grep build"], "verify": ["true"]}),
         );
-        let before = repo.sh(&format!("mkdir ~/hooks\n{arrange}\n{SHARED}"));
+        let before = repo.sh(&format!("mkdir ~/hooks\n{arrange}\n{SHOW_SHARED_SETTINGS}"));
         repo.create("g", "--path src --no-start").ok();
         repo.drive(
             &format!("--land {flags}"),
@@ -39,7 +39,7 @@ fn assert_hooks_stay_private(flags: &str) {
             APPROVING_REVIEWER,
         )
         .ok();
-        assert_eq!(repo.sh(SHARED), before);
+        assert_eq!(repo.sh(SHOW_SHARED_SETTINGS), before);
     }
 }
 
@@ -57,12 +57,13 @@ fn confined_setup_that_installs_hooks_succeeds_and_changes_nothing_shared() {
 #[test]
 fn a_worktree_gets_the_shared_settings_back_after_its_setup_is_killed() {
     for from_inside in [false, true] {
-        let repo = trusting(json!({"setup": [format!("if test -e ~/hang; then {HANG}; fi")]}));
+        let repo = with_trusted_config(json!({"setup": [format!("if test -e ~/hang; then {HANG}; fi")]}));
         let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt; touch ~/hang");
         move_main(&repo);
         let mut child = spawn_piped(repo.wp_command(&repo.main, "rebase --run r --goal g"));
         repo.wait_for_hang();
-        child.kill().and_then(|()| child.wait()).unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
         repo.assert_hung_script_ends();
         repo.wp_in(if from_inside { &worktree } else { &repo.main }, "check --run r --goal g").ok();
         assert_eq!(
@@ -76,7 +77,7 @@ fn a_worktree_gets_the_shared_settings_back_after_its_setup_is_killed() {
 #[ignore = "needs bubblewrap"]
 fn setup_cannot_write_to_the_active_virtualenv() {
     let install = r#"touch "$VIRTUAL_ENV/editable.pth""#;
-    let mut repo = trusting(json!({"setup": [install]}));
+    let mut repo = with_trusted_config(json!({"setup": [install]}));
     repo.sh("mkdir build; touch build/pyvenv.cfg");
     repo.set_env("VIRTUAL_ENV", repo.main.join("build").display());
     assert!(as_str(&repo.create("g", "--path src").refused(1, "setup_failed")["hint"]).contains("-m venv"));
@@ -86,14 +87,15 @@ fn setup_cannot_write_to_the_active_virtualenv() {
     repo.create_and_edit("g", "--path src", "echo x >> src/a.txt; rm ~/ran");
     repo.on_goal("g", "review").ok();
     repo.on_goal("g", "verify").ok();
-    assert!(repo.home.join("ran").exists() && !repo.main.join("build/editable.pth").exists());
+    assert!(repo.home.join("ran").exists());
+    assert!(!repo.main.join("build/editable.pth").exists());
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_confined_workers_code_stays_confined_in_rebase_verify_and_a_dependent_goal() {
     let line = "test ! -e src/script || sh src/script";
-    let mut repo = trusting(json!({"setup": [line], "verify": [line]}));
+    let mut repo = with_trusted_config(json!({"setup": [line], "verify": [line]}));
     repo.sh("mkdir ~/open");
     repo.create("g", "--path src").ok();
     repo.exec_ok("--writable ~/open", &format!("echo '{ESCAPE}; echo >> ~/open/runs' > src/script"));
@@ -146,10 +148,10 @@ fn a_filter_that_runs_a_confined_workers_script_is_confined() {
 #[test]
 #[ignore = "needs python3"]
 fn setup_that_prompts_on_the_terminal_fails_at_once() {
-    let repo = trusting(json!({"setup": ["read answer < /dev/tty"]}));
+    let repo = with_trusted_config(json!({"setup": ["read answer < /dev/tty"]}));
     let in_terminal = "import pty, sys; pty.spawn(sys.argv[1:])";
-    let said = repo.sh(&format!(
+    let printed = repo.sh(&format!(
         "timeout 60 python3 -c '{in_terminal}' work-package create --run r --goal g --brief ~/brief.md --path src"
     ));
-    assert!(said.contains("prompts on the terminal"), "{said}");
+    assert!(printed.contains("prompts on the terminal"), "{printed}");
 }

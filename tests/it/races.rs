@@ -8,6 +8,7 @@ use std::{
 
 use crate::harness::{CommandOutput, FAIL, TestRepo, as_str, scaled};
 
+/// Calls `each` with every number below `count`, each call on its own thread, and returns the results.
 fn at_once<T: Send>(count: usize, each: impl Fn(usize) -> T + Sync) -> Vec<T> {
     let each = &each;
     thread::scope(|threads| {
@@ -16,7 +17,7 @@ fn at_once<T: Send>(count: usize, each: impl Fn(usize) -> T + Sync) -> Vec<T> {
     })
 }
 
-fn all_land(repo: &TestRepo) {
+fn assert_32_goals_land_at_once(repo: &TestRepo) {
     at_once(32, |number| {
         let goal = format!("g{number}");
         repo.create_and_edit(
@@ -40,20 +41,25 @@ fn all_land(repo: &TestRepo) {
 
 #[test]
 fn thirty_two_goals_go_through_the_cycle_at_once_and_all_land() {
-    (0..scaled(1, 10)).for_each(|_| all_land(&TestRepo::new()));
+    for _ in 0..scaled(1, 10) {
+        assert_32_goals_land_at_once(&TestRepo::new());
+    }
 }
 
 #[test]
 #[ignore = "needs git 2.45"]
-fn and_so_they_do_in_a_reftable() {
-    all_land(&TestRepo::empty().init("--ref-format=reftable", ""));
+fn thirty_two_goals_land_at_once_in_a_reftable_repository() {
+    assert_32_goals_land_at_once(&TestRepo::empty().init("--ref-format=reftable", ""));
 }
 
+/// Asserts that exactly `winners` commands succeeded, and that the rest were refused with `code`.
 #[track_caller]
-fn assert_winners(replies: &[CommandOutput], winners: usize, code: &str) {
-    let (won, lost): (Vec<_>, Vec<_>) = replies.iter().partition(|reply| reply.exit == Some(0));
-    assert_eq!(won.len(), winners, "{replies:?}");
-    lost.iter().for_each(|reply| drop(reply.refused(4, code)));
+fn assert_winners(outputs: &[CommandOutput], winners: usize, code: &str) {
+    let (won, lost): (Vec<_>, Vec<_>) = outputs.iter().partition(|output| output.exit == Some(0));
+    assert_eq!(won.len(), winners, "{outputs:?}");
+    for output in lost {
+        output.refused(4, code);
+    }
 }
 
 #[test]
@@ -90,18 +96,24 @@ fn racing_starts_keep_to_max_parallel() {
 fn racing_repeats_and_comments_are_all_kept_and_readers_see_no_damage() {
     let repo = TestRepo::new();
     assert_winners(&at_once(6, |_| repo.create("g", "--path src")), 6, "");
-    at_once(16, |number| match number % 2 {
-        0 => drop(repo.on_goal("g", &format!("comment n{number}")).ok()),
-        _ => (0..4).for_each(|_| drop(repo.wp("log --run r --check").ok())),
+    at_once(16, |number| {
+        if number % 2 == 0 {
+            repo.on_goal("g", &format!("comment n{number}")).ok();
+        } else {
+            for _ in 0..4 {
+                repo.wp("log --run r --check").ok();
+            }
+        }
     });
     assert_eq!(repo.on_goal("g", "log").ok()["events"].as_array().unwrap().len(), 2 + 8);
 }
 
 #[test]
 fn a_worker_that_is_still_writing_never_yields_a_patch_that_differs_from_its_tree() {
-    let (repo, stop) = (TestRepo::new(), AtomicBool::new(false));
+    let repo = TestRepo::new();
+    let stop = AtomicBool::new(false);
     let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/b.txt");
-    let replies = thread::scope(|threads| {
+    let outputs = thread::scope(|threads| {
         threads.spawn(|| {
             let mut rng = fastrand::Rng::with_seed(1);
             while !stop.load(Ordering::Relaxed) {
@@ -115,16 +127,16 @@ fn a_worker_that_is_still_writing_never_yields_a_patch_that_differs_from_its_tre
                 thread::sleep(std::time::Duration::from_millis(rng.u64(..12)));
             }
         });
-        let replies: Vec<_> = (0..scaled(12, 300)).map(|_| repo.on_goal("g", "review")).collect();
+        let outputs: Vec<_> = (0..scaled(12, 300)).map(|_| repo.on_goal("g", "review")).collect();
         stop.store(true, Ordering::Relaxed);
-        replies
+        outputs
     });
-    for reply in replies.iter().chain([&repo.on_goal("g", "review")]) {
-        if reply.exit != Some(0) {
-            reply.refused(4, "worktree_busy");
+    for output in outputs.iter().chain([&repo.on_goal("g", "review")]) {
+        if output.exit != Some(0) {
+            output.refused(4, "worktree_busy");
             continue;
         }
-        let frozen = reply.ok();
+        let frozen = output.ok();
         let apply = format!("git apply --cached --whitespace=nowarn {}", as_str(&frozen["patchPath"]));
         assert_eq!(frozen["tree"], repo.tree_after(&worktree, "main", &apply));
     }
@@ -134,8 +146,11 @@ fn a_worker_that_is_still_writing_never_yields_a_patch_that_differs_from_its_tre
 #[test]
 fn collecting_garbage_between_any_two_commands_loses_nothing() {
     let repo = TestRepo::new();
-    let collect = || repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
-    let step = |goal, line| (collect(), repo.on_goal(goal, line).ok()).1;
+    let collect_garbage = || repo.sh("git reflog expire --expire=now --all; git gc -q --prune=now");
+    let step = |goal, line| {
+        collect_garbage();
+        repo.on_goal(goal, line).ok()
+    };
     let first = repo.create_and_edit(
         "g",
         "--path src",
@@ -163,12 +178,10 @@ fn collecting_garbage_between_any_two_commands_loses_nothing() {
     repo.sh_in(second, "echo late > notes");
     let saved = [("g", "land"), ("g", "clean"), ("h", "land"), ("h", "clean --force")]
         .map(|(goal, line)| step(goal, line));
-    collect();
+    collect_garbage();
     repo.sh("git clean -qffdx");
-    assert!(
-        repo.on_goal("g", "diff --round 1").stdout_text().contains("+one")
-            && repo.on_goal("g", "diff --since 1").stdout_text().contains("-one")
-    );
+    assert!(repo.on_goal("g", "diff --round 1").stdout_text().contains("+one"));
+    assert!(repo.on_goal("g", "diff --since 1").stdout_text().contains("-one"));
     assert_eq!(
         repo.sh(&format!("tail -qn1 src/a.txt src/b.txt; git show {}:notes", as_str(&saved[3]["savedRef"]))),
         "two\nthree\nlate"

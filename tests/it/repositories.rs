@@ -1,4 +1,4 @@
-//! The whole cycle, in every kind of repository and with every git on the PATH.
+//! A goal goes from `create` to `clean` in every kind of repository, with every git on the PATH.
 
 use std::{collections::BTreeMap, env, path::PathBuf, process::Command};
 
@@ -6,9 +6,10 @@ use crate::harness::{BINARY, TestRepo, as_path, as_str, field_of_each, read};
 
 const WORK: &str = "echo \"$PWD\" >> src/a.txt; git commit -qam own; mkdir -p src/new; echo $RANDOM$RANDOM > \"src/new/$(basename \"$PWD\")\"";
 
-/// Two goals from create to clean, the second in the first one's spare and beside a newer commit.
+/// Takes two goals from `create` to `clean`, with `work` as the worker. The second goal reuses the first
+/// one's worktree as a spare, and lands after main has moved.
 #[track_caller]
-fn cycle(repo: &TestRepo, work: &str) {
+fn run_two_goals(repo: &TestRepo, work: &str) {
     for goal in ["one", "two"] {
         let worktree = repo.create_and_edit(
             goal,
@@ -39,43 +40,48 @@ fn cycle(repo: &TestRepo, work: &str) {
     repo.assert_healthy();
 }
 
-/// The directory of each git on the PATH, by version.
-fn gits() -> BTreeMap<Vec<u32>, PathBuf> {
-    let version = |dir: &PathBuf| {
-        let said =
-            String::from_utf8(Command::new(dir.join("git")).arg("version").output().ok()?.stdout).ok()?;
-        Some(
-            said.split(|c: char| !c.is_ascii_digit())
-                .filter_map(|number| number.parse().ok())
-                .take(2)
-                .collect(),
-        )
-    };
-    env::split_paths(&env::var_os("PATH").unwrap()).filter_map(|dir| Some((version(&dir)?, dir))).collect()
+/// Returns the directory of each git on the PATH, keyed by its major and minor version.
+fn gits_on_path() -> BTreeMap<Vec<u32>, PathBuf> {
+    let mut gits = BTreeMap::new();
+    for dir in env::split_paths(&env::var_os("PATH").unwrap()) {
+        let Ok(output) = Command::new(dir.join("git")).arg("version").output() else { continue };
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let numbers = printed.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+        gits.insert(numbers.take(2).collect(), dir);
+    }
+    gits
 }
 
-/// Runs `test` on an empty repo for each git that is at least version 2.`minor`.
+/// Runs `test` on an empty `TestRepo` for each git that is at least version 2.`minor`.
 fn with_each_git(minor: u32, test: impl Fn(TestRepo)) {
-    let usable: Vec<_> = gits().into_iter().filter(|(version, _)| *version >= vec![2, minor]).collect();
+    let usable: Vec<_> =
+        gits_on_path().into_iter().filter(|(version, _)| *version >= vec![2, minor]).collect();
     assert!(!usable.is_empty(), "this test needs git 2.{minor}");
     for (version, dir) in usable {
         println!("with git {version:?}");
         let mut repo = TestRepo::empty();
-        repo.env[0].1 = format!("{}:{}", dir.display(), repo.env[0].1);
+        repo.prepend_to_path(dir);
         test(repo);
     }
 }
 
+/// Makes one test for each kind of repository. A row can have these columns, in this order:
+///
+/// - `git`: the lowest minor version of git 2 that supports this kind.
+/// - `init`: flags for `git init`.
+/// - `before` and `then`: scripts to run before and after the first commit.
+/// - `from`: where commands run, relative to the home directory.
+/// - `work`: what the worker does after [`WORK`].
 macro_rules! kinds {
     ($($(#[$note:meta])* $name:ident: $(git $minor:literal,)? $(init $flags:literal,)? $(before $before:literal,)? $(then $then:literal,)? $(from $from:literal,)? $(work $work:literal,)?;)+) => {
         $(#[test]
         $(#[$note])*
         fn $name() {
-            with_each_git([$($minor,)? 39][0], |repo| {
-                let mut repo = repo.init([$($flags,)? ""][0], [$($before,)? ""][0]);
-                repo.sh([$($then,)? ""][0]);
-                repo.main = repo.home.join([$($from,)? "repo"][0]);
-                cycle(&repo, &[WORK, $($work)?].join("\n"));
+            with_each_git(or_default!($($minor)?; 39), |repo| {
+                let mut repo = repo.init(or_default!($($flags)?; ""), or_default!($($before)?; ""));
+                repo.sh(or_default!($($then)?; ""));
+                repo.main = repo.home.join(or_default!($($from)?; "repo"));
+                run_two_goals(&repo, &[WORK, $($work)?].join("\n"));
             });
         })+
     };
@@ -124,27 +130,28 @@ kinds! {
     names_that_are_not_utf8: before r"echo x > $'lib/\xe9'; mkdir $'src/\xff'; echo x > $'src/\xff/\xfe'", work r"echo x >> $'src/\xff/\xfe'",;
 }
 
-#[test]
-fn a_moved_repository_keeps_working() {
-    for (movement, main) in [
-        ("mkdir ~/new; mv ~/repo ~/repo.worktrees ~/new", "new/repo"),
-        ("mv ~/repo ~/renamed", "renamed"),
-        ("mkdir ~/new; mv ~/repo ~/new", "new/repo"),
-    ] {
-        let mut repo = TestRepo::new();
-        repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
-        repo.on_goal("g", "review").ok();
-        repo.sh(movement);
-        repo.main = repo.home.join(main);
-        repo.approve("g");
-        assert_eq!(
-            repo.sh_in(as_path(&repo.goal_status("g")["worktreePath"]), "git status --porcelain"),
-            "M src/a.txt"
-        );
-        repo.on_goal("g", "land").ok();
-        repo.on_goal("g", "clean").ok();
-        cycle(&repo, WORK);
-    }
+/// `main` is the checkout's new path, relative to the home directory.
+fn a_moved_repository_keeps_working(movement: &str, main: &str) {
+    let mut repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
+    repo.on_goal("g", "review").ok();
+    repo.sh(movement);
+    repo.main = repo.home.join(main);
+    repo.approve("g");
+    assert_eq!(
+        repo.sh_in(as_path(&repo.goal_status("g")["worktreePath"]), "git status --porcelain"),
+        "M src/a.txt"
+    );
+    repo.on_goal("g", "land").ok();
+    repo.on_goal("g", "clean").ok();
+    run_two_goals(&repo, WORK);
+}
+
+test_cases! {
+    a_moved_repository_keeps_working;
+    with_its_worktrees: ("mkdir ~/new; mv ~/repo ~/repo.worktrees ~/new", "new/repo"),
+    renamed: ("mv ~/repo ~/renamed", "renamed"),
+    without_its_worktrees: ("mkdir ~/new; mv ~/repo ~/new", "new/repo"),
 }
 
 #[test]
@@ -160,16 +167,17 @@ fn a_copy_of_the_repository_does_not_take_the_originals_worktrees() {
 #[test]
 fn an_older_git_is_refused_by_name() {
     let mut repo = TestRepo::new();
-    // Only its answer to `version` is made up.
+    // This wrapper reports an old version, and passes every other call to the real git.
     repo.sh("mkdir ~/old; printf '#!/bin/sh\n[ \"$1\" = version ] && exec echo git version 2.30.2\nexec %s \"$@\"' $(command -v git) > ~/old/git; chmod +x ~/old/git");
-    repo.env[0].1 = format!("{}/old:{}", repo.home.display(), repo.env[0].1);
+    repo.prepend_to_path(repo.home.join("old"));
     assert!(
         as_str(&repo.create("g", "--path src").refused(1, "git_too_old")["message"])
             .contains("2.30.2 is older than 2.39")
     );
 }
 
-/// A repo whose commands run as someone whom permissions stop.
+/// Makes a repository whose commands obey file permissions. Root does not, so under root they run as
+/// `nobody`.
 fn unprivileged() -> TestRepo {
     const NOBODY: u32 = 65534;
     let mut repo = TestRepo::empty();
@@ -192,8 +200,9 @@ fn what_cannot_be_read_never_passes() {
         ("echo x > src/n; chmod 0 src/n", "rm -f src/n"),
     ] {
         repo.sh_in(&worktree, hide);
-        let reply = repo.on_goal("g", "review");
-        assert!(reply.exit == Some(1) && reply.stderr.contains("Permission denied"), "{hide}: {reply:?}");
+        let output = repo.on_goal("g", "review");
+        assert!(output.exit == Some(1), "{hide}: {output:?}");
+        assert!(output.stderr.contains("Permission denied"), "{hide}: {output:?}");
         repo.sh_in(&worktree, show);
     }
     repo.on_goal("g", "review").ok();
@@ -203,7 +212,7 @@ fn what_cannot_be_read_never_passes() {
 #[test]
 fn read_only_directories_do_not_stop_the_cycle() {
     let repo = unprivileged();
-    cycle(
+    run_two_goals(
         &repo,
         &format!(
             "{WORK}; test -w lib; mkdir -p build/mod; echo x > build/mod/f; chmod 555 build/mod build lib src/new"

@@ -2,7 +2,7 @@
 
 use crate::harness::{PASS, TestRepo, as_path, fake_token, field_of_each, read};
 
-fn stored_anywhere(repo: &TestRepo) -> bool {
+fn token_is_in_any_object(repo: &TestRepo) -> bool {
     repo.sh("git cat-file --batch-all-objects --batch").contains(&fake_token())
 }
 
@@ -10,17 +10,13 @@ fn stored_anywhere(repo: &TestRepo) -> bool {
 fn a_token_is_refused_by_file_and_line_and_reaches_no_object() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", &format!("echo key={} >> src/a.txt", fake_token()));
-    let reply = repo.on_goal("g", "review");
-    let error = reply.refused(3, "secret");
-    assert_eq!(
-        (&error["secrets"][0]["path"], &error["secrets"][0]["line"]),
-        (&"src/a.txt".into(), &41.into())
-    );
-    assert!(
-        !reply.stdout_text().contains(&fake_token())
-            && !reply.stderr.contains(&fake_token())
-            && !stored_anywhere(&repo)
-    );
+    let output = repo.on_goal("g", "review");
+    let error = output.refused(3, "secret");
+    assert_eq!(error["secrets"][0]["path"], "src/a.txt");
+    assert_eq!(error["secrets"][0]["line"], 41);
+    assert!(!output.stdout_text().contains(&fake_token()));
+    assert!(!output.stderr.contains(&fake_token()));
+    assert!(!token_is_in_any_object(&repo));
 }
 
 #[test]
@@ -43,7 +39,7 @@ fn the_scope_is_checked_first() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", &format!("echo {} | tee src/k lib/k", fake_token()));
     repo.on_goal("g", "review").refused(3, "out_of_scope");
-    assert!(!stored_anywhere(&repo));
+    assert!(!token_is_in_any_object(&repo));
 }
 
 #[test]
@@ -69,7 +65,8 @@ fn allowing_a_secret_is_on_the_record_and_allows_no_other() {
 
 #[test]
 fn a_seal_holds_only_the_digest_of_a_document_with_a_secret_and_it_still_comes_back() {
-    let (repo, token) = (TestRepo::new(), fake_token());
+    let repo = TestRepo::new();
+    let token = fake_token();
     repo.write("brief.md", format!("# Rotate {token}\n"));
     repo.write("secret", &token);
     repo.create_and_edit("g", "--path src --verify 'cat ~/secret'", "echo x >> src/a.txt");
@@ -77,7 +74,7 @@ fn a_seal_holds_only_the_digest_of_a_document_with_a_secret_and_it_still_comes_b
     repo.review_with_verdict("g", &format!("{PASS}\n## Findings\n- MINOR {token} is in the log.\n"));
     repo.record_verified("g").ok();
     repo.on_goal("g", &format!("comment {token}")).refused(3, "secret");
-    assert!(!stored_anywhere(&repo));
+    assert!(!token_is_in_any_object(&repo));
     let listing = "cd .scratch/work-packages; find . -type f | sort | xargs sha256sum";
     let before = repo.sh(listing);
     repo.sh("git clean -qffdx");
@@ -133,7 +130,8 @@ fn the_values_of_an_included_file_are_refused_in_a_patch_and_redacted_elsewhere(
     repo.wp("page --run r --output ../page.html").ok();
     let shown = repo.sh("cat ~/page.html .scratch/work-packages/r/g/rounds/1/*.log; git log --all -p");
     assert!(shown.contains("PORT=8080"));
-    assert!(!shown.contains("plum-Tree") && !shown.contains("pear-Tree"));
+    assert!(!shown.contains("plum-Tree"));
+    assert!(!shown.contains("pear-Tree"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! What `clean` does with files that git does not hold.
+//! What `clean` does with files that git does not track.
 
 use serde_json::json;
 
@@ -58,22 +58,29 @@ fn a_nested_repository_is_rescued_whole() {
     );
 }
 
-#[test]
-fn an_ignored_directory_that_the_scope_names_is_listed_and_kept() {
-    for (entry, listed) in [("src/build", true), ("'src/build/*.sh'", true), ("src/build/lib.sh", false)] {
-        let repo = TestRepo::with_files("echo build/ >> .gitignore");
-        let script = format!("{EDIT}; mkdir src/build; echo work > src/build/lib.sh");
-        repo.create_and_edit("g", &format!("--path src --path {entry}"), &script);
-        let form = read(as_path(&repo.on_goal("g", "review").ok()["verdictPath"]));
-        assert_eq!(form.contains("> - src/build/"), listed);
-        assert_eq!(repo.approve("g")["ignoredPaths"], json!(Vec::from_iter(listed.then_some("src/build/"))));
-        repo.on_goal("g", "land").ok();
-        let rescued = repo.on_goal("g", "clean").ok()["rescuedPath"].take();
-        assert_eq!(
-            repo.sh_in(if listed { as_path(&rescued) } else { &repo.main }, "cat src/build/lib.sh"),
-            "work"
-        );
-    }
+/// If `listed`, the directory is only listed for the reviewer, and `clean` rescues it. Otherwise its file
+/// is part of the work and lands.
+fn an_ignored_directory_that_the_scope_names_is_listed_and_kept(entry: &str, listed: bool) {
+    let repo = TestRepo::with_files("echo build/ >> .gitignore");
+    let script = format!("{EDIT}; mkdir src/build; echo work > src/build/lib.sh");
+    repo.create_and_edit("g", &format!("--path src --path {entry}"), &script);
+    let form = read(as_path(&repo.on_goal("g", "review").ok()["verdictPath"]));
+    assert_eq!(form.contains("> - src/build/"), listed);
+    let ignored_paths = if listed { json!(["src/build/"]) } else { json!([]) };
+    assert_eq!(repo.approve("g")["ignoredPaths"], ignored_paths);
+    repo.on_goal("g", "land").ok();
+    let rescued = repo.on_goal("g", "clean").ok()["rescuedPath"].take();
+    assert_eq!(
+        repo.sh_in(if listed { as_path(&rescued) } else { &repo.main }, "cat src/build/lib.sh"),
+        "work"
+    );
+}
+
+test_cases! {
+    an_ignored_directory_that_the_scope_names_is_listed_and_kept;
+    named_as_a_directory: ("src/build", true),
+    named_by_a_pattern: ("'src/build/*.sh'", true),
+    file_named_exactly: ("src/build/lib.sh", false),
 }
 
 #[test]

@@ -50,6 +50,7 @@ fn nothing_in_a_submodule_is_lost() {
         "git init -q ~/sub; (cd ~/sub; printf '.env\\nout/\\n' > .gitignore; git add .; git commit -qm sub)
          git submodule add -q ~/sub vendor",
     );
+    // Each row has the work, whether `clean` needs `--force`, and a script that reads the rescued copy.
     let cases = [
         ("mkdir out; touch out/o", false, None),
         ("echo precious > .env", false, Some("cat vendor/.env")),
@@ -61,19 +62,19 @@ fn nothing_in_a_submodule_is_lost() {
             Some("git --git-dir vendor.git --work-tree . log -1 --format=%s side"),
         ),
     ];
-    for (at, (script, is_unlanded, recovery)) in cases.into_iter().enumerate() {
-        let goal = format!("g{at}");
+    for (index, (script, is_unlanded, recovery)) in cases.into_iter().enumerate() {
+        let goal = format!("g{index}");
         repo.create_and_edit(
             &goal,
             &format!("--path {goal}"),
             &format!("git submodule -q update --init; cd vendor; {script}"),
         );
-        let mut reply = repo.on_goal(&goal, "clean");
+        let mut output = repo.on_goal(&goal, "clean");
         if is_unlanded {
-            reply.refused(4, "unlanded_work");
-            reply = repo.on_goal(&goal, "clean --force");
+            output.refused(4, "unlanded_work");
+            output = repo.on_goal(&goal, "clean --force");
         }
-        let rescued = reply.ok()["rescuedPath"].take();
+        let rescued = output.ok()["rescuedPath"].take();
         match recovery {
             Some(recovery) => assert_eq!(repo.sh_in(as_path(&rescued), recovery), "precious"),
             None => assert_eq!(rescued, json!(null)),

@@ -14,12 +14,13 @@ fn an_unchanged_goal_is_released_and_can_start_again() {
     assert_eq!(repo.on_goal("g", "clean").ok()["released"], json!(["g"]));
     assert_eq!(repo.sh("git worktree list | grep -c .; git branch --list 'wp/*'"), "1");
     assert_eq!(repo.on_goal("g", "clean").ok()["released"], json!([]));
-    assert!(repo.main.join(".scratch/work-packages/r/g/brief.md").exists() && !worktree.exists());
+    assert!(repo.main.join(".scratch/work-packages/r/g/brief.md").exists());
+    assert!(!worktree.exists());
     repo.on_goal("g", "start").ok();
     assert!(worktree.join("src/a.txt").exists());
 }
 
-/// Each leaves the line `precious` somewhere that only the worktree or its branch holds.
+/// Each script leaves the word `precious` in a place that only the worktree or its branch has.
 const UNLANDED: &[&str] = &[
     "echo precious > src/b.txt",
     "echo precious > stray.txt",
@@ -36,8 +37,8 @@ const UNLANDED: &[&str] = &[
 fn unlanded_work_is_refused_and_force_saves_it() {
     for has_landed in [false, true] {
         let repo = TestRepo::new();
-        for (at, script) in UNLANDED.iter().enumerate() {
-            let goal = format!("g{at}");
+        for (index, script) in UNLANDED.iter().enumerate() {
+            let goal = format!("g{index}");
             let worktree = repo.create_and_edit(&goal, "--path src", "");
             if has_landed {
                 repo.sh_in(&worktree, &format!("echo {goal} >> src/a.txt; git add src; git commit -qm work"));
@@ -79,11 +80,13 @@ fn a_run_is_cleaned_as_far_as_it_can_be() {
     let landed = repo.create_verified("landed", "--path lib", "touch lib/new");
     let active = repo.create_and_edit("active", "--path docs", "");
     repo.on_goal("landed", "land").ok();
-    let reply = repo.wp("clean --run r");
-    reply.refused(4, "unlanded_work");
-    assert_eq!(strings(&reply.json()["released"]), ["landed"]);
-    assert!(waiting.exists() && active.exists() && !landed.exists());
-    // The round is in the package, so it lands without its worktree.
+    let output = repo.wp("clean --run r");
+    output.refused(4, "unlanded_work");
+    assert_eq!(strings(&output.json()["released"]), ["landed"]);
+    assert!(waiting.exists());
+    assert!(active.exists());
+    assert!(!landed.exists());
+    // The frozen round outlives the worktree, so the goal can still land.
     repo.wp("clean --run r --force").ok();
     repo.on_goal("waiting", "land").ok();
 }
@@ -105,7 +108,7 @@ fn commits_outlive_a_deleted_worktree() {
 }
 
 #[test]
-fn what_it_did_not_make_is_left_alone() {
+fn clean_leaves_alone_what_it_did_not_make() {
     let repo = TestRepo::new();
     let script =
         "git worktree add -q --detach build/inner; echo mine > build/inner/mine; git worktree lock .";

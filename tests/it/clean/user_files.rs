@@ -22,7 +22,7 @@ fn ignored_source_is_shown_and_rescued_and_build_output_is_not() {
 }
 
 #[test]
-fn clean_sweeps_nothing_that_lacks_our_mark() {
+fn clean_deletes_no_temporary_directory_that_it_did_not_make() {
     let repo = TestRepo::new();
     repo.configure(json!({"worktreeRoot": ".."}));
     let mine = repo.write(".tmp/notes/file", "mine");

@@ -27,10 +27,8 @@ fn a_scope_is_held_against_every_run_until_it_is_verified() {
     repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
     let other = "create --run other --goal h --brief ~/brief.md --path '**/*.txt'";
     let error = repo.wp(other).refused(4, "scope_overlap");
-    assert!(
-        as_str(&error["message"]).contains("r/g")
-            && ["--after", "--no-start"].iter().all(|flag| as_str(&error["hint"]).contains(flag))
-    );
+    assert!(as_str(&error["message"]).contains("r/g"));
+    assert!(["--after", "--no-start"].iter().all(|flag| as_str(&error["hint"]).contains(flag)));
     assert_eq!(repo.sh("ls .scratch/work-packages ~/repo.worktrees | grep -c other || true"), "0");
     assert_eq!(repo.create("later", "--path src/b.txt --after g").ok()["worktreePath"], Value::Null);
     repo.approve("g");

@@ -1,9 +1,9 @@
-//! Bad input is refused with its cause and leaves nothing behind. Files as people save them work.
+//! `create` refuses bad input, says why, and leaves nothing behind. It accepts any common text encoding.
 
 use crate::harness::{TestRepo, as_path, as_str, read};
 
-/// All that a failed `create` could leave: packages, refs, worktrees and their root.
-fn traces(repo: &TestRepo) -> String {
+/// Lists everything that a failed `create` could leave behind: packages, refs, worktrees and their root.
+fn leftovers(repo: &TestRepo) -> String {
     repo.sh("git for-each-ref; git worktree list; ls -d ~/*.worktrees .scratch/work-packages/* 2>/dev/null || true")
 }
 
@@ -15,7 +15,7 @@ fn bad_input_to_create() {
     repo.write("empty.json", "[]");
     repo.write("latin.md", b"# caf\xe9");
     repo.write("blank.md", " \n");
-    let before = traces(&repo);
+    let before = leftovers(&repo);
     for (flags, code, cause) in [
         ("--brief ~/none.md --path src", "bad_input", "none.md"),
         ("--brief ~/latin.md --path src", "bad_input", "line 1"),
@@ -37,7 +37,7 @@ fn bad_input_to_create() {
     ] {
         let error = repo.on_goal("g", &format!("create {flags}")).refused(2, code);
         assert!(as_str(&error["message"]).contains(cause), "{flags}: {error}");
-        assert_eq!(traces(&repo), before, "{flags}");
+        assert_eq!(leftovers(&repo), before, "{flags}");
     }
     repo.create("../up", "--path src").refused(2, "usage");
 }
@@ -51,51 +51,53 @@ fn no_repository_and_no_commit() {
     assert_eq!(repo.sh("ls -A"), ".git");
 }
 
-#[test]
-fn a_worktree_that_cannot_be_made_leaves_nothing() {
-    for (obstacle, root) in [
-        ("echo x > ~/file", "file/below"),
-        ("git branch wp", ""),
-        ("git branch wp/r/g", ""),
-        ("mkdir -p ~/root/r/g; echo mine > ~/root/r/g/f", "root"),
-    ] {
-        let mut repo = TestRepo::new();
-        repo.sh(obstacle);
-        let root = if root.is_empty() { String::new() } else { repo.home.join(root).display().to_string() };
-        repo.set_env("WORK_PACKAGE_WORKTREE_ROOT", root);
-        let before = (traces(&repo), repo.sh("find ~ -name f"));
-        repo.create("g", "--path src").refused(2, "bad_worktree");
-        assert_eq!((traces(&repo), repo.sh("find ~ -name f")), before, "{obstacle}");
-    }
+/// `root` is the worktree root, relative to the home directory, or empty for the default.
+fn a_worktree_that_cannot_be_made_leaves_nothing(obstacle: &str, root: &str) {
+    let mut repo = TestRepo::new();
+    repo.sh(obstacle);
+    let root = if root.is_empty() { String::new() } else { repo.home.join(root).display().to_string() };
+    repo.set_env("WORK_PACKAGE_WORKTREE_ROOT", root);
+    let before = (leftovers(&repo), repo.sh("find ~ -name f"));
+    repo.create("g", "--path src").refused(2, "bad_worktree");
+    assert_eq!((leftovers(&repo), repo.sh("find ~ -name f")), before, "{obstacle}");
+}
+
+test_cases! {
+    a_worktree_that_cannot_be_made_leaves_nothing;
+    root_is_below_a_file: ("echo x > ~/file", "file/below"),
+    parent_branch_exists: ("git branch wp", ""),
+    own_branch_exists: ("git branch wp/r/g", ""),
+    directory_is_not_empty: ("mkdir -p ~/root/r/g; echo mine > ~/root/r/g/f", "root"),
 }
 
 #[test]
 fn a_checkout_that_fails_leaves_nothing() {
     let repo = TestRepo::with_files("echo '*.md filter=f' > .gitattributes");
     repo.sh("git config filter.f.smudge false; git config filter.f.required true");
-    let before = traces(&repo);
+    let before = leftovers(&repo);
     repo.create("g", "--path src").refused(1, "git");
-    assert_eq!(traces(&repo), before);
+    assert_eq!(leftovers(&repo), before);
 }
 
 #[test]
 fn files_saved_on_windows_give_the_same_package() {
     let repo = TestRepo::new();
-    let (brief, scope) = ("# Tïtle\n\nText.\n", "[\n  \"src\"\n]\n");
-    let wide = |text: &str, bytes: fn(u16) -> [u8; 2]| {
+    let brief = "# Tïtle\n\nText.\n";
+    let scope = "[\n  \"src\"\n]\n";
+    let utf16 = |text: &str, bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect()
     };
-    type Saver<'a> = &'a dyn Fn(&str) -> Vec<u8>;
-    let forms: [Saver; 4] = [
+    type Encoder<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let encoders: [Encoder; 4] = [
         &|text| text.into(),
         &|text| format!("\u{feff}{}", text.replace('\n', "\r\n")).into(),
-        &|text| wide(&text.replace('\n', "\r\n"), u16::to_le_bytes),
-        &|text| wide(text, u16::to_be_bytes),
+        &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),
+        &|text| utf16(text, u16::to_be_bytes),
     ];
-    for saved in forms {
-        repo.write("brief.md", saved(brief));
-        repo.write("scope.json", saved(scope));
-        // Each repeat is refused unless it is the same input.
+    for encode in encoders {
+        repo.write("brief.md", encode(brief));
+        repo.write("scope.json", encode(scope));
+        // Repeating `create` with different input is refused, so success shows that both read the same.
         assert_eq!(read(as_path(&repo.create("g", "--paths-file ~/scope.json").ok()["briefPath"])), brief);
     }
 }
@@ -119,12 +121,13 @@ fn a_run_directory_of_the_node_script_is_left_alone() {
                 .contains("another run id")
         );
         repo.on_goal("g", "review").refused(2, "foreign_run");
-        assert_eq!((read(file), repo.sh("find .scratch -type f | wc -l")), (ledger, "1".to_owned()));
+        assert_eq!(read(file), ledger);
+        assert_eq!(repo.sh("find .scratch -type f | wc -l"), "1".to_owned());
     }
 }
 
 #[test]
-fn an_entry_that_nearly_names_a_path_draws_a_warning() {
+fn a_misspelled_scope_entry_gets_a_warning() {
     let repo = TestRepo::new();
     for (number, (entry, meant)) in [
         ("scr", "src"),
@@ -137,9 +140,9 @@ fn an_entry_that_nearly_names_a_path_draws_a_warning() {
     .iter()
     .enumerate()
     {
-        let reply = repo.create(&format!("g{number}"), &format!("--no-start --path '{entry}'"));
-        reply.ok();
-        assert_eq!(reply.stderr.split('`').nth(3).unwrap_or_default(), *meant, "{entry}: {}", reply.stderr);
+        let output = repo.create(&format!("g{number}"), &format!("--no-start --path '{entry}'"));
+        output.ok();
+        assert_eq!(output.stderr.split('`').nth(3).unwrap_or_default(), *meant, "{entry}: {}", output.stderr);
     }
 }
 

@@ -1,4 +1,4 @@
-//! `.worktreeinclude` and `setup`.
+//! What a new worktree gets besides its tracked files: `.worktreeinclude` and `setup`.
 
 use serde_json::json;
 

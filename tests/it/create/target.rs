@@ -3,7 +3,7 @@
 use crate::harness::TestRepo;
 
 #[test]
-fn a_target_that_only_the_remote_has_draws_a_warning() {
+fn a_target_that_only_the_remote_has_gets_a_warning() {
     let repo = TestRepo::new();
     repo.sh("git update-ref refs/remotes/origin/next HEAD; git commit -q --allow-empty -m later");
     assert!(repo.create("a", "--path src --onto next").stderr.contains("git branch next origin/next"));

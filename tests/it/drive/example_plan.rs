@@ -1,6 +1,9 @@
-//! The plans of fixtures/drive, taken to their end.
+//! `drive` takes the plans in fixtures/drive to their end.
 
-use std::process::Child;
+use std::{
+    io::{BufRead, BufReader},
+    process::Child,
+};
 
 use serde_json::json;
 
@@ -8,8 +11,8 @@ use crate::harness::{
     CommandOutput, HANG, TestRepo, as_str, field_of_each, project_file, read, spawn_piped, wait_for_output,
 };
 
-/// Each goal of plan.yaml, and how often its worker has to run.
-const RUNS: [(&str, usize); 8] = [
+/// Each goal of plan.yaml, and how many times its worker has to run.
+const WORKER_RUNS: [(&str, usize); 8] = [
     ("schema", 1),
     ("parser", 2),
     ("config", 2),
@@ -20,33 +23,34 @@ const RUNS: [(&str, usize); 8] = [
     ("manual", 1),
 ];
 
-fn planned(plan: &str) -> TestRepo {
+fn with_yaml_plan(plan: &str) -> TestRepo {
     let repo = TestRepo::new();
     repo.write("plan.yaml", plan);
     repo.wp("plan --run r --actor planner --file ~/plan.yaml").ok();
     repo
 }
 
-fn plan() -> String {
+fn example_plan() -> String {
     read(fixture_path("plan.yaml"))
 }
 
-fn script(name: &str) -> String {
+/// Returns a shell command that runs a script in fixtures/drive.
+fn fixture_script(name: &str) -> String {
     format!("sh {}", shlex::try_quote(&fixture_path(name)).unwrap())
 }
 
 fn drive_fixture(repo: &TestRepo, flags: &str) -> CommandOutput {
-    repo.drive(flags, &script("worker.sh"), &script("reviewer.sh"))
+    repo.drive(flags, &fixture_script("worker.sh"), &fixture_script("reviewer.sh"))
 }
 
-fn finished_runs(repo: &TestRepo, goal: &str) -> usize {
+fn successful_worker_runs(repo: &TestRepo, goal: &str) -> usize {
     repo.journal_events(goal, "executed")
         .iter()
         .filter(|run| run["role"] == "worker" && run["exit"] == 0)
         .count()
 }
 
-/// Checks that main has the work of plan.yaml, mended, each goal's once, and nothing else.
+/// Asserts that main has one commit for each goal of plan.yaml, with the corrected work and nothing else.
 #[track_caller]
 fn assert_landed(repo: &TestRepo) {
     let goals = ["api", "cli", "config", "manual", "parser", "schema", "store"];
@@ -58,14 +62,16 @@ fn assert_landed(repo: &TestRepo) {
 
 #[track_caller]
 fn assert_nothing_redone(repo: &TestRepo) {
-    assert_eq!(RUNS.map(|(goal, _)| (goal, finished_runs(repo, goal))), RUNS);
+    assert_eq!(WORKER_RUNS.map(|(goal, _)| (goal, successful_worker_runs(repo, goal))), WORKER_RUNS);
 }
 
-fn ends_well(plan: &str, flags: &str) -> TestRepo {
-    let repo = planned(plan);
+/// Imports `plan`, drives it, and asserts that all of its work lands and that none is done twice.
+fn assert_completes(plan: &str, flags: &str) -> TestRepo {
+    let repo = with_yaml_plan(plan);
     let driven = drive_fixture(&repo, &format!("--land {flags}")).ok();
     let waves = json!([["schema", "parser", "config", "survey"], ["api", "store"], ["cli"], ["manual"]]);
-    assert_eq!((&driven["complete"], &driven["waves"]), (&json!(true), &waves));
+    assert_eq!(driven["complete"], true);
+    assert_eq!(driven["waves"], waves);
     assert_landed(&repo);
     assert_nothing_redone(&repo);
     repo
@@ -73,7 +79,7 @@ fn ends_well(plan: &str, flags: &str) -> TestRepo {
 
 #[test]
 fn the_plan_ends_verified_and_landed_and_a_repeat_does_nothing() {
-    let repo = ends_well(&plan(), "--no-sandbox");
+    let repo = assert_completes(&example_plan(), "--no-sandbox");
     assert!(
         as_str(&repo.journal_events("manual", "verified")[0]["proof"]["verification"])
             .contains("no verification commands")
@@ -82,7 +88,8 @@ fn the_plan_ends_verified_and_landed_and_a_repeat_does_nothing() {
     assert_eq!(repo.sh("git worktree list | wc -l"), "1");
     let refs = repo.sh("git for-each-ref");
     let again = drive_fixture(&repo, "--no-sandbox --land --format text");
-    assert_eq!((again.exit, repo.sh("git for-each-ref")), (Some(0), refs));
+    assert_eq!(again.exit, Some(0));
+    assert_eq!(repo.sh("git for-each-ref"), refs);
     assert!(again.stdout_text().starts_with("Wave 1\n  schema  verified "), "{}", again.stdout_text());
     assert!(
         again.stdout_text().ends_with("Run r is complete: 8 of 8 goals verified\n"),
@@ -93,14 +100,16 @@ fn the_plan_ends_verified_and_landed_and_a_repeat_does_nothing() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn the_plan_ends_well_confined() {
-    ends_well(&plan(), "");
+fn the_plan_completes_in_the_sandbox() {
+    assert_completes(&example_plan(), "");
 }
 
 #[test]
-fn the_plan_ends_well_under_clean_round_with_a_new_name_for_each_reviewer() {
-    let repo =
-        ends_well(&format!("policy: {{preset: clean-round, maxRounds: 2}}\n{}", plan()), "--no-sandbox");
+fn the_plan_completes_under_clean_round_with_a_new_name_for_each_reviewer() {
+    let repo = assert_completes(
+        &format!("policy: {{preset: clean-round, maxRounds: 2}}\n{}", example_plan()),
+        "--no-sandbox",
+    );
     let names: Vec<_> = repo
         .journal_events("api", "judged")
         .iter()
@@ -110,17 +119,18 @@ fn the_plan_ends_well_under_clean_round_with_a_new_name_for_each_reviewer() {
 }
 
 #[test]
-fn the_plan_ends_well_under_audited_with_the_receipts_as_invocations() {
+fn the_plan_completes_under_audited_with_the_receipts_as_invocations() {
     let fields =
         "planRef expectedFiles acceptanceCriteria rollback approvedScope risk stopConditions reviewer";
     let ready: String = fields.split(' ').map(|field| format!("    {field}: given\n")).collect();
-    let plan = plan()
+    let plan = example_plan()
         .replace("    objective:", &format!("{ready}    objective:"))
         .replace("    reportOnly:", "    verify: [git status]\n    reportOnly:")
         .replace("    after: [cli,", "    verify: [git status]\n    after: [cli,");
-    let repo = ends_well(&format!("policy: {{preset: audited}}\n{plan}"), "--no-sandbox");
+    let repo = assert_completes(&format!("policy: {{preset: audited}}\n{plan}"), "--no-sandbox");
     let receipts = json!(repo.journal_events("schema", "executed"));
-    let (frozen, judged) = (repo.journal_events("schema", "frozen"), repo.journal_events("schema", "judged"));
+    let frozen = repo.journal_events("schema", "frozen");
+    let judged = repo.journal_events("schema", "judged");
     assert_eq!(
         field_of_each(&receipts, "invocation"),
         [as_str(&frozen[0]["receipt"]["invocation"]), as_str(&judged[0]["invocation"])]
@@ -128,13 +138,13 @@ fn the_plan_ends_well_under_audited_with_the_receipts_as_invocations() {
 }
 
 #[test]
-fn the_troubled_goals_are_set_aside_and_the_rest_go_on() {
-    let repo = planned(&plan());
+fn goals_that_fail_or_block_do_not_stop_the_rest() {
+    let repo = with_yaml_plan(&example_plan());
     repo.wp(&format!("plan --run r --file '{}'", fixture_path("trouble.yaml"))).ok();
-    let reply = drive_fixture(&repo, "--no-sandbox --land --timeout 15s");
-    reply.refused(4, "incomplete");
+    let output = drive_fixture(&repo, "--no-sandbox --land --timeout 15s");
+    output.refused(4, "incomplete");
     assert_landed(&repo);
-    let goals = reply.json()["goals"].take();
+    let goals = output.json()["goals"].take();
     for (id, status, reason) in [
         ("crasher", "failed", "exited 137"),
         ("sleeper", "failed", "timed out after 15s"),
@@ -144,47 +154,61 @@ fn the_troubled_goals_are_set_aside_and_the_rest_go_on() {
         ("orphan", "ready", "waits for crasher"),
     ] {
         let goal = goals.as_array().unwrap().iter().find(|goal| goal["goalId"] == id).unwrap();
-        assert!(goal["status"] == status && as_str(&goal["reason"]).contains(reason), "{goal}");
+        assert!(goal["status"] == status, "{goal}");
+        assert!(as_str(&goal["reason"]).contains(reason), "{goal}");
     }
     assert_eq!(repo.sh("cat ~/repo.worktrees/r/crasher/shop/crasher/work.txt"), "half");
 }
 
-/// Starts the plan, and returns when the reviewer of `api` hangs. With one job, nothing else is at work.
-fn hung_midway() -> (TestRepo, Child) {
-    let repo = planned(&plan());
-    let reviewer = format!("if test $WORK_PACKAGE_GOAL = api; then {HANG}; fi; {}", script("reviewer.sh"));
-    let child =
-        spawn_piped(repo.drive_command("--no-sandbox --land --jobs 1", &script("worker.sh"), &reviewer));
+/// Starts `drive`, and returns when the reviewer of `api` hangs. There is one job, so nothing else is
+/// running.
+fn drive_until_a_reviewer_hangs() -> (TestRepo, Child) {
+    let repo = with_yaml_plan(&example_plan());
+    let reviewer =
+        format!("if test $WORK_PACKAGE_GOAL = api; then {HANG}; fi; {}", fixture_script("reviewer.sh"));
+    let child = spawn_piped(repo.drive_command(
+        "--no-sandbox --land --jobs 1",
+        &fixture_script("worker.sh"),
+        &reviewer,
+    ));
     repo.wait_for_hang();
     (repo, child)
 }
 
-#[test]
-fn after_ctrl_c_or_a_kill_its_children_end_and_it_resumes_without_redoing_work() {
-    for (name, exit) in [("INT", Some(130)), ("KILL", None)] {
-        let (repo, child) = hung_midway();
-        drive_fixture(&repo, "--no-sandbox").refused(4, "already_claimed");
-        repo.signal(&child, name);
-        assert_eq!(wait_for_output(child).exit, exit);
-        repo.assert_hung_script_ends();
-        assert_eq!(repo.goal_status("api")["status"], "implemented");
-        drive_fixture(&repo, "--no-sandbox --land").ok();
-        assert_landed(&repo);
-        assert_nothing_redone(&repo);
-        assert_eq!(repo.journal_events("api", "tested").len(), 2);
-    }
+fn a_signal_ends_the_agents_and_drive_resumes_without_redoing_work(name: &str, exit: Option<i32>) {
+    let (repo, child) = drive_until_a_reviewer_hangs();
+    drive_fixture(&repo, "--no-sandbox").refused(4, "already_claimed");
+    repo.signal(&child, name);
+    assert_eq!(wait_for_output(child).exit, exit);
+    repo.assert_hung_script_ends();
+    assert_eq!(repo.goal_status("api")["status"], "implemented");
+    drive_fixture(&repo, "--no-sandbox --land").ok();
+    assert_landed(&repo);
+    assert_nothing_redone(&repo);
+    assert_eq!(repo.journal_events("api", "tested").len(), 2);
+}
+
+test_cases! {
+    a_signal_ends_the_agents_and_drive_resumes_without_redoing_work;
+    sigint: ("INT", Some(130)),
+    sigkill: ("KILL", None),
 }
 
 #[test]
-fn it_ends_well_though_killed_again_and_again() {
-    use std::io::BufRead;
-    let (repo, mut random) = (planned(&plan()), fastrand::Rng::with_seed(6));
+fn the_plan_completes_though_drive_is_killed_ten_times() {
+    let repo = with_yaml_plan(&example_plan());
+    let mut random = fastrand::Rng::with_seed(6);
     for _ in 0..10 {
-        let command = repo.drive_command("--no-sandbox --land", &script("worker.sh"), &script("reviewer.sh"));
+        let command = repo.drive_command(
+            "--no-sandbox --land",
+            &fixture_script("worker.sh"),
+            &fixture_script("reviewer.sh"),
+        );
         let mut child = spawn_piped(command);
-        let mut progress = std::io::BufReader::new(child.stderr.take().unwrap()).lines();
+        let mut progress = BufReader::new(child.stderr.take().unwrap()).lines();
         progress.nth(random.usize(2..10));
-        child.kill().and_then(|()| child.wait()).unwrap();
+        child.kill().unwrap();
+        child.wait().unwrap();
     }
     drive_fixture(&repo, "--no-sandbox --land").ok();
     assert_landed(&repo);

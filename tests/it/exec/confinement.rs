@@ -1,23 +1,27 @@
-//! What a confined command can write. The repository and its worktrees lie in the home directory
-//! here, and most tests make that writable, to show that they are shut even then.
+//! What a confined command can write.
+//!
+//! In these tests the repository and its worktrees are in the home directory. Most tests make the home
+//! directory writable, to show that the repository is protected even then.
 
 use crate::harness::{
     APPROVING_REVIEWER, HANG, TestRepo, WRITABLE_HOME, as_path, as_str, read, spawn_piped, wait_for_output,
 };
 
-/// The refs, the settings and the main checkout, as the outside sees them.
-const STATE: &str = "git for-each-ref refs/heads refs/tags; git status --short; cat .git/config ~/.gitconfig; ls .git .git/hooks";
+/// Prints the refs, the settings and the state of the main checkout, as they are outside the sandbox.
+const SHOW_SHARED_STATE: &str = "git for-each-ref refs/heads refs/tags; git status --short; cat .git/config ~/.gitconfig; ls .git .git/hooks";
 
-fn two_goals(repo: TestRepo) -> TestRepo {
+/// Starts the goal `g`, in which the tests run commands, and the goal `other`.
+fn with_two_goals(repo: TestRepo) -> TestRepo {
     repo.create("g", "--path src").ok();
     repo.create("other", "--path lib").ok();
     repo
 }
 
-/// Checks that each line of `attempts` fails inside, and that none has changed anything outside.
+/// Runs each line of `attempts` in the sandbox. Asserts that each one fails, and that nothing outside
+/// changed.
 #[track_caller]
-fn assert_refused(repo: &TestRepo, flags: &str, attempts: &str) {
-    let before = repo.sh(STATE);
+fn assert_all_attempts_fail(repo: &TestRepo, flags: &str, attempts: &str) {
+    let before = repo.sh(SHOW_SHARED_STATE);
     repo.write("attempts", format!("{}\n", attempts.trim()));
     let script = r#"
         export main=~/repo own="$(git rev-parse --absolute-git-dir)" commit="$(git rev-parse side)"
@@ -29,14 +33,16 @@ fn assert_refused(repo: &TestRepo, flags: &str, attempts: &str) {
         "",
         "these went through"
     );
-    assert_eq!(repo.sh(STATE), before);
+    assert_eq!(repo.sh(SHOW_SHARED_STATE), before);
 }
 
+/// Adds the branch `side`, so that an attempt has a commit to move a ref to.
 fn with_side_branch(repo: TestRepo) -> TestRepo {
     repo.sh("git branch side $(git commit-tree -p HEAD -m side HEAD^{tree})");
     repo
 }
 
+/// Writes that must fail for every confined agent, one on each line.
 const SETTINGS_AND_STATE: &str = r#"
     echo x >> $main/.scratch/work-packages/r/g/events.jsonl
     echo x >> $main/.scratch/work-packages/r/g/report.md
@@ -55,6 +61,7 @@ const SETTINGS_AND_STATE: &str = r#"
     mv ~/repo.worktrees ~/moved
     mv ~ $HOME.moved"#;
 
+/// Writes that must also fail, unless the goal works in place in the user's checkout.
 const CHECKOUTS_AND_BRANCHES: &str = r#"
     echo x >> $main/README.md
     git -C $main rm -q --cached README.md
@@ -78,11 +85,15 @@ const CHECKOUTS_AND_BRANCHES: &str = r#"
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_worker_cannot_write_outside_its_worktree_with_refs_loose_or_packed() {
-    let repo = two_goals(with_side_branch(TestRepo::new()));
+    let repo = with_two_goals(with_side_branch(TestRepo::new()));
     for refs in ["true", "git pack-refs --all"] {
         repo.sh(refs);
         let own_verdict = r#"echo x >> "$WORK_PACKAGE_VERDICT""#;
-        assert_refused(&repo, "", &format!("{SETTINGS_AND_STATE}{CHECKOUTS_AND_BRANCHES}\n{own_verdict}"));
+        assert_all_attempts_fail(
+            &repo,
+            "",
+            &format!("{SETTINGS_AND_STATE}{CHECKOUTS_AND_BRANCHES}\n{own_verdict}"),
+        );
     }
     repo.wp("log --run r --check").ok();
 }
@@ -90,7 +101,7 @@ fn a_worker_cannot_write_outside_its_worktree_with_refs_loose_or_packed() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_worker_can_edit_commit_report_and_use_its_cache() {
-    let repo = two_goals(TestRepo::new());
+    let repo = with_two_goals(TestRepo::new());
     for refs in ["true", "git pack-refs --all"] {
         repo.sh(refs);
         let script = r#"
@@ -110,10 +121,14 @@ fn a_worker_can_edit_commit_report_and_use_its_cache() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn settings_that_lie_elsewhere_in_the_home_directory_are_protected_too() {
-    let repo = two_goals(with_side_branch(TestRepo::new()));
+    let repo = with_two_goals(with_side_branch(TestRepo::new()));
     repo.sh("mkdir -p ~/dot/hooks; git config -f ~/dot/more core.hooksPath '~/dot/hooks'; git config --global include.path dot/more");
     repo.sh("git worktree add -q --detach ~/mine");
-    assert_refused(&repo, "", "touch ~/dot/hooks/x\necho >> ~/dot/more\nmv ~/dot ~/moved\ntouch ~/mine/x");
+    assert_all_attempts_fail(
+        &repo,
+        "",
+        "touch ~/dot/hooks/x\necho >> ~/dot/more\nmv ~/dot ~/moved\ntouch ~/mine/x",
+    );
 }
 
 #[test]
@@ -130,20 +145,20 @@ fn a_goal_that_starts_later_is_protected_and_a_commit_survives_git_gc() {
     repo.wait_for_hang();
     repo.create("later", "--path lib").ok();
     repo.sh("git gc -q; touch ~/go");
-    let reply = wait_for_output(child);
-    assert_eq!(reply.stdout_text(), "refused\n", "{}", reply.stderr);
+    let output = wait_for_output(child);
+    assert_eq!(output.stdout_text(), "refused\n", "{}", output.stderr);
     assert_eq!(repo.sh("for g in g later; do git rev-list --count main..wp/r/$g; done"), "1\n0");
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_reviewer_can_write_only_its_verdict() {
-    let repo = two_goals(with_side_branch(TestRepo::new()));
+    let repo = with_two_goals(with_side_branch(TestRepo::new()));
     repo.exec_ok("", "echo x >> src/a.txt");
     repo.on_goal("g", "review").ok();
     let work =
         "echo x >> src/a.txt\ngit add -A\ngit commit --allow-empty -m x\necho x >> \"$WORK_PACKAGE_REPORT\"";
-    assert_refused(
+    assert_all_attempts_fail(
         &repo,
         "--role reviewer",
         &format!("{SETTINGS_AND_STATE}{CHECKOUTS_AND_BRANCHES}\n{work}"),
@@ -154,8 +169,8 @@ fn a_reviewer_can_write_only_its_verdict() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn inside_the_reading_commands_work_and_the_others_say_why_not() {
-    let repo = two_goals(TestRepo::new());
+fn read_only_commands_work_in_the_sandbox_and_the_others_say_why_not() {
+    let repo = with_two_goals(TestRepo::new());
     repo.exec_ok("", "echo x >> src/a.txt");
     repo.on_goal("g", "review").ok();
     repo.exec_ok("", "echo new > src/new.txt");
@@ -176,39 +191,45 @@ fn an_in_place_worker_has_the_checkout_and_not_the_settings_or_the_state() {
     let repo = with_side_branch(TestRepo::new());
     repo.create("other", "--path lib").ok();
     repo.create("g", "--path src --in-place").ok();
-    assert_refused(
+    assert_all_attempts_fail(
         &repo,
         "",
         &format!("{SETTINGS_AND_STATE}\nmv .scratch moved\ntouch ~/repo.worktrees/r/other/x"),
     );
-    let reply = repo.exec_ok("", "echo x >> src/a.txt; git commit -qam one");
-    assert!(reply.stderr.contains("not protected"));
+    let output = repo.exec_ok("", "echo x >> src/a.txt; git commit -qam one");
+    assert!(output.stderr.contains("not protected"));
     assert_eq!(repo.sh("git log -1 --format=%s main"), "one");
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn in_a_reftable_repository_a_commit_works_and_the_limit_is_stated() {
-    let repo = two_goals(TestRepo::empty().init("--ref-format=reftable", ""));
-    let reply = repo.exec_ok("", "echo x >> src/a.txt; git commit -qam one");
-    assert!(reply.stderr.contains("reftable"));
+    let repo = with_two_goals(TestRepo::empty().init("--ref-format=reftable", ""));
+    let output = repo.exec_ok("", "echo x >> src/a.txt; git commit -qam one");
+    assert!(output.stderr.contains("reftable"));
     assert_eq!(repo.sh("git log -1 --format=%s wp/r/g"), "one");
 }
 
-#[test]
-#[ignore = "needs bubblewrap"]
-fn signals_reach_a_confined_command_and_a_kill_ends_it() {
-    for (name, exit) in [("INT", Some(9)), ("TERM", Some(9)), ("KILL", None)] {
-        let repo = two_goals(TestRepo::new());
-        let script = format!("trap 'exit 9' INT TERM; git commit -q --allow-empty -m one; {HANG}");
-        let child = spawn_piped(repo.exec_command(WRITABLE_HOME, &script));
-        repo.wait_for_hang();
-        repo.signal(&child, name);
-        assert_eq!(wait_for_output(child).exit, exit, "{name}");
-        repo.assert_hung_script_ends();
-        assert_eq!(repo.exec("", "exit 1").exit, Some(1));
-        assert_eq!(repo.sh("git log -1 --format=%s wp/r/g"), "one");
-    }
+fn signals_reach_a_confined_command_and_a_kill_ends_it(name: &str, exit: Option<i32>) {
+    let repo = with_two_goals(TestRepo::new());
+    let script = format!("trap 'exit 9' INT TERM; git commit -q --allow-empty -m one; {HANG}");
+    let child = spawn_piped(repo.exec_command(WRITABLE_HOME, &script));
+    repo.wait_for_hang();
+    repo.signal(&child, name);
+    assert_eq!(wait_for_output(child).exit, exit, "{name}");
+    repo.assert_hung_script_ends();
+    assert_eq!(repo.exec("", "exit 1").exit, Some(1));
+    assert_eq!(repo.sh("git log -1 --format=%s wp/r/g"), "one");
+}
+
+test_cases! {
+    signals_reach_a_confined_command_and_a_kill_ends_it;
+    #[ignore = "needs bubblewrap"]
+    sigint: ("INT", Some(9)),
+    #[ignore = "needs bubblewrap"]
+    sigterm: ("TERM", Some(9)),
+    #[ignore = "needs bubblewrap"]
+    sigkill: ("KILL", None),
 }
 
 #[test]
@@ -227,36 +248,40 @@ fn drive_confines_verification_in_the_worktree_and_at_landing() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_global_configuration_behind_a_link_is_protected_and_a_replaced_link_is_reported() {
-    let repo = two_goals(with_side_branch(TestRepo::new()));
+    let repo = with_two_goals(with_side_branch(TestRepo::new()));
     repo.sh("mv ~/.gitconfig ~/dotfile; ln -s dotfile ~/.gitconfig");
-    assert_refused(&repo, "", "git config --global a.b c\necho >> ~/.gitconfig");
-    let reply = repo.exec_ok(WRITABLE_HOME, "rm ~/.gitconfig; cp ~/dotfile ~/.gitconfig");
-    assert!(reply.stderr.contains("~/.gitconfig was made or replaced"), "{}", reply.stderr);
+    assert_all_attempts_fail(&repo, "", "git config --global a.b c\necho >> ~/.gitconfig");
+    let output = repo.exec_ok(WRITABLE_HOME, "rm ~/.gitconfig; cp ~/dotfile ~/.gitconfig");
+    assert!(output.stderr.contains("~/.gitconfig was made or replaced"), "{}", output.stderr);
 }
 
-#[test]
-#[ignore = "needs bubblewrap"]
-fn a_commit_works_and_the_repository_is_shut_wherever_the_worktrees_lie() {
-    let layouts = [
-        ("true", "repo", "inside"),
-        ("true", "repo", "~"),
-        ("git clone -q --bare . ~/bare.git", "bare.git", "../trees"),
-        ("git init -q --separate-git-dir ~/apart.git", "repo", "../trees"),
-    ];
-    for (arrange, repository, root) in layouts {
-        let mut repo = TestRepo::new();
-        repo.sh(arrange);
-        repo.main = repo.home.join(repository);
-        repo.set_env("WORK_PACKAGE_WORKTREE_ROOT", root);
-        let repo = two_goals(repo);
-        let script = r#"echo x >> src/a.txt; git commit -qam one; touch ~/.cache/note; echo x >> "$WORK_PACKAGE_REPORT"
+/// `repository` is where commands run, relative to the home directory, and `root` is the worktree root.
+fn a_commit_works_and_the_repository_is_protected_wherever_the_worktrees_are(
+    arrange: &str,
+    repository: &str,
+    root: &str,
+) {
+    let mut repo = TestRepo::new();
+    repo.sh(arrange);
+    repo.main = repo.home.join(repository);
+    repo.set_env("WORK_PACKAGE_WORKTREE_ROOT", root);
+    let repo = with_two_goals(repo);
+    let script = r#"echo x >> src/a.txt; git commit -qam one; touch ~/.cache/note; echo x >> "$WORK_PACKAGE_REPORT"
             { git update-ref refs/heads/main HEAD || git config a.b c || touch ../other/x || echo shut; } 2>/dev/null"#;
-        let reply = repo.exec_ok("", script);
-        assert_eq!(
-            (reply.stdout_text().as_str(), reply.stderr.as_str()),
-            ("shut\n", ""),
-            "{arrange}, {root}"
-        );
-        assert_eq!(repo.sh("git rev-list --count main..wp/r/g"), "1");
-    }
+    let output = repo.exec_ok("", script);
+    assert_eq!(output.stdout_text().as_str(), "shut\n", "{arrange}, {root}");
+    assert_eq!(output.stderr.as_str(), "", "{arrange}, {root}");
+    assert_eq!(repo.sh("git rev-list --count main..wp/r/g"), "1");
+}
+
+test_cases! {
+    a_commit_works_and_the_repository_is_protected_wherever_the_worktrees_are;
+    #[ignore = "needs bubblewrap"]
+    inside_the_checkout: ("true", "repo", "inside"),
+    #[ignore = "needs bubblewrap"]
+    in_the_home_directory: ("true", "repo", "~"),
+    #[ignore = "needs bubblewrap"]
+    beside_a_bare_repository: ("git clone -q --bare . ~/bare.git", "bare.git", "../trees"),
+    #[ignore = "needs bubblewrap"]
+    with_a_separate_git_directory: ("git init -q --separate-git-dir ~/apart.git", "repo", "../trees"),
 }

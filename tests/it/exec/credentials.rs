@@ -1,21 +1,19 @@
-//! What a confined command can reach of the user's home directory and logins. All credentials here are made up.
+//! What a confined command can reach of the user's home directory and logins.
+//! All credentials here are made up.
 
 use serde_json::json;
 
 use crate::harness::{TestRepo, as_str, fake_token};
 
-fn started() -> TestRepo {
+fn with_started_goal() -> TestRepo {
     let repo = TestRepo::new();
     repo.create("g", "--path src").ok();
     repo
 }
 
-fn set(repo: &mut TestRepo, variables: &[(&str, &str)]) {
-    repo.env.extend(variables.iter().map(|(name, value)| ((*name).to_owned(), (*value).to_owned())));
-}
-
-/// Those of `paths`, which are relative to the home directory, that a worker can write.
-fn writable(repo: &TestRepo, paths: &str) -> String {
+/// Tries to write each of `paths` as a confined worker, and returns those that worked. The paths are
+/// separated by spaces, and are relative to the home directory.
+fn writable_among(repo: &TestRepo, paths: &str) -> String {
     let script = format!("cd; for file in {paths}; do if touch $file 2>/dev/null; then echo $file; fi; done");
     repo.exec_ok("", &script).stdout_text().split_whitespace().collect::<Vec<_>>().join(" ")
 }
@@ -23,20 +21,20 @@ fn writable(repo: &TestRepo, paths: &str) -> String {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn the_home_directory_is_read_only_apart_from_hosts_state_and_caches() {
-    let repo = started();
+    let repo = with_started_goal();
     repo.sh("cd; touch .bashrc .claude.json; mkdir -p bin .claude .codex .npm .cargo/bin .cargo/registry go/pkg/mod");
-    let shut = ".bashrc new bin/x .claude.json .claude/settings.json .claude/plugins/x .codex/config.toml \
+    let read_only = ".bashrc new bin/x .claude.json .claude/settings.json .claude/plugins/x .codex/config.toml \
                 .codex/hooks.json .cargo/bin/x .cargo/config.toml";
-    assert_eq!(writable(&repo, shut), "");
+    assert_eq!(writable_among(&repo, read_only), "");
     let open = ".claude/history .codex/auth.json .cache/x .npm/x .cargo/registry/x go/pkg/mod/x";
-    assert_eq!(writable(&repo, open), open);
+    assert_eq!(writable_among(&repo, open), open);
     assert!(!repo.home.join(".hex").exists(), "a cache was made for a program that is not installed");
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_hosts_settings_can_be_replaced_only_when_the_user_asks_for_that() {
-    let repo = started();
+    let repo = with_started_goal();
     repo.sh("mkdir ~/.codex");
     let replace = "cd ~/.codex; echo x > new; mv new config.toml";
     assert_ne!(repo.exec("", &format!(": codex exec; {replace}")).exit, Some(0));
@@ -47,17 +45,18 @@ fn a_hosts_settings_can_be_replaced_only_when_the_user_asks_for_that() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_cache_variable_is_followed_and_cannot_open_the_whole_home_directory() {
-    let mut repo = started();
+    let mut repo = with_started_goal();
     repo.sh("mkdir ~/elsewhere");
     let home = repo.home.display().to_string();
-    set(&mut repo, &[("GOMODCACHE", &format!("{home}/elsewhere")), ("XDG_CACHE_HOME", &home)]);
-    assert_eq!(writable(&repo, "elsewhere/x new"), "elsewhere/x");
+    repo.set_env("GOMODCACHE", format!("{home}/elsewhere"));
+    repo.set_env("XDG_CACHE_HOME", &home);
+    assert_eq!(writable_among(&repo, "elsewhere/x new"), "elsewhere/x");
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn logins_are_hidden_and_the_settings_beside_them_stay() {
-    let mut repo = started();
+    let mut repo = with_started_goal();
     repo.sh(
         r#"for file in .ssh/id .aws/credentials .config/gh/hosts.yml .netrc .git-credentials .cargo/credentials.toml agent store; do
                mkdir -p "$(dirname ~/$file)"; echo hunter2 > ~/$file
@@ -70,19 +69,14 @@ fn logins_are_hidden_and_the_settings_beside_them_stay() {
            git remote add origin https://me:hunter2@forge.invalid/x"#,
     );
     let agent = repo.home.join("agent").display().to_string();
-    set(
-        &mut repo,
-        &[("GITHUB_TOKEN", "hunter2"), ("AWS_SECRET_ACCESS_KEY", "hunter2"), ("ODD", &fake_token())],
-    );
-    set(&mut repo, &[("SSH_AUTH_SOCK", &agent), ("PIP_INDEX_URL", "https://me:hunter2@index.invalid")]);
-    set(
-        &mut repo,
-        &[
-            ("GIT_CONFIG_COUNT", "1"),
-            ("GIT_CONFIG_KEY_0", "http.extraHeader"),
-            ("GIT_CONFIG_VALUE_0", "hunter2"),
-        ],
-    );
+    repo.set_env("GITHUB_TOKEN", "hunter2");
+    repo.set_env("AWS_SECRET_ACCESS_KEY", "hunter2");
+    repo.set_env("ODD", fake_token());
+    repo.set_env("SSH_AUTH_SOCK", &agent);
+    repo.set_env("PIP_INDEX_URL", "https://me:hunter2@index.invalid");
+    repo.set_env("GIT_CONFIG_COUNT", "1");
+    repo.set_env("GIT_CONFIG_KEY_0", "http.extraHeader");
+    repo.set_env("GIT_CONFIG_VALUE_0", "hunter2");
     let script = "env; cat /proc/1/environ; git config --list; grep -rs hunter2 ~ || true; cat ~/.npmrc";
     for role in ["", "--role reviewer"] {
         let seen = repo.exec_ok(role, script).stdout_text();
@@ -108,14 +102,14 @@ fn logins_are_hidden_and_the_settings_beside_them_stay() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn the_model_providers_key_stays() {
-    let mut repo = started();
+    let mut repo = with_started_goal();
     repo.write(".codex/config.toml", "[model_providers.own]\nenv_key = \"OWN_KEY\"\n");
     repo.write(".claude/settings.json", r#"{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}"#);
     repo.write(".aws/credentials", "d");
-    set(
-        &mut repo,
-        &[("ANTHROPIC_API_KEY", "a"), ("OWN_KEY", "b"), ("AWS_SESSION_TOKEN", "c"), ("OTHER_KEY", "x")],
-    );
+    repo.set_env("ANTHROPIC_API_KEY", "a");
+    repo.set_env("OWN_KEY", "b");
+    repo.set_env("AWS_SESSION_TOKEN", "c");
+    repo.set_env("OTHER_KEY", "x");
     let script =
         "printf %s $ANTHROPIC_API_KEY $OWN_KEY $AWS_SESSION_TOKEN $OTHER_KEY; cat ~/.aws/credentials";
     assert_eq!(repo.exec_ok("", script).stdout_text(), "abcd");
@@ -124,9 +118,10 @@ fn the_model_providers_key_stays() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn the_configuration_opens_a_directory_and_lets_a_credential_through_once_it_is_approved() {
-    let mut repo = started();
+    let mut repo = with_started_goal();
     repo.sh("mkdir ~/.ssh; echo hosts > ~/.ssh/known_hosts; echo key > ~/.ssh/id; echo '_authToken=${NPM_TOKEN}' > ~/.npmrc");
-    set(&mut repo, &[("NPM_TOKEN", "npm"), ("GITHUB_TOKEN", "forge")]);
+    repo.set_env("NPM_TOKEN", "npm");
+    repo.set_env("GITHUB_TOKEN", "forge");
     repo.configure(json!({"writable": ["~/data"], "passThrough": ["NPM_TOKEN", "~/.ssh/known_hosts"]}));
     assert!(as_str(&repo.exec("", "true").refused(4, "untrusted")["message"]).contains("writable: ~/data"));
     repo.wp("init --trust").ok();
@@ -141,18 +136,15 @@ fn the_configuration_opens_a_directory_and_lets_a_credential_through_once_it_is_
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_push_fails_even_to_a_writable_path_but_not_from_a_test_suites_own_repository() {
-    let repo = started();
+    let repo = with_started_goal();
     repo.sh(
         "git init -q --bare ~/.cache/origin; git remote add origin ~/.cache/origin; git remote add two ~/nowhere
          git config remote.two.pushurl ~/.cache/origin; git config --global url.$HOME/.cache/.pushInsteadOf $HOME/.cache/",
     );
     for remote in ["origin", "two", "~/.cache/origin", "file://$HOME/.cache/origin"] {
-        let reply = repo.exec("", &format!("git push {remote} HEAD:refs/heads/main"));
-        assert!(
-            reply.exit != Some(0) && reply.stderr.contains("push is turned off"),
-            "{remote}: {}",
-            reply.stderr
-        );
+        let output = repo.exec("", &format!("git push {remote} HEAD:refs/heads/main"));
+        assert!(output.exit != Some(0), "{remote}: {}", output.stderr);
+        assert!(output.stderr.contains("push is turned off"), "{remote}: {}", output.stderr);
     }
     assert_eq!(repo.sh("git -C ~/.cache/origin for-each-ref"), "");
     repo.exec_ok(
@@ -164,7 +156,7 @@ fn a_push_fails_even_to_a_writable_path_but_not_from_a_test_suites_own_repositor
 #[test]
 #[ignore = "needs bubblewrap"]
 fn signing_and_automatic_maintenance_are_off() {
-    let repo = started();
+    let repo = with_started_goal();
     repo.sh("git config --global commit.gpgSign true; git config gpg.program false; git config gc.auto 1");
     let script = "git commit -q --allow-empty -m one; git config gc.auto; git config maintenance.auto";
     assert_eq!(repo.exec_ok("", script).stdout_text(), "0\nfalse\n");

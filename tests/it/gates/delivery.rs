@@ -1,11 +1,14 @@
+//! Gates on UI contracts, and on the order in which slices are delivered.
+
 use serde_json::{Value, json};
 
 use crate::harness::{CommandOutput, PASS, TestRepo, as_path, plan_goal, read};
 
 const EVIDENCE: &str = "--evidence auth=README.md --evidence success=README.md --evidence failure=lib/o.txt";
 
-/// A goal for each role, and nothing but the roles to order them.
-fn slices(refs: &str) -> TestRepo {
+/// Makes a run with one goal for each delivery role. No goal depends on another, so only the roles order
+/// them.
+fn with_each_role(refs: &str) -> TestRepo {
     let roles = [
         ("enabler", "CONTRACT_ENABLER"),
         ("first", "FIRST_VERTICAL_SLICE"),
@@ -35,7 +38,7 @@ fn prove_first_slice(repo: &TestRepo) {
 
 #[test]
 fn contract_not_ready() {
-    let repo = slices("UI@1");
+    let repo = with_each_role("UI@1");
     for state in ["", "--revision 1", "--readiness blocked"] {
         repo.wp(&format!("contract --run r --name UI {state}")).ok();
         assert_eq!(repo.wp("next --run r").ok()["ready"], json!(["enabler", "plain"]));
@@ -50,7 +53,7 @@ fn contract_not_ready() {
 
 #[test]
 fn stale_contract() {
-    let repo = slices("UI@1#C-1");
+    let repo = with_each_role("UI@1#C-1");
     make_ready(&repo, "1");
     repo.start_and_edit("first");
     repo.review_with_verdict("first", PASS);
@@ -64,7 +67,7 @@ fn stale_contract() {
 
 #[test]
 fn slice_unverified() {
-    let repo = slices("UI");
+    let repo = with_each_role("UI");
     make_ready(&repo, "1");
     repo.on_goal("more", "start").refused(4, "slice_unverified");
     assert_eq!(repo.next_step("more"), None);
@@ -74,7 +77,7 @@ fn slice_unverified() {
     repo.start_and_edit("more");
     repo.review_with_verdict("more", PASS);
 
-    // The first slice proved the revision before this one.
+    // The first slice was verified against revision 1, which says nothing about revision 2.
     make_ready(&repo, "2");
     repo.record_verified("more").refused(4, "slice_unverified");
     assert_eq!(repo.next_step("more").unwrap(), "plan --file FILE");
@@ -85,7 +88,7 @@ fn slice_unverified() {
 
 #[test]
 fn evidence_required() {
-    let repo = slices("UI@1");
+    let repo = with_each_role("UI@1");
     make_ready(&repo, "1");
     repo.start_and_edit("first");
     repo.review_with_verdict("first", PASS);

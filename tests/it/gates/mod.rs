@@ -1,4 +1,5 @@
-//! A test for each gate, named by its code: the gate shuts, and its way out opens it.
+//! One test for each gate, named after its error code. Each shows that the gate refuses a step, and that
+//! doing what the hint says opens it.
 
 mod delivery;
 mod order;
@@ -10,15 +11,15 @@ use serde_json::{Value, json};
 
 use crate::harness::{TestRepo, field_of_each, plan_goal, project_file, read};
 
-/// A run whose one goal, `a`, is in progress with a change made.
-fn working(policy: Value, fields: Value) -> (TestRepo, std::path::PathBuf) {
+/// Makes a run whose one goal, `a`, is in progress with one edit. Returns the repository and the worktree.
+fn with_goal_in_progress(policy: Value, fields: Value) -> (TestRepo, std::path::PathBuf) {
     let repo = TestRepo::with_plan(policy, &[plan_goal("a", fields)]);
     let worktree = repo.start_and_edit("a");
     (repo, worktree)
 }
 
-/// A run in which `b` depends on `a`.
-fn pair() -> TestRepo {
+/// Makes a run in which `b` depends on `a`. Neither has started.
+fn with_dependent_goal() -> TestRepo {
     TestRepo::with_plan(json!({}), &[plan_goal("a", json!({})), plan_goal("b", json!({"after": "a"}))])
 }
 
@@ -32,7 +33,7 @@ fn every_gate_has_its_test() {
 }
 
 #[test]
-fn a_refusal_lists_every_shut_gate() {
+fn a_refusal_lists_every_closed_gate() {
     let blocked = plan_goal(
         "b",
         json!({"after": "a", "paths": "a", "uiDeliveryRole": "FIRST_VERTICAL_SLICE", "contractRefs": "UI"}),

@@ -1,11 +1,13 @@
+//! Gates that make a goal wait for another.
+
 use serde_json::json;
 
-use super::{pair, working};
+use super::{with_dependent_goal, with_goal_in_progress};
 use crate::harness::{TestRepo, plan_goal};
 
 #[test]
 fn stale_dependency() {
-    let repo = pair();
+    let repo = with_dependent_goal();
     let worktree = repo.start_and_approve("a");
     repo.start_and_approve("b");
     repo.sh_in(worktree, "echo rework > a");
@@ -21,7 +23,7 @@ fn stale_dependency() {
 
 #[test]
 fn dependency_unmet() {
-    let repo = pair();
+    let repo = with_dependent_goal();
     repo.on_goal("b", "start").refused(4, "dependency_unmet");
     repo.start_and_approve("a");
     repo.on_goal("b", "start").ok();
@@ -29,7 +31,7 @@ fn dependency_unmet() {
 
 #[test]
 fn dependency_unlanded() {
-    let repo = pair();
+    let repo = with_dependent_goal();
     repo.start_and_approve("a");
     repo.start_and_approve("b");
     repo.on_goal("b", "land").refused(4, "dependency_unlanded");
@@ -38,7 +40,7 @@ fn dependency_unlanded() {
 
 #[test]
 fn scope_overlap() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     let create = "create --run other --goal b --brief ~/brief.md --path '*'";
     repo.wp(create).refused(4, "scope_overlap");
     repo.on_goal("a", "record --status failed --reason stuck").ok();
@@ -56,7 +58,8 @@ fn checkout_busy() {
     repo.create("b", "--path b --in-place --no-start").ok();
     for (id, verb) in [("b", "start"), ("done", "land")] {
         repo.on_goal(id, verb).refused(4, "checkout_busy");
-        assert_eq!((repo.next_step(id), repo.closed_gates(id)), (None, vec!["checkout_busy".into()]));
+        assert_eq!(repo.next_step(id), None);
+        assert_eq!(repo.closed_gates(id), ["checkout_busy"]);
     }
     repo.approve("a");
     repo.on_goal("b", "start").ok();

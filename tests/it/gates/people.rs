@@ -1,14 +1,16 @@
+//! Gates on who may take a step.
+
 use serde_json::json;
 
-use super::working;
+use super::with_goal_in_progress;
 use crate::harness::{FAIL, PASS, TestRepo};
 
 const APPROVE: &str = "verdict --spec pass --quality pass";
 
 #[test]
 fn actor_required() {
-    let (repo, plan) =
-        (TestRepo::new(), "{policy: {requireActor: true}, goals: [{id: a, objective: A, paths: a}]}");
+    let repo = TestRepo::new();
+    let plan = "{policy: {requireActor: true}, goals: [{id: a, objective: A, paths: a}]}";
     repo.import_plan(plan, "").refused(4, "actor_required");
     repo.import_plan(plan, "--actor lead").ok();
     repo.on_goal("a", "start").refused(4, "actor_required");
@@ -33,7 +35,7 @@ fn unknown_actor() {
 
 #[test]
 fn own_work() {
-    let (repo, worktree) = working(json!({}), json!({"worker": "w"}));
+    let (repo, worktree) = with_goal_in_progress(json!({}), json!({"worker": "w"}));
     repo.on_goal("a", "review --actor w").ok();
     let rulings = [
         APPROVE,
@@ -52,7 +54,7 @@ fn own_work() {
 
 #[test]
 fn already_claimed() {
-    let (repo, _) = working(json!({}), json!({"worker": " w "}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({"worker": " w "}));
     assert_eq!(repo.goal_status("a")["worker"], "w");
     repo.on_goal("a", "start --worker other").refused(4, "already_claimed");
     repo.on_goal("a", "heartbeat --actor other").refused(4, "already_claimed");
@@ -62,7 +64,7 @@ fn already_claimed() {
 
 #[test]
 fn invocation_required() {
-    let (repo, _) = working(json!({"requireInvocation": true}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({"requireInvocation": true}), json!({}));
     repo.on_goal("a", "review").refused(4, "invocation_required");
     repo.on_goal("a", "review --invocation host:1").ok();
     repo.on_goal("a", APPROVE).refused(4, "invocation_required");
@@ -71,7 +73,7 @@ fn invocation_required() {
 
 #[test]
 fn invocation_reused() {
-    let (repo, worktree) = working(json!({}), json!({}));
+    let (repo, worktree) = with_goal_in_progress(json!({}), json!({}));
     repo.on_goal("a", "review --invocation host:1").ok();
     repo.on_goal("a", &format!("{APPROVE} --invocation host:1")).refused(4, "invocation_reused");
     repo.on_goal("a", &format!("{APPROVE} --invocation host:2")).ok();
@@ -81,7 +83,7 @@ fn invocation_reused() {
 
 #[test]
 fn fresh_reviewer_required() {
-    let (repo, worktree) = working(json!({"freshReviewer": true}), json!({}));
+    let (repo, worktree) = with_goal_in_progress(json!({"freshReviewer": true}), json!({}));
     repo.review_with_verdict("a", FAIL);
     repo.on_goal("a", "verdict").ok();
     repo.sh_in(worktree, "echo more >> a");

@@ -1,13 +1,15 @@
+//! Gates between a frozen round and `verified`.
+
 use std::fs;
 
 use serde_json::json;
 
-use super::working;
+use super::with_goal_in_progress;
 use crate::harness::{FAIL, PASS, as_path};
 
 #[test]
 fn not_reviewed() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.record_verified("a").refused(4, "not_reviewed");
     repo.on_goal("a", "verdict --spec pass --quality pass").refused(4, "not_reviewed");
     repo.approve("a");
@@ -15,7 +17,7 @@ fn not_reviewed() {
 
 #[test]
 fn report_required() {
-    let (repo, _) = working(json!({"requireReport": true}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({"requireReport": true}), json!({}));
     repo.on_goal("a", "review").refused(4, "report_required");
     fs::write(as_path(&repo.goal_status("a")["packageDir"]).join("report.md"), "I wrote a.\n").unwrap();
     repo.on_goal("a", "review").ok();
@@ -23,7 +25,7 @@ fn report_required() {
 
 #[test]
 fn stale_review() {
-    let (repo, worktree) = working(json!({}), json!({}));
+    let (repo, worktree) = with_goal_in_progress(json!({}), json!({}));
     repo.review_with_verdict("a", PASS);
     repo.sh_in(worktree, "echo late >> a");
     repo.record_verified("a").refused(4, "stale_review");
@@ -33,19 +35,19 @@ fn stale_review() {
 
 #[test]
 fn verdict_required() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.on_goal("a", "review").ok();
     repo.record_verified("a").refused(4, "verdict_required");
     repo.approve("a");
 
-    let (repo, _) = working(json!({"maxRounds": 0}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({"maxRounds": 0}), json!({}));
     repo.on_goal("a", "review").ok();
     assert_eq!(repo.record_verified("a").ok()["unreviewed"], true);
 }
 
 #[test]
 fn verdict_failed() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.review_with_verdict("a", FAIL);
     repo.record_verified("a").refused(4, "verdict_failed");
     repo.on_goal("a", "verdict --spec pass --quality pass --actor third").refused(4, "verdict_failed");
@@ -55,7 +57,7 @@ fn verdict_failed() {
 
 #[test]
 fn open_findings() {
-    let (repo, _) = working(json!({"blocking": ["MINOR"]}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({"blocking": ["MINOR"]}), json!({}));
     repo.review_with_verdict("a", &format!("{PASS}\n## Findings\n- MINOR A name.\n- MINOR Another.\n"));
     repo.on_goal("a", "verdict").ok();
     repo.on_goal("a", "decide --waive F1 --reason taste").ok();
@@ -66,7 +68,7 @@ fn open_findings() {
 
 #[test]
 fn low_confidence() {
-    let (repo, _) = working(json!({"minConfidence": 9}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({"minConfidence": 9}), json!({}));
     repo.on_goal("a", "review --confidence 5").ok();
     repo.review_with_verdict("a", PASS);
     for verb in ["verdict", "review"] {
@@ -79,7 +81,7 @@ fn low_confidence() {
 
 #[test]
 fn verification_required() {
-    let (repo, _) = working(json!({}), json!({"verification": "false"}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({"verification": "false"}));
     repo.review_with_verdict("a", PASS);
     repo.on_goal("a", "record --status verified --verification ' '").refused(4, "verification_required");
     repo.record_verified("a").ok();
@@ -87,7 +89,7 @@ fn verification_required() {
 
 #[test]
 fn verification_failed() {
-    let (repo, worktree) = working(json!({}), json!({"verify": "grep -q fixed a"}));
+    let (repo, worktree) = with_goal_in_progress(json!({}), json!({"verify": "grep -q fixed a"}));
     repo.review_with_verdict("a", PASS);
     repo.record_verified("a").refused(4, "verification_failed");
     assert_eq!(repo.next_step("a").unwrap(), "review");

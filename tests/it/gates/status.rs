@@ -1,11 +1,13 @@
+//! Gates on a goal's status and brief.
+
 use serde_json::json;
 
-use super::working;
+use super::with_goal_in_progress;
 use crate::harness::{FAIL, TestRepo, as_str, plan_goal, read};
 
 #[test]
 fn already_landed() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.approve("a");
     repo.on_goal("a", "land").ok();
     for status in ["in-progress", "ready", "cancelled", "blocked --reason late"] {
@@ -15,7 +17,7 @@ fn already_landed() {
 
 #[test]
 fn rounds_exhausted() {
-    let (repo, worktree) = working(json!({"maxRounds": 1}), json!({}));
+    let (repo, worktree) = with_goal_in_progress(json!({"maxRounds": 1}), json!({}));
     repo.review_with_verdict("a", FAIL);
     assert_eq!(repo.on_goal("a", "verdict").ok()["status"], "blocked");
     repo.sh_in(worktree, "echo more >> a");
@@ -28,7 +30,7 @@ fn rounds_exhausted() {
 
 #[test]
 fn wrong_status() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.on_goal("a", "record --status blocked").refused(2, "usage");
     repo.on_goal("a", "record --status blocked --reason 'no key' --owner ops --next 'issue one'").ok();
     assert_eq!(
@@ -45,7 +47,7 @@ fn wrong_status() {
 
 #[test]
 fn not_verified() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.on_goal("a", "land").refused(4, "not_verified");
     repo.approve("a");
     repo.on_goal("a", "land").ok();
@@ -53,7 +55,7 @@ fn not_verified() {
 
 #[test]
 fn same_brief() {
-    let (repo, _) = working(json!({}), json!({}));
+    let (repo, _) = with_goal_in_progress(json!({}), json!({}));
     repo.on_goal("a", "record --status failed --reason stuck").ok();
     let brief = read(format!("{}/brief.md", as_str(&repo.goal_status("a")["packageDir"])));
     repo.write("same.md", brief.replace('\n', " \r\n"));
@@ -85,7 +87,8 @@ fn not_ready() {
         as_str(&repo.on_goal("a", "start").refused(4, "not_ready")["message"]).ends_with("rollback, risk")
     );
     assert_eq!(repo.next_step("a").unwrap(), "plan --file FILE");
-    (fields["risk"], fields["rollback"]) = (json!("low"), json!("revert"));
+    fields["risk"] = json!("low");
+    fields["rollback"] = json!("revert");
     repo.import_plan(&json!({"policy": policy, "goals": [plan_goal("a", fields)]}).to_string(), "").ok();
     repo.on_goal("a", "start").ok();
 }

@@ -1,4 +1,4 @@
-//! A repository with a pull request, as a forge keeps it.
+//! Stands in for a forge and its CI jobs, and parses the reports that a job would publish.
 
 use std::{collections::BTreeMap, path::PathBuf};
 
@@ -6,9 +6,10 @@ use quick_xml::events::Event as Xml;
 
 use super::{CommandOutput, TestRepo};
 
-/// The scope in `scope.json` is `src`. The branch `topic` has an edit in scope and then what
-/// `script` does. Since it branched, `main` has changed `lib` twice, and once more after
-/// `refs/pull/1/merge` was made.
+/// Makes a repository with a pull request from the branch `topic`. Its `scope.json` allows `src`.
+///
+/// `topic` has a commit within the scope, and then one with whatever `script` does. After `topic` forked,
+/// `main` changed `lib` twice, then `refs/pull/1/merge` was made, and then `main` changed `lib` again.
 pub fn forge_with_pull_request(script: &str) -> TestRepo {
     let forge = TestRepo::with_files(r#"echo '["src"]' > scope.json"#);
     forge.sh(&format!(
@@ -23,7 +24,8 @@ pub fn forge_with_pull_request(script: &str) -> TestRepo {
     forge
 }
 
-/// A job's checkout in `~/job`: `reference` on a detached HEAD, and every branch under `origin/`.
+/// Clones into `~/job` as a CI job does: `reference` on a detached HEAD, and every branch under `origin/`.
+/// `flags` go to `git fetch`.
 pub fn job_checkout(forge: &TestRepo, reference: &str, flags: &str) -> PathBuf {
     forge.sh(&format!(
         r#"rm -rf ~/job; git init -q ~/job; cd ~/job; git remote add origin "file://$HOME/repo"
@@ -33,6 +35,7 @@ pub fn job_checkout(forge: &TestRepo, reference: &str, flags: &str) -> PathBuf {
     forge.home.join("job")
 }
 
+/// A GitHub Actions workflow command: `::<level> <properties>::<message>`.
 #[derive(Debug)]
 pub struct Annotation {
     pub level: String,
@@ -40,16 +43,16 @@ pub struct Annotation {
     pub message: String,
 }
 
-/// Every command that a runner would find on either stream.
+/// Returns every workflow command that GitHub's runner would find on stdout or stderr.
 #[track_caller]
-pub fn workflow_commands(reply: &CommandOutput) -> Vec<Annotation> {
+pub fn workflow_commands(output: &CommandOutput) -> Vec<Annotation> {
     let unescape = |text: &str| text.replace("%0D", "\r").replace("%0A", "\n").replace("%25", "%");
     let property = |pair: &str| {
         let (key, value) = pair.split_once('=').unwrap();
         (key.to_owned(), unescape(&value.replace("%3A", ":").replace("%2C", ",")))
     };
     let mut found = Vec::new();
-    for line in (reply.stdout_text() + &reply.stderr).split(['\n', '\r']) {
+    for line in (output.stdout_text() + &output.stderr).split(['\n', '\r']) {
         let Some((head, data)) = line.trim_start().strip_prefix("::").and_then(|rest| rest.split_once("::"))
         else {
             assert!(!line.contains("##["), "this is a command in the old syntax: {line}");
@@ -62,10 +65,12 @@ pub fn workflow_commands(reply: &CommandOutput) -> Vec<Annotation> {
     found
 }
 
-/// Each test case as `name`, or as `name problem`.
+/// Parses JUnit XML. Returns the name of each test case, followed by `failure`, `error` or `skipped` if it
+/// has one.
 #[track_caller]
 pub fn junit_cases(xml: &str) -> Vec<String> {
-    let (mut reader, mut cases) = (quick_xml::Reader::from_str(xml), Vec::<String>::new());
+    let mut reader = quick_xml::Reader::from_str(xml);
+    let mut cases = Vec::<String>::new();
     loop {
         match reader.read_event().unwrap() {
             Xml::Start(tag) | Xml::Empty(tag) => match tag.name().as_ref() {

@@ -9,6 +9,8 @@
 //! ```
 
 mod agents;
+#[macro_use]
+mod cases;
 mod ci;
 mod goals;
 mod hook;

@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+/// Some of these paths are inside others, so that files and directories replace each other.
 const PATHS: &[&str] = &[
     "src/a.txt",
     "src/b.txt",
@@ -17,7 +18,8 @@ const PATHS: &[&str] = &[
     "build/o",
 ];
 
-/// A shell line that does something to a checkout. It may fail, as a worker's may.
+/// Returns a shell line that makes a random change to a checkout. If the change fails, as a worker's
+/// command may, the script goes on.
 pub fn random_edit(rng: &mut Rng) -> String {
     let [a, b] = [(); 2].map(|()| PATHS[rng.usize(..PATHS.len())]);
     let number = rng.u32(..1000);

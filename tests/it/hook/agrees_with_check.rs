@@ -1,4 +1,4 @@
-//! The hook must foretell the guard: it denies a write exactly if the guard would refuse it.
+//! The hook denies a write if, and only if, `check` would refuse the result.
 
 use std::{collections::BTreeSet, path::Path};
 
@@ -42,7 +42,8 @@ const FILES: &[&str] = &[
     ".cache/deep/x",
 ];
 
-/// Asks about every file, then writes them all, and compares with what `check` refuses.
+/// Asks the hook about each of [`FILES`], then writes them all. Asserts that `check` refuses the same
+/// files.
 fn assert_agreement(repo: &TestRepo, worktree: &Path) {
     let is_denied = |file: &&str| ask_hook_about_write(repo, worktree, file).exit != Some(0);
     let denied: BTreeSet<_> = FILES.iter().copied().filter(is_denied).collect();

@@ -1,3 +1,5 @@
+//! Which edits the hook allows, and the reason that it gives for each denial.
+
 use std::path::PathBuf;
 
 use serde_json::json;
@@ -7,8 +9,9 @@ use crate::harness::{
     write_payload,
 };
 
-/// The goal `g`, which may change `src`, with its worktree and its package.
-fn goal() -> (TestRepo, PathBuf, PathBuf) {
+/// Starts the goal `g`, which may change `src`. Returns the repository, the worktree and the package
+/// directory.
+fn with_started_goal() -> (TestRepo, PathBuf, PathBuf) {
     let repo = TestRepo::new();
     let worktree = repo.create_and_edit("g", "--path src", "true");
     let package = repo.main.join(".scratch/work-packages/r/g");
@@ -17,7 +20,7 @@ fn goal() -> (TestRepo, PathBuf, PathBuf) {
 
 #[test]
 fn each_host_is_understood() {
-    let (repo, worktree, _) = goal();
+    let (repo, worktree, _) = with_started_goal();
     for (file, allowed) in [("src/new/n.txt", true), ("lib/o.txt", false)] {
         let patch = format!(
             "*** Begin Patch\n*** Update File: src/a.txt\n@@\n+x\n  *** Add File: {file} \n*** End Patch"
@@ -33,23 +36,23 @@ fn each_host_is_understood() {
         ] {
             let payload =
                 json!({"cwd": worktree, "hook_event_name": event, "tool_name": tool, "tool_input": input});
-            let reply = ask_hook(&repo, &repo.home, format!("\u{feff}{payload}"));
+            let output = ask_hook(&repo, &repo.home, format!("\u{feff}{payload}"));
             if allowed {
-                assert_allowed(reply)
+                assert_allowed(output)
             } else {
-                assert_denied(reply, "scope --run r --goal g --add lib/o.txt --reason")
+                assert_denied(output, "scope --run r --goal g --add lib/o.txt --reason")
             }
         }
         let cursor = json!({"workspace_roots": [worktree], "hook_event_name": "preToolUse", "tool_name": "Write", "tool_input": {"file_path": file}});
-        let reply = ask_hook(&repo, &repo.home, cursor);
-        let wanted = if allowed { (Some(0), "allow") } else { (Some(2), "deny") };
-        assert_eq!((reply.exit, as_str(&reply.json()["permission"])), wanted);
+        let output = ask_hook(&repo, &repo.home, cursor);
+        let expected = if allowed { (Some(0), "allow") } else { (Some(2), "deny") };
+        assert_eq!((output.exit, as_str(&output.json()["permission"])), expected);
     }
 }
 
 #[test]
 fn the_rest_of_the_repository_is_denied() {
-    let (repo, worktree, package) = goal();
+    let (repo, worktree, package) = with_started_goal();
     let other = repo.create_and_edit("h", "--path lib", "true");
     repo.sh("git worktree add -q --detach ../mine");
     for (file, reason) in [
@@ -78,7 +81,7 @@ fn the_rest_of_the_repository_is_denied() {
 
 #[test]
 fn dots_and_links_are_resolved() {
-    let (repo, worktree, _) = goal();
+    let (repo, worktree, _) = with_started_goal();
     let links =
         "ln -s ../lib src/dir; ln -s ../lib/new src/dangling; ln -s loop src/loop; ln -s ~/repo src/main
         mkdir -p src/x/y; ln -s x/y src/deep; ln -s \"$PWD\" ~/alias";
@@ -104,8 +107,8 @@ fn dots_and_links_are_resolved() {
 }
 
 #[test]
-fn the_path_finds_the_goal_and_what_has_none_passes() {
-    let (repo, worktree, package) = goal();
+fn the_edited_path_selects_the_goal_and_paths_of_no_goal_pass() {
+    let (repo, worktree, package) = with_started_goal();
     for cwd in [&repo.main, &repo.home] {
         assert_denied(ask_hook_about_write(&repo, cwd, worktree.join("lib/o.txt")), "its scope is src");
         assert_denied(ask_hook_about_write(&repo, cwd, package.join("brief.md")), "pinned");
@@ -121,7 +124,7 @@ fn the_path_finds_the_goal_and_what_has_none_passes() {
 
 #[test]
 fn the_environment_finds_the_goal() {
-    let (mut repo, worktree, _) = goal();
+    let (mut repo, worktree, _) = with_started_goal();
     repo.create("later", "--path docs --no-start").ok();
     repo.set_env("WORK_PACKAGE_RUN", "r");
     assert_allowed(ask_hook_about_write(&repo, &repo.main, "src/a.txt"));
@@ -140,7 +143,7 @@ fn the_environment_finds_the_goal() {
 
 #[test]
 fn inside_a_goal_what_cannot_be_judged_is_denied() {
-    let (repo, worktree, package) = goal();
+    let (repo, worktree, package) = with_started_goal();
     assert_denied(ask_hook(&repo, &worktree, "not json"), "not JSON");
     assert_denied(repo.wp_in(&worktree, "hook"), "not JSON");
     for input in [json!({}), json!({"file_path": 7}), json!({"command": "*** Begin Patch"}), json!("text")] {
@@ -161,7 +164,7 @@ fn inside_a_goal_what_cannot_be_judged_is_denied() {
 }
 
 #[test]
-fn the_verdict_is_the_reviewers() {
+fn only_a_reviewer_may_write_the_verdict() {
     let mut repo = TestRepo::new();
     let worktree = repo.create_and_edit("g", "--path src --worker w", "echo x >> src/a.txt");
     let frozen = repo.on_goal("g", "review").ok();
@@ -193,7 +196,7 @@ fn an_in_place_goal_has_its_checkout_until_it_ends() {
 
 #[test]
 fn an_amendment_counts_at_once_and_an_investigation_edits_nothing() {
-    let (repo, worktree, _) = goal();
+    let (repo, worktree, _) = with_started_goal();
     repo.on_goal("g", "scope --add lib --reason needed").ok();
     assert_allowed(ask_hook_about_write(&repo, &worktree, "lib/o.txt"));
     let study = repo.create_and_edit("study", "--report-only", "true");
@@ -201,7 +204,7 @@ fn an_amendment_counts_at_once_and_an_investigation_edits_nothing() {
 }
 
 #[test]
-fn a_nested_repository_or_worktree_root_misleads_nothing() {
+fn a_nested_repository_or_worktree_root_does_not_confuse_the_hook() {
     let repo = TestRepo::new();
     repo.configure(json!({"worktreeRoot": "trees"}));
     let worktree = repo.create_and_edit("g", "--path src", "git init -q vendor");
@@ -212,7 +215,7 @@ fn a_nested_repository_or_worktree_root_misleads_nothing() {
 
 #[test]
 fn it_needs_no_git_and_no_index_and_writes_nothing() {
-    let (mut repo, worktree, _) = goal();
+    let (mut repo, worktree, _) = with_started_goal();
     repo.sh_in(&worktree, "echo broken > \"$(git rev-parse --git-dir)/index\"");
     let listing = "find ~ -printf '%p %C@\\n' | sort";
     let before = repo.sh(listing);
@@ -227,7 +230,7 @@ fn it_needs_no_git_and_no_index_and_writes_nothing() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn it_works_inside_exec() {
-    let (repo, worktree, _) = goal();
+    let (repo, worktree, _) = with_started_goal();
     let script = format!(
         r#"for file in "$WORK_PACKAGE_REPORT" "$WORK_PACKAGE_VERDICT" "$WORK_PACKAGE_BRIEF" "$PWD/src/a.txt" "$PWD/lib/o.txt"; do
              echo '{}' | sed "s|/FILE|$file|" | '{BINARY}' hook; printf '%s ' $?
@@ -235,13 +238,13 @@ fn it_works_inside_exec() {
         write_payload(&worktree, "/FILE")
     );
     repo.write("agent.sh", script);
-    let reply = repo.on_goal("g", "exec -- bash ~/agent.sh");
-    assert_eq!(reply.stdout_text().trim(), "0 2 2 0 2", "{}", reply.stderr);
+    let output = repo.on_goal("g", "exec -- bash ~/agent.sh");
+    assert_eq!(output.stdout_text().trim(), "0 2 2 0 2", "{}", output.stderr);
     repo.sh_in(&worktree, "echo x >> src/a.txt");
     repo.on_goal("g", "review").ok();
-    let reply = repo.on_goal("g", "exec --role reviewer -- bash ~/agent.sh");
-    let answers: Vec<_> = reply.stdout_text().split_whitespace().skip(1).map(str::to_owned).collect();
-    assert_eq!(answers, ["0", "2", "2", "2"], "{}", reply.stderr);
+    let output = repo.on_goal("g", "exec --role reviewer -- bash ~/agent.sh");
+    let answers: Vec<_> = output.stdout_text().split_whitespace().skip(1).map(str::to_owned).collect();
+    assert_eq!(answers, ["0", "2", "2", "2"], "{}", output.stderr);
 }
 
 #[test]
@@ -263,7 +266,7 @@ fn a_bare_or_sha256_repository_is_guarded_too() {
 
 #[test]
 fn an_owner_note_that_cannot_be_read_lets_no_edit_through() {
-    let (repo, worktree, _) = goal();
+    let (repo, worktree, _) = with_started_goal();
     repo.sh_in(&worktree, "echo '{' > $(git rev-parse --git-dir)/work-package.json");
     let input = json!({"file_path": worktree.join("lib/o.txt")});
     let payload =

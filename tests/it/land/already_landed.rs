@@ -4,14 +4,15 @@ use serde_json::json;
 
 use crate::harness::{EDIT, MERGEABLE_EDIT, TestRepo};
 
-/// Three verified goals, each built on the one before, that all change `docs/guide.md`.
-fn chain(repo: &TestRepo, edits: [&str; 3]) {
+/// Creates the verified goals `a`, `b` and `c`, each stacked on the one before, with one of `edits` each.
+fn create_stack(repo: &TestRepo, edits: [&str; 3]) {
     for (goal, edit) in ["a", "b", "c"].into_iter().zip(edits) {
         repo.create_verified(goal, &format!("--path docs --path {goal}"), &format!("touch {goal}; {edit}"));
     }
 }
 
-fn landed(repo: &TestRepo) -> [bool; 3] {
+/// Returns whether `status` counts each of `a`, `b` and `c` as landed.
+fn have_landed(repo: &TestRepo) -> [bool; 3] {
     ["a", "b", "c"].map(|goal| repo.goal_status(goal)["landedCommit"].is_string())
 }
 
@@ -27,9 +28,9 @@ fn a_squash_of_goals_that_share_a_file_counts_for_all() {
             "git merge -q --squash refs/work-package/rounds/r/c/1",
         ] {
             let repo = TestRepo::new();
-            chain(&repo, edits);
+            create_stack(&repo, edits);
             repo.commit(squash);
-            assert_eq!(landed(&repo), [true; 3], "{edits:?} by {squash}");
+            assert_eq!(have_landed(&repo), [true; 3], "{edits:?} by {squash}");
             repo.wp("clean --run r").ok();
         }
     }
@@ -43,7 +44,7 @@ fn a_squash_counts_for_goals_that_each_landed_before_the_next_began() {
         repo.on_goal(goal, "land").ok();
     }
     repo.commit("git reset -q --soft HEAD~3");
-    assert_eq!(landed(&repo), [true; 3]);
+    assert_eq!(have_landed(&repo), [true; 3]);
 }
 
 #[test]
@@ -55,27 +56,30 @@ fn a_later_goals_change_alone_does_not_count_for_the_goal_below() {
     assert_eq!(["a", "b"].map(|goal| repo.goal_status(goal)["landedCommit"].is_string()), [false, true]);
 }
 
-#[test]
-fn work_that_arrived_another_way_has_landed() {
-    let ways = [
-        "git merge -q --ff-only wp/r/g".to_owned(),
-        format!("{MERGEABLE_EDIT}; git commit -qam far; git merge -q --no-edit wp/r/g"),
-        format!(
+fn work_that_arrived_another_way_has_landed(way: &str) {
+    let repo = TestRepo::new();
+    repo.create_verified("g", "--path src", &format!("{EDIT}; git commit -qam work"));
+    repo.sh(way);
+    let before = repo.checkout_state();
+    assert!(repo.goal_status("g")["landedCommit"].is_string(), "{way}");
+    assert_eq!(repo.on_goal("g", "land").ok()["landed"], json!([]));
+    repo.on_goal("g", "rebase").refused(4, "already_landed");
+    assert_eq!(repo.on_goal("g", "clean").ok()["savedRef"], json!(null));
+    assert_eq!(repo.checkout_state(), before);
+}
+
+test_cases! {
+    work_that_arrived_another_way_has_landed;
+    fast_forward: ("git merge -q --ff-only wp/r/g"),
+    merge: (&format!("{MERGEABLE_EDIT}; git commit -qam far; git merge -q --no-edit wp/r/g")),
+    squash_and_later_rewrite: (
+        &format!(
             "git merge -q --squash wp/r/g; {MERGEABLE_EDIT}; git commit -qam squashed; echo new > src/a.txt; git commit -qam on"
         ),
-        "git cherry-pick -n wp/r/g; git commit -qm picked; git revert --no-edit HEAD".to_owned(),
-    ];
-    for way in ways {
-        let repo = TestRepo::new();
-        repo.create_verified("g", "--path src", &format!("{EDIT}; git commit -qam work"));
-        repo.sh(&way);
-        let before = repo.checkout_state();
-        assert!(repo.goal_status("g")["landedCommit"].is_string(), "{way}");
-        assert_eq!(repo.on_goal("g", "land").ok()["landed"], json!([]));
-        repo.on_goal("g", "rebase").refused(4, "already_landed");
-        assert_eq!(repo.on_goal("g", "clean").ok()["savedRef"], json!(null));
-        assert_eq!(repo.checkout_state(), before);
-    }
+    ),
+    cherry_pick_and_later_revert: (
+        "git cherry-pick -n wp/r/g; git commit -qm picked; git revert --no-edit HEAD",
+    ),
 }
 
 #[test]
@@ -92,7 +96,8 @@ fn a_landing_that_was_reset_away_is_unlanded_again() {
 
 #[test]
 fn commit_dates_decide_nothing() {
-    // History from before the base holds the same change, in the same second, and the base was amended.
+    // All commits have the same date, and the base is amended. A commit from before the base holds the
+    // same tree as the goal's work, which must not count as a landing.
     let mut repo = TestRepo::empty();
     repo.set_env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z");
     let repo = repo.init("", "");
@@ -103,7 +108,7 @@ fn commit_dates_decide_nothing() {
     assert_eq!(repo.goal_status("g")["behind"], 1);
     assert_eq!(repo.on_goal("g", "land").ok()["landed"], json!(["g"]));
 
-    // The base is from a clock that runs ahead of every later commit's.
+    // The base is dated after the commits that follow it. The work among them must still be found.
     let repo = TestRepo::new();
     repo.sh("GIT_COMMITTER_DATE=2090-01-01T00:00:00Z git commit -q --allow-empty -m ahead");
     repo.create_verified("g", "--path src", EDIT);

@@ -1,8 +1,9 @@
-//! Landing and freezing beside a person who is using git.
+//! Landing while a person is using git in the same repository.
 
 use crate::harness::{EDIT, TestRepo, as_str, read, strings};
 
-/// Has the user run `script` in the checkout, once, just before a landing moves the branch.
+/// Puts a wrapper around git that runs `script` in the main checkout, once, just before `land` moves the
+/// branch. The script's output and exit status go to `~/user.log`.
 fn before_the_branch_moves(repo: &mut TestRepo, script: &str) {
     let git = repo.sh("command -v git");
     let shim = format!(
@@ -11,28 +12,25 @@ fn before_the_branch_moves(repo: &mut TestRepo, script: &str) {
     );
     repo.write("bin/git", shim);
     repo.sh("chmod +x ~/bin/git");
-    repo.env[0].1.insert_str(0, &format!("{}/bin:", repo.home.display()));
+    repo.prepend_to_path(repo.home.join("bin"));
 }
 
-#[test]
-fn a_commit_stash_or_switch_during_a_landing_fails_cleanly() {
-    for (start, script) in [
-        ("true", "git commit -qam mine"),
-        ("true", "git stash -q"),
-        ("git branch other", "git switch -q other"),
-        ("git switch -qc other", "git switch -q main"),
-    ] {
-        let mut repo = TestRepo::new();
-        repo.create_verified("g", "--path src", EDIT);
-        repo.sh(&format!("{start}; echo mine >> README.md"));
-        before_the_branch_moves(&mut repo, script);
-        repo.on_goal("g", "land").ok();
-        assert!(!read(repo.home.join("user.log")).contains("exit 0"), "{script}");
-        assert_eq!(
-            repo.sh("git status --porcelain; git log -1 --format=%s main"),
-            "M README.md\nDo the thing"
-        );
-    }
+fn a_commit_stash_or_switch_during_a_landing_fails_cleanly(start: &str, script: &str) {
+    let mut repo = TestRepo::new();
+    repo.create_verified("g", "--path src", EDIT);
+    repo.sh(&format!("{start}; echo mine >> README.md"));
+    before_the_branch_moves(&mut repo, script);
+    repo.on_goal("g", "land").ok();
+    assert!(!read(repo.home.join("user.log")).contains("exit 0"), "{script}");
+    assert_eq!(repo.sh("git status --porcelain; git log -1 --format=%s main"), "M README.md\nDo the thing");
+}
+
+test_cases! {
+    a_commit_stash_or_switch_during_a_landing_fails_cleanly;
+    commit: ("true", "git commit -qam mine"),
+    stash: ("true", "git stash -q"),
+    switch_away_from_the_target: ("git branch other", "git switch -q other"),
+    switch_to_the_target: ("git switch -qc other", "git switch -q main"),
 }
 
 #[test]
@@ -87,10 +85,10 @@ fn a_landing_waits_for_a_worktree_that_git_is_still_making() {
     repo.sh(&format!("{{ {finish}; }} & work-package land --run r --goal g; wait"));
 }
 
-/// Commits, stashes, switches branch and repacks until `~/stop` is there. Each git may fail on a lock.
+/// Commits, stashes, switches branch and repacks until `~/stop` exists. Any git call may fail on a lock.
 ///
-/// Each stash is kept under a ref. A newer git may list it in the commit-graph, and `git fsck` would then fail
-/// once the repack had dropped it, through no fault of ours.
+/// The script keeps a ref to each stash. A newer git may list a stash in the commit-graph, and if a repack
+/// then dropped that commit, `git fsck` would fail for a reason that has nothing to do with landing.
 const BUSY_USER: &str = r#"
 git branch side
 while test ! -e ~/stop; do
@@ -124,9 +122,10 @@ fn sixteen_goals_land_while_the_user_commits_stashes_switches_and_repacks() {
 
     repo.sh("git fsck --no-dangling");
     assert_eq!(repo.sh("git status --porcelain; ls g*/file | wc -l"), "16");
-    // Each goal has one commit, and no commit of the user's touches a goal's files or is lost.
+    // Each goal has one commit. None of the user's commits touches a goal's files, and none is lost.
     let landings = repo.sh("git log --format=%s main -- 'g[0-9]*'");
-    assert!(landings.lines().count() == 16 && !landings.contains("mine"), "{landings}");
+    assert!(landings.lines().count() == 16, "{landings}");
+    assert!(!landings.contains("mine"), "{landings}");
     assert_eq!(
         repo.sh("git log --reverse --format=%s main | grep mine"),
         read(repo.home.join("commits")).trim()

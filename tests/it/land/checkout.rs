@@ -1,8 +1,8 @@
-//! What `land` does to a checkout that has the target.
+//! How `land` updates a checkout that has the target branch checked out.
 
 use crate::harness::{EDIT, MERGEABLE_EDIT, TestRepo, strings};
 
-/// Edits, adds, deletes, and swaps a file and a directory each way.
+/// Edits, adds and deletes files, turns a file into a directory, and turns a directory into a file.
 const WORK: &str =
     "echo new > src/b.txt; rm src/a.txt; echo f > src/new.txt; echo l > src/new.log; git add -f src/new.log
     mkdir src/sub.log; echo d > src/sub.log/f; git add -f src/sub.log
@@ -52,9 +52,9 @@ fn whatever_is_in_the_way_is_named_and_nothing_changes() {
     for (script, path) in obstacles {
         repo.sh(script);
         let before = repo.checkout_state();
-        let reply = repo.on_goal("g", "land");
-        assert_eq!(reply.exit, Some(4), "{script}: {}", reply.stderr);
-        assert_eq!(strings(&reply.refused(4, "conflict")["conflicts"]), [path], "{script}");
+        let output = repo.on_goal("g", "land");
+        assert_eq!(output.exit, Some(4), "{script}: {}", output.stderr);
+        assert_eq!(strings(&output.refused(4, "conflict")["conflicts"]), [path], "{script}");
         assert_eq!(repo.checkout_state(), before, "{script}");
         repo.sh(
             "git update-index --no-assume-unchanged src/b.txt; git reset -q --hard; git clean -qfdx src docs",
@@ -64,7 +64,7 @@ fn whatever_is_in_the_way_is_named_and_nothing_changes() {
 }
 
 #[test]
-fn an_operation_under_way_on_the_target_is_waited_for() {
+fn an_unfinished_merge_rebase_or_cherry_pick_stops_a_landing() {
     let repo = TestRepo::new();
     repo.sh("git checkout -qb side; echo side > lib/o.txt; git commit -qam side; git checkout -q main");
     repo.commit("echo main > lib/o.txt");
@@ -85,9 +85,9 @@ fn a_stale_ref_lock_changes_nothing_and_is_left_alone() {
     repo.create_verified("g", SCOPE, WORK);
     repo.sh("touch .git/refs/heads/main.lock");
     let before = repo.checkout_state();
-    let reply = repo.on_goal("g", "land");
-    reply.refused(1, "git");
-    assert!(reply.stderr.contains("main.lock"), "{}", reply.stderr);
+    let output = repo.on_goal("g", "land");
+    output.refused(1, "git");
+    assert!(output.stderr.contains("main.lock"), "{}", output.stderr);
     assert_eq!(repo.checkout_state(), before);
     repo.sh("rm .git/refs/heads/main.lock");
     repo.on_goal("g", "land").ok();
@@ -103,26 +103,24 @@ fn the_target_is_followed_in_whichever_checkout_has_it() {
     repo.sh("grep far src/a.txt && ! grep two src/a.txt");
 }
 
-#[test]
-fn sparse_checkouts_and_line_endings_are_no_obstacle() {
-    for (settings, check) in [
-        ("git sparse-checkout set lib", "test ! -e src"),
-        ("git config core.autocrlf true; rm -r src; git checkout -q src", "grep $'two\\r' src/a.txt"),
-        ("git update-index --assume-unchanged src/a.txt", "grep two src/a.txt"),
-        ("git update-index --skip-worktree src/a.txt", "grep two src/a.txt"),
-    ] {
-        let repo = TestRepo::new();
-        repo.create_verified("g", "--path src", EDIT);
-        repo.sh(settings);
-        repo.on_goal("g", "land").ok();
-        repo.sh(&format!(
-            "{check}; git show main:src/a.txt | grep two; test -z \"$(git status --porcelain)\""
-        ));
-    }
+fn sparse_checkouts_and_line_endings_are_no_obstacle(settings: &str, check: &str) {
+    let repo = TestRepo::new();
+    repo.create_verified("g", "--path src", EDIT);
+    repo.sh(settings);
+    repo.on_goal("g", "land").ok();
+    repo.sh(&format!("{check}; git show main:src/a.txt | grep two; test -z \"$(git status --porcelain)\""));
+}
+
+test_cases! {
+    sparse_checkouts_and_line_endings_are_no_obstacle;
+    sparse_checkout: ("git sparse-checkout set lib", "test ! -e src"),
+    autocrlf: ("git config core.autocrlf true; rm -r src; git checkout -q src", "grep $'two\\r' src/a.txt"),
+    assume_unchanged: ("git update-index --assume-unchanged src/a.txt", "grep two src/a.txt"),
+    skip_worktree: ("git update-index --skip-worktree src/a.txt", "grep two src/a.txt"),
 }
 
 #[test]
-fn a_landing_that_wrote_nothing_leaves_no_licence_to_overwrite() {
+fn a_retry_after_a_landing_that_wrote_nothing_overwrites_no_edit() {
     let repo = TestRepo::new();
     repo.create_verified("g", "--path src", "echo new >> src/a.txt");
     repo.sh("touch .git/index.lock");

@@ -22,13 +22,14 @@ fn one_commit_holds_the_reviewed_tree_and_no_hook_runs() {
             printf '#!/bin/sh\ntouch ~/hooked\n' > .git/hooks/$hook; chmod +x .git/hooks/$hook
           done; git config user.name Ann",
     );
-    let reply = repo.on_goal("g", "land");
-    let landed = reply.ok();
+    let output = repo.on_goal("g", "land");
+    let landed = output.ok();
     assert!(!repo.home.join("hooked").exists());
     assert_eq!(strings(&landed["goals"][0]["lateEdits"]), ["README.md", "src/c.txt"]);
-    assert!(reply.stderr.contains("src/c.txt"));
+    assert!(output.stderr.contains("src/c.txt"));
     assert_eq!(read(worktree.join("src/c.txt")), "late\n");
-    let (tree, digest) = (as_str(&frozen["tree"]), as_str(&frozen["patchDigest"]));
+    let tree = as_str(&frozen["tree"]);
+    let digest = as_str(&frozen["patchDigest"]);
     assert_eq!(
         repo.sh("git log -1 --format='%T %an %cn %s%n%(trailers)'; git status --porcelain"),
         format!(
@@ -36,7 +37,8 @@ fn one_commit_holds_the_reviewed_tree_and_no_hook_runs() {
         )
     );
     let again = repo.on_goal("g", "land").ok();
-    assert_eq!((&again["commit"], &again["landed"]), (&landed["commit"], &json!([])));
+    assert_eq!(again["commit"], landed["commit"]);
+    assert_eq!(again["landed"], json!([]));
     assert_eq!(repo.sh("git rev-list --count main"), "2");
     repo.on_goal("g", "review").refused(3, "out_of_scope");
 }
@@ -72,7 +74,8 @@ fn commits_are_signed_or_not_made() {
 
 #[test]
 fn concurrent_landings_all_arrive_once() {
-    let (repo, goals) = (TestRepo::new(), ["a", "b", "c", "d"]);
+    let repo = TestRepo::new();
+    let goals = ["a", "b", "c", "d"];
     for goal in goals {
         repo.create_verified(goal, &format!("--path {goal}.txt"), &format!("echo {goal} > {goal}.txt"));
     }
@@ -88,7 +91,7 @@ fn concurrent_landings_all_arrive_once() {
 }
 
 #[test]
-fn a_run_lands_in_order_and_a_refusal_stops_only_what_stands_on_it() {
+fn a_run_lands_in_order_and_a_refusal_stops_only_the_goals_stacked_on_it() {
     let repo = TestRepo::new();
     repo.create_verified("z", "--path src", EDIT);
     repo.create_verified("y", "--path src --after z", "git checkout -q main -- src; touch src/new");
@@ -108,7 +111,7 @@ fn a_run_lands_in_order_and_a_refusal_stops_only_what_stands_on_it() {
 }
 
 #[test]
-fn onto_makes_its_branch_and_serves_a_detached_head() {
+fn onto_creates_its_branch_and_works_from_a_detached_head() {
     let repo = TestRepo::new();
     repo.sh("git checkout -q --detach");
     repo.create_verified("a", "--path src", EDIT);
@@ -143,7 +146,7 @@ fn a_goals_own_branch_stays_if_it_landed_there() {
 }
 
 #[test]
-fn a_renamed_target_is_not_made_again_unasked() {
+fn a_renamed_target_is_not_silently_recreated() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
     repo.approve("g");
@@ -154,7 +157,7 @@ fn a_renamed_target_is_not_made_again_unasked() {
 }
 
 #[test]
-fn onto_sets_the_target_of_the_whole_run_for_good() {
+fn onto_permanently_sets_the_target_of_the_whole_run() {
     let repo = TestRepo::new();
     repo.create_verified("early", "--path src", EDIT);
     repo.write(
@@ -165,10 +168,8 @@ fn onto_sets_the_target_of_the_whole_run_for_good() {
     repo.wp("plan --run r --file ~/plan.json").ok();
     repo.create("late", "--path docs --no-start").ok();
     let status = repo.wp("status --run r").ok();
-    assert_eq!(
-        (&status["target"], field_of_each(&status["goals"], "target")),
-        (&json!("feat"), vec!["feat"; 3])
-    );
+    assert_eq!(status["target"], "feat");
+    assert_eq!(field_of_each(&status["goals"], "target"), vec!["feat"; 3]);
     repo.on_goal("early", "land").ok();
     assert_eq!(repo.sh("git rev-list --count main; git rev-list --count feat"), "1\n2");
 }

@@ -4,54 +4,57 @@ use serde_json::json;
 
 use crate::harness::{CONFLICTING_EDIT, EDIT, MERGEABLE_EDIT, TestRepo, read, strings};
 
-#[test]
-fn a_moved_target_is_merged_within_the_scope() {
-    let merges = [
-        (EDIT, MERGEABLE_EDIT, "M\tsrc/a.txt"),
-        (EDIT, "git mv src/a.txt src/moved.txt", "M\tsrc/moved.txt"),
-        ("git mv src/a.txt src/moved.txt", MERGEABLE_EDIT, "R100\tsrc/a.txt\tsrc/moved.txt"),
-        (EDIT, "chmod +x src/a.txt", "M\tsrc/a.txt"),
-        ("echo same > src/b.txt; touch src/new", "echo same > src/b.txt", "A\tsrc/new"),
-    ];
-    for (work, elsewhere, landed) in merges {
-        let repo = TestRepo::new();
-        let worktree = repo.create_verified("g", "--path src", work);
-        repo.commit(elsewhere);
-        repo.on_goal("g", "land").ok();
-        assert_eq!(repo.sh("git diff --name-status HEAD~; git status --porcelain"), landed);
-        repo.on_goal("g", "clean").ok();
-        assert!(!worktree.exists());
-    }
+/// `landed` is what `git diff --name-status` should show for the new commit.
+fn a_moved_target_is_merged_within_the_scope(work: &str, on_target: &str, landed: &str) {
+    let repo = TestRepo::new();
+    let worktree = repo.create_verified("g", "--path src", work);
+    repo.commit(on_target);
+    repo.on_goal("g", "land").ok();
+    assert_eq!(repo.sh("git diff --name-status HEAD~; git status --porcelain"), landed);
+    repo.on_goal("g", "clean").ok();
+    assert!(!worktree.exists());
 }
 
-#[test]
-fn a_conflict_or_a_rename_out_of_scope_changes_nothing() {
-    let conflicts = [
-        (EDIT, CONFLICTING_EDIT),
-        (EDIT, "git rm -q src/a.txt"),
-        (EDIT, "git mv src/a.txt lib/a.txt"),
-        ("rm src/a.txt", "git mv src/a.txt lib/a.txt"),
-        ("git mv src/a.txt src/c.txt", "git mv src/a.txt lib/a.txt"),
-        ("echo ours > src/new", "echo theirs > src/new"),
-        ("echo file > src/new", "mkdir src/new; echo below > src/new/f"),
-        ("mkdir src/new; echo below > src/new/f", "echo file > src/new"),
-        ("echo new > src/new", "git rm -qr src; ln -s lib src"),
-    ];
-    for (work, elsewhere) in conflicts {
-        let repo = TestRepo::new();
-        repo.create_verified("g", "--path src", work);
-        repo.commit(elsewhere);
-        let before = repo.checkout_state();
-        let reply = repo.on_goal("g", "land");
-        assert_eq!(
-            reply.json()["error"]["code"],
-            "conflict",
-            "{work} against {elsewhere}: {}",
-            reply.stdout_text()
-        );
-        assert_eq!(repo.checkout_state(), before);
-        repo.on_goal("g", "clean").refused(4, "unlanded_work");
-    }
+test_cases! {
+    a_moved_target_is_merged_within_the_scope;
+    edits_far_apart: (EDIT, MERGEABLE_EDIT, "M\tsrc/a.txt"),
+    target_renames_the_file: (EDIT, "git mv src/a.txt src/moved.txt", "M\tsrc/moved.txt"),
+    goal_renames_the_file: (
+        "git mv src/a.txt src/moved.txt",
+        MERGEABLE_EDIT,
+        "R100\tsrc/a.txt\tsrc/moved.txt",
+    ),
+    target_changes_the_mode: (EDIT, "chmod +x src/a.txt", "M\tsrc/a.txt"),
+    both_make_the_same_edit: ("echo same > src/b.txt; touch src/new", "echo same > src/b.txt", "A\tsrc/new"),
+}
+
+fn a_conflict_or_a_rename_out_of_scope_changes_nothing(work: &str, on_target: &str) {
+    let repo = TestRepo::new();
+    repo.create_verified("g", "--path src", work);
+    repo.commit(on_target);
+    let before = repo.checkout_state();
+    let output = repo.on_goal("g", "land");
+    assert_eq!(
+        output.json()["error"]["code"],
+        "conflict",
+        "{work} against {on_target}: {}",
+        output.stdout_text()
+    );
+    assert_eq!(repo.checkout_state(), before);
+    repo.on_goal("g", "clean").refused(4, "unlanded_work");
+}
+
+test_cases! {
+    a_conflict_or_a_rename_out_of_scope_changes_nothing;
+    same_line: (EDIT, CONFLICTING_EDIT),
+    edited_file_is_deleted: (EDIT, "git rm -q src/a.txt"),
+    edited_file_leaves_the_scope: (EDIT, "git mv src/a.txt lib/a.txt"),
+    deleted_file_leaves_the_scope: ("rm src/a.txt", "git mv src/a.txt lib/a.txt"),
+    renamed_file_leaves_the_scope: ("git mv src/a.txt src/c.txt", "git mv src/a.txt lib/a.txt"),
+    both_add_a_file: ("echo ours > src/new", "echo theirs > src/new"),
+    file_against_a_directory: ("echo file > src/new", "mkdir src/new; echo below > src/new/f"),
+    directory_against_a_file: ("mkdir src/new; echo below > src/new/f", "echo file > src/new"),
+    directory_becomes_a_link: ("echo new > src/new", "git rm -qr src; ln -s lib src"),
 }
 
 #[test]
@@ -69,7 +72,7 @@ fn the_merged_tree_is_verified_before_the_branch_moves() {
 }
 
 #[test]
-fn what_the_user_does_during_that_verification_is_respected() {
+fn edits_and_commits_made_while_the_merge_is_verified_are_kept() {
     let repo = TestRepo::new();
     // The script plays the user, so it has to see the real checkout.
     repo.configure(json!({"mountOverCheckout": false}));

@@ -1,4 +1,4 @@
-//! Keeps the manual and the demo true.
+//! The manual's examples and the demo run as shown, and its reference pages match the program.
 
 use std::{env, fs};
 
@@ -9,9 +9,10 @@ use work_package::{Code, cli::Cli};
 
 use crate::harness::{BINARY, CommandOutput, TestRepo, as_str, project_file, read};
 
-/// The language and the content of each fenced block of a page.
-fn blocks(page: &str) -> Vec<(String, String)> {
-    let (mut blocks, mut inside) = (Vec::<(String, String)>::new(), false);
+/// Returns the language and the content of each fenced code block of a page.
+fn code_blocks(page: &str) -> Vec<(String, String)> {
+    let mut blocks = Vec::<(String, String)>::new();
+    let mut inside = false;
     for event in Parser::new(&read(project_file(page))) {
         match event {
             Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(language))) => {
@@ -26,24 +27,27 @@ fn blocks(page: &str) -> Vec<(String, String)> {
     blocks
 }
 
-/// Whether `line` is what `shown` shows, where `…` stands for anything.
-fn fits(shown: &str, line: &str) -> bool {
+/// Returns whether a line of real output matches `shown`, a line from the manual in which `…` matches
+/// anything.
+fn matches_sample(shown: &str, line: &str) -> bool {
     match shown.split_once('…') {
         None => shown == line,
         Some((start, rest)) => line.strip_prefix(start).is_some_and(|line| {
-            (0..=line.len()).filter_map(|at| line.get(at..)).any(|tail| fits(rest, tail))
+            (0..=line.len()).filter_map(|at| line.get(at..)).any(|tail| matches_sample(rest, tail))
         }),
     }
 }
 
-/// Runs a page's `sh` blocks in one shell. Each command must succeed, unless its comment says
-/// `exits N`, and the lines of a `text` block must be in the output of the block before it, in order.
-fn follow(repo: &TestRepo, page: &str) {
+/// Runs all of a page's `sh` blocks in one shell.
+///
+/// Each command must succeed, unless it has the comment `# exits N`. If a `text` block follows a `sh`
+/// block, its lines must appear in that block's output, in order.
+fn run_examples(repo: &TestRepo, page: &str) {
     const NEXT_BLOCK: &str = "=== next block ===";
-    // The reader has a terminal, and so gets text.
+    // A reader types these commands in a terminal, where text is the default format.
     let mut script = "exec 2>&1; work-package() { command work-package --format text \"$@\"; }\n".to_owned();
     let mut shown = Vec::new();
-    for (language, content) in blocks(page) {
+    for (language, content) in code_blocks(page) {
         if language == "text" {
             *shown.last_mut().unwrap() = content;
         } else if language == "sh" {
@@ -56,18 +60,19 @@ fn follow(repo: &TestRepo, page: &str) {
         }
     }
     let mut shell = repo.command("bash", &repo.main);
-    let reply = CommandOutput::new(
+    let output = CommandOutput::new(
         page.into(),
         shell.env("TMPDIR", &repo.home).args(["-euc", &script]).output().unwrap(),
     );
-    let said = reply.stdout_text();
-    assert!(reply.exit == Some(0) && !shown.is_empty(), "{page} stops here:\n{said}");
-    for (shown, output) in shown.iter().zip(said.split(NEXT_BLOCK)) {
+    let printed = output.stdout_text();
+    assert!(output.exit == Some(0), "{page} stops here:\n{printed}");
+    assert!(!shown.is_empty(), "{page} stops here:\n{printed}");
+    for (shown, output) in shown.iter().zip(printed.split(NEXT_BLOCK)) {
         let mut lines = output.lines();
-        for wanted in shown.lines() {
+        for expected in shown.lines() {
             assert!(
-                lines.any(|line| fits(wanted, line)),
-                "{page} shows `{wanted}`, but the output is:\n{output}"
+                lines.any(|line| matches_sample(expected, line)),
+                "{page} shows `{expected}`, but the output is:\n{output}"
             );
         }
     }
@@ -77,14 +82,14 @@ fn follow(repo: &TestRepo, page: &str) {
 fn the_guide_goes_as_shown() {
     let repo = TestRepo::empty();
     std::os::unix::fs::symlink(project_file("fixtures"), repo.main.join("fixtures")).unwrap();
-    follow(&repo, "docs/guide.md");
+    run_examples(&repo, "docs/guide.md");
 }
 
 #[test]
 fn the_steps_for_users_of_the_node_script_land_their_work() {
     let repo = TestRepo::new();
     repo.sh(r#"cp ~/brief.md issue.md; echo '["src"]' > scope.json"#);
-    follow(&repo, "docs/node-script.md");
+    run_examples(&repo, "docs/node-script.md");
     assert_eq!(repo.sh("git diff --name-only main~1 main"), "src/a.txt");
 }
 
@@ -93,16 +98,17 @@ fn the_demo_ignores_its_surroundings_and_leaves_nothing_behind() {
     let repo = TestRepo::empty();
     repo.write(".gitconfig", "[commit]\ngpgsign=true\n[gpg]\nprogram=false\n[core]\nautocrlf=true\n");
     repo.write(".config/git/ignore", "*.sh\n");
-    let said = repo.sh(&format!(
+    let printed = repo.sh(&format!(
         "mkdir 'a tmp'; export TMPDIR=\"$PWD/a tmp\" XDG_CONFIG_HOME=~/.config GIT_DIR=none WORK_PACKAGE_CONFINED=1
         '{}' '{BINARY}'; rmdir 'a tmp'",
         project_file("fixtures/demo.sh").display()
     ));
-    assert!(said.contains("error[out_of_scope]") && said.ends_with("Every step went as shown."), "{said}");
+    assert!(printed.contains("error[out_of_scope]"), "{printed}");
+    assert!(printed.ends_with("Every step went as shown."), "{printed}");
 }
 
 #[test]
-fn the_demo_fails_with_a_guard_that_lets_anything_through() {
+fn the_demo_fails_if_the_binary_refuses_nothing() {
     let repo = TestRepo::empty();
     let lenient = repo.write("lenient", "#!/bin/sh\nwork-package \"$@\" || true\n");
     let script =
@@ -110,7 +116,7 @@ fn the_demo_fails_with_a_guard_that_lets_anything_through() {
     assert!(repo.sh(&script).ends_with("The demo failed: that exited 0, not 3"));
 }
 
-fn error_codes() -> String {
+fn error_code_table() -> String {
     let schema = schemars::schema_for!(Code).to_value();
     let variants = schema["oneOf"].as_array().unwrap();
     assert_eq!(variants.len(), Code::ALL.len());
@@ -121,24 +127,28 @@ fn error_codes() -> String {
         + &Code::ALL.iter().zip(variants).map(row).collect::<String>()
 }
 
-/// Parts a command's help into what is its own, and the sections that most commands share.
+/// Splits a command's help into its own sections and the sections that most commands share.
 fn split_help(help: &str) -> (String, String) {
-    let (mut own, mut shared, mut is_shared) = (String::new(), String::new(), false);
+    let mut own = String::new();
+    let mut shared = String::new();
+    let mut is_shared = false;
     for line in help.lines() {
         if line.starts_with(|c: char| !c.is_whitespace()) {
             is_shared = ["Selection:", "Global options:"].contains(&line);
         }
-        if is_shared { &mut shared } else { &mut own }.extend([line.trim_end(), "\n"]);
+        let part = if is_shared { &mut shared } else { &mut own };
+        part.extend([line.trim_end(), "\n"]);
     }
     (own, shared)
 }
 
-fn reference() -> String {
+/// Builds the generated part of docs/commands.md.
+fn command_reference() -> String {
     let repo = TestRepo::empty();
     let help = |command: &str| split_help(&repo.sh(&format!("work-package {command}")));
     let section = |title: &str, help: &str| format!("\n{title}\n\n```text\n{}\n```\n", help.trim_end());
     let overview = help("-h").0;
-    let mut page = format!("\n{}", error_codes());
+    let mut page = format!("\n{}", error_code_table());
     page += &section("## Overview", &overview);
     page += &section("## Shared flags\n\nThe sections below leave these out.", &help("status --help").1);
 
@@ -160,22 +170,24 @@ fn the_command_reference_is_what_help_says() {
     let file = project_file("docs/commands.md");
     let current = read(&file);
     let (written, _) = current.split_once("-->\n").unwrap();
-    let wanted = format!("{written}-->\n{}", reference());
+    let expected = format!("{written}-->\n{}", command_reference());
     if env::var_os("UPDATE_DOCS").is_some() {
-        return fs::write(file, wanted).unwrap();
+        return fs::write(file, expected).unwrap();
     }
-    let diff = similar::TextDiff::from_lines(&current, &wanted).unified_diff().to_string();
-    assert!(current == wanted, "Run `UPDATE_DOCS=1 cargo test --test it manual::`.\n{diff}");
+    let diff = similar::TextDiff::from_lines(&current, &expected).unified_diff().to_string();
+    assert!(current == expected, "Run `UPDATE_DOCS=1 cargo test --test it manual::`.\n{diff}");
 }
 
 #[test]
 fn the_table_has_every_code_under_its_exit_status() {
-    let (page, mut listed) = (read(project_file("docs/gates.md")), Vec::new());
+    let page = read(project_file("docs/gates.md"));
+    let mut listed = Vec::new();
     for section in page.split("\n## Exit ").skip(1) {
         let exit: u8 = section[..1].parse().unwrap();
         for row in section.lines().filter_map(|line| line.strip_prefix("| `")) {
             let cells: Vec<_> = row.trim_end_matches('|').split('|').map(str::trim).collect();
-            assert!(cells.len() >= 3 && !cells.contains(&""), "{row} lacks its cause or its way out");
+            assert!(cells.len() >= 3, "{row} lacks its cause or what to do");
+            assert!(!cells.contains(&""), "{row} lacks its cause or what to do");
             listed.push((cells[0].trim_end_matches('`').to_owned(), exit));
         }
     }

@@ -1,4 +1,4 @@
-//! The skills and the manual say only what the program takes.
+//! Every command in the skills and in docs/agents.md is one that the program accepts.
 
 use std::{fs, path::Path};
 
@@ -10,7 +10,8 @@ use crate::harness::read;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
-/// Has the real parser read each command in the code of `document`, and gives how many there are.
+/// Passes each `work-package` command in `document` to the real argument parser. Returns how many there
+/// were.
 fn parse_commands(document: &str) -> usize {
     let mut count = 0;
     for event in Markdown::new_ext(document, pulldown_cmark::Options::ENABLE_TABLES) {

@@ -1,14 +1,14 @@
-//! The page in headless Chromium. Each test makes a run, and `browser.py` has its checks.
+//! The page in headless Chromium. Each test makes a run and names the checks in `browser.py` to apply.
 
-use std::{path::Path, process::Command};
+use std::process::Command;
 
-use super::{hostile, page_file, showcase};
-use crate::harness::TestRepo;
+use super::{hostile_run, showcase_run, write_page};
+use crate::harness::{TestRepo, project_file};
 
 #[track_caller]
 fn browse(repo: &TestRepo, checks: &[&str]) {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/it/page/browser.py");
-    let output = Command::new("python3").arg(script).arg(page_file(repo)).args(checks).output().unwrap();
+    let script = project_file("tests/it/page/browser.py");
+    let output = Command::new("python3").arg(script).arg(write_page(repo)).args(checks).output().unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     print!("{}", String::from_utf8_lossy(&output.stdout));
 }
@@ -16,13 +16,13 @@ fn browse(repo: &TestRepo, checks: &[&str]) {
 #[test]
 #[ignore = "needs chromium"]
 fn a_reviewer_can_read_it_in_every_way() {
-    browse(&showcase(), &["keyboard", "layouts", "themes", "narrow", "without_script"]);
+    browse(&showcase_run(), &["keyboard", "layouts", "themes", "narrow", "without_script"]);
 }
 
 #[test]
 #[ignore = "needs chromium"]
 fn hostile_text_takes_no_effect() {
-    browse(&hostile(), &["inert", "narrow"]);
+    browse(&hostile_run(), &["inert", "narrow"]);
 }
 
 #[test]

@@ -7,30 +7,30 @@ use std::{fs, path::PathBuf};
 
 use crate::harness::{TestRepo, as_path, read};
 
-/// Markup, links and controls that would each do something if they were obeyed.
+/// Markup, links and control characters that would each have an effect if the page did not escape them.
 const HOSTILE: &str = "<script>window.obeyed=1</script><img src=x.png onerror=window.obeyed=1></noscript>\
      [link](javascript:obeyed=1) ![image](remote.png) \"'><style>*{color:red}</style>\u{1b}[2J\u{202e}";
 
-/// Writes the page of the run `r`, and gives its path.
+/// Writes the page of the run `r`, and returns its path.
 #[track_caller]
-fn page_file(repo: &TestRepo) -> PathBuf {
+fn write_page(repo: &TestRepo) -> PathBuf {
     as_path(&repo.wp("page --run r").ok()["pagePath"]).to_owned()
 }
 
 #[track_caller]
-fn page(repo: &TestRepo) -> String {
-    read(page_file(repo))
+fn page_html(repo: &TestRepo) -> String {
+    read(write_page(repo))
 }
 
-/// A run of five goals in three waves. `orders` has a failed round and a second one.
-fn showcase() -> TestRepo {
+/// Makes a run of five goals in three waves. The goal `orders` has a failed round and then a second round.
+fn showcase_run() -> TestRepo {
     let repo = TestRepo::empty();
     repo.sh(include_str!("showcase.sh"));
     repo
 }
 
-/// A run with [`HOSTILE`] in every place that takes a user's text.
-fn hostile() -> TestRepo {
+/// Makes a run with [`HOSTILE`] in every place that accepts a user's text.
+fn hostile_run() -> TestRepo {
     let repo = TestRepo::new();
     repo.write("brief.md", format!("# Title {HOSTILE}\n\n{HOSTILE}\n\nText {HOSTILE}\n\n```\"><b\nx\n```\n"));
     let text = repo.write("hostile.txt", HOSTILE);

@@ -38,7 +38,8 @@ fn a_plan_reads_the_same_however_it_is_saved() {
     for bytes in [windows.into_bytes(), utf16] {
         repo.write("PLAN.YML", bytes);
         let again = repo.wp("plan --run r --file ~/PLAN.YML").ok();
-        assert_eq!((&again["created"], &again["updated"]), (&json!([]), &json!([])));
+        assert_eq!(again["created"], json!([]));
+        assert_eq!(again["updated"], json!([]));
     }
 }
 
@@ -56,7 +57,7 @@ goals:
   - {id: D, objective: D, paths: d, after: nobody}
   - {objective: No id., paths: e, after: [not an id]}
 ";
-    let reply = repo.import_plan(plan, "");
+    let output = repo.import_plan(plan, "");
     let expected = [
         "#6 after",
         "#6 id",
@@ -74,13 +75,14 @@ goals:
         "d contractRefs",
         "d requiredGate",
     ];
-    assert_eq!(plan_faults(&reply), expected);
-    assert!(reply.stderr.contains("a -> b -> a") && reply.stderr.contains("c -> d -> c"), "{}", reply.stderr);
+    assert_eq!(plan_faults(&output), expected);
+    assert!(output.stderr.contains("a -> b -> a"), "{}", output.stderr);
+    assert!(output.stderr.contains("c -> d -> c"), "{}", output.stderr);
     repo.wp("status --run r").refused(2, "unknown_run");
 }
 
 #[test]
-fn one_fault_makes_up_no_other() {
+fn one_fault_causes_no_follow_on_faults() {
     let repo = TestRepo::new();
     let dependent = "{id: z, objective: Z, paths: z, after: a}";
     for (first, expected) in [
@@ -163,7 +165,7 @@ fn importing_again_adds_and_updates_but_leaves_what_has_started() {
 }
 
 #[test]
-fn a_brief_holds_all_of_its_packet() {
+fn a_brief_holds_every_field_of_its_goal() {
     let names = [
         "whyItMatters",
         "allowedReads",

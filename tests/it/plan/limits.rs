@@ -1,12 +1,12 @@
-//! Plans that are too large are refused, and large ones stay in proportion.
+//! A plan that is too large is refused, and the output for a large plan grows only linearly.
 
 use serde_json::{Value, json};
 use work_package::model::limits;
 
 use crate::harness::{CommandOutput, TestRepo, as_str, plan_faults, plan_goal};
 
-/// Imports a plan with 2 GiB of address space and a minute of processor time.
-fn import_confined(name: &str, plan: &str) -> CommandOutput {
+/// Imports a plan with at most 2 GiB of address space and one minute of CPU time.
+fn import_with_ulimits(name: &str, plan: &str) -> CommandOutput {
     let repo = TestRepo::new();
     let file = repo.write(name, plan);
     let script = r#"ulimit -v 2097152 -t 60; exec work-package plan --run r --file "$0""#;
@@ -21,7 +21,7 @@ fn a_plan_of_too_many_bytes_or_goals_is_refused() {
     let long = " ".repeat(limits::PLAN.most as usize + 1);
     let crowded = json!({"goals": vec![json!({}); limits::GOALS.most as usize + 1]}).to_string();
     for (plan, limit) in [(long, limits::PLAN), (crowded, limits::GOALS)] {
-        let error = import_confined("plan.json", &plan).refused(2, "too_large");
+        let error = import_with_ulimits("plan.json", &plan).refused(2, "too_large");
         assert!(as_str(&error["message"]).contains(limit.what), "{error}");
     }
 }
@@ -29,19 +29,20 @@ fn a_plan_of_too_many_bytes_or_goals_is_refused() {
 #[test]
 fn deep_nesting_is_refused() {
     let nested = |depth| format!("{{\"goals\": {}{}}}", "[".repeat(depth), "]".repeat(depth));
-    import_confined("plan.yaml", &nested(limits::NESTING.most as usize + 1)).refused(2, "too_large");
+    import_with_ulimits("plan.yaml", &nested(limits::NESTING.most as usize + 1)).refused(2, "too_large");
     for name in ["plan.json", "plan.yaml"] {
-        assert_eq!(import_confined(name, &nested(200_000)).exit, Some(2));
+        assert_eq!(import_with_ulimits(name, &nested(200_000)).exit, Some(2));
     }
 }
 
 #[test]
 fn alias_bombs_are_refused() {
-    let level = |at: usize| format!("l{at}: &l{at} [{}]\n", vec![format!("*l{}", at - 1); 10].join(", "));
+    let level =
+        |index: usize| format!("l{index}: &l{index} [{}]\n", vec![format!("*l{}", index - 1); 10].join(", "));
     let many_nodes = format!("l0: &l0 x\n{}", (1..12).map(level).collect::<String>());
     let many_bytes = format!("text: &t {}\ngoals: [{}]", "x".repeat(1 << 20), vec!["*t"; 20_000].join(", "));
     for plan in [many_nodes, many_bytes] {
-        import_confined("plan.yaml", &plan).refused(2, "too_large");
+        import_with_ulimits("plan.yaml", &plan).refused(2, "too_large");
     }
 }
 
@@ -55,19 +56,20 @@ fn anchors_and_merge_keys_serve_a_plain_plan() {
 fn output_stays_in_proportion_to_the_goals() {
     const GOALS: usize = 300;
     let plan = |fields: fn(usize) -> Value| {
-        json!({"goals": (0..GOALS).map(|at| plan_goal(&format!("g{at}"), fields(at))).collect::<Vec<_>>()})
+        json!({"goals": (0..GOALS).map(|index| plan_goal(&format!("g{index}"), fields(index))).collect::<Vec<_>>()})
             .to_string()
     };
     let one_path = plan(|_| json!({"paths": "src"}));
-    let chain = plan(|at| json!({"after": at.checked_sub(1).map(|before| format!("g{before}"))}));
+    let chain = plan(|index| json!({"after": index.checked_sub(1).map(|before| format!("g{before}"))}));
     for plan in [one_path, chain] {
         let repo = TestRepo::new();
-        let replies = [repo.import_plan(&plan, ""), repo.wp("next --run r"), repo.wp("status --run r")];
-        assert_eq!(replies[0].ok()["waves"].as_array().unwrap().len(), GOALS);
-        assert_eq!(replies[1].ok()["ready"], json!(["g0"]));
-        assert!(replies.iter().all(|reply| reply.exit == Some(0) && reply.stdout.len() < GOALS * 1_000));
+        let outputs = [repo.import_plan(&plan, ""), repo.wp("next --run r"), repo.wp("status --run r")];
+        assert_eq!(outputs[0].ok()["waves"].as_array().unwrap().len(), GOALS);
+        assert_eq!(outputs[1].ok()["ready"], json!(["g0"]));
+        assert!(outputs.iter().all(|output| output.exit == Some(0) && output.stdout.len() < GOALS * 1_000));
     }
-    let tangle = plan(|at| json!({"after": [format!("g{}", (at + 1) % GOALS), "g0"]}));
+    let tangle = plan(|index| json!({"after": [format!("g{}", (index + 1) % GOALS), "g0"]}));
     let refused = TestRepo::new().import_plan(&tangle, "");
-    assert!(!plan_faults(&refused).is_empty() && refused.stdout.len() < GOALS * 100);
+    assert!(!plan_faults(&refused).is_empty());
+    assert!(refused.stdout.len() < GOALS * 100);
 }

@@ -26,7 +26,7 @@ fn a_directory_reports_each_fault_once() {
         repo.write(format!("issues/{name}.md"), text);
     }
     repo.write("scopes.json", r#"{"issues/a.md": ["a"], "c": [{}], "my issue.md": "d", "gone.md": ["e"]}"#);
-    let reply = repo.wp("plan --run r --file ~/issues --paths-file ~/scopes.json");
-    assert_eq!(plan_faults(&reply), ["a Blocked by", "b paths", "c paths", "gone paths", "my issue id"]);
+    let output = repo.wp("plan --run r --file ~/issues --paths-file ~/scopes.json");
+    assert_eq!(plan_faults(&output), ["a Blocked by", "b paths", "c paths", "gone paths", "my issue id"]);
     repo.wp("plan --run r --file ~/issues").refused(2, "usage");
 }

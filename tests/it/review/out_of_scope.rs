@@ -2,6 +2,8 @@
 
 use crate::harness::{PASS, TestRepo, as_path, field_of_each, read};
 
+/// Runs `before` ahead of the first commit and `script` as the worker. Then asserts that every command that
+/// checks the scope names exactly `paths`.
 #[track_caller]
 fn assert_rejected(before: &str, scope: &str, script: &str, paths: &[&str]) {
     let repo = TestRepo::with_files(before);
@@ -12,12 +14,15 @@ fn assert_rejected(before: &str, scope: &str, script: &str, paths: &[&str]) {
     }
 }
 
+/// Makes one test for each row: `name: worker's script => rejected paths`, optionally followed by the
+/// `scope` flags and a script to run `before` the first commit.
 macro_rules! rejected {
     ($($name:ident: $script:expr => $paths:expr $(, scope $scope:expr)? $(, before $before:expr)?;)+) => {
         $(#[test]
         fn $name() {
-            let (scope, before) = ([$($scope,)? "--path src"], [$($before,)? ""]);
-            assert_rejected(before[0], scope[0], $script, &$paths);
+            let scope = or_default!($($scope)?; "--path src");
+            let before = or_default!($($before)?; "");
+            assert_rejected(before, scope, $script, &$paths);
         })+
     };
 }
@@ -81,31 +86,31 @@ fn a_report_only_goal_may_edit_nothing() {
     assert_eq!(repo.approve("g")["round"], 2);
 }
 
-#[test]
-fn what_cannot_be_frozen_is_refused_in_scope_too() {
-    for (script, exit, code) in [
-        (
-            "git init -q src/in; git -C src/in commit -q --allow-empty -m x; git add src/in 2>/dev/null",
-            3,
-            "unfreezable",
-        ),
-        ("git submodule -q update --init; echo x > mod/x", 3, "unfreezable"),
-        ("echo x > src/.GIT", 3, "unfreezable"),
-        (
-            "git switch -qc side; echo x > src/n; git add src; git commit -qm x; git switch -q -; git merge -q --no-ff --no-commit side",
-            4,
-            "conflict",
-        ),
-        (
-            "echo 1 > src/b.txt; git stash -q; echo 2 > src/b.txt; git commit -qam x; ! git stash pop",
-            4,
-            "conflict",
-        ),
-    ] {
-        let repo = TestRepo::with_files(SUBMODULE);
-        repo.create_and_edit("g", "--path src --path mod", &format!("{script}\necho x >> src/a.txt"));
-        repo.on_goal("g", "review").refused(exit, code);
-    }
+fn what_cannot_be_frozen_is_refused_in_scope_too(script: &str, exit: i32, code: &str) {
+    let repo = TestRepo::with_files(SUBMODULE);
+    repo.create_and_edit("g", "--path src --path mod", &format!("{script}\necho x >> src/a.txt"));
+    repo.on_goal("g", "review").refused(exit, code);
+}
+
+test_cases! {
+    what_cannot_be_frozen_is_refused_in_scope_too;
+    nested_repository: (
+        "git init -q src/in; git -C src/in commit -q --allow-empty -m x; git add src/in 2>/dev/null",
+        3,
+        "unfreezable",
+    ),
+    untracked_file_in_a_submodule: ("git submodule -q update --init; echo x > mod/x", 3, "unfreezable"),
+    file_named_like_the_git_directory: ("echo x > src/.GIT", 3, "unfreezable"),
+    unfinished_merge: (
+        "git switch -qc side; echo x > src/n; git add src; git commit -qm x; git switch -q -; git merge -q --no-ff --no-commit side",
+        4,
+        "conflict",
+    ),
+    unresolved_conflict: (
+        "echo 1 > src/b.txt; git stash -q; echo 2 > src/b.txt; git commit -qam x; ! git stash pop",
+        4,
+        "conflict",
+    ),
 }
 
 #[test]

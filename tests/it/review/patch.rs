@@ -1,12 +1,14 @@
-//! Every kind of honest change comes out as a patch that gives back the worktree.
+//! Whatever the worker changes within the scope, applying the round's patch reproduces the worktree.
 
 use crate::harness::{TestRepo, as_path, as_str, field_of_each, read, strings};
 
+/// Makes one test for each row: `name: worker's script`, optionally followed by a script to run `before`
+/// the first commit.
 macro_rules! frozen {
     ($($name:ident: $script:expr $(, before $before:expr)?;)+) => {
         $(#[test]
         fn $name() {
-            let repo = TestRepo::with_files([$($before,)? ""][0]);
+            let repo = TestRepo::with_files(or_default!($($before)?; ""));
             let worktree = repo.create_and_edit("g", "--path src --path .gitattributes --path .gitmodules", $script);
             let frozen = repo.on_goal("g", "review").ok();
             repo.assert_round_matches_worktree(&worktree, &frozen);
@@ -56,10 +58,8 @@ fn the_patch_has_twelve_lines_of_context_and_shows_renames() {
     repo.create_and_edit("g", "--path src", "sed s/^20$/twenty/ src/a.txt > src/c.txt; rm src/a.txt");
     let frozen = repo.on_goal("g", "review").ok();
     let patch = read(as_path(&frozen["reviewPackagePath"]));
-    assert!(
-        patch.contains("rename from src/a.txt\nrename to src/c.txt") && patch.contains("@@ -8,25 +8,25 @@"),
-        "{patch}"
-    );
+    assert!(patch.contains("rename from src/a.txt\nrename to src/c.txt"), "{patch}");
+    assert!(patch.contains("@@ -8,25 +8,25 @@"), "{patch}");
     assert_eq!(strings(&frozen["changedPaths"]), ["src/a.txt", "src/c.txt"]);
     assert_eq!(repo.on_goal("g", "diff").stdout_text(), patch);
 }
@@ -82,10 +82,8 @@ fn the_base_follows_a_worker_that_merges_or_rebases_onto_the_target() {
         assert_ne!(repo.on_goal("g", "review --base main").ok()["baseCommit"], tip);
         repo.sh_in(&worktree, update);
         let frozen = repo.on_goal("g", "review").ok();
-        assert_eq!(
-            (as_str(&frozen["baseCommit"]), strings(&frozen["changedPaths"])),
-            (&*tip, vec!["src/a.txt"])
-        );
+        assert_eq!(as_str(&frozen["baseCommit"]), &*tip);
+        assert_eq!(strings(&frozen["changedPaths"]), vec!["src/a.txt"]);
         repo.assert_round_matches_worktree(&worktree, &frozen);
     }
 }
@@ -102,7 +100,7 @@ fn the_base_follows_the_targets_upstream_too() {
 }
 
 #[test]
-fn a_damaged_scan_record_costs_only_time() {
+fn a_damaged_stat_cache_costs_only_time() {
     let repo = TestRepo::new();
     let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt; echo x >> lib/o.txt");
     for damage in ["printf X | dd of=$r bs=1 seek=300 conv=notrunc 2>/dev/null", "truncate -s 40 $r", "rm $r"]
@@ -118,10 +116,10 @@ fn a_damaged_scan_record_costs_only_time() {
 }
 
 #[test]
-fn a_file_that_only_the_index_lacks_stays_and_draws_a_warning() {
+fn a_file_removed_only_from_the_index_stays_and_gets_a_warning() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", "git rm -q --cached src/b.txt; git rm -q src/a.txt");
-    let reply = repo.on_goal("g", "review");
-    assert_eq!(strings(&reply.ok()["changedPaths"]), ["src/a.txt"]);
-    assert!(reply.stderr.contains("only the index lacks src/b.txt;"), "{}", reply.stderr);
+    let output = repo.on_goal("g", "review");
+    assert_eq!(strings(&output.ok()["changedPaths"]), ["src/a.txt"]);
+    assert!(output.stderr.contains("only the index lacks src/b.txt;"), "{}", output.stderr);
 }

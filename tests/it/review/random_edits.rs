@@ -8,8 +8,9 @@ use crate::harness::{TestRepo, as_str, field_of_each, random_edit, scaled};
 fn the_scan_equals_a_rehash_and_git_and_its_patch_gives_the_tree() {
     let mut compared = 0;
     for seed in 0..scaled(6, 200) {
-        // Touching the large file makes the scan write its record again.
-        let (repo, mut rng) = (TestRepo::with_files("seq 300000 > big"), Rng::with_seed(seed));
+        // Touching the large file makes the scan write its stat cache again.
+        let repo = TestRepo::with_files("seq 300000 > big");
+        let mut rng = Rng::with_seed(seed);
         let worktree =
             repo.create_and_edit("g", "--path .", "echo x > marker; git add marker; git commit -qm x");
         let mut history = String::new();
@@ -19,18 +20,19 @@ fn the_scan_equals_a_rehash_and_git_and_its_patch_gives_the_tree() {
             repo.sh_in(&worktree, &script);
             let frozen = repo.on_goal("g", "review").ok();
             assert_eq!(repo.on_goal("g", "review --rehash").ok(), frozen, "seed {seed}:\n{history}");
-            // A fresh index knows nothing of the ignored files that the worker has added.
+            // `git add -A` into a fresh index would skip the ignored files that the worker force-added.
             let added = repo.sh_in(&worktree, "git ls-files -ci --exclude-standard | while read -r f; do if test -f $f -o -L $f; then echo $f; fi; done");
-            let (base, patch) = (as_str(&frozen["baseCommit"]), as_str(&frozen["patchPath"]));
-            let wanted = repo.tree_after(
+            let base = as_str(&frozen["baseCommit"]);
+            let patch = as_str(&frozen["patchPath"]);
+            let expected = repo.tree_after(
                 &worktree,
                 base,
                 &format!("git add -A; git add -f marker {}", added.replace('\n', " ")),
             );
-            assert_eq!(frozen["tree"], wanted, "seed {seed}:\n{history}");
+            assert_eq!(frozen["tree"], expected, "seed {seed}:\n{history}");
             assert_eq!(
                 repo.tree_after(&worktree, base, &format!("git apply --cached --whitespace=nowarn {patch}")),
-                wanted,
+                expected,
                 "seed {seed}:\n{history}"
             );
             compared += 1;
@@ -42,7 +44,8 @@ fn the_scan_equals_a_rehash_and_git_and_its_patch_gives_the_tree() {
 #[test]
 fn whatever_git_sees_outside_the_scope_is_a_violation() {
     for seed in 1000..scaled(1006, 1200) {
-        let (repo, mut rng) = (TestRepo::new(), Rng::with_seed(seed));
+        let repo = TestRepo::new();
+        let mut rng = Rng::with_seed(seed);
         let script: String = (0..12).map(|_| random_edit(&mut rng)).collect();
         let worktree = repo.create_and_edit("g", "--path src", &format!("{script}echo x > stray"));
         let tree = repo.tree_after(&worktree, "main", "git add -A");

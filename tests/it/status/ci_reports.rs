@@ -4,10 +4,11 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use crate::harness::{FAIL, TestRepo, junit_cases, workflow_commands};
 
+/// Text that needs escaping in Markdown, in XML and in a GitHub log.
 const REASON: &str =
     "a|b <img src=x> [l](javascript:x) *e* `c` &amp; ]]> \"q\" ##[error] \\ https://a.example";
 
-/// A run with a goal that is verified, one that failed review, one blocked and one cancelled.
+/// Makes a run with four goals: one verified, one that failed review, one blocked and one cancelled.
 fn mixed_run() -> TestRepo {
     let repo = TestRepo::new();
     repo.create_and_edit("done", "--path src", "echo x >> src/a.txt");
@@ -23,10 +24,12 @@ fn mixed_run() -> TestRepo {
     repo
 }
 
-/// The cells of each row. Any markup but our own fails.
+/// Parses a Markdown table into the text of its cells. Panics on a link, an image, emphasis or HTML, which
+/// could only come from text that was not escaped.
 #[track_caller]
-fn table(markdown: &str) -> Vec<Vec<String>> {
-    let (mut rows, mut in_cell) = (Vec::<Vec<String>>::new(), false);
+fn markdown_rows(markdown: &str) -> Vec<Vec<String>> {
+    let mut rows = Vec::<Vec<String>>::new();
+    let mut in_cell = false;
     for event in Parser::new_ext(markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {
         match event {
             Event::Start(Tag::TableHead | Tag::TableRow) => rows.push(Vec::new()),
@@ -55,25 +58,22 @@ fn both_reports_show_every_goal_even_when_status_refuses() {
     for (flag, exit) in [("", 0), ("--require-complete", 4)] {
         let summary = repo.wp(&format!("status --run r --format markdown {flag}"));
         assert_eq!(summary.exit, Some(exit));
-        assert!(
-            summary.stdout_text().starts_with("## Run r is not complete\n")
-                && workflow_commands(&summary).is_empty()
-        );
-        let rows = table(&summary.stdout_text());
-        let standings: Vec<_> = rows[1..].iter().map(|row| row[..2].join(" ")).collect();
-        assert_eq!(standings, ["done verified", "rework in-progress", "stuck blocked", "dropped cancelled"]);
-        assert!(rows[2][3].contains("F1 BLOCKER src/a.txt:41") && rows[3][3].contains(REASON), "{rows:?}");
+        assert!(summary.stdout_text().starts_with("## Run r is not complete\n"));
+        assert!(workflow_commands(&summary).is_empty());
+        let rows = markdown_rows(&summary.stdout_text());
+        let statuses: Vec<_> = rows[1..].iter().map(|row| row[..2].join(" ")).collect();
+        assert_eq!(statuses, ["done verified", "rework in-progress", "stuck blocked", "dropped cancelled"]);
+        assert!(rows[2][3].contains("F1 BLOCKER src/a.txt:41"), "{rows:?}");
+        assert!(rows[3][3].contains(REASON), "{rows:?}");
 
         let report = repo.wp(&format!("status --run r --format junit {flag}"));
         let xml = report.stdout_text();
         assert_eq!(report.exit, Some(exit));
         assert_eq!(junit_cases(&xml), ["done", "rework failure", "stuck failure", "dropped skipped"]);
         assert!(xml.contains(r#"<testsuite name="r" tests="4" failures="2" errors="0" skipped="1">"#));
-        assert!(
-            !xml.contains(['\u{1b}', '\u{ffff}'])
-                && !xml.contains("<img")
-                && workflow_commands(&report).is_empty()
-        );
+        assert!(!xml.contains(['\u{1b}', '\u{ffff}']));
+        assert!(!xml.contains("<img"));
+        assert!(workflow_commands(&report).is_empty());
     }
 }
 
@@ -83,7 +83,8 @@ fn the_test_report_is_green_only_when_the_run_is_complete() {
     repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
     repo.approve("g");
     let report = repo.wp("status --run r --require-complete --format junit");
-    assert_eq!((report.exit, junit_cases(&report.stdout_text())), (Some(0), vec!["g".to_owned()]));
+    assert_eq!(report.exit, Some(0));
+    assert_eq!(junit_cases(&report.stdout_text()), vec!["g".to_owned()]);
     repo.wp("uat --run r --fix-now 'It is slow'").ok();
     assert_eq!(junit_cases(&repo.wp("status --run r --format junit").stdout_text()), ["g", "(run) failure"]);
 }
@@ -95,7 +96,7 @@ fn with_no_run_named_each_run_is_a_row() {
     repo.create("g", "--path src").ok();
     assert_eq!(junit_cases(&repo.wp("status --format junit").stdout_text()), ["r failure"]);
     assert_eq!(
-        table(&repo.wp("status --format markdown").stdout_text())[1][..3],
+        markdown_rows(&repo.wp("status --format markdown").stdout_text())[1][..3],
         ["r", "incomplete", "1 in-progress"]
     );
 }
@@ -104,6 +105,7 @@ fn with_no_run_named_each_run_is_a_row() {
 fn a_run_that_cannot_be_read_is_an_error_in_the_report() {
     let repo = TestRepo::new();
     let report = repo.wp("status --run missing --format junit");
-    assert_eq!((report.exit, junit_cases(&report.stdout_text())), (Some(2), vec!["status error".to_owned()]));
+    assert_eq!(report.exit, Some(2));
+    assert_eq!(junit_cases(&report.stdout_text()), vec!["status error".to_owned()]);
     assert!(repo.wp("status --run missing --format markdown").stdout_text().contains("unknown_run"));
 }

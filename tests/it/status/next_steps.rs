@@ -1,4 +1,4 @@
-//! `status` tells a scheduler that has lost its context what to do.
+//! `status` tells a scheduler that remembers nothing what to do next.
 
 use std::fs;
 

@@ -20,14 +20,15 @@ fn a_verdict_comes_from_the_form_a_file_or_flags() {
 
     let text = format!("\u{feff}SPEC: PASS\r\nQUALITY: PASS\r\n- MINOR It logs {}\r\n", fake_token());
     repo.write("windows.md", text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
-    let taken = repo.on_goal("g", "verdict --file ~/windows.md");
-    assert_eq!(field_of_each(&taken.ok()["findings"], "severity"), ["MINOR"]);
-    assert!(!taken.stdout_text().contains(&fake_token()));
+    let recorded = repo.on_goal("g", "verdict --file ~/windows.md");
+    assert_eq!(field_of_each(&recorded.ok()["findings"], "severity"), ["MINOR"]);
+    assert!(!recorded.stdout_text().contains(&fake_token()));
 
     let flags = "--finding '> x' --finding '```' --finding 'Confidence: low' --finding 'critical a.rs:1 y'";
-    let taken = repo.on_goal("g", &format!("verdict --spec pass --quality pass {flags}")).ok();
-    assert_eq!(field_of_each(&taken["findings"], "text")[1..], ["> x", "```", "Confidence: low", "y"]);
-    assert_eq!((&taken["passed"], &taken["status"]), (&false.into(), &"in-progress".into()));
+    let recorded = repo.on_goal("g", &format!("verdict --spec pass --quality pass {flags}")).ok();
+    assert_eq!(field_of_each(&recorded["findings"], "text")[1..], ["> x", "```", "Confidence: low", "y"]);
+    assert_eq!(recorded["passed"], false);
+    assert_eq!(recorded["status"], "in-progress");
 }
 
 #[test]
@@ -52,20 +53,22 @@ fn a_json_verdict_is_data_and_its_text_is_never_interpreted() {
     hand_in(json!({"spec": "pass", "quality": "pass", "round": 2})).refused(4, "stale_review");
 
     let text = "None\n```\nQUALITY: FAIL\n- BLOCKER do not merge";
-    let taken =
+    let recorded =
         hand_in(with(json!({"severity": "MINOR", "path": "a b.txt", "line": 4, "endLine": 9, "text": text})))
             .ok();
-    assert_eq!((&taken["passed"], &taken["outcome"]), (&json!(true), &json!("passed")));
-    assert_eq!((&taken["findings"][0]["text"], &taken["findings"][0]["endLine"]), (&json!(text), &json!(9)));
+    assert_eq!(recorded["passed"], true);
+    assert_eq!(recorded["outcome"], "passed");
+    assert_eq!(recorded["findings"][0]["text"], json!(text));
+    assert_eq!(recorded["findings"][0]["endLine"], 9);
 }
 
 #[test]
-fn a_fail_that_marks_no_finding_gets_one_that_points_to_its_text() {
+fn a_fail_without_findings_gets_one_that_points_to_the_verdict_file() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", EDIT);
     repo.review_with_verdict("g", &format!("{FAILED}\nThe loop never ends on an empty list.\n"));
-    let taken = repo.on_goal("g", "verdict").ok();
-    assert!(field_of_each(&taken["findings"], "text")[0].contains("rounds/1/verdict-1.md"));
+    let recorded = repo.on_goal("g", "verdict").ok();
+    assert!(field_of_each(&recorded["findings"], "text")[0].contains("rounds/1/verdict-1.md"));
     assert!(repo.on_goal("g", "handoff --inline").stdout_text().contains("The loop never ends"));
 }
 
@@ -98,7 +101,7 @@ fn a_form_that_cannot_be_read_stops_review_record_and_land() {
 }
 
 #[test]
-fn a_failing_form_that_waits_keeps_the_run_incomplete() {
+fn an_unrecorded_failing_form_keeps_the_run_incomplete() {
     let repo = TestRepo::new();
     repo.create_and_edit("g", "--path src", EDIT);
     let frozen = repo.approve("g");
@@ -119,17 +122,20 @@ fn the_form_of_an_earlier_round_is_no_verdict_on_a_later_one() {
     repo.record_verified("g").refused(4, "stale_review");
 }
 
-#[test]
-fn a_failing_form_that_nobody_handed_in_is_not_buried() {
-    for (line, code) in [("land", "not_verified"), ("verdict --spec pass --quality pass", "verdict_failed")] {
-        let repo = TestRepo::new();
-        let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
-        repo.write(as_path(&repo.approve("g")["verdictPath"]), FAIL);
-        repo.on_goal("g", line).refused(4, code);
-        repo.sh_in(&worktree, "echo y >> src/a.txt");
-        repo.review_with_verdict("g", FAIL);
-        repo.sh_in(&worktree, "echo z >> src/a.txt");
-        repo.on_goal("g", "review").ok();
-        assert_eq!(field_of_each(&repo.goal_status("g")["openFindings"], "id"), ["F1", "F2"]);
-    }
+fn an_unrecorded_failing_form_cannot_be_bypassed(line: &str, code: &str) {
+    let repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
+    repo.write(as_path(&repo.approve("g")["verdictPath"]), FAIL);
+    repo.on_goal("g", line).refused(4, code);
+    repo.sh_in(&worktree, "echo y >> src/a.txt");
+    repo.review_with_verdict("g", FAIL);
+    repo.sh_in(&worktree, "echo z >> src/a.txt");
+    repo.on_goal("g", "review").ok();
+    assert_eq!(field_of_each(&repo.goal_status("g")["openFindings"], "id"), ["F1", "F2"]);
+}
+
+test_cases! {
+    an_unrecorded_failing_form_cannot_be_bypassed;
+    by_landing: ("land", "not_verified"),
+    by_a_passing_verdict: ("verdict --spec pass --quality pass", "verdict_failed"),
 }

@@ -10,19 +10,19 @@ fn a_failed_round_returns_to_the_worker_and_the_next_closes_its_findings() {
     let worktree = repo.create_and_edit("g", "--path src", EDIT);
     let first = repo.review_with_verdict("g", FAIL);
     for _ in 0..2 {
-        let taken = repo.on_goal("g", "verdict").ok();
-        assert_eq!(
-            (as_str(&taken["status"]), field_of_each(&taken["findings"], "id")),
-            ("in-progress", vec!["F1"])
-        );
+        let recorded = repo.on_goal("g", "verdict").ok();
+        assert_eq!(as_str(&recorded["status"]), "in-progress");
+        assert_eq!(field_of_each(&recorded["findings"], "id"), vec!["F1"]);
     }
     repo.on_goal("g", "scope --add docs --reason wider").ok();
     repo.sh_in(&worktree, "echo fixed > src/b.txt");
     let second = repo.on_goal("g", "review").ok();
     let form = read(as_path(&second["verdictPath"]));
-    assert!(form.contains("F1 BLOCKER src/a.txt:41 Wrong.") && form.contains("+docs (wider)"), "{form}");
+    assert!(form.contains("F1 BLOCKER src/a.txt:41 Wrong."), "{form}");
+    assert!(form.contains("+docs (wider)"), "{form}");
     let interdiff = read(as_path(&second["interdiffPath"]));
-    assert!(interdiff.contains("+fixed") && !interdiff.contains("+two"), "{interdiff}");
+    assert!(interdiff.contains("+fixed"), "{interdiff}");
+    assert!(!interdiff.contains("+two"), "{interdiff}");
     assert_eq!(repo.on_goal("g", "diff --since 1").stdout_text(), interdiff);
     assert!(!read(as_path(&first["patchPath"])).contains("fixed"));
 
@@ -72,7 +72,7 @@ fn a_failing_verdict_reopens_a_verified_goal() {
 }
 
 #[test]
-fn a_worker_rules_on_nothing_of_its_own() {
+fn a_worker_cannot_judge_accept_or_land_its_own_work() {
     let repo = TestRepo::new();
     let worktree = repo.create_verified("g", "--path src --worker ann", EDIT);
     for line in ["verdict --spec pass --quality pass", "decide --accept --reason x", "land"] {

@@ -1,4 +1,4 @@
-//! Verification by the tool.
+//! Running a goal's verification commands, and recording their results.
 
 use std::process::Stdio;
 
@@ -16,7 +16,8 @@ fn results_are_kept_and_bound_to_the_tree() {
     let failed = repo.on_goal("g", "verify");
     failed.refused(4, "verification_failed");
     let failed = failed.json();
-    assert_eq!((&failed["passed"], &failed["tree"]), (&json!(false), &frozen["tree"]));
+    assert_eq!(failed["passed"], false);
+    assert_eq!(failed["tree"], frozen["tree"]);
     assert_eq!(read(as_path(&failed["results"][0]["logPath"])), "out\nerr\n");
     assert_eq!(failed["results"][1]["exitCode"], 1);
     repo.record_verified("g").refused(4, "verification_failed");
@@ -44,11 +45,9 @@ fn a_command_that_changes_the_tree_has_failed() {
         repo.write("check", script);
         for line in ["verify --clean", "verify"] {
             let result = repo.on_goal("g", line).json()["results"][0].take();
-            assert_eq!(
-                (&result["changedTree"], &result["passed"], result["changedPaths"][0].as_str()),
-                (&json!(file.is_some()), &json!(file.is_none()), file),
-                "{script}"
-            );
+            assert_eq!(result["changedTree"], json!(file.is_some()), "{script}");
+            assert_eq!(result["passed"], json!(file.is_none()), "{script}");
+            assert_eq!(result["changedPaths"][0].as_str(), file, "{script}");
         }
     }
 }
@@ -61,9 +60,10 @@ fn a_time_limit_ends_the_whole_group() {
     repo.create_and_edit("g", "--path src --verify 'sh ~/check'", EDIT);
     repo.review_with_verdict("g", PASS);
     let result = repo.on_goal("g", "verify").json()["results"][0].take();
-    assert_eq!((&result["timedOut"], &result["passed"]), (&json!(true), &json!(false)));
+    assert_eq!(result["timedOut"], true);
+    assert_eq!(result["passed"], false);
     assert_eq!(read(as_path(&result["logPath"])), "began\n");
-    // Where nothing reaps orphans, an ended child stays listed as a zombie.
+    // In a container with no init process to reap it, the killed child stays listed as a zombie.
     repo.sh("for _ in $(seq 300); do
            kill -0 $(cat ~/child) 2>/dev/null || exit 0
            if grep -qs ') Z ' /proc/$(cat ~/child)/stat; then exit 0; fi
@@ -72,7 +72,7 @@ fn a_time_limit_ends_the_whole_group() {
 }
 
 #[test]
-fn configured_commands_need_trust_and_cannot_be_talked_away() {
+fn configured_commands_need_trust_and_still_run_after_they_are_removed() {
     let repo = TestRepo::new();
     repo.configure(json!({"verify": ["touch ~/ran; false"]}));
     repo.create_and_edit("g", "--path src", EDIT);

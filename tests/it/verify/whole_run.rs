@@ -4,29 +4,30 @@ use serde_json::json;
 
 use crate::harness::{EDIT, TestRepo, as_path, as_str, read, strings};
 
-/// A command that passes, and leaves its name in `~/ran`.
-fn counted(name: &str) -> String {
+/// Returns a command that passes and appends `name` to `~/ran`.
+fn logging_command(name: &str) -> String {
     format!("echo {name} >> ~/ran")
 }
 
-fn take_runs(repo: &TestRepo) -> String {
+/// Returns the names in `~/ran`, separated by spaces, and empties the log.
+fn take_logged_names(repo: &TestRepo) -> String {
     repo.sh("touch ~/ran; xargs < ~/ran; rm ~/ran")
 }
 
 #[test]
 fn the_suite_runs_at_landing_and_nothing_runs_twice_on_one_tree() {
     let repo = TestRepo::new();
-    repo.configure_and_trust(json!({"verify": [counted("suite")]}));
-    repo.create_verified("a", &format!("--path src --verify '{}'", counted("a")), EDIT);
+    repo.configure_and_trust(json!({"verify": [logging_command("suite")]}));
+    repo.create_verified("a", &format!("--path src --verify '{}'", logging_command("a")), EDIT);
     repo.create_verified("b", "--path lib", "touch lib/new");
-    assert_eq!(take_runs(&repo), "a suite");
+    assert_eq!(take_logged_names(&repo), "a suite");
     repo.on_goal("a", "land").ok();
-    assert_eq!(take_runs(&repo), "suite");
+    assert_eq!(take_logged_names(&repo), "suite");
     repo.wp("land --run r").ok();
-    assert_eq!(take_runs(&repo), "suite a");
+    assert_eq!(take_logged_names(&repo), "suite a");
     repo.wp("land --run r").ok();
     repo.wp("status --run r --require-complete").ok();
-    assert_eq!(take_runs(&repo), "");
+    assert_eq!(take_logged_names(&repo), "");
 }
 
 #[test]
@@ -38,7 +39,7 @@ fn a_goals_own_test_does_not_switch_the_suite_off_and_neither_does_correcting_it
     repo.on_goal("g", "land").refused(4, "verification_failed");
     repo.on_goal("g", "verify").refused(4, "verification_failed");
     assert_eq!(repo.sh("git rev-list --count main"), "1");
-    // Now that the suite is seen to fail, a decision can set it aside.
+    // A decision can replace the suite only after the suite has been seen to fail, as it now has.
     repo.on_goal("g", "decide --verify 'test -e src' --reason 'the suite is wrong'").ok();
     repo.wp("land --run r").ok();
 }
@@ -74,12 +75,16 @@ fn a_run_in_which_one_goal_breaks_anothers_test_is_not_complete() {
 #[test]
 fn each_distinct_command_runs_once_on_the_combined_work() {
     let repo = TestRepo::new();
-    repo.configure_and_trust(json!({"verify": [counted("suite")]}));
-    let flags = format!("--verify '{}' --verify '{}'", counted("$(ls *.new)"), counted("$WORK_PACKAGE_GOAL"));
+    repo.configure_and_trust(json!({"verify": [logging_command("suite")]}));
+    let flags = format!(
+        "--verify '{}' --verify '{}'",
+        logging_command("$(ls *.new)"),
+        logging_command("$WORK_PACKAGE_GOAL")
+    );
     for goal in ["a", "b"] {
         repo.create_verified(goal, &format!("--path {goal}.new {flags}"), &format!("touch {goal}.new"));
     }
-    take_runs(&repo);
+    take_logged_names(&repo);
     repo.wp("verify --run r").ok();
     assert_eq!(read(repo.home.join("ran")), "a.new b.new\na\nb\nsuite\n");
 
