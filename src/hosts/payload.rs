@@ -1,136 +1,121 @@
-//! What a host sends to a hook before a tool runs.
+//! Reads what a host sends to the hook before a tool runs.
+//!
+//! Every host runs the same command, and most payloads do not say which host sent them. So each
+//! payload is read by the rules of all the hosts together.
 
 use std::{io::BufRead, path::PathBuf};
 
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{all_protocols, cursor};
 use crate::{Code, Error, Result, model::limits::Limit};
 
-/// The most bytes in a payload. It holds the whole of a file that is about to be written.
-pub const PAYLOAD: Limit = Limit { what: "bytes in a hook's payload", most: 64 << 20 };
+/// The limit is high because a payload holds the whole of the file that is about to be written.
+const PAYLOAD_LIMIT: Limit = Limit { what: "bytes in a hook's payload", most: 64 << 20 };
 
-/// Tools that name no file to edit, for a matcher that is wider than ours. What a shell writes
-/// cannot be told from its command line, and is left to `review`.
-const NOT_EDITORS: &[&str] = &[
-    "Agent",
-    "Bash",
-    "Glob",
-    "Grep",
-    "LS",
-    "NotebookRead",
-    "Read",
-    "Shell",
-    "Skill",
-    "Task",
-    "TodoWrite",
-    "WebFetch",
-    "WebSearch",
-    "grep_search",
-    "google_web_search",
-    "list_directory",
-    "read_file",
-    "read_many_files",
-    "run_shell_command",
-    "search_file_content",
-    "update_plan",
-    "web_fetch",
-    "write_todos",
-];
-
-/// The keys under which a tool's input names its file.
+/// The keys under which a tool's input may name its file.
 const PATH_KEYS: [&str; 3] = ["file_path", "notebook_path", "path"];
 
-/// The headers of a Codex patch, and whether each removes its file.
-const PATCH_HEADERS: [(&str, bool); 4] = [
-    ("*** Add File:", false),
-    ("*** Update File:", false),
-    ("*** Move to:", false),
-    ("*** Delete File:", true),
-];
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 /// One file that a tool is about to change.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Edit {
-    /// The file as the host names it, perhaps relative to the agent's directory.
+    /// The path as the host sent it, which may be relative to the agent's working directory.
     pub path: PathBuf,
-    /// Whether it is removed. That changes a link itself, where a write changes its target.
+    /// Whether the tool removes the file. This matters for a symbolic link: removing changes the
+    /// link itself, while writing changes the file that the link points to.
     pub removes: bool,
 }
 
-/// A host's question: may this tool run?
+impl Edit {
+    fn has_valid_path(&self) -> bool {
+        let bytes = self.path.as_os_str().as_encoded_bytes();
+        !bytes.is_empty() && !bytes.contains(&0)
+    }
+}
+
+/// A host's request for permission to run a tool.
 #[derive(Debug, Clone)]
 pub struct Payload {
-    /// Whether the host is Cursor, which wants its answer printed.
+    /// Whether the host is Cursor, which expects the answer on stdout.
     pub from_cursor: bool,
-    /// Where the agent stands, if the host says.
+    /// The agent's working directory, if the host sent one.
     pub cwd: Option<PathBuf>,
-    /// What the tool changes, or why that cannot be told. The fault matters only inside a goal.
+    /// The files that the tool changes, or the reason why the payload does not show them. The error
+    /// is kept rather than returned, because it matters only if the agent is working on a goal.
     pub edits: Result<Vec<Edit>>,
 }
 
 impl Payload {
-    /// Reads one JSON value and nothing after it: some hosts keep the stream open.
+    /// Reads one JSON value. It does not wait for the end of the input, because some hosts keep the stream open.
     pub fn read(input: impl BufRead) -> Self {
-        let value = match first_value(input, PAYLOAD) {
-            Ok(value) => value,
-            Err(error) => return Self { from_cursor: false, cwd: None, edits: Err(error) },
-        };
-        let directories = [&value["cwd"], &value["workspace_roots"][0]];
-        let cursors_own = ["cursor_version", "workspace_roots"];
-        Self {
-            from_cursor: value["hook_event_name"] == "preToolUse"
-                || cursors_own.iter().any(|key| !value[key].is_null()),
-            cwd: directories
-                .into_iter()
-                .filter_map(Value::as_str)
-                .find(|dir| !dir.is_empty())
-                .map(PathBuf::from),
-            edits: edits_in(&value),
+        match read_first_value(input, PAYLOAD_LIMIT) {
+            Ok(payload) => Self {
+                from_cursor: cursor::is_sender_of(&payload),
+                cwd: working_directory(&payload),
+                edits: find_edits(&payload),
+            },
+            Err(error) => Self { from_cursor: false, cwd: None, edits: Err(error) },
         }
     }
 }
 
-fn first_value(input: impl BufRead, limit: Limit) -> Result<Value> {
-    const MARK: &[u8] = "\u{feff}".as_bytes();
+fn read_first_value(input: impl BufRead, limit: Limit) -> Result<Value> {
     let mut input = input.take(limit.most);
-    for byte in MARK {
-        if input.fill_buf().is_ok_and(|ahead| ahead.first() == Some(byte)) {
+    skip_byte_order_mark(&mut input);
+    let value = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
+    if value.is_err() && input.limit() == 0 {
+        // The limit cut the value short, so report its size rather than its syntax.
+        limit.check(usize::MAX)?;
+    }
+    value.map_err(|error| unreadable_payload(format!("the hook's input is not JSON: {error}")))
+}
+
+/// Looks at one byte at a time, because a pipe may deliver the mark in pieces.
+fn skip_byte_order_mark(input: &mut impl BufRead) {
+    for byte in BYTE_ORDER_MARK {
+        if input.fill_buf().is_ok_and(|buffered| buffered.first() == Some(byte)) {
             input.consume(1);
         }
     }
-    let value = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
-    if value.is_err() && input.limit() == 0 {
-        limit.check(usize::MAX)?;
-    }
-    value.map_err(|error| unreadable(format!("the hook's input is not JSON: {error}")))
 }
 
-fn edits_in(payload: &Value) -> Result<Vec<Edit>> {
+fn working_directory(payload: &Value) -> Option<PathBuf> {
+    let fallbacks = all_protocols().filter_map(|host| host.fallback_directory(payload));
+    let mut candidates = payload["cwd"].as_str().into_iter().chain(fallbacks);
+    candidates.find(|dir| !dir.is_empty()).map(PathBuf::from)
+}
+
+/// Lists the files that the tool changes. A tool that we do not know has to name at least one.
+fn find_edits(payload: &Value) -> Result<Vec<Edit>> {
     let tool = payload["tool_name"].as_str().unwrap_or("the tool");
-    if NOT_EDITORS.iter().any(|name| name.eq_ignore_ascii_case(tool)) {
+    if is_non_editing_tool(tool) {
         return Ok(Vec::new());
     }
-    let input = &payload["tool_input"];
-    let mut files = Vec::new();
-    for value in PATH_KEYS.iter().map(|key| &input[key]).filter(|value| !value.is_null()) {
-        files.push((value.as_str().unwrap_or_default(), tool == "Delete"));
+    let tool_input = &payload["tool_input"];
+    let removes = all_protocols().any(|host| host.is_delete_tool(tool));
+    let mut edits = Vec::new();
+    for key in PATH_KEYS {
+        let value = &tool_input[key];
+        if !value.is_null() {
+            // A value that is not a string becomes an empty path, which is refused below.
+            edits.push(Edit { path: value.as_str().unwrap_or_default().into(), removes });
+        }
     }
-    let command = &input["command"];
-    let patches = command.as_array().map_or(std::slice::from_ref(command), Vec::as_slice);
-    files.extend(patches.iter().filter_map(Value::as_str).flat_map(str::lines).filter_map(patch_header));
-    if files.is_empty() || files.iter().any(|(path, _)| path.is_empty() || path.contains('\0')) {
-        return Err(unreadable(format!("the hook cannot tell which file {tool} changes")));
+    edits.extend(all_protocols().flat_map(|host| host.edits_in_patch(tool_input)));
+    if edits.is_empty() || !edits.iter().all(Edit::has_valid_path) {
+        return Err(unreadable_payload(format!("the hook cannot tell which file {tool} changes")));
     }
-    Ok(files.into_iter().map(|(path, removes)| Edit { path: path.into(), removes }).collect())
+    Ok(edits)
 }
 
-fn patch_header(line: &str) -> Option<(&str, bool)> {
-    let line = line.trim();
-    PATCH_HEADERS.iter().find_map(|(header, removes)| Some((line.strip_prefix(header)?.trim(), *removes)))
+fn is_non_editing_tool(tool: &str) -> bool {
+    all_protocols().flat_map(|host| host.non_editing_tools()).any(|name| name.eq_ignore_ascii_case(tool))
 }
 
-fn unreadable(cause: String) -> Error {
+fn unreadable_payload(cause: String) -> Error {
     let hint = "Make the edit with a tool that names its file. `work-package init` writes the matcher that each host needs.";
     Error::new(Code::BadInput, cause, hint)
 }
@@ -152,20 +137,22 @@ mod tests {
     }
 
     #[test]
-    fn a_patch_gives_each_file_and_no_added_line() {
+    fn each_header_of_a_patch_is_an_edit_and_an_added_line_is_not() {
         assert_eq!(files(&Payload::read(SAMPLES[1].as_bytes())), [("a b", false), ("c", false), ("d", true)]);
     }
 
     #[test]
-    fn a_marked_payload_may_come_a_byte_at_a_time() {
+    fn a_payload_with_a_byte_order_mark_may_arrive_one_byte_at_a_time() {
         let payload = Payload::read(BufReader::with_capacity(1, SAMPLES[2].as_bytes()));
         assert_eq!(files(&payload), [("é", true)]);
-        assert_eq!((payload.from_cursor, payload.cwd), (true, Some("/w".into())));
+        assert!(payload.from_cursor);
+        assert_eq!(payload.cwd, Some("/w".into()));
     }
 
     #[test]
     fn endless_input_stops_at_the_limit() {
-        let value = first_value(BufReader::new(io::repeat(b' ')), Limit { most: 10_000, ..PAYLOAD });
+        let value =
+            read_first_value(BufReader::new(io::repeat(b' ')), Limit { most: 10_000, ..PAYLOAD_LIMIT });
         assert_eq!(value.unwrap_err().code(), Code::TooLarge);
     }
 
@@ -174,24 +161,32 @@ mod tests {
         assert!(Payload::read(BufReader::new(io::repeat(b'['))).edits.is_err());
     }
 
+    /// Replaces a few bytes with a random byte, or with a piece that means something in JSON or in a patch.
+    fn mutate(bytes: &mut Vec<u8>, random: &mut fastrand::Rng) {
+        let pieces = ["", "\\u0000", "\\ud800", "\\n", "\"", "null", "[", "{}", "*** Move to:"];
+        let start = random.usize(..=bytes.len());
+        let end = (start + random.usize(..6)).min(bytes.len());
+        let replacement = if random.bool() {
+            pieces[random.usize(..pieces.len())].as_bytes().to_vec()
+        } else {
+            vec![random.u8(..)]
+        };
+        bytes.splice(start..end, replacement);
+    }
+
     #[test]
-    fn a_mutated_payload_gives_usable_paths_or_a_reason() {
-        let long = std::env::var_os("WORK_PACKAGE_LONG").is_some();
+    fn a_mutated_payload_has_valid_paths_or_is_refused() {
+        let trials = if std::env::var_os("WORK_PACKAGE_LONG").is_some() { 2_000_000 } else { 5_000 };
         let mut random = fastrand::Rng::with_seed(6);
-        let (mut read, mut refused) = (0, 0);
-        for _ in 0..if long { 2_000_000 } else { 5_000 } {
+        let mut read = 0;
+        let mut refused = 0;
+        for _ in 0..trials {
             let mut bytes = SAMPLES[random.usize(..SAMPLES.len())].as_bytes().to_vec();
             for _ in 0..random.usize(1..4) {
-                let start = random.usize(..=bytes.len());
-                let end = (start + random.usize(..6)).min(bytes.len());
-                let pieces = ["", "\\u0000", "\\ud800", "\\n", "\"", "null", "[", "{}", "*** Move to:"];
-                let piece = match random.bool() {
-                    true => pieces[random.usize(..pieces.len())].as_bytes().to_vec(),
-                    false => vec![random.u8(..)],
-                };
-                bytes.splice(start..end, piece);
+                mutate(&mut bytes, &mut random);
             }
-            let (payload, shown) = (Payload::read(&bytes[..]), String::from_utf8_lossy(&bytes));
+            let payload = Payload::read(&bytes[..]);
+            let shown = String::from_utf8_lossy(&bytes);
             match &payload.edits {
                 Ok(edits) => {
                     read += 1;

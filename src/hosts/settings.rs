@@ -1,56 +1,63 @@
-//! Adds the hook to a host's settings, and keeps the rest of them.
+//! Adds the hook to a host's settings, and keeps everything else in them.
 
 use serde::Serialize;
 use serde_json::{Map, Value, json, ser::PrettyFormatter};
 
-use super::Host;
+use super::HostProtocol;
 use crate::{Code, Error, Result};
 
-/// What a host runs before an edit. It names no directory, because the settings are shared.
-pub const HOOK_COMMAND: &str = "work-package hook";
+const DEFAULT_INDENT: &str = "  ";
 
-impl Host {
-    /// The text of its `settings` with the hook in them, or `None` if they have it already.
-    pub fn with_hook(self, settings: &str) -> Result<Option<String>> {
-        let (event, matcher) = self.event_and_matcher();
-        let entry = match self {
-            Self::Cursor => json!({"matcher": matcher, "command": HOOK_COMMAND}),
-            _ => json!({"matcher": matcher, "hooks": [{"type": "command", "command": HOOK_COMMAND}]}),
-        };
-        let refuse = |cause: String| {
-            let hint = format!("Correct the file, or add this to its list hooks.{event} by hand: {entry}");
-            Error::new(Code::BadInput, cause, hint)
-        };
-        let mut root: Map<String, Value> = match settings.trim() {
-            "" => Map::new(),
-            _ => serde_json::from_str(settings).map_err(|error| refuse(error.to_string()))?,
-        };
-        if self == Self::Cursor {
-            root.entry("version").or_insert(json!(1));
-        }
-        let events = root.entry("hooks").or_insert(json!({})).as_object_mut();
-        let events = events.ok_or_else(|| refuse("`hooks` is not an object".to_owned()))?;
-        let entries = events.entry(event).or_insert(json!([])).as_array_mut();
-        let entries = entries.ok_or_else(|| refuse(format!("`hooks.{event}` is not a list")))?;
-        if entries.iter().any(runs_hook) {
-            return Ok(None);
-        }
-        entries.push(entry);
-        Ok(Some(indented_like(settings, &root)))
+/// Returns the `text` of a settings file with the hook added, or `None` if the hook is already there.
+pub(super) fn add_hook(host: &dyn HostProtocol, text: &str) -> Result<Option<String>> {
+    let event = host.hook_event();
+    let entry = host.hook_entry();
+    let malformed = |cause: String| {
+        let hint = format!("Correct the file, or add this to its list hooks.{event} by hand: {entry}");
+        Error::new(Code::BadInput, cause, hint)
+    };
+
+    let mut settings: Map<String, Value> = if text.trim().is_empty() {
+        Map::new()
+    } else {
+        serde_json::from_str(text).map_err(|error| malformed(error.to_string()))?
+    };
+    host.add_required_keys(&mut settings);
+    let Value::Object(events) = settings.entry("hooks").or_insert(json!({})) else {
+        return Err(malformed("`hooks` is not an object".to_owned()));
+    };
+    let Value::Array(entries) = events.entry(event).or_insert(json!([])) else {
+        return Err(malformed(format!("`hooks.{event}` is not a list")));
+    };
+    if entries.iter().any(runs_our_hook) {
+        return Ok(None);
     }
+    entries.push(entry);
+    Ok(Some(to_pretty_json(&settings, detect_indent(text))))
 }
 
-/// Whether an entry runs the hook, perhaps by a path or with flags that the user added.
-fn runs_hook(entry: &Value) -> bool {
+/// Whether an entry, or one nested in it, runs our hook. The user may have added a path or flags to the command.
+fn runs_our_hook(entry: &Value) -> bool {
     let words = entry["command"].as_str().and_then(shlex::split).unwrap_or_default();
     let mut from_program = words.iter().skip_while(|word| word.rsplit('/').next() != Some("work-package"));
-    from_program.any(|word| word == "hook")
-        || entry["hooks"].as_array().is_some_and(|inner| inner.iter().any(runs_hook))
+    if from_program.any(|word| word == "hook") {
+        return true;
+    }
+    entry["hooks"].as_array().is_some_and(|nested| nested.iter().any(runs_our_hook))
 }
 
-fn indented_like(original: &str, settings: &Map<String, Value>) -> String {
-    let indents = original.lines().filter_map(|line| Some(&line[..line.find(|c| c != ' ' && c != '\t')?]));
-    let indent = indents.into_iter().find(|indent| !indent.is_empty()).unwrap_or("  ");
+/// Returns the indentation of the first indented line that is not blank.
+fn detect_indent(text: &str) -> &str {
+    for line in text.lines() {
+        match line.find(|c| c != ' ' && c != '\t') {
+            None | Some(0) => {}
+            Some(width) => return &line[..width],
+        }
+    }
+    DEFAULT_INDENT
+}
+
+fn to_pretty_json(settings: &Map<String, Value>, indent: &str) -> String {
     let mut bytes = Vec::new();
     let formatter = PrettyFormatter::with_indent(indent.as_bytes());
     settings
