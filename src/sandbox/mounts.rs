@@ -1,127 +1,141 @@
-//! The file system as a confined command sees it, and bubblewrap's words for that.
+//! The file system as a confined command sees it, and the bubblewrap arguments that produce it.
 
 use std::{
     collections::BTreeMap,
     ffi::OsString,
-    io::Write,
+    fs::{self, File},
     path::{Path, PathBuf},
 };
 
-use crate::{Result, error::IoContext, git::Repo, model::ids::Digest, os::disk};
+use crate::{Result, error::IoContext, os::disk};
 
-/// What stands at a path, and below it as far as the next mount.
+/// What the command finds at a path, and below that path down to the next mount.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Mount {
+pub(super) enum Mount {
     ReadOnly,
     Writable,
-    /// An empty directory that ends with the command.
-    Scratch,
-    /// A symbolic link, in a scratch directory.
-    Link(PathBuf),
-    /// Another directory in its place.
-    Substitute(PathBuf),
-    /// Another file in its place, read-only.
-    FixedSubstitute(PathBuf),
+    /// An empty, writable directory that disappears when the command ends.
+    Tmpfs,
+    /// A symbolic link to this target. It can only be made inside a [`Mount::Tmpfs`].
+    Symlink(PathBuf),
+    /// This other directory, writable.
+    WritableFrom(PathBuf),
+    /// This other file or directory, read-only.
+    ReadOnlyFrom(PathBuf),
 }
 
-/// The files that are shown in place of others. Each is named by its content, so commands share them.
-pub struct StandIns(PathBuf);
-
-impl StandIns {
-    pub fn of(repo: &Repo) -> Self {
-        Self(repo.local_dir().join("stand-ins"))
-    }
-
-    /// The mount of a read-only file with this content.
-    pub fn holding(&self, content: &[u8]) -> Result<Mount> {
-        let file = self.0.join(format!("{}.{}", Digest::of(content), rustix::process::getuid().as_raw()));
-        if !disk::exists(&file)? {
-            // Only its owner may read it, since it may be a copy of private settings.
-            std::fs::create_dir_all(&self.0).with_path(&self.0)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&self.0).with_path(&self.0)?;
-            draft.write_all(content).and_then(|()| draft.as_file().sync_all()).with_path(&file)?;
-            match draft.persist_noclobber(&file) {
-                Err(refused) if refused.error.kind() == std::io::ErrorKind::AlreadyExists => {}
-                kept => drop(kept.with_path(&file)?),
-            }
-        }
-        Ok(Mount::FixedSubstitute(file))
-    }
+/// A directory to show in place of a checkout.
+pub struct Cover {
+    /// The checkout to hide.
+    pub dir: PathBuf,
+    /// The directory that appears at the checkout's path, read-only.
+    pub view: PathBuf,
+    /// The paths in the real checkout that stay visible. `view` must have a mount point for each.
+    pub holes: Vec<PathBuf>,
 }
 
-/// Mounts over a read-only root. The deepest one decides, and of two at one path the later.
+/// The mounts on top of a read-only root. A file is governed by the nearest mount above it. Setting
+/// a mount at a path replaces any earlier mount at that path.
 #[derive(Debug, Default)]
-pub struct Mounts(BTreeMap<PathBuf, Mount>);
+pub(super) struct Mounts {
+    by_path: BTreeMap<PathBuf, Mount>,
+}
 
 impl Mounts {
+    /// Sets the mount at exactly `path`, without following symbolic links.
     pub fn set(&mut self, path: PathBuf, mount: Mount) {
-        self.0.insert(path, mount);
+        self.by_path.insert(path, mount);
     }
 
-    /// Makes what `path` leads to writable, if it exists.
-    pub fn open(&mut self, path: impl AsRef<Path>) {
-        self.0.extend(path.as_ref().canonicalize().map(|real| (real, Mount::Writable)));
-    }
-
-    /// Makes what `path` leads to read-only, if it exists.
-    pub fn protect(&mut self, path: impl AsRef<Path>) {
-        self.0.extend(path.as_ref().canonicalize().map(|real| (real, Mount::ReadOnly)));
-    }
-
-    /// Takes the mount off a file. The file can then be replaced if its directory is writable.
-    pub fn unprotect(&mut self, file: &Path) {
-        if let Ok(real) = file.canonicalize() {
-            self.0.remove(&real);
+    /// Follows symbolic links, and does nothing if `path` does not exist.
+    pub fn make_writable(&mut self, path: impl AsRef<Path>) {
+        if let Ok(canonical) = path.as_ref().canonicalize() {
+            self.set(canonical, Mount::Writable);
         }
     }
 
-    /// Puts a view in place of a checkout. The mounts within its holes stay as they are.
-    pub fn cover(&mut self, crate::sandbox::Cover { dir, view, holes }: &crate::sandbox::Cover) {
-        self.0.retain(|path, _| !path.starts_with(dir) || holes.iter().any(|hole| path.starts_with(hole)));
-        self.0.insert(dir.clone(), Mount::FixedSubstitute(view.clone()));
-        for hole in holes {
-            self.0.entry(hole.clone()).or_insert(Mount::ReadOnly);
+    /// Follows symbolic links, and does nothing if `path` does not exist.
+    pub fn make_read_only(&mut self, path: impl AsRef<Path>) {
+        if let Ok(canonical) = path.as_ref().canonicalize() {
+            self.set(canonical, Mount::ReadOnly);
         }
     }
 
-    /// Whether a new file could be made at `path`.
-    pub fn can_make(&self, path: &Path) -> bool {
-        *self.around(path) == Mount::Writable
+    /// Removes the mount on a file. The command can then replace the file, if its directory is writable.
+    pub fn unmount(&mut self, file: &Path) {
+        if let Ok(canonical) = file.canonicalize() {
+            self.by_path.remove(&canonical);
+        }
     }
 
-    /// The mount that `path` lies in.
-    fn around(&self, path: &Path) -> &Mount {
-        path.ancestors().skip(1).find_map(|above| self.0.get(above)).unwrap_or(&Mount::ReadOnly)
+    /// Replaces the mounts in a checkout with the cover's view. Mounts inside the holes are kept.
+    pub fn cover(&mut self, cover: &Cover) {
+        let is_in_hole = |path: &Path| cover.holes.iter().any(|hole| path.starts_with(hole));
+        self.by_path.retain(|path, _| !path.starts_with(&cover.dir) || is_in_hole(path));
+        self.set(cover.dir.clone(), Mount::ReadOnlyFrom(cover.view.clone()));
+        for hole in &cover.holes {
+            self.by_path.entry(hole.clone()).or_insert(Mount::ReadOnly);
+        }
     }
 
-    /// The arguments that make these mounts, each after those above it.
-    pub fn words(mut self) -> Vec<OsString> {
-        // A mount moves with a directory above it that is renamed, and leaves its name free for a
-        // forgery. A mount point cannot be renamed, so each writable directory on the way becomes one.
-        let on_the_way = self.0.keys().flat_map(|path| path.ancestors().skip(1));
-        let movable: Vec<_> = on_the_way
-            .filter(|above| !self.0.contains_key(*above) && *self.around(above) == Mount::Writable)
-            .map(|above| (above.to_owned(), Mount::Writable))
-            .collect();
-        self.0.extend(movable);
+    /// Whether the command could create a real file at `path`.
+    pub fn can_create(&self, path: &Path) -> bool {
+        *self.enclosing_mount(path) == Mount::Writable
+    }
 
-        let mut words = Vec::new();
-        for (path, mount) in &self.0 {
+    /// Returns the nearest mount above `path`, ignoring any mount at `path` itself.
+    fn enclosing_mount(&self, path: &Path) -> &Mount {
+        path.ancestors().skip(1).find_map(|ancestor| self.by_path.get(ancestor)).unwrap_or(&Mount::ReadOnly)
+    }
+
+    /// Returns bubblewrap's arguments for these mounts, with each directory before the mounts inside it.
+    pub fn into_args(mut self) -> Vec<OsString> {
+        self.pin_writable_ancestors();
+        let mut args = Vec::new();
+        for (path, mount) in &self.by_path {
             let (flag, source) = match mount {
-                Mount::ReadOnly if *self.around(path) == Mount::ReadOnly => continue,
-                // Another goal's worktree may be released before bubblewrap gets to it.
+                Mount::ReadOnly if *self.enclosing_mount(path) == Mount::ReadOnly => continue,
+                // `-try`, because another goal's worktree may be released before bubblewrap mounts it.
                 Mount::ReadOnly => ("--ro-bind-try", Some(path)),
                 Mount::Writable => ("--bind", Some(path)),
-                Mount::Scratch => ("--tmpfs", None),
-                Mount::Link(target) => ("--symlink", Some(target)),
-                Mount::Substitute(source) => ("--bind", Some(source)),
-                Mount::FixedSubstitute(source) => ("--ro-bind", Some(source)),
+                Mount::Tmpfs => ("--tmpfs", None),
+                Mount::Symlink(target) => ("--symlink", Some(target)),
+                Mount::WritableFrom(source) => ("--bind", Some(source)),
+                Mount::ReadOnlyFrom(source) => ("--ro-bind", Some(source)),
             };
-            words.push(flag.into());
-            words.extend(source.into_iter().chain([path]).map(OsString::from));
+            args.push(flag.into());
+            if let Some(source) = source {
+                args.push(source.into());
+            }
+            args.push(path.into());
         }
-        words
+        args
     }
+
+    /// Turns each writable directory above a mount into a mount point, which cannot be renamed.
+    ///
+    /// Otherwise the command could rename such a directory. The mount inside would move with it, and
+    /// the command could then put a forgery at the path that the mount was meant to protect.
+    fn pin_writable_ancestors(&mut self) {
+        let ancestors = self.by_path.keys().flat_map(|path| path.ancestors().skip(1));
+        let renamable: Vec<_> = ancestors
+            .filter(|dir| !self.by_path.contains_key(*dir) && self.can_create(dir))
+            .map(Path::to_owned)
+            .collect();
+        for dir in renamable {
+            self.set(dir, Mount::Writable);
+        }
+    }
+}
+
+/// Creates an empty file and its directories. A path has to exist before it can be mounted.
+pub(super) fn create_file_if_missing(path: &Path) -> Result<()> {
+    if disk::exists(path)? {
+        return Ok(());
+    }
+    fs::create_dir_all(disk::parent(path)).with_path(path)?;
+    File::options().append(true).create(true).open(path).with_path(path)?;
+    Ok(())
 }
 
 #[cfg(test)]
@@ -135,7 +149,7 @@ mod tests {
         mounts.set("/h/code/repo".into(), Mount::ReadOnly);
         mounts.set("/h".into(), Mount::Writable);
         mounts.set("/etc/gitconfig".into(), Mount::ReadOnly);
-        let line = mounts.words().join(" ".as_ref());
+        let line = mounts.into_args().join(" ".as_ref());
         assert_eq!(line, "--bind /h /h --bind /h/code /h/code --ro-bind-try /h/code/repo /h/code/repo");
     }
 }

@@ -1,7 +1,7 @@
 //! Gives a confined command an object directory of its own, so that it cannot delete the repository's history.
 //!
-//! The real directory is mounted read-only at another path, as an alternate. What the command adds
-//! is copied to the real one from outside.
+//! The real object directory is mounted read-only at another path, and serves as an alternate.
+//! From outside the sandbox, we import the objects that the command adds into the real directory.
 
 use std::{
     cell::RefCell,
@@ -12,65 +12,70 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::mounts::{Mount, Mounts, StandIns};
+use super::{
+    mounts::{Mount, Mounts},
+    stand_ins::StandIns,
+};
 use crate::{Result, error::IoContext, git::Repo, os::disk};
 
-/// Where the real `objects` and `lfs` appear in the git directory. Git LFS looks for its files beside an alternate.
-const SHARED: &str = "shared";
+/// The directory in git's common directory where the command sees the real `objects` and `lfs`.
+/// The two are side by side because Git LFS looks for its files next to an alternate.
+const SHARED_DIR: &str = "shared";
 
+const ALTERNATES_FILE: &str = "objects/info/alternates";
+
+/// The git objects and LFS files that one confined command has written.
 pub struct PrivateObjects<'a> {
     repo: &'a Repo,
-    /// Holds `objects` and `lfs`.
+    /// The directory that holds the command's own `objects` and `lfs`.
     dir: PathBuf,
     imported_packs: RefCell<HashSet<PathBuf>>,
 }
 
 impl<'a> PrivateObjects<'a> {
-    pub fn new(repo: &'a Repo, dir: PathBuf) -> Self {
+    pub(super) fn new(repo: &'a Repo, dir: PathBuf) -> Self {
         Self { repo, dir, imported_packs: RefCell::default() }
     }
 
-    /// Mounts them. The top of the git directory has to be a scratch directory.
+    /// Mounts the private directories in place of the real ones. The top of git's common directory
+    /// must be a tmpfs, so that bubblewrap can create [`SHARED_DIR`] there.
     pub(super) fn mount(&self, mounts: &mut Mounts) -> Result<()> {
-        let (common_dir, stand_ins) = (&self.repo.common_dir, StandIns::of(self.repo));
-        let shared = common_dir.join(SHARED);
-        for made in ["objects/info", "objects/pack", "lfs"].map(|name| self.dir.join(name)) {
-            fs::create_dir_all(&made).with_path(&made)?;
+        for name in ["objects/info", "objects/pack", "lfs"] {
+            let dir = self.dir.join(name);
+            fs::create_dir_all(&dir).with_path(&dir)?;
         }
+        let shared_dir = self.repo.common_dir.join(SHARED_DIR);
         for name in ["objects", "lfs"] {
-            let real = common_dir.join(name);
-            if disk::exists(&real)? {
-                mounts.set(shared.join(name), Mount::FixedSubstitute(real.clone()));
+            let real_dir = self.repo.common_dir.join(name);
+            if disk::exists(&real_dir)? {
+                mounts.set(shared_dir.join(name), Mount::ReadOnlyFrom(real_dir.clone()));
             }
-            mounts.set(real, Mount::Substitute(self.dir.join(name)));
+            mounts.set(real_dir, Mount::WritableFrom(self.dir.join(name)));
         }
-        let line = |path: &Path| [path.as_os_str().as_encoded_bytes(), b"\n"].concat();
-        let (objects, alternates) = (common_dir.join("objects"), "objects/info/alternates");
-        mounts.set(common_dir.join(alternates), stand_ins.holding(&line(&shared.join("objects")))?);
-        // The real directory's own alternates may be relative to where it really is.
-        if let Some(listed) = disk::read_regular(&common_dir.join(alternates))? {
-            let absolute = |entry: &[u8]| match entry {
-                [] | [b'#' | b'"', ..] => [entry, b"\n"].concat(),
-                path => line(&objects.join(path.to_path_lossy())),
-            };
-            mounts.set(
-                shared.join(alternates),
-                stand_ins.holding(&listed.lines().flat_map(absolute).collect::<Vec<_>>())?,
-            );
+        self.mount_alternates(mounts, &shared_dir)
+    }
+
+    /// Makes the real object directory an alternate of the private one.
+    fn mount_alternates(&self, mounts: &mut Mounts, shared_dir: &Path) -> Result<()> {
+        let stand_ins = StandIns::of(self.repo);
+        let alternates = self.repo.common_dir.join(ALTERNATES_FILE);
+        mounts.set(alternates.clone(), stand_ins.mount_with(&path_as_line(&shared_dir.join("objects")))?);
+        // The real directory may have alternates too. A relative one would break at the directory's new path.
+        if let Some(real_alternates) = disk::read_regular(&alternates)? {
+            let absolute = make_alternates_absolute(&real_alternates, &self.repo.common_dir.join("objects"));
+            mounts.set(shared_dir.join(ALTERNATES_FILE), stand_ins.mount_with(&absolute)?);
         }
         Ok(())
     }
 
-    /// Copies what is new to the repository.
-    pub fn bring_over(&self) -> Result<()> {
+    /// Copies the new objects and LFS files into the repository. The command may still be running.
+    pub(super) fn import(&self) -> Result<()> {
         self.repo.import_lfs(&self.dir.join("lfs"))?;
         self.repo.import_loose(&self.dir.join("objects"))?;
-        // Git writes a pack's index last.
-        for index in disk::list(&self.dir.join("objects/pack"))? {
-            let is_index = index.extension().is_some_and(|ending| ending == "idx")
-                && index.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"pack-"));
-            let pack = index.with_extension("pack");
-            if is_index && pack.is_file() && !self.imported_packs.borrow().contains(&pack) {
+        // Git writes a pack's index last, so a pack that has an index is complete.
+        for file in disk::list(&self.dir.join("objects/pack"))? {
+            let pack = file.with_extension("pack");
+            if is_pack_index(&file) && pack.is_file() && !self.imported_packs.borrow().contains(&pack) {
                 self.repo.import_pack(&pack)?;
                 self.imported_packs.borrow_mut().insert(pack);
             }
@@ -78,9 +83,34 @@ impl<'a> PrivateObjects<'a> {
         Ok(())
     }
 
-    /// Copies what is new for the last time, and removes the directory.
-    pub fn close(&self) -> Result<()> {
-        self.bring_over()?;
+    /// Imports for the last time, and removes the private directory.
+    pub(super) fn import_and_remove(&self) -> Result<()> {
+        self.import()?;
         disk::remove_tree(&self.dir)
     }
+}
+
+fn is_pack_index(file: &Path) -> bool {
+    file.extension().is_some_and(|extension| extension == "idx")
+        && file.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"pack-"))
+}
+
+/// Rewrites an `alternates` file so that its paths no longer depend on where `objects_dir` is mounted.
+fn make_alternates_absolute(alternates: &[u8], objects_dir: &Path) -> Vec<u8> {
+    let mut rewritten = Vec::new();
+    for line in alternates.lines() {
+        match line {
+            // Blank lines, comments and quoted paths are copied as they are.
+            [] | [b'#' | b'"', ..] => {
+                rewritten.extend(line);
+                rewritten.push(b'\n');
+            }
+            path => rewritten.extend(path_as_line(&objects_dir.join(path.to_path_lossy()))),
+        }
+    }
+    rewritten
+}
+
+fn path_as_line(path: &Path) -> Vec<u8> {
+    [path.as_os_str().as_encoded_bytes(), b"\n"].concat()
 }
