@@ -1,4 +1,4 @@
-//! Judges what a scan saw against a scope.
+//! The guard: sorts the changes that a scan found into work, which is in scope, and violations.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -10,191 +10,212 @@ use serde::{Deserialize, Serialize};
 use super::{
     path::RepoPath,
     scope::Scope,
-    text::{counted, some_of},
     tree::{Change, ChangeKind, TreeEntry, change_at},
 };
-use crate::{Code, Detail, Error, Result};
 
 /// How a workspace differs from its base. Each list is sorted by path.
 #[derive(Debug, Clone, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Observation {
-    /// In the working files.
+    /// How the working files differ from the base.
     pub working: Vec<Change>,
-    /// In the index.
+    /// How the index differs from the base.
     pub staged: Vec<Change>,
-    /// In HEAD's tree.
+    /// How HEAD's tree differs from the base.
     pub committed: Vec<Change>,
-    /// What no tree can hold, such as a nested repository.
+    /// The changes that cannot be stored in a tree, such as a nested repository, each with the reason.
     pub foreign: BTreeMap<RepoPath, ChangeKind>,
-    /// Files that git calls unchanged only under attributes that are newer than the goal.
-    pub disguised: Vec<RepoPath>,
-    /// New files that only later ignore rules hide.
+    /// Edited files that git calls unchanged, but only under attributes that are newer than the goal.
+    pub masked_by_attributes: Vec<RepoPath>,
+    /// New files that are ignored only by rules newer than the base.
     pub hidden_files: Vec<RepoPath>,
-    /// New directories that later ignore rules hide whole, and ignored ones that the scope names.
+    /// New directories that only newer rules ignore as a whole, and ignored directories that the scope names.
     pub hidden_directories: Vec<RepoPath>,
 }
 
-/// A path that was already dirty when its goal started.
+/// The paths that were already dirty when a goal started. The worker is not blamed for them.
+pub type Baseline = BTreeMap<RepoPath, BaselineEntry>;
+
+/// The state of one dirty path when its goal started.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct BaselineEntry {
-    /// What the working files held. While they still do, the path is forgiven.
+    /// The working file at that time, or `None` if it had been deleted. While the file stays like this,
+    /// it does not count as changed. This field has no meaning if `as_base` is set.
     pub working: Option<TreeEntry>,
-    /// What the index and HEAD held, where that was something else again.
+    /// The versions that the index and HEAD held, where they differed from the base.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tracked: Vec<Option<TreeEntry>>,
-    /// Whether the working file was the base's, and the dirt only in git or no file at all.
+    /// Whether the path had no working change. It was dirty only in the index or HEAD, or it was
+    /// something that a tree does not hold, such as an ignored path or a nested repository.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub as_base: bool,
-    /// For an ignored path, when it was found there. What is written in it later is the worker's.
+    /// For an ignored path, the time at which the baseline was taken. A file written below the path
+    /// after this time is the worker's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ignored_since: Option<jiff::Timestamp>,
 }
 
-/// The dirt that a goal is not to blame for.
-pub type Baseline = BTreeMap<RepoPath, BaselineEntry>;
+impl BaselineEntry {
+    /// An entry for a path that has no working change.
+    pub(crate) fn same_as_base() -> Self {
+        Self { working: None, tracked: Vec::new(), as_base: true, ignored_since: None }
+    }
+
+    /// Whether the working file already had the result of `change` when the goal started.
+    fn had_in_working_file(&self, change: &Change) -> bool {
+        !self.as_base && self.working == change.new
+    }
+
+    /// Whether the working file, the index or HEAD already had the result of `change`.
+    fn had_anywhere(&self, change: &Change) -> bool {
+        self.tracked.contains(&change.new) || self.had_in_working_file(change)
+    }
+}
 
 /// A change that the guard refuses.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Violation {
-    /// The path.
+    /// The changed path, relative to the root of the repository.
     pub path: RepoPath,
-    /// How it changed.
+    /// How the path changed.
     pub change: ChangeKind,
-    /// Where the change was seen first: `files`, `index` or `HEAD`.
+    /// Where the change is: `files`, `HEAD` or `index`. A change in several places is reported once.
     #[serde(rename = "in")]
     pub place: &'static str,
 }
 
+// The values of `Violation::place`.
+const IN_FILES: &str = "files";
+const IN_HEAD: &str = "HEAD";
+const IN_INDEX: &str = "index";
+
 impl fmt::Display for Violation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({}", self.path, self.change)?;
-        if self.place != FILES {
+        if self.place != IN_FILES {
             write!(f, ", in {}", self.place)?;
         }
         f.write_str(")")
     }
 }
 
-const FILES: &str = "files";
-
-/// What the guard makes of an observation.
+/// The guard's decision on an [`Observation`]. Call [`Judgement::enforce`] to turn it into an error.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub struct Judgement {
-    /// The work: changes to working files in scope.
+    /// The goal's work: the changes to working files in scope.
     pub changes: Vec<Change>,
-    /// Changes outside the scope.
+    /// The changes outside the scope, sorted by path.
     pub violations: Vec<Violation>,
-    /// Changes in scope that a patch cannot hold.
+    /// The changes in scope that a patch cannot hold.
     pub unfreezable: Vec<Violation>,
-    /// What later ignore rules hide, for the reviewer to see. Directories end in a slash.
+    /// The paths that ignore rules keep out of the patch, and that the reviewer should know about.
+    /// Directories end in a slash.
     pub ignored_paths: Vec<String>,
 }
 
 impl Observation {
-    /// All of it as dirt, but for the paths that `counts` as the goal's work.
-    pub fn as_dirt(&self, counts: impl Fn(&RepoPath) -> bool) -> Baseline {
-        let untouched =
-            || BaselineEntry { working: None, tracked: Vec::new(), as_base: true, ignored_since: None };
-        let mut dirt: Baseline = self.foreign.keys().map(|path| (path.clone(), untouched())).collect();
+    /// Returns a baseline of every changed path, except for those that `is_goal_work` selects.
+    pub(crate) fn to_baseline(&self, is_goal_work: impl Fn(&RepoPath) -> bool) -> Baseline {
+        let mut baseline = Baseline::new();
+        for path in self.foreign.keys() {
+            baseline.insert(path.clone(), BaselineEntry::same_as_base());
+        }
         for change in &self.working {
-            dirt.insert(
-                change.path.clone(),
-                BaselineEntry { working: change.new, as_base: false, ..untouched() },
-            );
+            let entry =
+                BaselineEntry { working: change.new, as_base: false, ..BaselineEntry::same_as_base() };
+            baseline.insert(change.path.clone(), entry);
         }
         for change in self.staged.iter().chain(&self.committed) {
-            dirt.entry(change.path.clone()).or_insert_with(untouched).tracked.push(change.new);
+            let entry = baseline.entry(change.path.clone()).or_insert_with(BaselineEntry::same_as_base);
+            entry.tracked.push(change.new);
         }
-        dirt.retain(|path, _| !counts(path));
-        dirt
+        baseline.retain(|path, _| !is_goal_work(path));
+        baseline
     }
 
-    /// The changes to working files that are not forgiven.
+    /// The changes to working files that were made after `baseline` was taken.
     pub fn edits<'a>(&'a self, baseline: &'a Baseline) -> impl Iterator<Item = &'a Change> {
-        let stays = |change: &Change, dirt: &BaselineEntry| !dirt.as_base && dirt.working == change.new;
-        self.working.iter().filter(move |c| !baseline.get(&c.path).is_some_and(|dirt| stays(c, dirt)))
+        self.working.iter().filter(move |change| {
+            !baseline.get(&change.path).is_some_and(|entry| entry.had_in_working_file(change))
+        })
     }
 
-    /// Versions that only the index or HEAD holds: the working file has moved on from them.
+    /// The staged and committed versions of files that the working files no longer hold.
     pub fn superseded(&self) -> impl Iterator<Item = &Change> {
-        let tracked = self.staged.iter().chain(&self.committed).filter(|change| change.new.is_some());
-        tracked.filter(|c| change_at(&self.working, &c.path).is_none_or(|working| working.new != c.new))
+        let versions = self.staged.iter().chain(&self.committed).filter(|change| change.new.is_some());
+        versions.filter(|version| {
+            change_at(&self.working, &version.path).is_none_or(|working| working.new != version.new)
+        })
     }
 
-    /// Sorts it into work and violations. `in_place` says that the dirt is the user's own, so
-    /// that wiping it out is a violation too.
+    /// Sorts the changes into work and violations, and leaves out those that `baseline` already had.
+    ///
+    /// `in_place` means that the goal runs in the user's own checkout. The baseline then holds the
+    /// user's uncommitted edits, so undoing one of them outside the scope is a violation too.
     pub fn judge(&self, scope: &Scope, baseline: &Baseline, in_place: bool) -> Judgement {
         let mut judgement = Judgement::default();
+        // Only the first violation found at a path is reported, so the order of the steps below matters.
         let mut violations = BTreeMap::new();
         let mut refuse = |path: &RepoPath, change, place| {
-            if !scope.contains(path) {
-                let violation = || Violation { path: path.clone(), change, place };
-                violations.entry(path.clone()).or_insert_with(violation);
-            }
+            violations.entry(path.clone()).or_insert_with(|| Violation { path: path.clone(), change, place });
         };
+
         for (path, &change) in self.foreign.iter().filter(|(path, _)| !baseline.contains_key(path)) {
-            refuse(path, change, FILES);
             if scope.contains(path) {
-                judgement.unfreezable.push(Violation { path: path.clone(), change, place: FILES });
+                judgement.unfreezable.push(Violation { path: path.clone(), change, place: IN_FILES });
+            } else {
+                refuse(path, change, IN_FILES);
             }
         }
         for change in self.edits(baseline) {
-            refuse(&change.path, change.kind(), FILES);
             if scope.contains(&change.path) {
                 judgement.changes.push(change.clone());
+            } else {
+                refuse(&change.path, change.kind(), IN_FILES);
             }
         }
-        for (changes, place) in [(&self.committed, "HEAD"), (&self.staged, "index")] {
-            let stays = |change: &Change, dirt: &BaselineEntry| {
-                dirt.tracked.contains(&change.new) || (!dirt.as_base && dirt.working == change.new)
-            };
-            for change in changes.iter().filter(|c| !baseline.get(&c.path).is_some_and(|d| stays(c, d))) {
-                refuse(&change.path, change.kind(), place);
+        for (changes, place) in [(&self.committed, IN_HEAD), (&self.staged, IN_INDEX)] {
+            for change in changes {
+                let is_in_baseline =
+                    baseline.get(&change.path).is_some_and(|entry| entry.had_anywhere(change));
+                if !is_in_baseline && !scope.contains(&change.path) {
+                    refuse(&change.path, change.kind(), place);
+                }
             }
         }
-        self.disguised.iter().for_each(|path| refuse(path, ChangeKind::Modified, FILES));
+        for path in self.masked_by_attributes.iter().filter(|path| !scope.contains(path)) {
+            refuse(path, ChangeKind::Modified, IN_FILES);
+        }
         for path in self.hidden_files.iter().filter(|path| !baseline.contains_key(path)) {
-            refuse(path, ChangeKind::Hidden, FILES);
             if scope.contains(path) {
                 judgement.ignored_paths.push(path.to_string());
+            } else {
+                refuse(path, ChangeKind::Hidden, IN_FILES);
             }
         }
         if in_place {
-            let still_dirty: BTreeSet<_> =
-                self.working.iter().map(|c| &c.path).chain(&self.hidden_files).collect();
-            let gone = baseline.iter().filter(|(path, dirt)| !dirt.as_base && !still_dirty.contains(path));
-            gone.for_each(|(path, _)| refuse(path, ChangeKind::Reverted, FILES));
+            for path in self.reverted_paths(baseline).filter(|path| !scope.contains(path)) {
+                refuse(path, ChangeKind::Reverted, IN_FILES);
+            }
         }
+
         judgement.ignored_paths.extend(self.hidden_directories.iter().map(|path| format!("{path}/")));
         judgement.ignored_paths.sort();
         judgement.violations = violations.into_values().collect();
         judgement
     }
-}
 
-impl Judgement {
-    /// Refuses with every violation, or else with all that cannot be frozen.
-    pub fn enforce(&self) -> Result<()> {
-        let mut too_large = self.unfreezable.clone();
-        too_large.retain(|violation| violation.change == ChangeKind::TooLarge);
-        let (code, found, what, hint) = if !self.violations.is_empty() {
-            let hint = "Undo these changes, in commits and the index too, or ask the scheduler to run \
-                        `work-package scope --add PATH --reason TEXT`.";
-            (Code::OutOfScope, &self.violations, "changed outside the scope", hint)
-        } else if !too_large.is_empty() {
-            let hint = "Take it out of the work, or store it with Git LFS. The scheduler can raise `fileLimit` in \
-                        .agent/work-package.json.";
-            (Code::TooLarge, &too_large, "grew past the `fileLimit`", hint)
-        } else if !self.unfreezable.is_empty() {
-            let hint = "Commit edits inside a submodule there. Remove a nested repository's `.git`, \
-                        or add it with `git submodule add`. Rename a file that git will not store.";
-            (Code::Unfreezable, &self.unfreezable, "cannot be held by a patch", hint)
-        } else {
-            return Ok(());
-        };
-        let paths: Vec<_> = found.iter().map(|violation| &violation.path).collect();
-        let message = format!("{} {what}: {}", counted(paths.len(), "path"), some_of(&paths));
-        Err(Error::new(code, message, hint).with_detail(Detail::Violations(found.to_vec())))
+    /// The paths whose working file differed from the base in `baseline`, and no longer does.
+    fn reverted_paths<'a>(&'a self, baseline: &'a Baseline) -> impl Iterator<Item = &'a RepoPath> {
+        let still_dirty: BTreeSet<_> =
+            self.working.iter().map(|change| &change.path).chain(&self.hidden_files).collect();
+        baseline
+            .iter()
+            .filter(move |(path, entry)| !entry.as_base && !still_dirty.contains(path))
+            .map(|(path, _)| path)
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ids::ObjectId, path::RepoPath};
 
-/// What kind of thing a tree entry is.
+/// The kind of a tree entry. Each value is the mode that git stores for that kind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -23,10 +23,13 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// The mode that git's or the file system's bits stand for. FIFOs and the like have none.
+    /// Converts the mode bits of a git entry or of a file on disk. Returns `None` for a FIFO, a socket or
+    /// a device, which git cannot store.
     pub fn from_bits(bits: u32) -> Option<Self> {
-        match bits & 0o170000 {
-            0o100000 if bits & 0o100 == 0 => Some(Self::File),
+        const FILE_TYPE: u32 = 0o170000;
+        const OWNER_MAY_EXECUTE: u32 = 0o100;
+        match bits & FILE_TYPE {
+            0o100000 if bits & OWNER_MAY_EXECUTE == 0 => Some(Self::File),
             0o100000 => Some(Self::Executable),
             0o120000 => Some(Self::Symlink),
             0o160000 => Some(Self::Submodule),
@@ -35,12 +38,12 @@ impl Mode {
         }
     }
 
-    /// Whether it is a file, executable or not.
+    /// Whether the entry is a regular file, executable or not.
     pub fn is_file(self) -> bool {
         matches!(self, Self::File | Self::Executable)
     }
 
-    /// Whether its object is a blob.
+    /// Whether git stores the entry as a blob, as it does for files and symbolic links.
     pub fn is_blob(self) -> bool {
         self.is_file() || self == Self::Symlink
     }
@@ -49,86 +52,89 @@ impl Mode {
 /// What a tree holds at one path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TreeEntry {
-    /// Its kind.
+    /// Says whether `id` names a blob, a tree or a submodule's commit.
     pub mode: Mode,
-    /// Its content.
+    /// The object that holds the entry's content.
     pub id: ObjectId,
 }
 
 /// One path that differs between two trees. Neither side is a directory.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Change {
-    /// The path.
+    /// The changed path, relative to the root of the repository.
     pub path: RepoPath,
-    /// What was there.
+    /// The entry before the change, or `None` if the path was added.
     pub old: Option<TreeEntry>,
-    /// What is there.
+    /// The entry after the change, or `None` if the path was deleted.
     pub new: Option<TreeEntry>,
 }
 
 /// How a path changed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum ChangeKind {
-    /// It is new.
+    /// The path is new.
     Added,
-    /// Its content differs.
+    /// The content differs.
     Modified,
-    /// It is gone.
+    /// The path no longer exists.
     Deleted,
-    /// Only its executable bit differs.
+    /// Only the executable bit differs.
     Mode,
-    /// It is another kind of thing, such as a link in place of a file.
+    /// The kind of entry differs, as when a symbolic link replaces a file.
     Type,
-    /// A submodule points elsewhere, or has edits inside.
+    /// A submodule points to another commit, or has uncommitted edits.
     Submodule,
-    /// It is a repository of its own.
+    /// The path is a git repository, but not a submodule.
     NestedRepository,
-    /// It is new, and hidden by an ignore rule that is newer than the base.
+    /// The file is new, and is ignored only by a rule that is newer than the base.
     Hidden,
-    /// It was dirty when the goal started, and that edit is gone.
+    /// The file had an uncommitted edit when the goal started, and the edit has been undone.
     Reverted,
-    /// It has a name that git refuses to store.
+    /// Git refuses to store the file's name, such as `.GIT`.
     ReservedName,
-    /// It is past the limit on the size of a changed file.
+    /// The file is over the size limit for changed files.
     TooLarge,
 }
 
 impl Change {
-    /// How the path changed.
+    /// Classifies the change by comparing its two sides.
     pub fn kind(&self) -> ChangeKind {
-        match (self.old, self.new) {
-            (None, _) => ChangeKind::Added,
-            (_, None) => ChangeKind::Deleted,
-            (Some(old), Some(new)) if old.id == new.id && old.mode.is_file() && new.mode.is_file() => {
-                ChangeKind::Mode
-            }
-            (Some(old), Some(new)) => match (old.mode, new.mode) {
-                (Mode::Submodule, Mode::Submodule) => ChangeKind::Submodule,
-                (a, b) if a == b || (a.is_file() && b.is_file()) => ChangeKind::Modified,
-                _ => ChangeKind::Type,
-            },
+        let Some(old) = self.old else { return ChangeKind::Added };
+        let Some(new) = self.new else { return ChangeKind::Deleted };
+        let both_are_files = old.mode.is_file() && new.mode.is_file();
+        if both_are_files && old.id == new.id {
+            ChangeKind::Mode
+        } else if old.mode == Mode::Submodule && new.mode == Mode::Submodule {
+            ChangeKind::Submodule
+        } else if both_are_files || old.mode == new.mode {
+            ChangeKind::Modified
+        } else {
+            ChangeKind::Type
         }
     }
 }
 
 impl fmt::Display for ChangeKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Text shows the same name as JSON does.
         self.serialize(f)
     }
 }
 
-/// Whether this side of a change is a submodule.
+/// Whether `side`, the old or the new side of a change, is a submodule.
 pub fn is_submodule(side: Option<TreeEntry>) -> bool {
-    side.is_some_and(|node| node.mode == Mode::Submodule)
+    side.is_some_and(|entry| entry.mode == Mode::Submodule)
 }
 
-/// The change to `path`, among changes that are sorted by path.
+/// Finds the change to `path` by binary search. The changes must be sorted by path.
 pub fn change_at<'c>(sorted: &'c [Change], path: &RepoPath) -> Option<&'c Change> {
-    Some(&sorted[sorted.binary_search_by_key(&path, |change| &change.path).ok()?])
+    let position = sorted.binary_search_by_key(&path, |change| &change.path).ok()?;
+    Some(&sorted[position])
 }
 
-/// The paths of `changes`.
+/// Copies the path of each change, in the same order.
 pub fn paths(changes: &[Change]) -> Vec<RepoPath> {
     changes.iter().map(|change| change.path.clone()).collect()
 }

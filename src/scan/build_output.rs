@@ -1,4 +1,4 @@
-//! Tells the ignored paths that a tool makes again from those that may be somebody's work.
+//! Tells build output and caches, which a tool can make again, from ignored files that may be somebody's work.
 
 use std::path::Path;
 
@@ -15,72 +15,85 @@ use crate::{
     os::disk,
 };
 
-/// Directories that are a tool's own wherever they stand.
-const CACHES: &str = "node_modules __pycache__ .venv .tox .nox .gradle .next .nuxt .svelte-kit .astro .turbo .vite \
+/// A directory with one of these names belongs to a tool, at any depth.
+const CACHE_NAMES: &str = "node_modules __pycache__ .venv .tox .nox .gradle .next .nuxt .svelte-kit .astro .turbo .vite \
     .hypothesis .eggs .nyc_output .terraform .dart_tool .stack-work .tmp_versions CMakeFiles htmlcov";
-/// Directories that are build output beside a project's manifest. Deeper down, `src/build` is as likely to be source.
-const BUILDS: &str = "build _build .build dist dist-newstyle out target bin obj coverage deps vendor Pods";
+/// A directory that holds one of these files is a cache, whatever its name.
+const CACHE_MARKERS: [&str; 3] = ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"];
+/// A directory with one of these names is build output only at the top of a project. Deeper down, a
+/// directory such as `src/build` is just as likely to hold source code.
+const BUILD_NAMES: &str =
+    "build _build .build dist dist-newstyle out target bin obj coverage deps vendor Pods";
+/// The files that mark the top of a project.
 const MANIFESTS: &str = "package.json Cargo.toml go.mod pyproject.toml setup.py pom.xml build.gradle build.gradle.kts \
     CMakeLists.txt Makefile meson.build mix.exs composer.json Gemfile Podfile Package.swift pubspec.yaml conf.py";
-/// The endings of files that compilers, test runners and editors leave.
-const OUTPUT_FILES: &str = ".o .a .so .ko .d .cmd .obj .dylib .dll .exe .class .pyc .pyo .rlib .tsbuildinfo .map .log \
+/// The endings of the files that compilers, test runners and editors leave behind.
+const OUTPUT_ENDINGS: &str = ".o .a .so .ko .d .cmd .obj .dylib .dll .exe .class .pyc .pyo .rlib .tsbuildinfo .map .log \
     .gcda .gcno .profraw .swp .DS_Store .coverage .eslintcache Cargo.lock";
 
-/// A worker may leave thousands, and the list is on the record for good.
-const MOST_LISTED: usize = 100;
+/// The limit on `ignoredPaths`. A worker may leave thousands of files, and the list is stored for ever.
+const MAX_LISTED: usize = 100;
 
-/// Whether the directory at `place` is a cache, or holds installed packages.
-pub fn is_cache(path: &RepoPath, place: &Path) -> bool {
+/// Whether the directory `path`, which is at `full_path` on disk, is a cache or holds installed packages.
+pub fn is_cache(path: &RepoPath, full_path: &Path) -> bool {
     let name = String::from_utf8_lossy(path.name());
-    CACHES.split(' ').any(|cache| cache == name)
+    CACHE_NAMES.split(' ').any(|cache| cache == name)
         || (name.starts_with('.') && name.ends_with("cache"))
         || name.ends_with(".egg-info")
-        || ["CACHEDIR.TAG", "pyvenv.cfg", "CMakeCache.txt"].iter().any(|tag| place.join(tag).exists())
+        || CACHE_MARKERS.iter().any(|marker| full_path.join(marker).exists())
 }
 
-/// Whether the ignored `path` in the checkout at `root` is known to be a cache or build output.
+/// Whether the ignored `path`, in the checkout at `root`, is known to be a cache or build output.
 pub fn is_output(root: &Path, path: &RepoPath, is_directory: bool) -> bool {
     let name = String::from_utf8_lossy(path.name());
     if !is_directory {
-        return OUTPUT_FILES.split(' ').any(|ending| name.ends_with(ending));
+        return OUTPUT_ENDINGS.split(' ').any(|ending| name.ends_with(ending));
     }
-    let parent = root.join(path.parent());
-    let is_project = || {
-        let is_dotnet =
-            |file: &Path| file.extension().is_some_and(|ending| ending == "csproj" || ending == "fsproj");
-        path.ancestors().next().is_none()
-            || MANIFESTS.split(' ').any(|manifest| parent.join(manifest).exists())
-            || disk::list(&parent).is_ok_and(|files| files.iter().any(|file| is_dotnet(file)))
-    };
-    is_cache(path, &root.join(path)) || (BUILDS.split(' ').any(|build| build == name) && is_project())
+    if is_cache(path, &root.join(path)) {
+        return true;
+    }
+    BUILD_NAMES.split(' ').any(|build| build == name) && is_top_of_project(root, &path.parent())
 }
 
-/// Whether any file in `directory`, of the checkout at `root`, is `wanted`.
-pub fn has_file(root: &Path, directory: &RepoPath, wanted: impl Fn(&RepoPath) -> bool) -> Result<bool> {
+/// Whether `directory` is the root of the checkout, or holds a project's manifest.
+fn is_top_of_project(root: &Path, directory: &RepoPath) -> bool {
+    let full_path = root.join(directory);
+    let is_dotnet_project =
+        |file: &Path| file.extension().is_some_and(|ending| ending == "csproj" || ending == "fsproj");
+    directory.is_root()
+        || MANIFESTS.split(' ').any(|manifest| full_path.join(manifest).exists())
+        || disk::list(&full_path).is_ok_and(|files| files.iter().any(|file| is_dotnet_project(file)))
+}
+
+/// Whether `is_wanted` accepts any file at any depth below `directory`, in the checkout at `root`.
+pub fn has_file(root: &Path, directory: &RepoPath, is_wanted: impl Fn(&RepoPath) -> bool) -> Result<bool> {
     for file in disk::files_below(&root.join(directory)) {
-        if wanted(&RepoPath::of(file?.path(), root)) {
+        if is_wanted(&RepoPath::of(file?.path(), root)) {
             return Ok(true);
         }
     }
     Ok(false)
 }
 
-/// Whether the ignored `file` is no known output, and has changed after `since` if that is given.
+/// Whether the ignored `file` may be somebody's work: it is not known build output, and it has changed
+/// after `since`, if a time is given.
 pub fn is_written(root: &Path, file: &RepoPath, since: Option<jiff::Timestamp>) -> Result<bool> {
-    let changed = stamp_at(root, file)?.map_or(0, |stamp| i128::from(stamp.ctime));
-    Ok(since.is_none_or(|since| changed > since.as_nanosecond()) && !is_output(root, file, false))
+    let changed_at = stamp_at(root, file)?.map_or(0, |stat| i128::from(stat.ctime));
+    let is_recent = since.is_none_or(|since| changed_at > since.as_nanosecond());
+    Ok(is_recent && !is_output(root, file, false))
 }
 
 impl Scan {
-    /// The ignored paths that are no known output, with whether each is a directory.
+    /// The ignored paths that are not known build output, each with whether it is a directory.
     pub fn unexplained<'s>(&'s self, root: &'s Path) -> impl Iterator<Item = (&'s RepoPath, bool)> {
-        let ignored = self.untracked.iter().filter(|(_, kind)| *kind >= Kind::IgnoredFile);
+        let ignored = self.untracked.iter().filter(|(_, kind)| kind.is_ignored());
         ignored
             .map(|(path, kind)| (path, *kind == Kind::IgnoredDirectory))
             .filter(|(path, is_directory)| !is_output(root, path, *is_directory))
     }
 
-    /// Those that are new and in scope, as `ignoredPaths` lists them.
+    /// The ignored paths in scope that the worker seems to have written. They will not be frozen, so
+    /// `ignoredPaths` shows them to the reviewer. Directories end in a slash.
     pub fn ignored_work(
         &self,
         root: &Path,
@@ -89,35 +102,42 @@ impl Scan {
         config: &Config,
     ) -> Result<Vec<String>> {
         let has_globs = scope.entries().iter().any(|entry| is_glob(entry));
-        let declared = Rules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
-        // An ignored file that the scope names by itself is frozen like any other.
+        let declared_output = Rules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
+        // If the scope names an ignored file exactly, the file is a working change and is frozen as usual.
         let is_left_out =
             |file: &RepoPath| scope.contains(file) && change_at(&self.seen.working, file).is_none();
+
         let mut work = Vec::new();
         for (path, is_directory) in self.unexplained(root) {
+            if work.len() >= MAX_LISTED {
+                break;
+            }
             let may_be_in_scope = scope.contains(path) || (is_directory && has_globs);
-            if work.len() >= MOST_LISTED || !may_be_in_scope || declared.selects(path, is_directory) {
+            if !may_be_in_scope || declared_output.selects(path, is_directory) {
                 continue;
             }
-            match (baseline.get(path).map(|provided| provided.ignored_since), is_directory) {
-                (None, false) => work.push(path.to_string()),
-                (None, true) if has_file(root, path, is_left_out)? => work.push(format!("{path}/")),
-                // The directory was there at the start, and the worker may have written in it since.
-                (Some(Some(since)), true) => {
-                    for file in disk::files_below(&root.join(path)) {
-                        let file = RepoPath::of(file?.path(), root);
-                        if is_left_out(&file)
-                            && !declared.selects(&file, false)
-                            && is_written(root, &file, Some(since))?
-                        {
-                            work.push(file.to_string());
-                        }
+            let Some(baseline_entry) = baseline.get(path) else {
+                if !is_directory {
+                    work.push(path.to_string());
+                } else if has_file(root, path, is_left_out)? {
+                    work.push(format!("{path}/"));
+                }
+                continue;
+            };
+            // The directory was there when the goal started, so only the files written since then count.
+            if is_directory && let Some(since) = baseline_entry.ignored_since {
+                for file in disk::files_below(&root.join(path)) {
+                    let file = RepoPath::of(file?.path(), root);
+                    if is_left_out(&file)
+                        && !declared_output.selects(&file, false)
+                        && is_written(root, &file, Some(since))?
+                    {
+                        work.push(file.to_string());
                     }
                 }
-                _ => {}
             }
         }
-        work.truncate(MOST_LISTED);
+        work.truncate(MAX_LISTED);
         Ok(work)
     }
 }

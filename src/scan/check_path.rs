@@ -1,5 +1,7 @@
-//! What a scan would make of a file that is not written yet. Nothing here starts a process, reads
-//! an index or lists a directory, so the size of the repository does not matter.
+//! Predicts how a scan would treat a file that is about to be written.
+//!
+//! A hook asks this before each edit. Nothing here starts a process, reads an index or lists a
+//! directory, so the answer takes no longer in a large repository.
 
 use std::{
     fs,
@@ -8,7 +10,7 @@ use std::{
 
 use super::{
     Workspace,
-    ignore::{GITIGNORE, Rules, text_in},
+    ignore::{Rules, directories_above, read_gitignore},
 };
 use crate::{
     Result,
@@ -17,78 +19,90 @@ use crate::{
     os::disk,
 };
 
-/// The file that a write to the absolute `path` reaches. Unlike `canonicalize`, this follows a
-/// link to a file that does not exist yet. Links that form a loop reach none.
+/// The number of symbolic links that Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// Returns the file that a write to the absolute `path` would reach, or `None` if its links form a loop.
+/// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
 pub fn destination(path: &Path) -> Option<PathBuf> {
-    /// As many as Linux follows.
-    const MOST_LINKS: usize = 40;
-    follow(PathBuf::new(), path, &mut { MOST_LINKS })
+    let mut links_left = MAX_LINKS;
+    resolve_links(PathBuf::new(), path, &mut links_left)
 }
 
-fn follow(mut real: PathBuf, path: &Path, links_left: &mut usize) -> Option<PathBuf> {
-    for part in path.components() {
-        if part == Component::ParentDir {
-            real.pop();
+/// Appends `path` to `resolved` one component at a time, and replaces each link with its target.
+fn resolve_links(mut resolved: PathBuf, path: &Path, links_left: &mut usize) -> Option<PathBuf> {
+    for component in path.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
             continue;
         }
-        real.push(part);
-        if let Ok(target) = fs::read_link(&real) {
+        resolved.push(component);
+        if let Ok(target) = fs::read_link(&resolved) {
             *links_left = links_left.checked_sub(1)?;
-            real.pop();
-            real = follow(real, &target, links_left)?;
+            resolved.pop();
+            resolved = resolve_links(resolved, &target, links_left)?;
         }
     }
-    Some(real.components().collect())
+    Some(resolved.components().collect())
 }
 
-/// The checkouts that hold `place`, of any repository, innermost first.
-pub fn checkouts_above(place: &Path) -> Result<Vec<Checkout>> {
+/// The checkouts that contain `path`, innermost first. They may belong to different repositories.
+pub fn checkouts_above(path: &Path) -> Result<Vec<Checkout>> {
     let mut checkouts = Vec::new();
-    // Nothing can be written at a path that cannot be reached, so only what exists is looked at.
-    for dir in place.ancestors().filter(|dir| dir.is_dir()) {
-        checkouts.extend(linked_git_dir(dir)?.map(|git_dir| Checkout { git_dir, dir: dir.to_owned() }));
+    // `is_dir` also skips a directory that cannot be reached. That is safe: nothing can be written there.
+    for dir in path.ancestors().filter(|dir| dir.is_dir()) {
+        if let Some(git_dir) = linked_git_dir(dir)? {
+            checkouts.push(Checkout { git_dir, dir: dir.to_owned() });
+        }
     }
     Ok(checkouts)
 }
 
 impl Workspace<'_> {
-    /// Whether a scan against the commit `base` would let a file at `path` be, though it is outside
-    /// the scope. It answers for one path what `sort_untracked` answers for those that exist.
+    /// Whether a scan against `base_commit` would ignore a file at `path`, so that writing it outside the
+    /// scope is no violation. This must agree with `classify_untracked`, which handles existing files.
     ///
-    /// Finding today's excludes files takes a `git` process, so the pinned ones stand in for them.
-    pub fn overlooks(&self, base: ObjectId, path: &RepoPath) -> Result<bool> {
-        let (root, settings) = (&self.checkout.dir, &self.settings);
-        let excludes = Rules::new(&settings.excludes, settings.ignore_case);
-        let is_directory = root.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
+    /// Finding the current excludes files takes a `git` process, so this uses the pinned ones instead.
+    pub fn overlooks(&self, base_commit: ObjectId, path: &RepoPath) -> Result<bool> {
+        let root = &self.checkout.dir;
+        let excludes = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        let is_directory = root.join(path).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
         if !excludes.ignore_in(root, path, is_directory)? {
             return Ok(false);
         }
-        let base = self.repo.tree_of(base)?;
-        let head = self.checkout.head()?.commit.map(|commit| self.repo.tree_of(commit)).transpose()?;
-        for tree in head.into_iter().chain([base]) {
-            if self.repo.node_at(tree, path)?.is_some() {
-                return Ok(false);
-            }
+        let base_tree = self.repo.tree_of(base_commit)?;
+        // Ignore rules do not apply to a tracked file.
+        if self.is_in_head_or_base(base_tree, path)? {
+            return Ok(false);
         }
 
-        let (mut now, mut then) = (excludes.clone(), excludes);
-        for directory in [RepoPath::default()].into_iter().chain(path.ancestors()) {
-            let pinned = match settings.ignore_files.get(&directory) {
-                Some(text) => text.clone().into_bytes(),
-                None => self.repo.file_at(base, &directory.join(GITIGNORE))?.unwrap_or_default(),
-            };
-            now = now.enter(&directory, &text_in(root, &directory)?);
-            then = then.enter(&directory, &pinned);
-            match self.repo.node_at(base, &directory)?.map(|node| node.mode) {
+        let mut current = excludes.clone();
+        let mut pinned = excludes;
+        for directory in directories_above(path) {
+            pinned = pinned.enter(&directory, &self.pinned_gitignore(base_tree, &directory)?);
+            current = current.enter(&directory, &read_gitignore(root, &directory)?);
+            match self.repo.node_at(base_tree, &directory)?.map(|entry| entry.mode) {
                 Some(Mode::Tree) => {}
-                // A submodule, whose files these rules do not govern.
+                // The path is inside a submodule, where these rules do not apply.
                 Some(_) => return Ok(false),
-                None if now.hidden => return Ok(true),
+                // The directory is new. A scan does not enter it if it is ignored as a whole, and reports
+                // it if it is a repository.
+                None if current.directory_is_ignored => return Ok(true),
                 None if disk::exists(&root.join(&directory).join(".git"))? => return Ok(false),
-                None if now.hide_all_of(&directory) => return Ok(true),
+                None if current.ignores_everything_in(&directory) => return Ok(true),
                 None => {}
             }
         }
-        Ok(is_directory || then.ignores(path, false))
+        // A hidden directory is only pointed out to the reviewer, but a hidden file is a violation.
+        Ok(is_directory || pinned.ignores(path, false))
+    }
+
+    fn is_in_head_or_base(&self, base_tree: ObjectId, path: &RepoPath) -> Result<bool> {
+        if let Some(head) = self.checkout.head()?.commit
+            && self.repo.node_at(self.repo.tree_of(head)?, path)?.is_some()
+        {
+            return Ok(true);
+        }
+        Ok(self.repo.node_at(base_tree, path)?.is_some())
     }
 }

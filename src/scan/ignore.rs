@@ -1,99 +1,114 @@
-//! Rules in gitignore syntax, stacked by directory as git stacks them.
+//! Matches paths against rules in gitignore syntax. As in git, the file in a deeper directory wins.
 
-use std::{path::Path, sync::Arc};
+use std::{iter, path::Path, sync::Arc};
 
 use bstr::ByteSlice;
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch};
 
 use crate::{Result, git::GitConfig, model::path::RepoPath, os::disk};
 
-pub const GITIGNORE: &[u8] = b".gitignore";
+pub(super) const GITIGNORE: &[u8] = b".gitignore";
 
-/// The rules in force in one directory.
+/// The rules that apply in one directory: its own, and those of the directories above it.
 #[derive(Clone)]
 pub struct Rules {
-    innermost: Option<Arc<Layer>>,
+    /// The nearest file that has any patterns. It links to the files further up.
+    innermost: Option<Arc<IgnoreFile>>,
     case: Case,
-    /// Whether the directory is itself ignored, and all below it with it.
-    pub hidden: bool,
+    /// Whether the directory itself is ignored. If so, no rule can bring back a path below it.
+    pub(super) directory_is_ignored: bool,
 }
 
-struct Layer {
+/// The patterns of one `.gitignore` or excludes file.
+struct IgnoreFile {
+    /// The directory that the patterns are relative to.
     directory: RepoPath,
     patterns: Vec<Pattern>,
-    outer: Option<Arc<Layer>>,
+    outer: Option<Arc<IgnoreFile>>,
 }
 
 impl Rules {
-    /// The rules of one file that stands at the root.
+    /// Parses `text` as an ignore file in the root directory.
     pub fn new(text: impl AsRef<[u8]>, ignore_case: bool) -> Self {
         let case = if ignore_case { Case::Fold } else { Case::Sensitive };
-        Self { innermost: None, case, hidden: false }.enter(&RepoPath::default(), text.as_ref())
+        let no_rules = Self { innermost: None, case, directory_is_ignored: false };
+        no_rules.enter(&RepoPath::default(), text.as_ref())
     }
 
-    /// The rules in `directory`, which lies in this one, and whose `.gitignore` holds `text`.
-    pub fn enter(&self, directory: &RepoPath, text: &[u8]) -> Self {
+    /// Returns the rules of the subdirectory `directory`, whose `.gitignore` holds `text`.
+    pub(super) fn enter(&self, directory: &RepoPath, text: &[u8]) -> Self {
         let patterns: Vec<_> = gix_ignore::parse(text, false).map(|(pattern, ..)| pattern).collect();
-        let innermost = match self.innermost.clone() {
-            outer if patterns.is_empty() => outer,
-            outer => Some(Arc::new(Layer { directory: directory.clone(), patterns, outer })),
+        let outer = self.innermost.clone();
+        let innermost = if patterns.is_empty() {
+            outer
+        } else {
+            Some(Arc::new(IgnoreFile { directory: directory.clone(), patterns, outer }))
         };
-        Self { innermost, case: self.case, hidden: !directory.is_root() && self.ignores(directory, true) }
+        let directory_is_ignored = !directory.is_root() && self.ignores(directory, true);
+        Self { innermost, case: self.case, directory_is_ignored }
     }
 
-    /// What the last rule that matches `path` says.
-    fn verdict(&self, path: &RepoPath, is_directory: bool) -> Option<bool> {
-        std::iter::successors(self.innermost.as_ref(), |layer| layer.outer.as_ref()).find_map(|layer| {
-            let rest = path.below(&layer.directory)?.as_bstr();
-            let name = rest.rfind_byte(b'/').map(|slash| slash + 1);
-            let matches = |pattern: &&Pattern| {
+    /// Whether `path` is ignored. It must lie directly in the directory that these rules are for.
+    pub(super) fn ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
+        self.directory_is_ignored || self.deciding_pattern(path, is_directory).is_some_and(is_positive)
+    }
+
+    /// Whether `path`, at any depth in the checkout at `root`, is ignored. Besides these rules, this
+    /// reads the `.gitignore` of every directory above `path`.
+    pub fn ignore_in(&self, root: &Path, path: &RepoPath, is_directory: bool) -> Result<bool> {
+        let mut rules = self.clone();
+        for directory in directories_above(path) {
+            rules = rules.enter(&directory, &read_gitignore(root, &directory)?);
+        }
+        Ok(rules.ignores(path, is_directory))
+    }
+
+    /// Whether the patterns select `path`, at any depth, as those of a sparse checkout do. If no pattern
+    /// matches the path itself, the nearest directory above it that has a match decides.
+    pub fn selects(&self, path: &RepoPath, is_directory: bool) -> bool {
+        if let Some(pattern) = self.deciding_pattern(path, is_directory) {
+            return is_positive(pattern);
+        }
+        let ancestors: Vec<_> = path.ancestors().collect();
+        ancestors.iter().rev().find_map(|above| self.deciding_pattern(above, true)).is_some_and(is_positive)
+    }
+
+    /// Whether the `.gitignore` of `directory` has a pattern such as `*`, with no `!` pattern after it.
+    /// These rules must be the ones for `directory`.
+    pub(super) fn ignores_everything_in(&self, directory: &RepoPath) -> bool {
+        let Some(file) = &self.innermost else { return false };
+        if file.directory != *directory {
+            return false;
+        }
+        let mut after_last_negation = file.patterns.iter().rev().take_while(|pattern| is_positive(pattern));
+        after_last_negation.any(|pattern| matches!(&*pattern.to_string(), "*" | "**" | "/*" | "/**" | "**/*"))
+    }
+
+    /// The last pattern that matches `path`, in the innermost file that has a match.
+    fn deciding_pattern(&self, path: &RepoPath, is_directory: bool) -> Option<&Pattern> {
+        let mut files = iter::successors(self.innermost.as_ref(), |file| file.outer.as_ref());
+        files.find_map(|file| {
+            let relative_path = path.below(&file.directory)?.as_bstr();
+            let name_start = relative_path.rfind_byte(b'/').map(|slash| slash + 1);
+            file.patterns.iter().rfind(|pattern| {
                 pattern.matches_repo_relative_path(
-                    rest,
-                    name,
+                    relative_path,
+                    name_start,
                     Some(is_directory),
                     self.case,
                     wildmatch::Mode::NO_MATCH_SLASH_LITERAL,
                 )
-            };
-            layer.patterns.iter().rfind(matches).map(|pattern| !pattern.is_negative())
+            })
         })
-    }
-
-    /// Whether `path`, which lies in this directory, is ignored.
-    pub fn ignores(&self, path: &RepoPath, is_directory: bool) -> bool {
-        self.hidden || self.verdict(path, is_directory) == Some(true)
-    }
-
-    /// Whether the rules pick `path`, at any depth. The rule for the nearest directory above it
-    /// decides where none matches the path itself, as in a sparse checkout.
-    pub fn selects(&self, path: &RepoPath, is_directory: bool) -> bool {
-        let above =
-            || path.ancestors().collect::<Vec<_>>().iter().rev().find_map(|above| self.verdict(above, true));
-        self.verdict(path, is_directory).or_else(above) == Some(true)
-    }
-
-    /// Whether the `.gitignore` of `directory`, which these rules have entered, hides all in it.
-    pub fn hide_all_of(&self, directory: &RepoPath) -> bool {
-        let own = self.innermost.as_ref().filter(|layer| layer.directory == *directory);
-        let last_word = own
-            .into_iter()
-            .flat_map(|layer| layer.patterns.iter().rev().take_while(|pattern| !pattern.is_negative()));
-        last_word
-            .into_iter()
-            .any(|pattern| matches!(&*pattern.to_string(), "*" | "**" | "/*" | "/**" | "**/*"))
-    }
-
-    /// Whether `path`, at any depth below `root`, is ignored by these rules and the files on the way.
-    pub fn ignore_in(&self, root: &Path, path: &RepoPath, is_directory: bool) -> Result<bool> {
-        let mut rules = self.clone();
-        for directory in [RepoPath::default()].into_iter().chain(path.ancestors()) {
-            rules = rules.enter(&directory, &text_in(root, &directory)?);
-        }
-        Ok(rules.ignores(path, is_directory))
     }
 }
 
-/// Which files a checkout has on disk.
+/// Whether `pattern` lacks the leading `!` that makes an exception.
+fn is_positive(pattern: &Pattern) -> bool {
+    !pattern.is_negative()
+}
+
+/// The patterns of a sparse checkout, which say which tracked files are on disk. A full checkout has none.
 pub struct Sparseness(Option<Rules>);
 
 impl Sparseness {
@@ -105,12 +120,18 @@ impl Sparseness {
         self.0.is_some()
     }
 
+    /// Whether git keeps the file at `path` off the disk.
     pub fn leaves_out(&self, path: &RepoPath) -> bool {
         self.0.as_ref().is_some_and(|rules| !rules.selects(path, false))
     }
 }
 
-/// The `.gitignore` of a directory. Like git, this follows no link to one.
-pub fn text_in(root: &Path, directory: &RepoPath) -> Result<Vec<u8>> {
+/// Reads the `.gitignore` of `directory`. A missing one is empty, and so is a symbolic link, as in git.
+pub(super) fn read_gitignore(root: &Path, directory: &RepoPath) -> Result<Vec<u8>> {
     Ok(disk::read_regular(&root.join(directory.join(GITIGNORE)))?.unwrap_or_default())
+}
+
+/// The directories whose `.gitignore` applies to `path`, starting with the root.
+pub(super) fn directories_above(path: &RepoPath) -> impl Iterator<Item = RepoPath> {
+    iter::once(RepoPath::default()).chain(path.ancestors())
 }

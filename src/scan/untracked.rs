@@ -1,4 +1,8 @@
-//! Sorts what is not tracked by two sets of ignore rules: today's, and those of the base.
+//! Classifies the untracked paths of a workspace.
+//!
+//! A worker could hide a new file by adding an ignore rule for it. So every path is matched against
+//! two sets of rules: the *current* ones, and the *pinned* ones, which applied before the worker
+//! started. A path that both ignore is *ignored*. A path that only the current rules ignore is *hidden*.
 
 use std::{collections::HashMap, fs, os::unix::ffi::OsStrExt, path::Path};
 
@@ -6,7 +10,8 @@ use rayon::prelude::*;
 
 use super::{
     Workspace,
-    ignore::{GITIGNORE, Rules, Sparseness, text_in},
+    ignore::{GITIGNORE, Rules, directories_above, read_gitignore},
+    inputs::GitState,
 };
 use crate::{
     Result,
@@ -15,141 +20,223 @@ use crate::{
     os::disk,
 };
 
-/// What an untracked path is to the guard.
+/// How the guard treats an untracked path. Callers compare kinds, so the order of the variants matters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
-    /// A file that is not ignored.
+    /// A file that the current rules do not ignore.
     Visible,
-    /// A repository of its own.
+    /// A nested repository.
     Repository,
-    /// A file that only later rules hide.
+    /// A file that only the current rules ignore.
     HiddenFile,
-    /// A new directory that later rules hide whole.
+    /// A new directory that only the current rules ignore as a whole. The scan does not enter it.
     HiddenDirectory,
-    /// A file that is ignored now, and was then.
+    /// A file that both sets of rules ignore.
     IgnoredFile,
-    /// A directory that is ignored now, and was then. It is not entered.
+    /// A directory that both sets of rules ignore. The scan does not enter it.
     IgnoredDirectory,
 }
 
-#[derive(Clone)]
-struct Level {
-    now: Rules,
-    then: Rules,
-    /// Whether both were read from the same texts, so that one match serves for two.
-    alike: bool,
-}
-
-impl Level {
-    fn enter(&self, directory: &RepoPath, now: &[u8], then: &[u8]) -> Self {
-        let (alike, now) = (self.alike && now == then, self.now.enter(directory, now));
-        Self { then: if alike { now.clone() } else { self.then.enter(directory, then) }, now, alike }
+impl Kind {
+    /// Whether both the current and the pinned rules ignore the path.
+    pub(super) fn is_ignored(self) -> bool {
+        matches!(self, Self::IgnoredFile | Self::IgnoredDirectory)
     }
 
-    /// `None` if the path is not ignored now, and else whether it was then.
-    fn ignored(&self, path: &RepoPath, is_directory: bool) -> Option<bool> {
-        self.now.ignores(path, is_directory).then(|| self.alike || self.then.ignores(path, is_directory))
+    /// Whether the current rules ignore the path.
+    pub(super) fn is_hidden_or_ignored(self) -> bool {
+        self.is_ignored() || matches!(self, Self::HiddenFile | Self::HiddenDirectory)
     }
 }
 
 impl Workspace<'_> {
-    /// Sorts `extras`, and all that is visible below them. `excludes` are today's rules from outside the tree.
-    pub fn sort_untracked(
+    /// Classifies `extras`, the untracked paths that the walk found, and sorts them by path. A directory
+    /// that no rule ignores is replaced by its contents.
+    pub(super) fn classify_untracked(
         &self,
         base: ObjectId,
         extras: &[(RepoPath, Option<Mode>)],
-        excludes: &str,
-        sparse: &Sparseness,
+        git: &GitState,
     ) -> Result<Vec<(RepoPath, Kind)>> {
-        let (root, settings) = (&self.checkout.dir, &self.settings);
-        let [now, then] = [excludes, &settings.excludes].map(|text| Rules::new(text, settings.ignore_case));
-        let outermost = Level { now, then, alike: excludes == settings.excludes };
-        let mut levels = HashMap::new();
+        let root = &self.checkout.dir;
+        let rules = self.rules_by_directory(base, extras, git)?;
+        let run_directory = if *root == self.repo.home { Some(RepoPath::new(RUN_DIRECTORY)) } else { None };
+        let classifier = UntrackedClassifier { root, settings: &self.settings, run_directory };
+        let groups: Vec<_> = extras
+            .par_iter()
+            .map(|(path, mode)| classifier.classify(path, *mode, &rules[&path.parent()]))
+            .collect::<Result<_>>()?;
+        let mut classified = groups.concat();
+        classified.par_sort();
+        Ok(classified)
+    }
+
+    /// Loads the rules of every directory above a path in `extras`.
+    fn rules_by_directory(
+        &self,
+        base: ObjectId,
+        extras: &[(RepoPath, Option<Mode>)],
+        git: &GitState,
+    ) -> Result<HashMap<RepoPath, RulePair>> {
+        let root = &self.checkout.dir;
+        let excludes = RulePair::of_excludes(&git.current_settings.excludes, &self.settings);
+        let mut rules = HashMap::new();
         for (path, _) in extras {
-            if levels.contains_key(&path.parent()) {
+            if rules.contains_key(&path.parent()) {
                 continue;
             }
-            for directory in [RepoPath::default()].into_iter().chain(path.ancestors()) {
-                if !levels.contains_key(&directory) {
-                    let then = match settings.ignore_files.get(&directory) {
-                        Some(pinned) => pinned.clone().into_bytes(),
-                        None => self.repo.file_at(base, &directory.join(GITIGNORE))?.unwrap_or_default(),
-                    };
-                    let outer = levels.get(&directory.parent()).unwrap_or(&outermost);
-                    // Git reads a `.gitignore` that a sparse checkout leaves out from its index.
-                    let file = directory.join(GITIGNORE);
-                    let is_left_out = sparse.leaves_out(&file) && !disk::exists(&root.join(&file))?;
-                    let now = if is_left_out { then.clone() } else { text_in(root, &directory)? };
-                    let level = outer.enter(&directory, &now, &then);
-                    levels.insert(directory, level);
+            for directory in directories_above(path) {
+                if rules.contains_key(&directory) {
+                    continue;
                 }
+                let pinned = self.pinned_gitignore(base, &directory)?;
+                // If a sparse checkout leaves a `.gitignore` out, git reads it from the index and obeys it.
+                let file = directory.join(GITIGNORE);
+                let is_left_out = git.sparse.leaves_out(&file) && !disk::exists(&root.join(&file))?;
+                let current = if is_left_out { pinned.clone() } else { read_gitignore(root, &directory)? };
+
+                let outer = rules.get(&directory.parent()).unwrap_or(&excludes);
+                let inner = outer.enter(&directory, &current, &pinned);
+                rules.insert(directory, inner);
             }
         }
-        let sorter =
-            Sorter { root, settings, own: (*root == self.repo.home).then(|| RepoPath::new(RUN_DIRECTORY)) };
-        let sorted: Vec<_> = extras
-            .par_iter()
-            .map(|(path, mode)| sorter.sort(path, *mode, &levels[&path.parent()]))
-            .collect::<Result<_>>()?;
-        let mut sorted = sorted.concat();
-        sorted.par_sort();
-        Ok(sorted)
+        Ok(rules)
+    }
+
+    /// The text that the `.gitignore` of `directory` had before the worker started.
+    pub(super) fn pinned_gitignore(&self, base_tree: ObjectId, directory: &RepoPath) -> Result<Vec<u8>> {
+        match self.settings.ignore_files.get(directory) {
+            Some(text) => Ok(text.clone().into_bytes()),
+            None => Ok(self.repo.file_at(base_tree, &directory.join(GITIGNORE))?.unwrap_or_default()),
+        }
     }
 }
 
-struct Sorter<'a> {
-    root: &'a Path,
-    settings: &'a PinnedSettings,
-    /// The run directory, if it is in this workspace.
-    own: Option<RepoPath>,
+/// The current and the pinned rules of one directory.
+struct RulePair {
+    current: Rules,
+    pinned: Rules,
+    /// Whether both were parsed from the same texts, so that a path needs to be matched only once.
+    identical: bool,
 }
 
-impl Sorter<'_> {
-    fn sort(&self, path: &RepoPath, mode: Option<Mode>, level: &Level) -> Result<Vec<(RepoPath, Kind)>> {
-        let Some(mode) = mode.filter(|_| self.own.as_ref() != Some(path)) else { return Ok(Vec::new()) };
-        let kind = match (mode == Mode::Tree, level.ignored(path, mode == Mode::Tree)) {
-            _ if path.name() == b".git" && !level.then.hidden => Kind::Repository,
-            (false, None) => Kind::Visible,
-            (false, Some(false)) => Kind::HiddenFile,
-            (false, Some(true)) => Kind::IgnoredFile,
-            (true, Some(false)) => Kind::HiddenDirectory,
-            (true, Some(true)) => Kind::IgnoredDirectory,
-            (true, None) if disk::exists(&self.root.join(path).join(".git"))? => Kind::Repository,
-            (true, None) => {
-                let then = self.settings.ignore_files.get(path).map_or("", String::as_str);
-                let level = level.enter(path, &text_in(self.root, path)?, then.as_bytes());
-                match (level.now.hide_all_of(path), level.then.hidden || level.then.hide_all_of(path)) {
-                    (true, true) => Kind::IgnoredDirectory,
-                    (true, false) => Kind::HiddenDirectory,
-                    (false, _) => return self.sort_below(path, &level),
-                }
+/// Which rules of a [`RulePair`] ignore a path.
+enum IgnoredBy {
+    /// The current rules do not ignore the path, so the pinned ones do not matter.
+    Nothing,
+    CurrentRules,
+    Both,
+}
+
+impl RulePair {
+    /// The rules from outside the tree: the user's excludes file and `info/exclude`.
+    fn of_excludes(current_excludes: &str, settings: &PinnedSettings) -> Self {
+        Self {
+            current: Rules::new(current_excludes, settings.ignore_case),
+            pinned: Rules::new(&settings.excludes, settings.ignore_case),
+            identical: current_excludes == settings.excludes,
+        }
+    }
+
+    /// Returns the rules of the subdirectory `directory`, given both versions of its `.gitignore`.
+    fn enter(&self, directory: &RepoPath, current_text: &[u8], pinned_text: &[u8]) -> Self {
+        let identical = self.identical && current_text == pinned_text;
+        let current = self.current.enter(directory, current_text);
+        let pinned = if identical { current.clone() } else { self.pinned.enter(directory, pinned_text) };
+        Self { current, pinned, identical }
+    }
+
+    fn check(&self, path: &RepoPath, is_directory: bool) -> IgnoredBy {
+        if !self.current.ignores(path, is_directory) {
+            IgnoredBy::Nothing
+        } else if self.identical || self.pinned.ignores(path, is_directory) {
+            IgnoredBy::Both
+        } else {
+            IgnoredBy::CurrentRules
+        }
+    }
+}
+
+/// What the threads that classify paths share.
+struct UntrackedClassifier<'a> {
+    root: &'a Path,
+    settings: &'a PinnedSettings,
+    /// The tool's own directory of runs, if it is in this workspace. The scan skips it.
+    run_directory: Option<RepoPath>,
+}
+
+impl UntrackedClassifier<'_> {
+    /// Classifies `path`, or its contents if it is a directory that no rule ignores. `rules` are those of
+    /// the directory that holds `path`.
+    fn classify(
+        &self,
+        path: &RepoPath,
+        mode: Option<Mode>,
+        rules: &RulePair,
+    ) -> Result<Vec<(RepoPath, Kind)>> {
+        // A path without a mode is a FIFO, a socket or the like, which git cannot track.
+        if mode.is_none() || self.run_directory.as_ref() == Some(path) {
+            return Ok(Vec::new());
+        }
+        let is_directory = mode == Some(Mode::Tree);
+        let kind = if path.name() == b".git" && !rules.pinned.directory_is_ignored {
+            Kind::Repository
+        } else {
+            match rules.check(path, is_directory) {
+                IgnoredBy::Nothing if is_directory => return self.classify_new_directory(path, rules),
+                IgnoredBy::Nothing => Kind::Visible,
+                IgnoredBy::CurrentRules if is_directory => Kind::HiddenDirectory,
+                IgnoredBy::CurrentRules => Kind::HiddenFile,
+                IgnoredBy::Both if is_directory => Kind::IgnoredDirectory,
+                IgnoredBy::Both => Kind::IgnoredFile,
             }
         };
         Ok(vec![(path.clone(), kind)])
     }
 
-    fn sort_below(&self, directory: &RepoPath, level: &Level) -> Result<Vec<(RepoPath, Kind)>> {
-        let place = self.root.join(directory);
-        let entry = |entry: std::io::Result<fs::DirEntry>| {
-            let (name, kind) =
-                entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))).with_path(&place)?;
-            let mode = if kind.is_dir() {
-                Some(Mode::Tree)
-            } else {
-                (kind.is_file() || kind.is_symlink()).then_some(Mode::File)
-            };
-            Ok((directory.join(name.as_bytes()), mode))
-        };
-        let entries: Vec<_> = fs::read_dir(&place)
-            .if_exists(&place)?
-            .into_iter()
-            .flatten()
-            .map(entry)
-            .collect::<Result<_>>()?;
-        Ok(entries
+    /// Classifies a directory that the rules above it do not ignore. It may still be a repository, or
+    /// have a `.gitignore` of its own that ignores everything in it.
+    fn classify_new_directory(&self, path: &RepoPath, outer: &RulePair) -> Result<Vec<(RepoPath, Kind)>> {
+        if disk::exists(&self.root.join(path).join(".git"))? {
+            return Ok(vec![(path.clone(), Kind::Repository)]);
+        }
+        let pinned_text = self.settings.ignore_files.get(path).map_or("", String::as_str);
+        let rules = outer.enter(path, &read_gitignore(self.root, path)?, pinned_text.as_bytes());
+        if !rules.current.ignores_everything_in(path) {
+            return self.classify_contents(path, &rules);
+        }
+        let was_ignored = rules.pinned.directory_is_ignored || rules.pinned.ignores_everything_in(path);
+        let kind = if was_ignored { Kind::IgnoredDirectory } else { Kind::HiddenDirectory };
+        Ok(vec![(path.clone(), kind)])
+    }
+
+    fn classify_contents(&self, directory: &RepoPath, rules: &RulePair) -> Result<Vec<(RepoPath, Kind)>> {
+        let groups: Vec<_> = self
+            .list(directory)?
             .par_iter()
-            .map(|(path, mode)| self.sort(path, *mode, level))
-            .collect::<Result<Vec<_>>>()?
-            .concat())
+            .map(|(path, mode)| self.classify(path, *mode, rules))
+            .collect::<Result<_>>()?;
+        Ok(groups.concat())
+    }
+
+    /// Lists `directory`, which counts as empty if it has just been removed. Links and executables are
+    /// reported as plain files, because ignore rules treat them all alike.
+    fn list(&self, directory: &RepoPath) -> Result<Vec<(RepoPath, Option<Mode>)>> {
+        let full_path = self.root.join(directory);
+        let Some(listing) = fs::read_dir(&full_path).if_exists(&full_path)? else { return Ok(Vec::new()) };
+        let mut entries = Vec::new();
+        for entry in listing {
+            let entry = entry.with_path(&full_path)?;
+            let file_type = entry.file_type().with_path(&full_path)?;
+            let mode = if file_type.is_dir() {
+                Some(Mode::Tree)
+            } else if file_type.is_file() || file_type.is_symlink() {
+                Some(Mode::File)
+            } else {
+                None
+            };
+            entries.push((directory.join(entry.file_name().as_bytes()), mode));
+        }
+        Ok(entries)
     }
 }

@@ -1,6 +1,13 @@
-//! Walks a workspace against its record, on all cores. It reads no file and follows no link.
+//! Compares the stat data of a workspace's files with the stat cache, on all cores.
+//!
+//! The walk enters only tracked directories. It reads no file's content and follows no symbolic link.
 
-use std::{collections::HashSet, os::fd::OwnedFd, path::Path, sync::Mutex};
+use std::{
+    collections::HashSet,
+    os::fd::OwnedFd,
+    path::Path,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 use bstr::ByteSlice;
 use rayon::prelude::*;
@@ -9,7 +16,7 @@ use rustix::fs::{
     utimensat,
 };
 
-use super::stat_cache::{Seen, StatCache};
+use super::stat_cache::{CachedEntry, Seen, StatCache};
 use crate::{
     Result,
     error::IoContext,
@@ -18,211 +25,262 @@ use crate::{
         path::RepoPath,
         tree::{Mode, TreeEntry},
     },
+    os::platform,
 };
 
-/// A tracked path whose stamp the record does not vouch for.
-pub struct Suspect {
-    pub path: RepoPath,
-    /// What the tree has.
-    pub node: TreeEntry,
-    pub stamp: StatData,
-    /// Whether its size is not the one on record.
-    pub resized: bool,
-}
-
-/// Where a workspace may differ from its record's tree.
+/// The places where a workspace may differ from the tree in its stat cache. The lists are not sorted.
 #[derive(Default)]
 pub struct Walk {
+    /// The tracked files that may have changed.
     pub suspects: Vec<Suspect>,
-    /// Tracked paths that are gone, or are now of a kind that cannot stand for them.
+    /// The tracked paths that are gone, or that something of another kind has replaced, such as a
+    /// directory in place of a file.
     pub missing: Vec<(RepoPath, TreeEntry)>,
-    /// What tracked directories hold besides. A FIFO or a socket has no mode.
+    /// The untracked paths that lie directly in a tracked directory. A FIFO or a socket has no mode.
     pub extras: Vec<(RepoPath, Option<Mode>)>,
-    /// The directories of submodules.
+    /// The submodules whose directory exists.
     pub submodules: Vec<(RepoPath, TreeEntry)>,
-    /// The directories that were listed, and whether each held nothing else.
+    /// The directories that had to be listed, each with whether it held only tracked names.
     pub listed: Vec<(RepoPath, StatData, bool)>,
 }
 
-/// Which of the record's stamps a walk believes.
+/// A tracked file that may have changed, because the cache has no matching stat data for it.
+pub struct Suspect {
+    pub path: RepoPath,
+    /// The file's entry in the cached tree.
+    pub node: TreeEntry,
+    /// The file's stat data now.
+    pub stamp: StatData,
+    /// Whether the cache has another size for the file. If so, comparing its raw bytes is not worthwhile.
+    pub(super) resized: bool,
+}
+
+/// Which cached stat data a walk trusts, and whether the walk changes modification times.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Trust {
+    /// Trust all cached stat data. A scan does this.
     Recorded,
+    /// Trust only the stat data of files that are exactly as a checkout wrote them.
     Pristine,
-    /// The pristine ones, after dating each file from this second on to just before it.
+    /// Like `Pristine`, but first move every mtime in or after this Unix second to just before it.
     Backdating(i64),
-    /// None, since each file is given the present time.
+    /// Set every file's mtime to now. That changes all stat data, so every file becomes a suspect.
     DatingNow,
 }
 
-impl Walk {
-    pub fn of(root: &Path, record: &StatCache, trust: Trust) -> Result<Self> {
-        let walker = Walker { root, record, trust, found: Mutex::default() };
-        walker.visit(
-            &rustix::fs::open(root, DIRECTORY, rustix::fs::Mode::empty()).with_path(root)?,
-            &RepoPath::default(),
-        )?;
-        Ok(walker.found.into_inner().unwrap_or_else(|poisoned| poisoned.into_inner()))
+impl Trust {
+    /// Whether the `cached` stat data proves that a path with the stat data `current` is unchanged.
+    fn proves_unchanged(self, cached: Option<Seen>, current: StatData) -> bool {
+        cached.is_some_and(|cached| cached.stat == current && (cached.pristine || self == Self::Recorded))
     }
 
-    /// The missing files and the directories above them. Whatever else stands at these paths is in the way.
+    /// The mtime that the walk must give to a file with the stat data `current`, if any.
+    fn new_mtime(self, current: StatData) -> Option<Timespec> {
+        match self {
+            Self::Backdating(second) if current.mtime >= second * SECOND => {
+                Some(Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 })
+            }
+            Self::DatingNow => Some(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }),
+            _ => None,
+        }
+    }
+}
+
+impl Walk {
+    /// Walks the checkout at `root`.
+    pub fn of(root: &Path, cache: &StatCache, trust: Trust) -> Result<Self> {
+        let handle = rustix::fs::open(root, OPEN_TO_WALK, NO_PERMISSIONS).with_path(root)?;
+        let walker = Walker { root, cache, trust, walk: Mutex::default() };
+        walker.visit_directory(&OpenDirectory { handle, path: RepoPath::default() })?;
+        Ok(walker.walk.into_inner().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The missing files, and the directories above them. An untracked file at one of these paths must
+    /// be removed before the missing files can be written.
     pub fn needed_paths(&self) -> HashSet<RepoPath> {
         self.missing.iter().flat_map(|(path, _)| path.ancestors().chain([path.clone()])).collect()
     }
 
-    /// The stamps of the directories that need not be listed again.
+    /// The stat data to cache for the directories that held only tracked names, so that the next walk
+    /// need not list them. `clock` and `pristine` are as for [`Seen::settled`].
     pub fn listings(&self, clock: i64, pristine: bool) -> Vec<(RepoPath, Option<Seen>)> {
-        let exact = self.listed.iter().filter(|(.., exact)| *exact);
-        exact.map(|(path, stamp, _)| (path.clone(), Seen::settled(*stamp, clock, pristine))).collect()
+        self.listed
+            .iter()
+            .filter(|(_, _, only_tracked)| *only_tracked)
+            .map(|(path, stat, _)| (path.clone(), Seen::settled(*stat, clock, pristine)))
+            .collect()
     }
 }
 
-const DIRECTORY: OFlags =
-    crate::os::platform::SEARCH_ONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+/// Opens a directory in order to look up names in it. Opening fails on a symbolic link.
+const OPEN_TO_WALK: OFlags =
+    platform::SEARCH_ONLY.union(OFlags::DIRECTORY).union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
+/// Opens a directory in order to read its names.
+const OPEN_TO_LIST: OFlags = OFlags::RDONLY.union(OFlags::DIRECTORY).union(OFlags::CLOEXEC);
+/// The permissions argument of `open`, which matters only when a file is created.
+const NO_PERMISSIONS: rustix::fs::Mode = rustix::fs::Mode::empty();
 
+/// One `stat` call is quick, so a thread is given no fewer files than this at a time.
+const MIN_FILES_PER_TASK: usize = 512;
+
+/// A tracked directory. Names are looked up through its handle, so the kernel resolves its path only once.
+struct OpenDirectory {
+    handle: OwnedFd,
+    path: RepoPath,
+}
+
+/// What the threads of a walk share.
 struct Walker<'a> {
     root: &'a Path,
-    record: &'a StatCache,
+    cache: &'a StatCache,
     trust: Trust,
-    found: Mutex<Walk>,
+    /// The result so far. An unchanged file never takes this lock.
+    walk: Mutex<Walk>,
 }
 
 impl Walker<'_> {
-    fn note(&self, add: impl FnOnce(&mut Walk)) {
-        add(&mut self.found.lock().unwrap_or_else(|poisoned| poisoned.into_inner()));
+    fn lock_walk(&self) -> MutexGuard<'_, Walk> {
+        self.walk.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn vouches(&self, seen: Option<Seen>, stamp: StatData) -> bool {
-        seen.is_some_and(|seen| seen.stamp == stamp && (seen.pristine || self.trust == Trust::Recorded))
-    }
-
-    fn stat(&self, handle: &OwnedFd, directory: &RepoPath, name: &[u8]) -> Result<Option<StatData>> {
-        match statat(handle, name, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(stat) => Ok(Some(stat.into())),
-            failed => failed.map(StatData::from).if_exists(self.root.join(directory.join(name))),
-        }
-    }
-
-    /// Sets a file's modification time, and gives its new stamp.
-    fn redate(
-        &self,
-        handle: &OwnedFd,
-        directory: &RepoPath,
-        name: &[u8],
-        time: Timespec,
-    ) -> Result<Option<StatData>> {
-        let times =
-            Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification: time };
-        match utimensat(handle, name, &times, AtFlags::SYMLINK_NOFOLLOW) {
-            Ok(()) => self.stat(handle, directory, name),
-            Err(failure) => Err(failure).with_path(self.root.join(directory.join(name))),
-        }
-    }
-
-    fn visit(&self, handle: &OwnedFd, path: &RepoPath) -> Result<()> {
-        let directory = self.record.directory(path);
-        let stamp = fstat(handle).with_path(self.root)?.into();
-        if !self.vouches(directory.listing, stamp) {
-            let tracked: HashSet<_> = directory.items.iter().map(|item| item.name.as_bytes()).collect();
-            let extras = self.list(handle, path, &tracked)?;
-            self.note(|walk| {
-                walk.listed.push((path.clone(), stamp, extras.is_empty()));
-                walk.extras.extend(extras);
-            });
+    fn visit_directory(&self, directory: &OpenDirectory) -> Result<()> {
+        let cached = self.cache.directory(&directory.path);
+        let stat = fstat(&directory.handle).with_path(self.root)?.into();
+        if !self.trust.proves_unchanged(cached.listing, stat) {
+            let extras = self.list_untracked(directory, &cached.entries)?;
+            let mut walk = self.lock_walk();
+            walk.listed.push((directory.path.clone(), stat, extras.is_empty()));
+            walk.extras.extend(extras);
         }
         let (subdirectories, files): (Vec<_>, Vec<_>) =
-            directory.items.iter().partition(|item| item.node.mode == Mode::Tree);
-        files.par_iter().with_min_len(512).try_for_each(|item| {
-            let mut stamp = self.stat(handle, path, item.name)?;
-            let new_time = match (self.trust, stamp) {
-                (Trust::Backdating(second), Some(found)) if found.mtime >= second * SECOND => {
-                    Some(Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 })
-                }
-                (Trust::DatingNow, Some(_)) => Some(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }),
-                _ => None,
-            };
-            if let Some(time) = new_time {
-                stamp = self.redate(handle, path, item.name, time)?;
-            }
-            if !stamp.is_some_and(|stamp| self.vouches(item.seen, stamp)) {
-                self.differs(path.join(item.name), item.node, item.seen, stamp);
-            }
-            Result::<()>::Ok(())
-        })?;
-        subdirectories.par_iter().try_for_each(|item| {
-            let below = path.join(item.name);
-            let failure = match openat(handle, item.name.as_bytes(), DIRECTORY, rustix::fs::Mode::empty()) {
-                Ok(handle) => return self.visit(&handle, &below),
-                Err(failure) => failure,
-            };
-            let found = self.stat(handle, path, item.name)?.map(|stamp| Mode::from_bits(stamp.mode));
-            if found == Some(Some(Mode::Tree)) {
-                return Err(failure).with_path(self.root.join(&below));
-            }
-            self.note(|walk| {
-                self.record.files_below(&below, &mut walk.missing);
-                walk.extras.extend(found.map(|mode| (below, mode)));
-            });
-            Ok(())
-        })
+            cached.entries.iter().partition(|entry| entry.in_tree.mode == Mode::Tree);
+        files
+            .par_iter()
+            .with_min_len(MIN_FILES_PER_TASK)
+            .try_for_each(|entry| self.visit_file(directory, entry))?;
+        subdirectories.par_iter().try_for_each(|entry| self.visit_subdirectory(directory, entry.name))
     }
 
-    fn differs(&self, path: RepoPath, node: TreeEntry, seen: Option<Seen>, stamp: Option<StatData>) {
-        self.note(|walk| match stamp.map(|stamp| (stamp, Mode::from_bits(stamp.mode))) {
-            Some((stamp, Some(mode))) if mode.is_blob() => {
-                let resized = seen.is_some_and(|seen| seen.stamp.size != stamp.size);
-                walk.suspects.push(Suspect { path, node, stamp, resized });
-            }
-            Some((_, Some(Mode::Tree))) if node.mode == Mode::Submodule => walk.submodules.push((path, node)),
-            other => {
-                walk.extras.extend(other.map(|(_, mode)| (path.clone(), mode)));
-                walk.missing.push((path, node));
-            }
-        });
+    /// Checks a tracked file, link or submodule.
+    fn visit_file(&self, directory: &OpenDirectory, entry: &CachedEntry) -> Result<()> {
+        let mut stat = self.stat(directory, entry.name)?;
+        if let Some(mtime) = stat.and_then(|stat| self.trust.new_mtime(stat)) {
+            self.set_mtime(directory, entry.name, mtime)?;
+            stat = self.stat(directory, entry.name)?;
+        }
+        let is_unchanged = stat.is_some_and(|stat| self.trust.proves_unchanged(entry.trusted, stat));
+        if !is_unchanged {
+            self.report_difference(directory.path.join(entry.name), entry, stat);
+        }
+        Ok(())
     }
 
-    fn list(
+    /// Adds a tracked path to the right list, according to what is on disk there now.
+    fn report_difference(&self, path: RepoPath, entry: &CachedEntry, stat: Option<StatData>) {
+        let mut walk = self.lock_walk();
+        let Some(stat) = stat else {
+            walk.missing.push((path, entry.in_tree));
+            return;
+        };
+        let mode = Mode::from_bits(stat.mode);
+        if mode.is_some_and(Mode::is_blob) {
+            let resized = entry.trusted.is_some_and(|cached| cached.stat.size != stat.size);
+            walk.suspects.push(Suspect { path, node: entry.in_tree, stamp: stat, resized });
+        } else if mode == Some(Mode::Tree) && entry.in_tree.mode == Mode::Submodule {
+            walk.submodules.push((path, entry.in_tree));
+        } else {
+            // A directory or a special file has replaced the tracked entry.
+            walk.extras.push((path.clone(), mode));
+            walk.missing.push((path, entry.in_tree));
+        }
+    }
+
+    /// Enters a tracked subdirectory. If it is gone or is no longer a directory, all its files are missing.
+    fn visit_subdirectory(&self, parent: &OpenDirectory, name: &[u8]) -> Result<()> {
+        let path = parent.path.join(name);
+        let open_error = match openat(&parent.handle, name, OPEN_TO_WALK, NO_PERMISSIONS) {
+            Ok(handle) => return self.visit_directory(&OpenDirectory { handle, path }),
+            Err(error) => error,
+        };
+        let on_disk = self.stat(parent, name)?;
+        if on_disk.is_some_and(is_directory) {
+            // The directory exists but cannot be opened. That is an error, and must not read as a deletion.
+            return Err(open_error).with_path(self.root.join(&path));
+        }
+        let mut walk = self.lock_walk();
+        self.cache.files_below(&path, &mut walk.missing);
+        if let Some(replacement) = on_disk {
+            walk.extras.push((path, Mode::from_bits(replacement.mode)));
+        }
+        Ok(())
+    }
+
+    /// Lists the names in `directory` that are not among the `tracked` entries.
+    fn list_untracked(
         &self,
-        handle: &OwnedFd,
-        path: &RepoPath,
-        tracked: &HashSet<&[u8]>,
+        directory: &OpenDirectory,
+        tracked: &[CachedEntry],
     ) -> Result<Vec<(RepoPath, Option<Mode>)>> {
-        let (mut extras, place) = (Vec::new(), self.root.join(path));
-        let readable = openat(
-            handle,
-            ".",
-            OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
-            rustix::fs::Mode::empty(),
-        );
-        for entry in readable.and_then(Dir::new).with_path(&place)? {
-            let entry = entry.with_path(&place)?;
+        let tracked_names: HashSet<_> = tracked.iter().map(|entry| entry.name.as_bytes()).collect();
+        let full_path = self.root.join(&directory.path);
+        let readable = openat(&directory.handle, ".", OPEN_TO_LIST, NO_PERMISSIONS).with_path(&full_path)?;
+        let mut extras = Vec::new();
+        for entry in Dir::new(readable).with_path(&full_path)? {
+            let entry = entry.with_path(&full_path)?;
             let name = entry.file_name().to_bytes();
-            if matches!(name, b"." | b"..") || tracked.contains(name) || (path.is_root() && name == b".git") {
+            let is_own_git_dir = directory.path.is_root() && name == b".git";
+            if matches!(name, b"." | b"..") || is_own_git_dir || tracked_names.contains(name) {
                 continue;
             }
-            let bits = match entry.file_type() {
-                FileType::Unknown => self.stat(handle, path, name)?.unwrap_or_default().mode,
+            let mode_bits = match entry.file_type() {
+                // Some file systems do not report types in a listing.
+                FileType::Unknown => self.stat(directory, name)?.unwrap_or_default().mode,
                 known => known.as_raw_mode() as _,
             };
-            extras.push((path.join(name), Mode::from_bits(bits)));
+            extras.push((directory.path.join(name), Mode::from_bits(mode_bits)));
         }
         Ok(extras)
     }
+
+    /// The stat data of `name` in `directory`, or `None` if nothing is there.
+    fn stat(&self, directory: &OpenDirectory, name: &[u8]) -> Result<Option<StatData>> {
+        // This runs for every file, so the full path is built only after a failure.
+        match statat(&directory.handle, name, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(stat) => Ok(Some(stat.into())),
+            Err(error) => Err(error).if_exists(self.root.join(directory.path.join(name))),
+        }
+    }
+
+    fn set_mtime(&self, directory: &OpenDirectory, name: &[u8], mtime: Timespec) -> Result<()> {
+        let unchanged = Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT };
+        let times = Timestamps { last_access: unchanged, last_modification: mtime };
+        match utimensat(&directory.handle, name, &times, AtFlags::SYMLINK_NOFOLLOW) {
+            Ok(()) => Ok(()),
+            Err(error) => Err(error).with_path(self.root.join(directory.path.join(name))),
+        }
+    }
 }
 
-/// The stamp of what is at `path`, if every directory on the way is a real one.
+/// The stat data of `path` in the checkout at `root`. Returns `None` if nothing is there, or if the path
+/// leads through a symbolic link or anything else that is not a directory.
 pub fn stamp_at(root: &Path, path: &RepoPath) -> Result<Option<StatData>> {
-    let lstat =
-        |path: &RepoPath| rustix::fs::lstat(root.join(path)).map(StatData::from).if_exists(root.join(path));
-    for above in path.ancestors() {
-        if lstat(&above)?.is_none_or(|stamp| Mode::from_bits(stamp.mode) != Some(Mode::Tree)) {
+    let lstat = |path: &RepoPath| {
+        let full_path = root.join(path);
+        rustix::fs::lstat(&full_path).map(StatData::from).if_exists(&full_path)
+    };
+    for directory in path.ancestors() {
+        if !lstat(&directory)?.is_some_and(is_directory) {
             return Ok(None);
         }
     }
     lstat(path)
 }
 
-/// The kind of what is at `path`, if every directory on the way is a real one.
+/// Like [`stamp_at`], but returns only the mode. A FIFO or a socket has none.
 pub fn mode_at(root: &Path, path: &RepoPath) -> Result<Option<Mode>> {
-    Ok(stamp_at(root, path)?.and_then(|stamp| Mode::from_bits(stamp.mode)))
+    Ok(stamp_at(root, path)?.and_then(|stat| Mode::from_bits(stat.mode)))
+}
+
+fn is_directory(stat: StatData) -> bool {
+    Mode::from_bits(stat.mode) == Some(Mode::Tree)
 }
