@@ -1,17 +1,18 @@
 //! Keeps a verification command from reaching the code in the repository's other checkouts.
 //!
-//! The [environment](super::environment) is always redirected. Where bubblewrap works, the tested tree
-//! is also mounted over the scheduler's checkout, which closes the routes that no variable shows.
+//! The [environment](super::environment) is always redirected. Where bubblewrap works, a view of the test
+//! checkout is also mounted over the scheduler's checkout. That mount, called a *cover*, catches the paths
+//! that are in no environment variable.
 //!
-//! The command still runs at the test checkout's own path. A daemon outside the mount, such as
-//! Docker's or Gradle's, would take the scheduler's path to mean the scheduler's code.
+//! The command still runs at the test checkout's own path. If it ran at the scheduler's path, a daemon
+//! outside the mount, such as Docker's or Gradle's, would find the scheduler's code there.
 
 use std::{
     cell::OnceCell,
     path::{Path, PathBuf},
 };
 
-use super::{checkout::OWN, environment::Redirection, mirror};
+use super::{checkout::STATE_DIR, environment::PathRedirector, mirror};
 use crate::{
     Progress, Result,
     git::{Checkout, Repo},
@@ -21,122 +22,182 @@ use crate::{
     worktree::{Ran, SetupSettings, Shell, WorktreeRoot, active_virtualenv},
 };
 
-pub struct Isolation<'a> {
+/// Runs commands in a test checkout, with the other checkouts hidden.
+pub(super) struct Isolation<'a> {
     repo: &'a Repo,
-    tested: Checkout,
+    test_checkout: Checkout,
     sandbox: Option<&'a Sandbox>,
-    redirection: Redirection,
-    /// The checkouts that the tested tree is mounted over. None is inside another.
-    covered: Vec<PathBuf>,
-    /// Whether bubblewrap can make those mounts here, once that has been tried.
+    redirector: PathRedirector,
+    /// The checkouts to mount a cover over. None of them is inside another.
+    checkouts_to_cover: Vec<PathBuf>,
+    /// Whether bubblewrap can mount on this machine. Unset until a command without a sandbox has needed it.
     can_mount: OnceCell<bool>,
 }
 
 impl<'a> Isolation<'a> {
-    /// `nearest` are the checkouts to cover besides the main one. The rest come and go as goals do, and
-    /// a mount on a directory that has just been removed would fail.
+    /// Only the main checkout, `scheduler_dir` and `goal_worktree` are covered. Other goals' worktrees may be
+    /// removed at any time, and mounting on a directory that has just been removed would fail.
+    ///
+    /// If the last verification in this slot was confined and this one is not, this deletes the slot.
     pub fn new(
-        site: &WorktreeRoot<'a>,
-        tested: &Checkout,
-        nearest: [Option<PathBuf>; 2],
+        worktree_root: &WorktreeRoot<'a>,
+        test_checkout: &Checkout,
+        scheduler_dir: &Path,
+        goal_worktree: Option<PathBuf>,
         sandbox: Option<&'a Sandbox>,
     ) -> Result<Self> {
-        let repo = site.repo;
-        // A checkout that holds the home directory, as a repository of dotfiles does, cannot be hidden.
-        let can_hide = |dir: &PathBuf| {
-            *dir != repo.common_dir && std::env::home_dir().is_none_or(|home| !home.starts_with(dir))
-        };
-        let others = repo.checkouts()?.into_iter().map(|checkout| checkout.dir).filter(can_hide).collect();
-        let mut covered: Vec<_> = nearest.into_iter().flatten().chain([repo.home.clone()]).collect();
-        covered.retain(|dir| site.config.mount_over_checkout && can_hide(dir));
-        covered.sort();
-        covered.dedup_by(|inner, outer| inner.starts_with(outer));
+        let repo = worktree_root.repo;
+        let mut other_checkouts: Vec<_> =
+            repo.checkouts()?.into_iter().map(|checkout| checkout.dir).collect();
+        other_checkouts.retain(|dir| can_hide(repo, dir));
 
-        let parent = disk::parent(&tested.dir);
-        // What a confined command has left there, such as `node_modules`, must not be run unconfined.
-        if sandbox.is_none() && tested.has_confined_filters()? {
-            disk::remove_tree(parent)?;
+        let mut checkouts_to_cover = Vec::new();
+        if worktree_root.config.mount_over_checkout {
+            checkouts_to_cover.extend([repo.home.clone(), scheduler_dir.to_owned()]);
+            checkouts_to_cover.extend(goal_worktree);
+            checkouts_to_cover.retain(|dir| can_hide(repo, dir));
+            keep_outermost(&mut checkouts_to_cover);
         }
-        let shared = vec![repo.common_dir.clone(), Store { repo }.root(), parent.to_owned()];
-        let redirection = Redirection { tested: tested.dir.clone(), own: parent.join(OWN), others, shared };
-        Ok(Self { repo, tested: tested.clone(), sandbox, redirection, covered, can_mount: OnceCell::new() })
-    }
 
-    /// Whether commands have been given a build directory of their own, in place of a shared one.
-    pub fn has_private_build(&self) -> bool {
-        self.redirection.build_dir().exists()
-    }
-
-    /// Confines the test checkout's filters if its commands are confined. Its git directory is new each time.
-    pub fn confine_filters(&self) -> Result<()> {
-        self.tested.confine_filters(self.sandbox.is_some())
-    }
-
-    /// Runs `setup` commands, and gives the one that failed, if one did.
-    pub fn set_up<'l>(
-        &self,
-        shell: &Shell,
-        lines: &'l [String],
-        progress: &dyn Progress,
-    ) -> Result<Option<(&'l str, Ran)>> {
-        let settings = SetupSettings::begin(self.repo, &self.tested, self.sandbox)?;
-        for line in lines {
-            progress.phase(&format!("Setting up: {line}"));
-            let ran = self.run_with(shell, line, Some(&settings))?;
-            if !ran.succeeded() {
-                return settings.end().map(|()| Some((line.as_str(), ran)));
-            }
+        let slot_dir = disk::parent(&test_checkout.dir);
+        // Code that a confined command left in the slot, in `node_modules` for example, must not
+        // run unconfined.
+        if sandbox.is_none() && test_checkout.has_confined_filters()? {
+            disk::remove_tree(slot_dir)?;
         }
-        settings.end().map(|()| None)
-    }
-
-    /// Runs a verification command.
-    pub fn run(&self, shell: &Shell, line: &str) -> Result<Ran> {
-        self.run_with(shell, line, None)
-    }
-
-    /// The mounts and the variables are worked out for each command, since the last may have made a virtualenv.
-    fn run_with(&self, shell: &Shell, line: &str, setup: Option<&SetupSettings>) -> Result<Ran> {
-        let (variables, lent) = self.redirection.variables()?;
-        let shell = shell.with(variables).with(setup.into_iter().flat_map(SetupSettings::variables));
-        if self.can_mount.get() == Some(&false) {
-            return shell.run(Vec::new(), &self.tested.dir, line);
-        }
-        let covers = self.covers(&lent)?;
-        // Under a cover, that path leads to the test checkout's own virtualenv, unless the user's is lent.
-        let is_visible = |dir: &PathBuf| {
-            covers.iter().all(|cover| {
-                !dir.starts_with(&cover.dir) || cover.holes.iter().any(|hole| dir.starts_with(hole))
-            })
+        let redirector = PathRedirector {
+            test_checkout: test_checkout.dir.clone(),
+            state_dir: slot_dir.join(STATE_DIR),
+            other_checkouts,
+            exempt_dirs: vec![repo.common_dir.clone(), Store { repo }.root(), slot_dir.to_owned()],
         };
-        let virtualenv = setup.and_then(|_| active_virtualenv()).filter(is_visible);
-        let Some(sandbox) = self.sandbox else {
-            let words = sandbox::covering(&covers, virtualenv.as_deref());
-            let has_mounts = !covers.is_empty() || virtualenv.is_some();
-            let wraps = has_mounts && *self.can_mount.get_or_init(|| sandbox::works(&words));
-            return shell.run(if wraps { words } else { Vec::new() }, &self.tested.dir, line);
-        };
-        sandbox.run(self.repo, &self.tested, &shell, line, |confinement| {
-            confinement.open(&self.redirection.build_dir());
-            covers.iter().for_each(|cover| confinement.cover(cover));
-            virtualenv.iter().for_each(|dir| confinement.protect(dir));
+        Ok(Self {
+            repo,
+            test_checkout: test_checkout.clone(),
+            sandbox,
+            redirector,
+            checkouts_to_cover,
+            can_mount: OnceCell::new(),
         })
     }
 
-    fn covers(&self, lent: &[PathBuf]) -> Result<Vec<Cover>> {
-        let views = self.redirection.own.join("views");
-        disk::remove_tree(&views)?;
-        let cover = |(number, dir): (usize, &PathBuf)| {
-            let visible = self.redirection.shared.iter().chain(lent);
-            let mut holes: Vec<_> =
-                visible.filter(|path| path.starts_with(dir) && path.exists()).cloned().collect();
-            holes.sort();
-            holes.dedup_by(|inner, outer| inner.starts_with(outer));
-            let view = views.join(number.to_string());
-            let relative: Vec<&Path> = holes.iter().filter_map(|hole| hole.strip_prefix(dir).ok()).collect();
-            mirror::make_view(&view, &self.tested.dir, dir, &relative)?;
-            Ok(Cover { dir: dir.clone(), view, holes })
-        };
-        self.covered.iter().enumerate().map(cover).collect()
+    /// Whether earlier commands were given their own build directory in place of a shared one.
+    pub fn has_private_build_dir(&self) -> bool {
+        self.redirector.private_build_dir().exists()
     }
+
+    /// Confines git's filters in the test checkout if its commands are confined. The choice is stored in the
+    /// git directory, so call this each time that directory is recreated.
+    pub fn confine_filters(&self) -> Result<()> {
+        self.test_checkout.confine_filters(self.sandbox.is_some())
+    }
+
+    /// Runs the `setup` commands until one fails, and returns that command and its outcome.
+    pub fn run_setup<'c>(
+        &self,
+        shell: &Shell,
+        commands: &'c [String],
+        progress: &dyn Progress,
+    ) -> Result<Option<(&'c str, Ran)>> {
+        let settings = SetupSettings::begin(self.repo, &self.test_checkout, self.sandbox)?;
+        let mut failure = None;
+        for command in commands {
+            progress.phase(&format!("Setting up: {command}"));
+            let outcome = self.run_isolated(shell, command, Some(&settings))?;
+            if !outcome.succeeded() {
+                failure = Some((command.as_str(), outcome));
+                break;
+            }
+        }
+        settings.end()?;
+        Ok(failure)
+    }
+
+    /// Runs a verification command.
+    pub fn run(&self, shell: &Shell, command: &str) -> Result<Ran> {
+        self.run_isolated(shell, command, None)
+    }
+
+    /// Runs one command. `setup` is given if it is a `setup` command.
+    ///
+    /// The variables and the mounts are worked out each time, since the last command may have
+    /// made a virtualenv.
+    fn run_isolated(&self, shell: &Shell, command: &str, setup: Option<&SetupSettings>) -> Result<Ran> {
+        let dir = &self.test_checkout.dir;
+        let environment = self.redirector.environment()?;
+        let mut shell = shell.with_variables(environment.variables);
+        if let Some(settings) = setup {
+            shell.variables.extend(settings.variables());
+        }
+        if self.can_mount.get() == Some(&false) {
+            return shell.run(Vec::new(), dir, command);
+        }
+
+        let covers = self.make_covers(&environment.borrowed)?;
+        // `setup` must not change the user's virtualenv. If a cover hides that virtualenv, its path leads to
+        // the test checkout's own, which has to stay writable.
+        let read_only_virtualenv = match setup {
+            Some(_) => active_virtualenv().filter(|virtualenv| !is_hidden(virtualenv, &covers)),
+            None => None,
+        };
+
+        if let Some(sandbox) = self.sandbox {
+            return sandbox.run(self.repo, &self.test_checkout, &shell, command, |confinement| {
+                confinement.open(&self.redirector.private_build_dir());
+                for cover in &covers {
+                    confinement.cover(cover);
+                }
+                if let Some(virtualenv) = &read_only_virtualenv {
+                    confinement.protect(virtualenv);
+                }
+            });
+        }
+        let wrapper = sandbox::covering(&covers, read_only_virtualenv.as_deref());
+        let needs_mounts = !covers.is_empty() || read_only_virtualenv.is_some();
+        if needs_mounts && *self.can_mount.get_or_init(|| sandbox::works(&wrapper)) {
+            shell.run(wrapper, dir, command)
+        } else {
+            shell.run(Vec::new(), dir, command)
+        }
+    }
+
+    /// Builds a view of the test checkout for each checkout to cover. Each view has holes where the exempt
+    /// directories and the `borrowed` paths show through.
+    fn make_covers(&self, borrowed: &[PathBuf]) -> Result<Vec<Cover>> {
+        let views_dir = self.redirector.state_dir.join("views");
+        disk::remove_tree(&views_dir)?;
+        let mut covers = Vec::new();
+        for (number, dir) in self.checkouts_to_cover.iter().enumerate() {
+            let must_stay_visible = self.redirector.exempt_dirs.iter().chain(borrowed);
+            let mut holes: Vec<_> =
+                must_stay_visible.filter(|path| path.starts_with(dir) && path.exists()).cloned().collect();
+            keep_outermost(&mut holes);
+            let relative_holes: Vec<_> =
+                holes.iter().filter_map(|hole| hole.strip_prefix(dir).ok()).collect();
+            let view = views_dir.join(number.to_string());
+            mirror::make_view(&view, &self.test_checkout.dir, dir, &relative_holes)?;
+            covers.push(Cover { dir: dir.clone(), view, holes });
+        }
+        Ok(covers)
+    }
+}
+
+/// Commands need the git directory and the user's home directory. So a bare repository cannot be hidden, and
+/// neither can a checkout that contains the home directory, as a repository of dotfiles does.
+fn can_hide(repo: &Repo, checkout_dir: &Path) -> bool {
+    let contains_home = std::env::home_dir().is_some_and(|home| home.starts_with(checkout_dir));
+    checkout_dir != repo.common_dir && !contains_home
+}
+
+/// Whether `path` is under one of `covers`, and not in one of that cover's holes.
+fn is_hidden(path: &Path, covers: &[Cover]) -> bool {
+    covers
+        .iter()
+        .any(|cover| path.starts_with(&cover.dir) && !cover.holes.iter().any(|hole| path.starts_with(hole)))
+}
+
+/// Sorts `paths`, and removes each one that repeats another or is inside another.
+fn keep_outermost(paths: &mut Vec<PathBuf>) {
+    paths.sort();
+    paths.dedup_by(|inner, outer| inner.starts_with(outer));
 }

@@ -1,4 +1,4 @@
-//! Directories of symbolic links that stand in for other directories.
+//! Imitates one directory in another, using symbolic links.
 
 use std::{
     collections::HashSet,
@@ -7,48 +7,78 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::checkout::OWN;
+use super::checkout::STATE_DIR;
 use crate::{Result, error::IoContext, os::disk};
 
-/// Gives the test checkout `tested` the neighbours that the checkout `home` has, so that a dependency
-/// at `../sibling` resolves. Anything else that a command has left beside it is removed.
-pub fn link_siblings(home: &Path, tested: &Path, worktree_root: &Path) -> Result<()> {
-    let (source, parent) = (disk::parent(home), disk::parent(tested));
-    // A directory may be closed to listing, as other users' homes are. Then it has no siblings to offer.
-    let mut missing: HashSet<_> = disk::list(source).unwrap_or_default().into_iter().collect();
-    missing.retain(|sibling| sibling != home && !worktree_root.starts_with(sibling));
-    missing.retain(|sibling| !sibling.ends_with(".git") && !sibling.ends_with(OWN));
-    for entry in disk::list(parent)?.into_iter().filter(|entry| entry != tested && !entry.ends_with(OWN)) {
-        if !fs::read_link(&entry).is_ok_and(|target| missing.remove(&target)) {
-            disk::remove_tree(&entry)?;
+/// Puts a link beside `test_checkout` for each sibling of `scheduler_dir`, so that a dependency at
+/// `../sibling` resolves. Anything else that a command has left beside the test checkout is removed.
+pub(super) fn link_siblings(scheduler_dir: &Path, test_checkout: &Path, worktree_root: &Path) -> Result<()> {
+    let slot_dir = disk::parent(test_checkout);
+    let mut unlinked = siblings_of(scheduler_dir, worktree_root);
+    for entry in disk::list(slot_dir)? {
+        if entry == test_checkout || entry.ends_with(STATE_DIR) {
+            continue;
+        }
+        match fs::read_link(&entry) {
+            Ok(target) if unlinked.contains(&target) => {
+                unlinked.remove(&target);
+            }
+            _ => disk::remove_tree(&entry)?,
         }
     }
-    let is_build =
-        |dir: &PathBuf| ["CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|mark| dir.join(mark).exists());
-    for sibling in missing.into_iter().filter(|sibling| !is_build(sibling)) {
-        let link = parent.join(sibling.file_name().unwrap_or_default());
-        symlink(&sibling, &link).with_path(&link)?;
+    for sibling in unlinked {
+        if !is_build_directory(&sibling) {
+            let link = slot_dir.join(sibling.file_name().unwrap_or_default());
+            symlink(&sibling, &link).with_path(&link)?;
+        }
     }
     Ok(())
 }
 
-/// Fills the new directory `view` with a link to each entry of `source`. At each of `holes`, which are
-/// relative, it gets an empty file or directory like the one in `covered`, for that to be mounted on.
-pub fn make_view(view: &Path, source: &Path, covered: &Path, holes: &[&Path]) -> Result<()> {
-    if holes.iter().any(|hole| hole.as_os_str().is_empty()) {
-        return if covered.is_dir() { fs::create_dir(view) } else { fs::write(view, "") }.with_path(view);
+/// Lists what is beside `checkout`, except for a `.git`, our own state, and whatever holds the worktree root.
+fn siblings_of(checkout: &Path, worktree_root: &Path) -> HashSet<PathBuf> {
+    // We may not be allowed to list the parent, as with another user's home. Then there are no
+    // siblings to link.
+    let entries = disk::list(disk::parent(checkout)).unwrap_or_default();
+    entries
+        .into_iter()
+        .filter(|entry| entry != checkout && !worktree_root.starts_with(entry))
+        .filter(|entry| !entry.ends_with(".git") && !entry.ends_with(STATE_DIR))
+        .collect()
+}
+
+fn is_build_directory(dir: &Path) -> bool {
+    ["CACHEDIR.TAG", "CMakeCache.txt"].iter().any(|marker| dir.join(marker).exists())
+}
+
+/// Creates the directory `view`, with a link to each entry of `source`. The view will be mounted
+/// over `covered`.
+///
+/// `holes` are the relative paths where the real contents of `covered` will be mounted back. The view gets a
+/// mount point for each, and real directories instead of links on the way there.
+pub(super) fn make_view(view: &Path, source: &Path, covered: &Path, holes: &[&Path]) -> Result<()> {
+    let view_is_hole = holes.iter().any(|hole| hole.as_os_str().is_empty());
+    if view_is_hole {
+        return make_mount_point(view, covered);
     }
     fs::create_dir_all(view).with_path(view)?;
-    let on_the_way: HashSet<_> = holes.iter().filter_map(|hole| hole.iter().next()).collect();
+    let names_leading_to_holes: HashSet<_> = holes.iter().filter_map(|hole| hole.iter().next()).collect();
     for entry in disk::list(source)? {
         let name = entry.file_name().unwrap_or_default();
-        if !on_the_way.contains(name) {
-            symlink(&entry, view.join(name)).with_path(view.join(name))?;
+        if !names_leading_to_holes.contains(name) {
+            let link = view.join(name);
+            symlink(&entry, &link).with_path(&link)?;
         }
     }
-    for name in on_the_way {
-        let below: Vec<_> = holes.iter().filter_map(|hole| hole.strip_prefix(name).ok()).collect();
-        make_view(&view.join(name), &source.join(name), &covered.join(name), &below)?;
+    for name in names_leading_to_holes {
+        let holes_below: Vec<_> = holes.iter().filter_map(|hole| hole.strip_prefix(name).ok()).collect();
+        make_view(&view.join(name), &source.join(name), &covered.join(name), &holes_below)?;
     }
     Ok(())
+}
+
+/// Creates an empty directory or file at `path`. A mount point must be of the same kind as what
+/// is mounted on it.
+fn make_mount_point(path: &Path, to_mount: &Path) -> Result<()> {
+    if to_mount.is_dir() { fs::create_dir(path).with_path(path) } else { fs::write(path, "").with_path(path) }
 }

@@ -1,46 +1,80 @@
-//! Tells whether what `setup` left in the test checkout can stand in for running it again.
+//! Tells whether the files that `setup` left in a test checkout can be reused instead of running it again.
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
 use rayon::prelude::*;
+use serde::Serialize;
 
 use crate::{
     Result,
     error::IoContext,
     model::{ids::Digest, path::RepoPath},
     os::disk,
-    worktree::Survives,
+    worktree::PathPredicate,
 };
 
-/// Directories that tools fill inside `node_modules` or a virtualenv, and check for themselves.
-const CACHES: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
+/// Caches that tools keep inside `node_modules` or a virtualenv. The tools check these for themselves, so
+/// changes to them do not count.
+const NESTED_CACHES: [&str; 6] = ["__pycache__", ".cache", ".vite", ".vite-temp", ".vitest", ".tmp"];
 
-/// A digest of the files in `output`, which changes if a test adds, changes or removes one outside a cache.
-/// There is none if the output holds a copy of the project, since that is right for one tree only.
-pub fn fingerprint(root: &Path, output: &[RepoPath], is_cache: Survives) -> Result<Option<Digest>> {
-    let of_one = |path: &RepoPath| {
-        let place = root.join(path);
-        let Some(found) = place.symlink_metadata().if_exists(&place)? else { return Ok(Some(None)) };
-        if !found.is_dir() {
-            let is_copy =
-                path.name() == b"direct_url.json" && installs_a_copy(&fs::read(&place).with_path(&place)?);
-            return Ok((!is_copy)
-                .then(|| Some(Digest::of_json((path, found.len(), found.mtime(), found.mtime_nsec())))));
-        }
-        let mut inside = disk::list(&place)?;
-        inside.retain(|entry| !CACHES.iter().any(|name| entry.ends_with(name)));
-        let inside: Vec<_> = inside.iter().map(|entry| RepoPath::of(entry, root)).collect();
-        Ok(fingerprint(root, &inside, &|_, _| Ok(false))?.map(Some))
-    };
-    let digests = output.par_iter().map(|path| match is_cache(path, root.join(path).is_dir())? {
-        true if !root.join(path).join("pyvenv.cfg").exists() => Ok(Some(None)),
-        _ => of_one(path),
-    });
-    Ok(digests.collect::<Result<Option<Vec<_>>>>()?.map(Digest::of_json))
+/// What one path contributes to a fingerprint.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum PathFingerprint {
+    /// The path is missing, or is a cache.
+    Skipped,
+    Present(Digest),
 }
 
-/// Whether Python's record of an installed package says that it was copied from a directory.
-fn installs_a_copy(direct_url: &[u8]) -> bool {
-    serde_json::from_slice::<serde_json::Value>(direct_url)
-        .is_ok_and(|origin| origin.get("dir_info").is_some_and(|info| info["editable"] != true))
+/// A digest of the files at and below the paths in `output`. It changes if a test adds, changes or removes a
+/// file outside a cache.
+///
+/// Returns `None` if the output holds an installed copy of the project, which is correct for one tree only.
+pub(super) fn fingerprint(
+    root: &Path,
+    output: &[RepoPath],
+    is_cache: PathPredicate,
+) -> Result<Option<Digest>> {
+    let parts: Option<Vec<PathFingerprint>> =
+        output.par_iter().map(|path| fingerprint_path(root, path, is_cache)).collect::<Result<_>>()?;
+    Ok(parts.map(Digest::of_json))
+}
+
+/// Like [`fingerprint`], for one path.
+fn fingerprint_path(
+    root: &Path,
+    path: &RepoPath,
+    is_cache: PathPredicate,
+) -> Result<Option<PathFingerprint>> {
+    let full_path = root.join(path);
+    // A virtualenv may be tagged as a cache, but its packages decide what the tests run.
+    if is_cache(path, full_path.is_dir())? && !full_path.join("pyvenv.cfg").exists() {
+        return Ok(Some(PathFingerprint::Skipped));
+    }
+    let Some(metadata) = full_path.symlink_metadata().if_exists(&full_path)? else {
+        return Ok(Some(PathFingerprint::Skipped));
+    };
+    if metadata.is_dir() {
+        let children: Vec<_> = disk::list(&full_path)?
+            .iter()
+            .filter(|child| !NESTED_CACHES.iter().any(|name| child.ends_with(name)))
+            .map(|child| RepoPath::of(child, root))
+            .collect();
+        // `is_cache` applies only to the top-level paths. Below them, everything else counts.
+        let digest = fingerprint(root, &children, &|_, _| Ok(false))?;
+        return Ok(digest.map(PathFingerprint::Present));
+    }
+    if path.name() == b"direct_url.json" && is_copy_of_directory(&fs::read(&full_path).with_path(&full_path)?)
+    {
+        return Ok(None);
+    }
+    let digest = Digest::of_json((path, metadata.len(), metadata.mtime(), metadata.mtime_nsec()));
+    Ok(Some(PathFingerprint::Present(digest)))
+}
+
+/// Whether a Python package's `direct_url.json` says that the package was copied from a local directory, as
+/// `pip install .` does. An editable install only points at the directory.
+fn is_copy_of_directory(direct_url_json: &[u8]) -> bool {
+    let Ok(direct_url) = serde_json::from_slice::<serde_json::Value>(direct_url_json) else { return false };
+    direct_url.get("dir_info").is_some_and(|dir_info| dir_info["editable"] != true)
 }

@@ -1,7 +1,7 @@
 """Makes Python import the tested tree where an editable install points at another checkout.
 
 work-package puts this file on the PYTHONPATH of verification commands. The file `checkouts` beside
-it lists the test checkout and then the repository's others, with NUL between them.
+it lists the test checkout and then the repository's other checkouts, separated by NUL.
 """
 
 from __future__ import annotations
@@ -20,26 +20,34 @@ if TYPE_CHECKING:
 
 HERE = os.path.dirname(os.path.abspath(__file__))
 with open(os.path.join(HERE, "checkouts"), "rb") as listing:
-    TESTED, *OTHERS = os.fsdecode(listing.read()).split("\0")
+    TEST_CHECKOUT, *OTHER_CHECKOUTS = os.fsdecode(listing.read()).split("\0")
 
 
 def is_within(path: str, directory: str) -> bool:
     return (path + os.sep).startswith(directory + os.sep)
 
 
+def is_installed(real_path: str) -> bool:
+    """Whether the path belongs to the interpreter or to an installed package, and so is not source code."""
+    # A virtualenv made at the top of a checkout must not make the whole checkout count as installed.
+    prefixes = {os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix)}.difference(OTHER_CHECKOUTS)
+    return "site-packages" in real_path.split(os.sep) or any(is_within(real_path, top) for top in prefixes)
+
+
 def redirected(path: str) -> str:
-    """The same path in the test checkout, if it is source code in another one."""
-    real = os.path.realpath(path)
-    installations = {os.path.realpath(sys.prefix), os.path.realpath(sys.base_prefix)}.difference(OTHERS)
-    is_installed = "site-packages" in real.split(os.sep) or any(is_within(real, top) for top in installations)
-    holders = [other for other in OTHERS if is_within(real, other)]
-    if is_installed or not holders or is_within(real, os.path.dirname(TESTED)):
+    """If `path` is source code in another checkout, returns the same path in the test checkout."""
+    real_path = os.path.realpath(path)
+    containing = [checkout for checkout in OTHER_CHECKOUTS if is_within(real_path, checkout)]
+    # The test checkout's own directory may be inside another checkout.
+    is_in_test_slot = is_within(real_path, os.path.dirname(TEST_CHECKOUT))
+    if not containing or is_in_test_slot or is_installed(real_path):
         return path
-    return TESTED + real[len(max(holders, key=len)) :]
+    innermost = max(containing, key=len)
+    return TEST_CHECKOUT + real_path[len(innermost) :]
 
 
 class Redirector:
-    """Stands in front of the import hook of an editable install, and corrects what that finds."""
+    """Wraps the import hook of an editable install, and redirects the modules that the hook finds."""
 
     def __init__(self, finder: MetaPathFinderProtocol) -> None:
         self.finder = finder
@@ -64,15 +72,15 @@ def install() -> None:
         if "editable" in getattr(finder, "__module__", ""):
             sys.meta_path.insert(sys.meta_path.index(finder), Redirector(finder))
 
-    # This file hides any `sitecustomize` that the interpreter has of its own, so run that too.
-    this = sys.modules.pop(__name__)
+    # The interpreter may have its own `sitecustomize`, which this file shadows. Import that one too.
+    this_module = sys.modules.pop(__name__)
     try:
         __import__(__name__)
     except ModuleNotFoundError as error:
         if error.name != __name__:
             raise
     finally:
-        sys.modules.setdefault(__name__, this)
+        sys.modules.setdefault(__name__, this_module)
 
 
 install()

@@ -1,4 +1,4 @@
-//! Checks out the submodules of a tested tree, from a copy on this machine wherever there is one.
+//! Checks out the submodules of the tree under test, from a copy on this machine whenever there is one.
 
 use std::fs;
 
@@ -8,78 +8,116 @@ use crate::{
     git::Checkout,
     model::{ids::ObjectId, path::RepoPath},
     os::disk,
-    worktree::{Survives, WorktreeRoot, remove_untracked},
+    worktree::{PathPredicate, WorktreeRoot, remove_untracked},
 };
 
-/// Brings each of `pointers` in `tested` to its commit. Gives the untracked paths that survive in them.
-pub fn update_all(
-    site: &WorktreeRoot,
-    tested: &Checkout,
-    pointers: &[(RepoPath, ObjectId)],
-    survives: Survives,
+/// A repository in the test checkout whose submodules have yet to be updated.
+struct PendingSuperproject {
+    checkout: Checkout,
+    /// The path of each submodule, and the commit that it must be at.
+    gitlinks: Vec<(RepoPath, ObjectId)>,
+    /// The other checkouts of the same repository on this machine. Their submodules may have those commits.
+    other_checkouts: Vec<Checkout>,
+}
+
+/// Checks out each of `gitlinks` at its commit, and then their own submodules. Untracked paths inside them
+/// are removed unless `should_keep` accepts them. Returns the paths that were kept.
+pub(super) fn update_recursively(
+    worktree_root: &WorktreeRoot,
+    test_checkout: &Checkout,
+    gitlinks: &[(RepoPath, ObjectId)],
+    should_keep: PathPredicate,
 ) -> Result<Vec<RepoPath>> {
-    if pointers.is_empty() {
+    if gitlinks.is_empty() {
         return Ok(Vec::new());
     }
     let mut kept = Vec::new();
-    let mut open = vec![(tested.clone(), pointers.to_vec(), site.repo.checkouts()?)];
-    while let Some((parent, pointers, counterparts)) = open.pop() {
-        for (path, commit) in pointers {
-            let sources = counterparts.iter().filter_map(|other| other.nested(&path).transpose());
-            let sources: Vec<_> = sources.collect::<Result<_>>()?;
-            let submodule = match fetch(&parent, &path, commit, &sources) {
+    let mut pending = vec![PendingSuperproject {
+        checkout: test_checkout.clone(),
+        gitlinks: gitlinks.to_vec(),
+        other_checkouts: worktree_root.repo.checkouts()?,
+    }];
+    while let Some(superproject) = pending.pop() {
+        for (path, commit) in superproject.gitlinks {
+            let local_copies = submodules_at(&path, &superproject.other_checkouts)?;
+            let submodule = match fetch_submodule(&superproject.checkout, &path, commit, &local_copies) {
                 Ok(Some(submodule)) => submodule,
                 Ok(None) => continue,
-                // No checkout has it, so the project is worked on without it.
-                Err(error) if sources.is_empty() => {
-                    site.progress
-                        .warn(&format!("the submodule {path} stays empty in the test checkout: {error}"));
+                // No checkout on this machine has the submodule, so the project evidently works without it.
+                Err(error) if local_copies.is_empty() => {
+                    let warning = format!("the submodule {path} stays empty in the test checkout: {error}");
+                    worktree_root.progress.warn(&warning);
                     continue;
                 }
                 Err(error) => return Err(error.about(format!("the submodule {path}"))),
             };
             submodule.force_detach(commit)?;
-            let prefix = RepoPath::of(&submodule.dir, &tested.dir);
+
+            let prefix = RepoPath::of(&submodule.dir, &test_checkout.dir);
             let untracked: Vec<_> =
                 submodule.untracked()?.iter().map(|path| prefix.join(path.as_bytes())).collect();
-            kept.extend(remove_untracked(&tested.dir, &untracked, survives)?);
-            open.push((submodule.clone(), submodule.submodule_pointers()?, sources));
+            kept.extend(remove_untracked(&test_checkout.dir, &untracked, should_keep)?);
+
+            let gitlinks = submodule.submodule_pointers()?;
+            pending.push(PendingSuperproject {
+                checkout: submodule,
+                gitlinks,
+                other_checkouts: local_copies,
+            });
         }
     }
     Ok(kept)
 }
 
-/// The submodule at `path` once it has `commit`, unless `.gitmodules` says to leave it out.
-fn fetch(
-    parent: &Checkout,
+/// The submodule at `path` in each of `checkouts` that has it checked out.
+fn submodules_at(path: &RepoPath, checkouts: &[Checkout]) -> Result<Vec<Checkout>> {
+    let mut submodules = Vec::new();
+    for checkout in checkouts {
+        if let Some(submodule) = checkout.nested(path)? {
+            submodules.push(submodule);
+        }
+    }
+    Ok(submodules)
+}
+
+/// Makes sure that the submodule at `path` exists and has `commit`. It is cloned from its URL only if none of
+/// `local_copies` has the commit. Returns `None` if `.gitmodules` says to leave the submodule out.
+fn fetch_submodule(
+    superproject: &Checkout,
     path: &RepoPath,
     commit: ObjectId,
-    sources: &[Checkout],
+    local_copies: &[Checkout],
 ) -> Result<Option<Checkout>> {
-    let (own, dir) = (parent.nested(path)?, parent.dir.join(path));
-    if let Some(own) = &own
-        && own.has_commit(commit)?
+    let existing = superproject.nested(path)?;
+    if let Some(submodule) = &existing
+        && submodule.has_commit(commit)?
     {
-        return Ok(Some(own.clone()));
+        return Ok(existing);
     }
-    for source in sources {
+    let dir = superproject.dir.join(path);
+    for source in local_copies {
         if source.has_commit(commit)? {
-            let own = own.map_or_else(|| Checkout::init_like(&dir, source, commit), Ok)?;
-            return own.fetch_commit(source, commit).map(|()| Some(own));
+            let submodule = match existing {
+                Some(submodule) => submodule,
+                None => Checkout::init_like(&dir, source, commit)?,
+            };
+            submodule.fetch_commit(source, commit)?;
+            return Ok(Some(submodule));
         }
     }
     disk::remove_tree(&dir)?;
     fs::create_dir(&dir).with_path(&dir)?;
-    parent.clone_submodule(path)?;
-    parent.nested(path)
+    superproject.clone_submodule(path)?;
+    superproject.nested(path)
 }
 
-/// The untracked paths of a checkout and of its submodules. A directory stands for all that is in it.
-pub fn untracked_in_all(checkout: &Checkout) -> Result<Vec<RepoPath>> {
+/// Lists the untracked paths of `checkout` and of its submodules. A wholly untracked directory is one path.
+pub(super) fn list_untracked_recursively(checkout: &Checkout) -> Result<Vec<RepoPath>> {
     let mut untracked = checkout.untracked()?;
     if checkout.dir.join(".gitmodules").exists() {
-        for (path, submodule) in checkout.submodules()? {
-            untracked.extend(untracked_in_all(&submodule)?.iter().map(|inner| path.join(inner.as_bytes())));
+        for (prefix, submodule) in checkout.submodules()? {
+            let in_submodule = list_untracked_recursively(&submodule)?;
+            untracked.extend(in_submodule.iter().map(|path| prefix.join(path.as_bytes())));
         }
     }
     Ok(untracked)

@@ -1,7 +1,7 @@
-//! Finds build directories that all checkouts share.
+//! Detects build directories that all checkouts share.
 //!
-//! Cargo and make go by file times. With a shared directory, a file that is older than another
-//! checkout's build looks built already, and that other build is what runs.
+//! Cargo and make compare modification times. When checkouts share a build directory, a source file that is
+//! older than another checkout's build looks up to date, so the other checkout's code is what runs.
 
 use std::{
     env,
@@ -10,59 +10,95 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Each of Cargo's settings, with the variables that set it. The first of them overrides all else.
-const CARGO: [(&str, &[&str]); 2] = [
-    ("target-dir", &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"]),
-    ("build-dir", &["CARGO_BUILD_BUILD_DIR"]),
-];
-
-/// Whether a build in the checkout at `dir` is known to use a shared directory.
-pub fn is_shared(dir: &Path) -> bool {
-    is_named_by_environment() || !shared_by_cargo(dir).is_empty()
+/// One of Cargo's settings that name a build directory.
+struct CargoDirSetting {
+    /// The key in the `[build]` table of Cargo's configuration.
+    key: &'static str,
+    /// The environment variables that set it. The first overrides the rest and the configuration.
+    variables: &'static [&'static str],
 }
 
-/// Whether the variable's name says that it holds a build directory.
+const CARGO_SETTINGS: [CargoDirSetting; 2] = [
+    CargoDirSetting { key: "target-dir", variables: &["CARGO_TARGET_DIR", "CARGO_BUILD_TARGET_DIR"] },
+    CargoDirSetting { key: "build-dir", variables: &["CARGO_BUILD_BUILD_DIR"] },
+];
+
+/// One of the configuration files that Cargo reads.
+struct CargoConfigFile {
+    text: String,
+    is_in_checkout: bool,
+}
+
+/// Whether a build in `checkout` is known to use a shared directory.
+pub fn is_shared(checkout: &Path) -> bool {
+    is_shared_by_other_tools() || !cargo_variables_to_override(checkout).is_empty()
+}
+
+/// Whether the name of an environment variable suggests that it holds a build directory.
 pub fn is_build_variable(name: &OsStr) -> bool {
     ["BUILD_DIR", "BUILDDIR", "TARGET_DIR"]
         .iter()
-        .any(|end| name.as_encoded_bytes().ends_with(end.as_bytes()))
+        .any(|suffix| name.as_encoded_bytes().ends_with(suffix.as_bytes()))
 }
 
-/// Whether a variable that is not Cargo's names a build directory outside the checkout.
-pub fn is_named_by_environment() -> bool {
+/// Whether an environment variable, other than Cargo's, names a build directory outside the checkout.
+pub fn is_shared_by_other_tools() -> bool {
     env::vars_os().any(|(name, value)| {
         is_build_variable(&name)
             && !name.as_encoded_bytes().starts_with(b"CARGO_")
-            && leaves(&value.to_string_lossy())
+            && points_outside_checkout(&value.to_string_lossy())
     })
 }
 
-/// The variables that would move Cargo's shared directories, for a build in the checkout at `dir`.
-pub fn shared_by_cargo(dir: &Path) -> Vec<&'static str> {
-    let home = env::var_os("CARGO_HOME").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".cargo")));
-    let folders = dir.ancestors().map(|above| above.join(".cargo")).chain(home);
-    let files = folders.flat_map(|folder| ["config.toml", "config"].map(|name| folder.join(name)));
-    let configs: Vec<_> =
-        files.filter_map(|file| Some((file.starts_with(dir), fs::read_to_string(file).ok()?))).collect();
-
-    let is_shared = |key: &str, variables: &[&str]| {
-        let sets_it = |is_own: bool, line: &str| {
-            let Some((name, value)) = line.split_once('=') else { return false };
-            // A relative path in a file outside the checkout starts from that file's place.
-            name.trim().trim_start_matches("build.") == key
-                && (!is_own || leaves(value.trim().trim_start_matches(['"', '\''])))
-        };
-        variables.iter().filter_map(|name| env::var(name).ok()).any(|value| leaves(&value))
-            || configs.iter().any(|(is_own, text)| text.lines().any(|line| sets_it(*is_own, line)))
-    };
-    CARGO
+/// For each shared directory that Cargo would use in `checkout`, the variable that can move it elsewhere.
+pub fn cargo_variables_to_override(checkout: &Path) -> Vec<&'static str> {
+    let config_files = read_cargo_config(checkout);
+    CARGO_SETTINGS
         .iter()
-        .filter(|(key, variables)| is_shared(key, variables))
-        .map(|(_, variables)| variables[0])
+        .filter(|setting| setting.is_shared(&config_files))
+        .map(|setting| setting.variables[0])
         .collect()
 }
 
-/// Whether a path, given for any checkout, leads out of it.
-fn leaves(path: &str) -> bool {
-    ["/", "..", "{cargo-cache-home}"].iter().any(|start| path.starts_with(start))
+/// Reads the configuration files in `checkout`, in each directory above it, and in Cargo's home.
+fn read_cargo_config(checkout: &Path) -> Vec<CargoConfigFile> {
+    let cargo_home = match env::var_os("CARGO_HOME") {
+        Some(dir) => Some(PathBuf::from(dir)),
+        None => env::home_dir().map(|home| home.join(".cargo")),
+    };
+    let mut files = Vec::new();
+    for dir in checkout.ancestors().map(|dir| dir.join(".cargo")).chain(cargo_home) {
+        for name in ["config.toml", "config"] {
+            let path = dir.join(name);
+            if let Ok(text) = fs::read_to_string(&path) {
+                files.push(CargoConfigFile { text, is_in_checkout: path.starts_with(checkout) });
+            }
+        }
+    }
+    files
+}
+
+impl CargoDirSetting {
+    fn is_shared(&self, config_files: &[CargoConfigFile]) -> bool {
+        let mut values = self.variables.iter().filter_map(|name| env::var(name).ok());
+        values.any(|value| points_outside_checkout(&value))
+            || config_files.iter().any(|file| file.sets_shared_directory(self.key))
+    }
+}
+
+impl CargoConfigFile {
+    fn sets_shared_directory(&self, key: &str) -> bool {
+        self.text.lines().filter_map(|line| line.split_once('=')).any(|(name, value)| {
+            let path = value.trim().trim_start_matches(['"', '\'']);
+            // Cargo resolves a relative path from the file's location. So in a file outside the checkout,
+            // even a relative path is shared.
+            name.trim().trim_start_matches("build.") == key
+                && (!self.is_in_checkout || points_outside_checkout(path))
+        })
+    }
+}
+
+/// Whether `path`, resolved from the top of a checkout, is outside that checkout.
+fn points_outside_checkout(path: &str) -> bool {
+    ["/", "..", "{cargo-cache-home}"].iter().any(|prefix| path.starts_with(prefix))
 }

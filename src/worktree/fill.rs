@@ -1,107 +1,76 @@
-//! Gives a new worktree its files: from the nearest spare that serves, or else afresh.
+//! Fills a new worktree with files: from the closest suitable spare, or else by a fresh checkout.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
-use super::{WorktreeRoot, reset::stamp, spares::Taken};
+use super::{WorktreeRoot, reuse::ComparedSpare, write_files::SPARSE};
 use crate::{
     Result,
-    error::IoContext,
-    git::{Checkout, GitConfig, Repo},
+    git::{Checkout, GitConfig},
     model::ids::ObjectId,
-    os::{disk, process::join_thread},
-    scan::{
-        Workspace,
-        ignore::Rules,
-        stat_cache::StatCache,
-        walk::{Trust, Walk},
-    },
+    os::process::join_thread,
+    scan::{Workspace, ignore::Rules, stat_cache::StatCache},
 };
 
-/// Whether a new worktree may come from a spare.
-pub enum Reuse {
+/// Whether a new worktree may be made from a spare.
+pub(super) enum SparePolicy {
     Never,
-    /// It may, and keeps the spare's ignored paths that these rules pick.
-    Keeping(Rules),
-}
-
-/// A spare, and where it differs from the tree that is wanted.
-struct Surveyed<'s> {
-    taken: Taken<'s>,
-    record: StatCache,
-    walk: Walk,
+    Reuse {
+        /// Selects the spare's ignored paths, such as build caches, that stay in the new worktree.
+        keep: Rules,
+    },
 }
 
 impl<'a> WorktreeRoot<'a> {
-    /// Makes a worktree of `tree`, with its scan record at `record`. `register` adds it to git with no
-    /// files, from the checkout that it is given. That is mostly waiting, so a spare or the tree is read meanwhile.
+    /// Makes a worktree with the files of `tree`, and saves its stat cache at `stat_cache_path`.
+    ///
+    /// `register` must add an empty worktree to git, by running git in the checkout that it is passed. That
+    /// is mostly waiting, so it runs on another thread while this one reads a spare or the tree.
     pub(super) fn fill(
         &'a self,
         register: impl FnOnce(&Checkout) -> Result<Checkout> + Send,
         tree: ObjectId,
-        record: PathBuf,
-        reuse: Reuse,
+        stat_cache_path: PathBuf,
+        policy: SparePolicy,
     ) -> Result<Workspace<'a>> {
         self.progress.phase("Checking out");
-        let (from, common_dir) = (self.repo.nearest_checkout(), &self.repo.common_dir);
-        let (mut spares, keep) = match reuse {
-            Reuse::Never => (None, Rules::new("", false)),
-            Reuse::Keeping(keep) => (Some(self.take_spares(tree)?), keep),
+        let from = self.repo.nearest_checkout();
+        let common_dir = &self.repo.common_dir;
+        let (spares, keep) = match policy {
+            SparePolicy::Never => (None, Rules::new("", false)),
+            SparePolicy::Reuse { keep } => (Some(self.take_spares(tree)?), keep),
         };
-        let mut spares = spares.iter_mut().flatten();
-        // A sparse checkout has no use for a spare, and only git can tell whether this will be one.
-        let nearest = if from.sparse_file().exists() { None } else { spares.next() };
-        let survey = |taken| Surveyed::of(taken, self.repo, tree);
-        let blank = || StatCache::blank(self.repo, tree);
-        let (registered, nearest, early) = std::thread::scope(|threads| {
-            let registering = threads.spawn(|| {
+        let mut spares = spares.into_iter().flatten();
+        let compare = |spare| ComparedSpare::new(spare, self.repo, tree);
+        let read_tree = || StatCache::blank(self.repo, tree);
+
+        // A sparse worktree cannot use a spare, and only git can tell whether the new one will be sparse. If
+        // it might be, leave the spares in the pool until git has registered it.
+        let may_be_sparse = from.sparse_file().exists();
+        let closest = if may_be_sparse { None } else { spares.next() };
+        let (registered, closest, blank_cache) = std::thread::scope(|threads| {
+            let registering = threads.spawn(|| -> Result<_> {
                 let checkout = register(&from)?;
-                GitConfig::read(&checkout, common_dir).map(|config| (checkout, config))
+                let config = GitConfig::read(&checkout, common_dir)?;
+                Ok((checkout, config))
             });
-            let nearest = nearest.and_then(survey);
-            let early = nearest.is_none().then(blank);
-            (join_thread(registering), nearest, early)
+            let closest = closest.and_then(compare);
+            let blank_cache = if closest.is_none() { Some(read_tree()) } else { None };
+            (join_thread(registering), closest, blank_cache)
         });
         let (checkout, config) = registered?;
-        let workspace = Workspace { repo: self.repo, settings: config.settings()?, checkout, record };
-        let origin = workspace.origin(&config)?;
-        if !origin.is_empty() {
-            for spare in nearest.into_iter().chain(spares.filter_map(survey)) {
-                if spare.move_into(&workspace, &origin, &keep)? {
+        let workspace =
+            Workspace { repo: self.repo, settings: config.settings()?, checkout, record: stat_cache_path };
+
+        let conditions = workspace.checkout_conditions(&config)?;
+        if conditions != SPARSE {
+            for spare in closest.into_iter().chain(spares.filter_map(compare)) {
+                if spare.try_move_into(&workspace, &conditions, &keep)? {
                     return Ok(workspace);
                 }
             }
         }
-        let record = early.unwrap_or_else(blank)?.made_under(&workspace.settings, origin);
-        workspace.check_out(record, &config, self.progress).map(|()| workspace)
-    }
-}
-
-impl<'s> Surveyed<'s> {
-    /// A spare that cannot be read is of no use, and is deleted.
-    fn of(taken: Taken<'s>, repo: &Repo, tree: ObjectId) -> Option<Self> {
-        let mut record = taken.record()?;
-        record.retarget(repo, tree).ok()?;
-        let walk = Walk::of(&taken.files(), &record, Trust::Pristine).ok()?;
-        Some(Self { taken, record, walk })
-    }
-
-    /// Makes the spare's files those of `workspace`, which has none yet, and says whether they serve.
-    fn move_into(self, workspace: &Workspace, origin: &str, keep: &Rules) -> Result<bool> {
-        let Self { taken, record, walk } = self;
-        let (dir, files) = (&workspace.checkout.dir, taken.files());
-        let (fresh, link) = (stamp(dir)?, dir.join(".git"));
-        let linked = || {
-            disk::remove_tree(&files.join(".git")).is_ok() && fs::rename(&link, files.join(".git")).is_ok()
-        };
-        if record.origin != origin || !record.was_made_under(&workspace.settings) || !linked() {
-            return Ok(false);
-        }
-        disk::rename(&files, dir)?;
-        if workspace.reset(record, &walk, fresh, keep, &taken.dir()).is_ok() {
-            return Ok(true);
-        }
-        // It is in a state that cannot be put right.
-        disk::rename(dir, &files)?;
-        fs::create_dir(dir).and_then(|()| fs::rename(files.join(".git"), link)).with_path(dir).map(|()| false)
+        let stat_cache = blank_cache.unwrap_or_else(read_tree)?.made_under(&workspace.settings, conditions);
+        workspace.check_out_all(stat_cache, &config, self.progress)?;
+        Ok(workspace)
     }
 }

@@ -1,6 +1,9 @@
-//! What a checkout gets besides its tracked files: copies of ignored ones, and the output of `setup`.
+//! Adds what a checkout needs besides its tracked files: copies of ignored files, and the output of `setup`.
 
-use std::{os::unix::process::ExitStatusExt, path::PathBuf};
+use std::{
+    os::unix::process::ExitStatusExt,
+    path::{Path, PathBuf},
+};
 
 use super::{Ran, SetupSettings, Shell};
 use crate::{
@@ -20,66 +23,56 @@ use crate::{
     scan::{Workspace, ignore::Rules, walk::stamp_at},
 };
 
-/// The ignored files of `source` that its `.worktreeinclude` names.
+/// How many lines from the end of a failed `setup` command's output the error shows.
+const LOG_LINES_SHOWN: usize = 100;
+
+/// Lists the ignored files in `source` that match the patterns in its `.worktreeinclude`.
 pub fn included_files(repo: &Repo, source: &Checkout) -> Result<Vec<RepoPath>> {
-    let list = source.dir.join(".worktreeinclude");
-    let Some(patterns) = disk::read_within(&list, limits::CONFIG)? else { return Ok(Vec::new()) };
-    let patterns = encoding::decode(&patterns).map_err(|error| error.about(list.display()))?;
+    let include_file = source.dir.join(".worktreeinclude");
+    let Some(bytes) = disk::read_within(&include_file, limits::CONFIG)? else { return Ok(Vec::new()) };
+    let patterns = encoding::decode(&bytes).map_err(|error| error.about(include_file.display()))?;
     let settings = GitConfig::read(source, &repo.common_dir)?.settings()?;
-    let rules = Rules::new(&settings.excludes, settings.ignore_case);
+    let excludes = Rules::new(&settings.excludes, settings.ignore_case);
+    let run_directory = RepoPath::new(RUN_DIRECTORY);
     let mut included = Vec::new();
     for path in source.untracked_matching(&patterns)? {
-        if !path.is_within(&RepoPath::new(RUN_DIRECTORY)) && rules.ignore_in(&source.dir, &path, false)? {
+        if !path.is_within(&run_directory) && excludes.ignore_in(&source.dir, &path, false)? {
             included.push(path);
         }
     }
     Ok(included)
 }
 
-/// The digest of the `setup` commands and of the files of `tree` that `setupInputs` names. While it stays
-/// the same, `setup` need not run again. There is none where the key is not set, or matches no file.
+/// A digest of the `setup` commands and of the files in `tree` that match `setupInputs`. While the digest
+/// stays the same, `setup` need not run again.
+///
+/// Returns `None` if `setupInputs` is not set or matches no file.
 pub fn setup_key(repo: &Repo, config: &Config, tree: ObjectId) -> Result<Option<Digest>> {
     let Some(inputs) = config.setup_inputs()? else { return Ok(None) };
     let mut files = repo.files_of(tree)?;
-    files.retain(|change| inputs.contains(&change.path));
-    Ok((!files.is_empty()).then(|| Digest::of_json((&config.setup, files))))
+    files.retain(|file| inputs.contains(&file.path));
+    if files.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Digest::of_json((&config.setup, files))))
 }
 
-/// The virtualenv that is active in the scheduler's shell. `setup` must not write to it: `pip install -e .`
-/// would point it at a worktree, so that the user runs unreviewed code and later none.
+/// The virtualenv that is active in the scheduler's shell.
+///
+/// `setup` must not write to it. `pip install -e .` would point the virtualenv at a worktree, so the user
+/// would run unreviewed code, and would lose the package when the worktree is removed.
 pub fn active_virtualenv() -> Option<PathBuf> {
     PathBuf::from(std::env::var_os("VIRTUAL_ENV")?).canonicalize().ok()
 }
 
-/// What to do about a `setup` command that has failed with this output.
-fn advice(ran: &Ran, log: &str, is_confined: bool) -> &'static str {
-    let was_refused_a_write = log.contains("Read-only file system");
-    if was_refused_a_write && active_virtualenv().is_some_and(|dir| log.contains(&*dir.to_string_lossy())) {
-        "Setup cannot change your active virtualenv. Have it make its own: `python3 -m venv .venv && .venv/bin/pip install -e .`"
-    } else if is_confined && was_refused_a_write {
-        "Setup is confined. Add the directory that it needs to `writable` in the configuration, and repeat this command."
-    } else if ran.status.is_some_and(|status| status.signal().is_some()) {
-        "A command that prompts on the terminal is ended. Make it run without input, and repeat this one."
-    } else if is_confined {
-        "Mend the command, and repeat this one. It is confined, so name any credential that it needs in `passThrough`."
-    } else {
-        "Mend the command, and repeat this one."
-    }
-}
-
 impl Workspace<'_> {
-    /// Copies these files from `source`, and gives those that it did. Nothing is overwritten, and
-    /// nothing is written through a link.
+    /// Copies `paths` from `source` into this workspace, and returns the ones that were copied. A path is
+    /// skipped if copying it would overwrite something or write through a symbolic link.
     pub fn copy_in(&self, source: &Checkout, paths: &[RepoPath]) -> Result<Vec<RepoPath>> {
-        let (root, mut copied) = (&self.checkout.dir, Vec::new());
+        let root = &self.checkout.dir;
+        let mut copied = Vec::new();
         for path in paths {
-            let mut is_free = !disk::exists(&root.join(path))?;
-            for above in path.ancestors() {
-                is_free = is_free
-                    && stamp_at(root, &above)?
-                        .is_none_or(|found| Mode::from_bits(found.mode) == Some(Mode::Tree));
-            }
-            if is_free {
+            if can_create(root, path)? {
                 disk::copy(&source.dir.join(path), &root.join(path))?;
                 copied.push(path.clone());
             }
@@ -87,7 +80,8 @@ impl Workspace<'_> {
         Ok(copied)
     }
 
-    /// Runs the `setup` commands in a goal's worktree, confined if there is a sandbox.
+    /// Runs the `setup` commands in a goal's worktree, inside `sandbox` if there is one. Stops at the first
+    /// command that fails.
     pub fn set_up(
         &self,
         commands: &[String],
@@ -99,33 +93,77 @@ impl Workspace<'_> {
             return Ok(());
         }
         let settings = SetupSettings::begin(self.repo, &self.checkout, sandbox)?;
-        let (shell, virtualenv) = (shell.with(settings.variables()), active_virtualenv());
-        for line in commands {
-            progress.phase(&format!("Setting up: {line}"));
-            let ran = match sandbox {
-                Some(sandbox) => sandbox.run(self.repo, &self.checkout, &shell, line, |confinement| {
-                    virtualenv.iter().for_each(|dir| confinement.protect(dir))
+        let shell = shell.with_variables(settings.variables());
+        let virtualenv = active_virtualenv();
+        for command in commands {
+            progress.phase(&format!("Setting up: {command}"));
+            let outcome = match sandbox {
+                Some(sandbox) => sandbox.run(self.repo, &self.checkout, &shell, command, |confinement| {
+                    if let Some(dir) = &virtualenv {
+                        confinement.protect(dir);
+                    }
                 })?,
-                None => {
-                    let wrapper = virtualenv.as_ref().map(|dir| sandbox::covering(&[], Some(dir)));
-                    shell.run(
-                        wrapper.filter(|words| sandbox::works(words)).unwrap_or_default(),
-                        &self.checkout.dir,
-                        line,
-                    )?
-                }
+                None => run_unconfined(&shell, &self.checkout.dir, command, virtualenv.as_deref())?,
             };
-            if !ran.succeeded() {
-                let log = secret::redact(&String::from_utf8_lossy(&ran.log));
-                let lines: Vec<_> = log.lines().collect();
-                let how = ran.status.map_or("it timed out".to_owned(), |status| status.to_string());
-                let cause = format!("the setup command `{line}` failed ({how})");
-                let error = Error::new(Code::SetupFailed, cause, advice(&ran, &log, sandbox.is_some()));
-                return Err(error.with_detail(Detail::Log(
-                    lines[lines.len().saturating_sub(100)..].iter().map(|line| line.to_string()).collect(),
-                )));
+            if !outcome.succeeded() {
+                return Err(setup_error(command, &outcome, sandbox));
             }
         }
         settings.end()
+    }
+}
+
+/// Whether nothing exists at `path`, and each of its parents is either a real directory or missing.
+fn can_create(root: &Path, path: &RepoPath) -> Result<bool> {
+    if disk::exists(&root.join(path))? {
+        return Ok(false);
+    }
+    for ancestor in path.ancestors() {
+        if stamp_at(root, &ancestor)?.is_some_and(|stat| Mode::from_bits(stat.mode) != Some(Mode::Tree)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Runs a `setup` command with no sandbox. Where bubblewrap works, the user's `virtualenv` is
+/// still read-only.
+fn run_unconfined(shell: &Shell, dir: &Path, command: &str, virtualenv: Option<&Path>) -> Result<Ran> {
+    if virtualenv.is_some() {
+        let wrapper = sandbox::covering(&[], virtualenv);
+        if sandbox::works(&wrapper) {
+            return shell.run(wrapper, dir, command);
+        }
+    }
+    shell.run(Vec::new(), dir, command)
+}
+
+fn setup_error(command: &str, outcome: &Ran, sandbox: Option<&Sandbox>) -> Error {
+    let ending = match outcome.status {
+        Some(status) => status.to_string(),
+        None => "it timed out".to_owned(),
+    };
+    let cause = format!("the setup command `{command}` failed ({ending})");
+    let log = secret::redact(&String::from_utf8_lossy(&outcome.log));
+    let skipped = log.lines().count().saturating_sub(LOG_LINES_SHOWN);
+    let last_lines = log.lines().skip(skipped).map(str::to_owned).collect();
+    Error::new(Code::SetupFailed, cause, setup_hint(outcome, &log, sandbox))
+        .with_detail(Detail::Log(last_lines))
+}
+
+/// Tells the user what to do about a `setup` command that failed with the output `log`.
+fn setup_hint(outcome: &Ran, log: &str, sandbox: Option<&Sandbox>) -> &'static str {
+    let is_confined = sandbox.is_some();
+    let write_was_refused = log.contains("Read-only file system");
+    if write_was_refused && active_virtualenv().is_some_and(|dir| log.contains(&*dir.to_string_lossy())) {
+        "Setup cannot change your active virtualenv. Have it make its own: `python3 -m venv .venv && .venv/bin/pip install -e .`"
+    } else if is_confined && write_was_refused {
+        "Setup is confined. Add the directory that it needs to `writable` in the configuration, and repeat this command."
+    } else if outcome.status.is_some_and(|status| status.signal().is_some()) {
+        "A command that prompts on the terminal is ended. Make it run without input, and repeat this one."
+    } else if is_confined {
+        "Mend the command, and repeat this one. It is confined, so name any credential that it needs in `passThrough`."
+    } else {
+        "Mend the command, and repeat this one."
     }
 }

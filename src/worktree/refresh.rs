@@ -1,10 +1,17 @@
-//! Brings a checkout that stays where it is from one tree to another. A file that is already right
-//! keeps its time, so builds are incremental.
+//! Resets a test checkout to another tree, discarding whatever the last commands changed.
+//!
+//! A file that is already correct keeps its modification time, so builds stay incremental.
 
-use std::{fs, os::unix::fs::PermissionsExt, path::Path, time::Duration};
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
 
 use rayon::prelude::*;
 
+use super::write_files::{IndexWriter, SPARSE};
 use crate::{
     Progress, Result,
     error::IoContext,
@@ -14,138 +21,159 @@ use crate::{
     scan::{
         Workspace,
         ignore::Rules,
+        stamp_at,
         stat_cache::StatCache,
         walk::{Trust, Walk},
     },
 };
 
-/// Says whether an untracked path, which may be a directory, is to be kept.
-pub type Survives<'a> = &'a (dyn Fn(&RepoPath, bool) -> Result<bool> + Sync);
+/// A yes-or-no question about a path. The second argument says whether the path is a directory.
+pub type PathPredicate<'a> = &'a (dyn Fn(&RepoPath, bool) -> Result<bool> + Sync);
 
-/// What a checkout has besides its tracked files.
+/// What a checkout holds after a refresh, besides its tracked files.
 pub struct Refreshed {
-    /// The untracked paths that survived.
+    /// The untracked paths that were not removed.
     pub kept: Vec<RepoPath>,
-    /// The submodules, with their commits. Their directories are left as they were.
+    /// The submodules, each with the commit that the tree records. Their directories were not touched.
     pub submodules: Vec<(RepoPath, ObjectId)>,
 }
 
 impl Workspace<'_> {
-    /// Makes the tracked files those of `tree`, and removes the untracked ones that do not survive.
-    /// `aside` is a directory for temporary use, on the same file system.
+    /// Makes the tracked files match `tree`, and removes each untracked path unless `should_keep` accepts it.
+    ///
+    /// `temp_dir` is a path on the same file system, which this may create and delete.
     pub fn refresh(
         &self,
         tree: ObjectId,
-        aside: &Path,
-        survives: Survives,
+        temp_dir: &Path,
+        should_keep: PathPredicate,
         progress: &dyn Progress,
     ) -> Result<Refreshed> {
-        let (root, config) = (&self.checkout.dir, GitConfig::read(&self.checkout, &self.repo.common_dir)?);
-        let origin = self.origin(&config)?;
-        let mut record = Some(StatCache::load(&self.record, &self.settings))
-            .filter(|record| record.origin == origin)
-            .unwrap_or_default()
-            .made_under(&self.settings, origin);
-        record.retarget(self.repo, tree)?;
-        let walk = Walk::of(root, &record, Trust::Pristine)?;
+        let root = &self.checkout.dir;
+        let config = GitConfig::read(&self.checkout, &self.repo.common_dir)?;
+        let stat_cache = self.stat_cache_for_refresh(tree, &config)?;
+        let walk = Walk::of(root, &stat_cache, Trust::Pristine)?;
 
-        // These two kinds go first, because git would stumble over them. The rest are judged by the
-        // new tree's ignore rules, and so only once those are written.
+        // Two kinds of untracked path would disturb git, and are removed first: those where a tracked file
+        // must go, and `.gitattributes` files. The rest are judged by the new tree's ignore rules, so they
+        // wait until its files are written.
         let needed = walk.needed_paths();
-        let (obstacles, untracked): (Vec<_>, Vec<_>) = walk
-            .extras
-            .iter()
-            .map(|(path, _)| path.clone())
-            .partition(|path| needed.contains(path) || path.name() == ATTRIBUTES);
-        obstacles.iter().try_for_each(|path| disk::remove_tree(&root.join(path)))?;
-
-        let is_sparse = record.origin.is_empty();
-        if is_sparse {
-            walk.suspects.iter().try_for_each(|file| disk::remove_file(&root.join(&file.path)))?;
-            self.check_out(record, &config, progress)?;
-        } else {
-            disk::remove_tree(aside)?;
-            fs::create_dir_all(aside).with_path(aside)?;
-            let stamps = self.rewrite(&walk, &[], aside)?;
-            disk::remove_tree(aside)?;
-            self.finish(record, stamps, &walk, true)?;
-        }
-        let kept = remove_untracked(root, &untracked, survives)?;
-        if !kept.is_empty() {
-            self.outdate_caches_that_count_seconds(&walk)?;
-        }
-        let pointers =
-            walk.submodules.iter().chain(&walk.missing).filter(|(_, node)| node.mode == Mode::Submodule);
-        let on_disk = pointers.filter(|(path, _)| root.join(path).is_dir());
-        Ok(Refreshed { kept, submodules: on_disk.map(|(path, node)| (path.clone(), node.id)).collect() })
-    }
-
-    /// Python's bytecode cache knows a source file by its size and the second of its last change. A
-    /// rewritten file that has kept both is given the next second.
-    fn outdate_caches_that_count_seconds(&self, walk: &Walk) -> Result<()> {
-        for file in &walk.suspects {
-            let path = self.checkout.dir.join(&file.path);
-            let Some(new) = crate::scan::stamp_at(&self.checkout.dir, &file.path)? else { continue };
-            let seen_as = |stamp: StatData| (stamp.size, stamp.mtime / SECOND);
-            if file.node.mode.is_file()
-                && new.mtime != file.stamp.mtime
-                && seen_as(new) == seen_as(file.stamp)
-            {
-                let next = std::time::UNIX_EPOCH + Duration::from_secs((new.mtime / SECOND + 1) as u64);
-                std::thread::sleep(next.duration_since(std::time::SystemTime::now()).unwrap_or_default());
-                fs::File::open(&path).and_then(|opened| opened.set_modified(next)).with_path(&path)?;
+        let mut untracked = Vec::new();
+        for (path, _) in &walk.extras {
+            if needed.contains(path) || path.name() == ATTRIBUTES {
+                disk::remove_tree(&root.join(path))?;
+            } else {
+                untracked.push(path.clone());
             }
         }
-        Ok(())
+
+        if stat_cache.origin == SPARSE {
+            for file in &walk.suspects {
+                disk::remove_file(&root.join(&file.path))?;
+            }
+            self.check_out_all(stat_cache, &config, progress)?;
+        } else {
+            disk::remove_tree(temp_dir)?;
+            fs::create_dir_all(temp_dir).with_path(temp_dir)?;
+            let written = self.check_out_differences(&walk, &[], temp_dir)?;
+            disk::remove_tree(temp_dir)?;
+            self.record_checked_out_files(stat_cache, written, &walk, IndexWriter::StatCache)?;
+        }
+
+        let kept = remove_untracked(root, &untracked, should_keep)?;
+        if !kept.is_empty() {
+            invalidate_python_bytecode(root, &walk)?;
+        }
+        Ok(Refreshed { kept, submodules: submodules_on_disk(root, &walk) })
     }
 
-    /// Gives every tracked file the present time, as a fresh checkout would. Call this only straight
-    /// after the files were checked out, since it takes their contents on trust.
-    pub fn date_files_now(&self) -> Result<()> {
-        let Some(record) = StatCache::read(&self.record) else { return Ok(()) };
-        let mut walk = Walk::of(&self.checkout.dir, &record, Trust::DatingNow)?;
-        let stamps = walk.suspects.drain(..).map(|file| (file.path, file.stamp)).collect();
-        let is_sparse = record.origin.is_empty();
-        self.finish(record, stamps, &walk, !is_sparse)
+    /// Loads the stat cache and switches it to `tree`. If the files were written under other checkout
+    /// conditions, none of them can be trusted, so the cache starts empty.
+    fn stat_cache_for_refresh(&self, tree: ObjectId, config: &GitConfig) -> Result<StatCache> {
+        let conditions = self.checkout_conditions(config)?;
+        let saved = StatCache::load(&self.record, &self.settings);
+        let usable = if saved.origin == conditions { saved } else { StatCache::default() };
+        let mut stat_cache = usable.made_under(&self.settings, conditions);
+        stat_cache.retarget(self.repo, tree)?;
+        Ok(stat_cache)
     }
 
-    /// The test for a cache: git ignores it, and it matches `keep` or has a CACHEDIR.TAG.
-    pub fn cache_rule(&self, keep: Rules) -> impl Fn(&RepoPath, bool) -> Result<bool> + Sync + use<> {
+    /// Returns a [`PathPredicate`] that recognises the caches worth keeping between verifications. A cache is
+    /// ignored by git, and either matches `keep`, has a CACHEDIR.TAG or is a Cargo.lock.
+    pub fn cache_predicate(&self, keep: Rules) -> impl Fn(&RepoPath, bool) -> Result<bool> + Sync + use<> {
         let root = self.checkout.dir.clone();
         let excludes = Rules::new(&self.settings.excludes, self.settings.ignore_case);
         move |path, is_directory| {
-            // A directory may hide itself, with a `.gitignore` inside, so git is asked about a file in it.
-            let sample = if is_directory { path.join("CACHEDIR.TAG") } else { path.clone() };
-            // A tool's cache inside `node_modules` would leave half of that directory standing.
+            // A directory may be ignored only by a `.gitignore` inside it, so we test a file in
+            // the directory.
+            let file = if is_directory { path.join("CACHEDIR.TAG") } else { path.clone() };
+            // Keeping a tool's cache inside `node_modules` would leave an incomplete `node_modules` behind.
             let is_tagged = is_directory
-                && root.join(&sample).exists()
-                && !path.ancestors().any(|above| above.name() == b"node_modules");
-            // Where a library ignores its Cargo.lock, that belongs with `target`. Without it each build asks the registry.
-            let is_cargos = !is_directory && path.name() == b"Cargo.lock";
-            Ok((is_tagged || is_cargos || keep.selects(path, is_directory))
-                && excludes.ignore_in(&root, &sample, false)?)
+                && root.join(&file).exists()
+                && !path.ancestors().any(|ancestor| ancestor.name() == b"node_modules");
+            // A library may ignore its Cargo.lock. Without that file, every build would query the registry.
+            let is_cargo_lock = !is_directory && path.name() == b"Cargo.lock";
+            let looks_like_cache = is_tagged || is_cargo_lock || keep.selects(path, is_directory);
+            Ok(looks_like_cache && excludes.ignore_in(&root, &file, false)?)
         }
     }
 }
 
-/// Removes `paths` from the checkout at `root`, except for what survives in them. Gives the survivors.
-pub fn remove_untracked(root: &Path, paths: &[RepoPath], survives: Survives) -> Result<Vec<RepoPath>> {
-    let remove = |path: &RepoPath| {
-        let place = root.join(path);
-        let is_directory = place.symlink_metadata().is_ok_and(|found| found.is_dir());
-        if survives(path, is_directory)? {
-            return Ok(vec![path.clone()]);
+fn submodules_on_disk(root: &Path, walk: &Walk) -> Vec<(RepoPath, ObjectId)> {
+    walk.submodules
+        .iter()
+        .chain(&walk.missing)
+        .filter(|(path, entry)| entry.mode == Mode::Submodule && root.join(path).is_dir())
+        .map(|(path, entry)| (path.clone(), entry.id))
+        .collect()
+}
+
+/// Python reuses cached bytecode while the source file has the same size and was modified in the same second.
+/// If a rewritten file still matches in both, this waits for the next second and dates the file to it.
+fn invalidate_python_bytecode(root: &Path, walk: &Walk) -> Result<()> {
+    let size_and_second = |stat: StatData| (stat.size, stat.mtime / SECOND);
+    for file in &walk.suspects {
+        let old = file.stamp;
+        let Some(new) = stamp_at(root, &file.path)? else { continue };
+        let was_rewritten = file.node.mode.is_file() && new.mtime != old.mtime;
+        if was_rewritten && size_and_second(new) == size_and_second(old) {
+            let next_second = UNIX_EPOCH + Duration::from_secs((new.mtime / SECOND + 1) as u64);
+            std::thread::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default());
+            let path = root.join(&file.path);
+            fs::File::open(&path).and_then(|opened| opened.set_modified(next_second)).with_path(&path)?;
         }
-        let mut kept = Vec::new();
-        if is_directory {
-            fs::set_permissions(&place, fs::Permissions::from_mode(0o755)).with_path(&place)?;
-            let inside: Vec<_> = disk::list(&place)?.iter().map(|entry| RepoPath::of(entry, root)).collect();
-            kept = remove_untracked(root, &inside, survives)?;
-        }
-        if kept.is_empty() {
-            disk::remove_tree(&place)?;
-        }
-        Ok(kept)
-    };
-    Ok(paths.par_iter().map(remove).collect::<Result<Vec<_>>>()?.concat())
+    }
+    Ok(())
+}
+
+/// Removes `paths` from the checkout at `root`, except for anything at or below them that `should_keep`
+/// accepts. Returns the paths that were kept.
+pub fn remove_untracked(
+    root: &Path,
+    paths: &[RepoPath],
+    should_keep: PathPredicate,
+) -> Result<Vec<RepoPath>> {
+    let kept: Vec<Vec<RepoPath>> =
+        paths.par_iter().map(|path| remove_unless_kept(root, path, should_keep)).collect::<Result<_>>()?;
+    Ok(kept.concat())
+}
+
+fn remove_unless_kept(root: &Path, path: &RepoPath, should_keep: PathPredicate) -> Result<Vec<RepoPath>> {
+    let full_path = root.join(path);
+    let is_directory = full_path.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
+    if should_keep(path, is_directory)? {
+        return Ok(vec![path.clone()]);
+    }
+    let mut kept = Vec::new();
+    if is_directory {
+        // A command may have left the directory unreadable or read-only.
+        fs::set_permissions(&full_path, fs::Permissions::from_mode(0o755)).with_path(&full_path)?;
+        let children: Vec<_> =
+            disk::list(&full_path)?.iter().map(|child| RepoPath::of(child, root)).collect();
+        kept = remove_untracked(root, &children, should_keep)?;
+    }
+    if kept.is_empty() {
+        disk::remove_tree(&full_path)?;
+    }
+    Ok(kept)
 }

@@ -1,4 +1,4 @@
-//! What a worktree holds that git does not: which of it to keep when the worktree goes.
+//! Decides which of the files that git does not hold must be saved before a worktree is removed.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,7 @@ use std::{
 use walkdir::WalkDir;
 
 use crate::{
-    Error, Result,
+    Result,
     error::IoContext,
     git::Checkout,
     model::{config::Config, guard::Baseline, path::RepoPath, scope::Scope},
@@ -22,27 +22,29 @@ use crate::{
     },
 };
 
-/// The ignored and foreign contents of a worktree.
+/// What a worktree holds that no commit can: ignored files, nested repositories and work inside submodules.
 #[derive(Default)]
 pub struct Leftovers {
-    /// What is kept.
+    /// The paths to save before the worktree is removed.
     pub rescued: Vec<RepoPath>,
-    /// Its size.
+    /// The total size of `rescued`.
     pub bytes: u64,
-    /// The ignored directories that are deleted.
+    /// The ignored directories that are deleted, apart from any `rescued` paths inside them.
     pub deleted: Vec<RepoPath>,
     /// The submodules with commits that exist nowhere else.
     pub unpushed: Vec<RepoPath>,
-    /// The git directories of those and of edited submodules, which go with the worktree's own.
+    /// The git directories of unpushed or edited submodules, by submodule path. They must be saved because
+    /// they are deleted along with the worktree's own git directory.
     pub git_dirs: Vec<(RepoPath, PathBuf)>,
 }
 
 impl Leftovers {
-    /// What the git directory of `checkout` holds, but for that of the submodules which are `checked_out`.
+    /// Finds unpushed commits in submodules that have no files on disk, but still have a git directory inside
+    /// that of `checkout`. The submodules in `checked_out` are skipped.
     pub fn of_git_dir(checkout: &Checkout, checked_out: &[(RepoPath, Checkout)]) -> Result<Self> {
         let mut leftovers = Self::default();
         for (name, git_dir) in checkout.submodule_git_dirs()? {
-            let is_checked_out = checked_out.iter().any(|(_, other)| other.git_dir == git_dir);
+            let is_checked_out = checked_out.iter().any(|(_, submodule)| submodule.git_dir == git_dir);
             if !is_checked_out && Checkout::without_files(git_dir.clone()).has_own_commits()? {
                 leftovers.unpushed.push(name.clone());
                 leftovers.git_dirs.push((name, git_dir));
@@ -51,14 +53,14 @@ impl Leftovers {
         Ok(leftovers)
     }
 
-    /// Copies what is to be kept of the worktree at `root` into `to`, durably. The worktree stays whole.
-    pub fn rescue(&self, root: &Path, to: &Path) -> Result<()> {
+    /// Copies everything that must be saved into `destination`, and syncs it. The worktree is not changed.
+    pub fn rescue(&self, worktree_dir: &Path, destination: &Path) -> Result<()> {
         let mut batch = SyncBatch::default();
         for path in &self.rescued {
-            batch.copy_tree(&root.join(path), &to.join(path))?;
+            batch.copy_tree(&worktree_dir.join(path), &destination.join(path))?;
         }
         for (path, git_dir) in &self.git_dirs {
-            batch.copy_tree(git_dir, &to.join(path).with_added_extension("git"))?;
+            batch.copy_tree(git_dir, &destination.join(path).with_added_extension("git"))?;
         }
         batch.sync()
     }
@@ -72,158 +74,203 @@ impl Scan {
 }
 
 impl Workspace<'_> {
-    /// Sorts what `scan` left out of the change. A file that `source` has too, as `.worktreeinclude`
-    /// makes them, needs no rescue.
+    /// Sorts the paths that `scan` did not count as changes into those to save and those to delete.
+    ///
+    /// `copied_from` is the checkout that `.worktreeinclude` copies from. A file that is identical there does
+    /// not need saving.
     pub fn leftovers(
         &self,
         scan: &Scan,
         scope: &Scope,
         baseline: &Baseline,
         config: &Config,
-        source: Option<&Path>,
+        copied_from: Option<&Path>,
     ) -> Result<Leftovers> {
-        let (root, disposable) = (&self.checkout.dir, Rules::new(config.disposable.join("\n"), false));
-        let is_precious = |file: &RepoPath| {
-            let copied = source.is_some_and(|source| is_copy(&root.join(file), &source.join(file)));
-            !copied && !disposable.selects(file, false)
+        let root = &self.checkout.dir;
+        let finder = LeftoverFinder {
+            workspace: self,
+            root,
+            scan,
+            scope,
+            baseline,
+            copied_from,
+            disposable: Rules::new(config.disposable.join("\n"), false),
+            kept_by_spares: Rules::new(config.keep.join("\n"), false),
         };
-        let kept_by_spares = Rules::new(config.keep.join("\n"), false);
         let mut leftovers = Leftovers::of_git_dir(&self.checkout, &scan.submodules)?;
-        for (path, kind) in &scan.untracked {
-            let place = root.join(path);
+        finder.add_ignored_paths(&mut leftovers)?;
+        leftovers.rescued.extend(scan.seen.foreign.keys().cloned());
+        finder.add_submodules(&mut leftovers)?;
+        for path in &leftovers.rescued {
+            leftovers.bytes += disk::size(&root.join(path))?;
+        }
+        Ok(leftovers)
+    }
+}
+
+/// The facts that decide what to save from one worktree.
+struct LeftoverFinder<'a> {
+    workspace: &'a Workspace<'a>,
+    root: &'a Path,
+    scan: &'a Scan,
+    scope: &'a Scope,
+    baseline: &'a Baseline,
+    copied_from: Option<&'a Path>,
+    /// The configuration's `disposable` patterns: paths that are never saved.
+    disposable: Rules,
+    /// The configuration's `keep` patterns: directories that count as build output.
+    kept_by_spares: Rules,
+}
+
+impl LeftoverFinder<'_> {
+    fn add_ignored_paths(&self, leftovers: &mut Leftovers) -> Result<()> {
+        for (path, kind) in &self.scan.untracked {
             match kind {
                 Kind::IgnoredFile | Kind::HiddenFile => {
-                    leftovers.rescued.extend(is_precious(path).then(|| path.clone()));
+                    if self.is_worth_saving(path) {
+                        leftovers.rescued.push(path.clone());
+                    }
                 }
-                Kind::HiddenDirectory | Kind::IgnoredDirectory => {
-                    let is_waste = is_cache(path, &place) || disposable.selects(path, true);
-                    let is_listed = scan.seen.hidden_directories.binary_search(path).is_ok();
-                    let kept = match is_waste {
-                        true => Vec::new(),
-                        false if is_listed && has_file(root, path, |file| scope.contains(file))? => {
-                            vec![path.clone()]
-                        }
-                        false if is_output(root, path, true) || kept_by_spares.selects(path, true) => {
-                            self.repositories_with_work(path)?
-                        }
-                        false => self.written_in(
-                            path,
-                            baseline.get(path).and_then(|dirt| dirt.ignored_since),
-                            is_precious,
-                        )?,
-                    };
-                    leftovers.deleted.extend((!kept.contains(path)).then(|| path.clone()));
-                    leftovers.rescued.extend(kept);
+                Kind::IgnoredDirectory | Kind::HiddenDirectory => {
+                    let to_save = self.paths_to_save_in(path)?;
+                    if !to_save.contains(path) {
+                        leftovers.deleted.push(path.clone());
+                    }
+                    leftovers.rescued.extend(to_save);
                 }
                 Kind::Visible | Kind::Repository => {}
             }
         }
-        leftovers.rescued.extend(scan.seen.foreign.keys().cloned());
-        for (path, submodule) in &scan.submodules {
-            let (is_unpushed, is_edited) =
-                (submodule.has_own_commits()?, scan.seen.foreign.contains_key(path));
-            leftovers.unpushed.extend(is_unpushed.then(|| path.clone()));
-            leftovers
-                .git_dirs
-                .extend((is_unpushed || is_edited).then(|| (path.clone(), submodule.git_dir.clone())));
-            // One with edits inside is rescued whole.
-            if !is_edited {
-                let loose = self.loose_files(submodule)?.into_iter().map(|file| path.join(file.as_bytes()));
-                leftovers.rescued.extend(loose.filter(|file| is_precious(file)));
-            }
-        }
-        leftovers.bytes =
-            leftovers.rescued.iter().map(|path| disk::size(&root.join(path))).sum::<Result<_>>()?;
-        Ok(leftovers)
+        Ok(())
     }
 
-    /// The ignored paths that `scan` found here and that the checkout at `other` lacks, with whether each
-    /// is a directory. Caches that only save time are left out, since no test can depend on one.
-    pub fn ignored_and_not_in(&self, scan: &Scan, other: &Path) -> Result<Vec<(RepoPath, bool)>> {
-        const MOST_COMPARED: usize = 1000;
-        let (root, mut lacking) = (&self.checkout.dir, Vec::new());
-        for (path, kind) in scan.untracked.iter().filter(|(_, kind)| *kind >= Kind::HiddenFile) {
-            let (place, is_directory) =
-                (root.join(path), matches!(kind, Kind::HiddenDirectory | Kind::IgnoredDirectory));
-            let holds_packages = path.name() == b"node_modules" || place.join("pyvenv.cfg").exists();
-            let is_tools_own = is_directory && is_cache(path, &place);
-            if !disk::exists(&other.join(path))? {
-                if holds_packages || !is_tools_own {
-                    lacking.push((path.clone(), is_directory));
-                }
-            } else if is_directory && !is_tools_own {
-                for file in disk::files_below(&place).take(MOST_COMPARED) {
-                    let file = RepoPath::of(file?.path(), root);
-                    if !disk::exists(&other.join(&file))? {
-                        lacking.push((file, false));
+    fn add_submodules(&self, leftovers: &mut Leftovers) -> Result<()> {
+        for (path, submodule) in &self.scan.submodules {
+            let is_unpushed = submodule.has_own_commits()?;
+            let is_edited = self.scan.seen.foreign.contains_key(path);
+            if is_unpushed {
+                leftovers.unpushed.push(path.clone());
+            }
+            if is_unpushed || is_edited {
+                leftovers.git_dirs.push((path.clone(), submodule.git_dir.clone()));
+            }
+            // An edited submodule is already saved whole. From any other, only untracked files need saving.
+            if !is_edited {
+                for file in self.untracked_files_in(submodule)? {
+                    let file = path.join(file.as_bytes());
+                    if self.is_worth_saving(&file) {
+                        leftovers.rescued.push(file);
                     }
                 }
             }
         }
-        Ok(lacking)
+        Ok(())
     }
 
-    /// The repositories at or below `directory` that may have edits or commits which exist nowhere else.
+    /// A file is worth saving unless it is an unchanged copy or the configuration calls it disposable.
+    fn is_worth_saving(&self, file: &RepoPath) -> bool {
+        let is_unchanged_copy = self
+            .copied_from
+            .is_some_and(|source| have_same_content(&self.root.join(file), &source.join(file)));
+        !is_unchanged_copy && !self.disposable.selects(file, false)
+    }
+
+    /// Decides what to save from an ignored directory. The result is `directory` itself if all of
+    /// it is saved.
+    fn paths_to_save_in(&self, directory: &RepoPath) -> Result<Vec<RepoPath>> {
+        if is_cache(directory, &self.root.join(directory)) || self.disposable.selects(directory, true) {
+            return Ok(Vec::new());
+        }
+        // A directory that new ignore rules hide, or that the scope names, may hold part of the goal's work.
+        let may_hold_work = self.scan.seen.hidden_directories.binary_search(directory).is_ok();
+        if may_hold_work && has_file(self.root, directory, |file| self.scope.contains(file))? {
+            return Ok(vec![directory.clone()]);
+        }
+        if is_output(self.root, directory, true) || self.kept_by_spares.selects(directory, true) {
+            return self.repositories_with_work(directory);
+        }
+        self.new_files_in(directory)
+    }
+
+    /// Finds the repositories at or below `directory` that may have edits or commits which exist
+    /// nowhere else.
     fn repositories_with_work(&self, directory: &RepoPath) -> Result<Vec<RepoPath>> {
-        let (root, mut found) = (&self.checkout.dir, Vec::new());
-        let mut walk =
-            WalkDir::new(root.join(directory)).into_iter().filter_entry(|entry| entry.file_type().is_dir());
+        let top = self.root.join(directory);
+        let mut repositories = Vec::new();
+        let mut walk = WalkDir::new(&top).into_iter().filter_entry(|entry| entry.file_type().is_dir());
         while let Some(entry) = walk.next() {
-            let entry = entry.with_path(root.join(directory))?;
+            let entry = entry.with_path(&top)?;
             if entry.path().join(".git").symlink_metadata().is_ok() {
                 walk.skip_current_dir();
-                let path = RepoPath::of(entry.path(), root);
-                let has_work =
-                    |nested: Checkout| Ok::<_, Error>(nested.has_own_commits()? || nested.is_dirty()?);
-                let is_precious =
-                    self.checkout.nested(&path).and_then(|nested| nested.map_or(Ok(false), has_work));
-                found.extend(is_precious.unwrap_or(true).then_some(path));
+                let path = RepoPath::of(entry.path(), self.root);
+                // A repository that cannot be read is saved, to be safe.
+                if self.repository_has_work(&path).unwrap_or(true) {
+                    repositories.push(path);
+                }
             }
         }
-        Ok(found)
+        Ok(repositories)
     }
 
-    /// What to keep of an ignored directory that is no known output: the precious files that were written
-    /// after `since`. If that is all of them, it is the directory.
-    fn written_in(
-        &self,
-        directory: &RepoPath,
-        since: Option<jiff::Timestamp>,
-        is_precious: impl Fn(&RepoPath) -> bool,
-    ) -> Result<Vec<RepoPath>> {
-        let (root, mut kept, mut is_all) = (&self.checkout.dir, Vec::new(), true);
-        for file in disk::files_below(&root.join(directory)) {
-            let file = RepoPath::of(file?.path(), root);
-            match is_written(root, &file, since)? && is_precious(&file) {
-                true => kept.push(file),
-                false => is_all = false,
+    fn repository_has_work(&self, path: &RepoPath) -> Result<bool> {
+        let Some(repository) = self.workspace.checkout.nested(path)? else { return Ok(false) };
+        Ok(repository.has_own_commits()? || repository.is_dirty()?)
+    }
+
+    /// Finds the files in `directory` that are worth saving and were written after the baseline was taken. If
+    /// that is every file, returns `directory` itself.
+    fn new_files_in(&self, directory: &RepoPath) -> Result<Vec<RepoPath>> {
+        let since = self.baseline.get(directory).and_then(|entry| entry.ignored_since);
+        let mut to_save = Vec::new();
+        let mut skipped_any = false;
+        for file in disk::files_below(&self.root.join(directory)) {
+            let file = RepoPath::of(file?.path(), self.root);
+            if is_written(self.root, &file, since)? && self.is_worth_saving(&file) {
+                to_save.push(file);
+            } else {
+                skipped_any = true;
             }
         }
-        Ok(if is_all && !kept.is_empty() { vec![directory.clone()] } else { kept })
+        if !skipped_any && !to_save.is_empty() {
+            return Ok(vec![directory.clone()]);
+        }
+        Ok(to_save)
     }
 
-    /// The untracked files of a submodule, and of those within it, that are in no ignored directory.
-    fn loose_files(&self, submodule: &Checkout) -> Result<Vec<RepoPath>> {
-        let rules = Rules::new(&self.settings.excludes, self.settings.ignore_case);
-        let (mut loose, mut ignored) = (Vec::new(), HashMap::from([(RepoPath::default(), false)]));
+    /// Lists the untracked files of `submodule` and of its own submodules, relative to `submodule`. Ignored
+    /// files count, but not the contents of ignored directories.
+    fn untracked_files_in(&self, submodule: &Checkout) -> Result<Vec<RepoPath>> {
+        let settings = &self.workspace.settings;
+        let excludes = Rules::new(&settings.excludes, settings.ignore_case);
+        let mut is_ignored_directory = HashMap::from([(RepoPath::default(), false)]);
+        let mut files = Vec::new();
         for file in submodule.untracked_matching("*")? {
             let directory = file.parent();
-            if !ignored.contains_key(&directory) {
-                ignored.insert(directory.clone(), rules.ignore_in(&submodule.dir, &directory, true)?);
+            if !is_ignored_directory.contains_key(&directory) {
+                let is_ignored = excludes.ignore_in(&submodule.dir, &directory, true)?;
+                is_ignored_directory.insert(directory.clone(), is_ignored);
             }
-            loose.extend((!ignored[&directory]).then_some(file));
+            if !is_ignored_directory[&directory] {
+                files.push(file);
+            }
         }
-        for (path, inner) in submodule.submodules()? {
-            loose.extend(self.loose_files(&inner)?.into_iter().map(|file| path.join(file.as_bytes())));
+        for (path, nested) in submodule.submodules()? {
+            files
+                .extend(self.untracked_files_in(&nested)?.into_iter().map(|file| path.join(file.as_bytes())));
         }
-        Ok(loose)
+        Ok(files)
     }
 }
 
-fn is_copy(a: &Path, b: &Path) -> bool {
-    let size =
-        |path: &Path| path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|found| found.len());
-    size(a).is_some()
-        && size(a) == size(b)
-        && fs::read(a).is_ok_and(|bytes| fs::read(b).is_ok_and(|other| bytes == other))
+/// Whether both paths are regular files with the same bytes. A file that cannot be read counts as different.
+fn have_same_content(a: &Path, b: &Path) -> bool {
+    let file_size = |path: &Path| {
+        path.symlink_metadata().ok().filter(fs::Metadata::is_file).map(|metadata| metadata.len())
+    };
+    let Some(size) = file_size(a) else { return false };
+    if file_size(b) != Some(size) {
+        return false;
+    }
+    let Ok(bytes) = fs::read(a) else { return false };
+    fs::read(b).is_ok_and(|other_bytes| other_bytes == bytes)
 }

@@ -1,8 +1,9 @@
-//! Gives `setup` git settings and hooks of its own, which are thrown away when it ends.
+//! Gives `setup` its own git configuration and hooks, which are thrown away when it ends.
 //!
-//! Husky, lefthook and pre-commit install themselves in the git directory that all worktrees share, and
-//! would leave it pointing into a worktree that is later removed. So while `setup` runs, the worktree's
-//! `commondir` names a stand-in. That has its own `config`, `hooks` and `info`, and links to all the rest.
+//! Husky, lefthook and pre-commit install themselves in the common git directory, which all worktrees share.
+//! They would leave it pointing into a worktree that is later removed. So while `setup` runs, the worktree's
+//! `commondir` file names a temporary common directory. That directory has its own `config`, `hooks` and
+//! `info`, and a symbolic link to everything else in the real one.
 
 use std::{
     ffi::OsString,
@@ -25,112 +26,147 @@ use crate::{
     sandbox::Sandbox,
 };
 
-/// The stand-in's name in the worktree's git directory.
-const STAND_IN: &str = "work-package-setup";
-/// The real `commondir`, while the stand-in is in use.
-const SET_ASIDE: &str = "commondir.shared";
+/// The temporary common directory's name in the worktree's git directory.
+const TEMP_COMMON_DIR: &str = "work-package-setup";
+/// The copy of the original `commondir` file, which exists while the temporary directory is in use.
+const COMMONDIR_BACKUP: &str = "commondir.shared";
+/// The file in the temporary common directory that replaces the user's global configuration.
+const GLOBAL_CONFIG: &str = "global";
+const HOOKS_PATH_KEY: &str = "core.hookspath";
 
-/// A worktree that uses the stand-in until this is dropped.
+/// Keeps a worktree on a temporary common directory until this is dropped.
 pub struct SetupSettings {
     git_dir: PathBuf,
-    /// Tells other commands that the stand-in is not left over from a crash.
-    _in_use: Lock,
+    /// Tells other commands that the temporary directory is in use, and was not left by a crash.
+    _lock: Lock,
 }
 
 impl SetupSettings {
-    /// `checkout` is a linked worktree or a test checkout. `sandbox` is what `setup` will run in.
+    /// Switches `checkout`, a linked worktree or a test checkout, to a new temporary common directory.
+    /// `sandbox` is the one that `setup` will run in, if any.
     pub fn begin(repo: &Repo, checkout: &Checkout, sandbox: Option<&Sandbox>) -> Result<Self> {
-        let this = Self {
-            _in_use: Lock::wait(&checkout.git_dir, "another `setup` in this checkout")?,
-            git_dir: checkout.git_dir.clone(),
-        };
-        restore(&this.git_dir)?;
-        let dir = Self::directory(&this.git_dir);
-        let hooks = dir.join("hooks");
-        fs::create_dir_all(&hooks).with_path(&hooks)?;
-        for entry in disk::list(&repo.common_dir)? {
-            let name = entry.file_name().unwrap_or_default();
-            if name == "info" {
-                SyncBatch::default().copy_tree(&entry.join(""), &dir.join(name))?;
-            } else if name != "config"
-                && name != "hooks"
-                && entry.extension().is_none_or(|ending| ending != "lock")
-            {
-                symlink(&entry, dir.join(name)).with_path(&dir)?;
-            }
-        }
-        // Git may write these for the first time while `setup` runs.
-        for name in ["packed-refs", "shallow"] {
-            if !disk::exists(&dir.join(name))? {
-                symlink(repo.common_dir.join(name), dir.join(name)).with_path(&dir)?;
-            }
-        }
+        let git_dir = &checkout.git_dir;
+        let lock = Lock::wait(git_dir, "another `setup` in this checkout")?;
+        // If a step below fails, dropping `guard` undoes the earlier ones.
+        let guard = Self { git_dir: git_dir.clone(), _lock: lock };
+        restore_commondir(git_dir)?;
 
-        let mut entries = checkout.config_entries(&repo.common_dir)?;
-        let hooks_path = entries.iter().rfind(|entry| entry.setting.key == "core.hookspath");
-        let has_shared_hooks = hooks_path
-            .and_then(|entry| entry.setting.value.as_ref())
-            .is_some_and(|path| ["/", "~", ".."].iter().any(|start| path.starts_with_str(start)));
-        // What they include is among the entries already.
-        entries.retain(|entry| {
-            !["include.", "includeif."].iter().any(|start| entry.setting.key.starts_with_str(start))
-        });
-        for (level, name) in [(Level::Global, "global"), (Level::Repository, "config")] {
-            let own = entries.iter().filter(|entry| entry.level == level);
-            let mut settings = match sandbox {
-                Some(sandbox) => sandbox.git_settings(own, level)?,
-                None => own.map(|entry| entry.setting.clone()).collect(),
-            };
-            if level == Level::Repository && has_shared_hooks {
-                settings.retain(|setting| setting.key != "core.hookspath");
-                settings.push(Setting::new("core.hookspath", hooks.as_os_str().as_encoded_bytes()));
-            }
-            disk::replace(&dir.join(name), &Setting::file_of(settings), 0o600)?;
-        }
-
-        let (link, aside) = (this.git_dir.join("commondir"), this.git_dir.join(SET_ASIDE));
-        let mut saved = SyncBatch::default();
-        saved.write(&aside, &fs::read(&link).with_path(&link)?, 0o666)?;
-        saved.sync()?;
-        disk::replace(&link, &[dir.as_os_str().as_encoded_bytes(), b"\n"].concat(), 0o666)?;
+        let temp_dir = Self::directory(git_dir);
+        mirror_common_dir(&repo.common_dir, &temp_dir)?;
+        write_config_files(repo, checkout, sandbox, &temp_dir)?;
+        redirect_commondir(git_dir, &temp_dir)?;
         failpoint::step("setup")?;
-        Ok(this)
+        Ok(guard)
     }
 
-    /// The stand-in of the worktree with this git directory.
+    /// The path of the temporary common directory for the worktree with this git directory.
     pub fn directory(git_dir: &Path) -> PathBuf {
-        git_dir.join(STAND_IN)
+        git_dir.join(TEMP_COMMON_DIR)
     }
 
-    /// The variable that sends `git config --global` to the stand-in too.
+    /// The environment that makes `git config --global` use the temporary directory too.
     pub fn variables(&self) -> [(OsString, OsString); 1] {
-        [("GIT_CONFIG_GLOBAL".into(), Self::directory(&self.git_dir).join("global").into())]
+        [("GIT_CONFIG_GLOBAL".into(), Self::directory(&self.git_dir).join(GLOBAL_CONFIG).into())]
     }
 
-    /// Puts the shared settings back. Dropping this does too, but cannot report a failure.
+    /// Switches back to the real common directory. Dropping `self` does the same, but cannot
+    /// report a failure.
     pub fn end(self) -> Result<()> {
-        restore(&self.git_dir)
+        restore_commondir(&self.git_dir)
     }
 
-    /// Puts the shared settings back in a worktree whose `setup` was killed, and says whether it was one.
+    /// If `setup` was killed in this worktree, switches back to the real common directory and returns `true`.
     pub fn recover(git_dir: &Path) -> Result<bool> {
-        if !disk::exists(&git_dir.join(SET_ASIDE))? {
+        if !disk::exists(&git_dir.join(COMMONDIR_BACKUP))? {
             return Ok(false);
         }
-        let Some(_unused) = Lock::attempt(git_dir)? else { return Ok(false) };
-        restore(git_dir).map(|()| true)
+        // If the lock is taken, `setup` is still running.
+        let Some(_lock) = Lock::attempt(git_dir)? else { return Ok(false) };
+        restore_commondir(git_dir)?;
+        Ok(true)
     }
 }
 
 impl Drop for SetupSettings {
     fn drop(&mut self) {
-        // After a failure here, the next command recovers the worktree.
-        drop(restore(&self.git_dir));
+        // If this fails, the next command recovers the worktree.
+        let _ = restore_commondir(&self.git_dir);
     }
 }
 
-fn restore(git_dir: &Path) -> Result<()> {
-    let aside = git_dir.join(SET_ASIDE);
-    fs::rename(&aside, git_dir.join("commondir")).if_exists(&aside)?;
+/// Creates `temp_dir` with an empty `hooks`, a copy of `info`, and links to the rest of `common_dir`. The
+/// configuration and git's lock files are left out.
+fn mirror_common_dir(common_dir: &Path, temp_dir: &Path) -> Result<()> {
+    let hooks = temp_dir.join("hooks");
+    fs::create_dir_all(&hooks).with_path(&hooks)?;
+    for entry in disk::list(common_dir)? {
+        let name = entry.file_name().unwrap_or_default();
+        let is_lock_file = entry.extension().is_some_and(|extension| extension == "lock");
+        if name == "info" {
+            // The trailing slash makes the copy follow `info` if it is a link.
+            SyncBatch::default().copy_tree(&entry.join(""), &temp_dir.join(name))?;
+        } else if name != "config" && name != "hooks" && !is_lock_file {
+            symlink(&entry, temp_dir.join(name)).with_path(temp_dir)?;
+        }
+    }
+    // Git may create these files while `setup` runs, so they need a link even if they do not exist yet.
+    for name in ["packed-refs", "shallow"] {
+        if !disk::exists(&temp_dir.join(name))? {
+            symlink(common_dir.join(name), temp_dir.join(name)).with_path(temp_dir)?;
+        }
+    }
+    Ok(())
+}
+
+/// Copies the global and the repository's configuration into `temp_dir`, filtered by `sandbox` if
+/// there is one.
+fn write_config_files(
+    repo: &Repo,
+    checkout: &Checkout,
+    sandbox: Option<&Sandbox>,
+    temp_dir: &Path,
+) -> Result<()> {
+    let mut entries = checkout.config_entries(&repo.common_dir)?;
+    // If `core.hooksPath` leads out of the worktree, `setup` would install hooks there for every checkout.
+    let has_shared_hooks = entries
+        .iter()
+        .rfind(|entry| entry.setting.key == HOOKS_PATH_KEY)
+        .and_then(|entry| entry.setting.value.as_ref())
+        .is_some_and(|path| ["/", "~", ".."].iter().any(|prefix| path.starts_with_str(prefix)));
+    // Git has already expanded the includes into entries, so the directives themselves can go.
+    entries.retain(|entry| {
+        !["include.", "includeif."].iter().any(|prefix| entry.setting.key.starts_with_str(prefix))
+    });
+
+    for (level, file_name) in [(Level::Global, GLOBAL_CONFIG), (Level::Repository, "config")] {
+        let at_level = entries.iter().filter(|entry| entry.level == level);
+        let mut settings = match sandbox {
+            Some(sandbox) => sandbox.git_settings(at_level, level)?,
+            None => at_level.map(|entry| entry.setting.clone()).collect(),
+        };
+        if level == Level::Repository && has_shared_hooks {
+            let hooks = temp_dir.join("hooks");
+            settings.retain(|setting| setting.key != HOOKS_PATH_KEY);
+            settings.push(Setting::new(HOOKS_PATH_KEY, hooks.as_os_str().as_encoded_bytes()));
+        }
+        disk::replace(&temp_dir.join(file_name), &Setting::file_of(settings), 0o600)?;
+    }
+    Ok(())
+}
+
+/// Points the `commondir` file at `temp_dir`. The backup is synced first, so that a crash cannot lose it.
+fn redirect_commondir(git_dir: &Path, temp_dir: &Path) -> Result<()> {
+    let commondir = git_dir.join("commondir");
+    let original = fs::read(&commondir).with_path(&commondir)?;
+    let mut backup = SyncBatch::default();
+    backup.write(&git_dir.join(COMMONDIR_BACKUP), &original, 0o666)?;
+    backup.sync()?;
+    disk::replace(&commondir, &[temp_dir.as_os_str().as_encoded_bytes(), b"\n"].concat(), 0o666)
+}
+
+/// Puts the original `commondir` file back if there is a backup, and deletes the temporary common directory.
+fn restore_commondir(git_dir: &Path) -> Result<()> {
+    let backup = git_dir.join(COMMONDIR_BACKUP);
+    fs::rename(&backup, git_dir.join("commondir")).if_exists(&backup)?;
     disk::remove_tree(&SetupSettings::directory(git_dir))
 }

@@ -16,20 +16,21 @@ use crate::{
     },
 };
 
-/// How the user's commands are run.
+/// The time limit and the environment that the user's commands run with.
 #[derive(Clone)]
 pub struct Shell {
+    /// How long one command may run before it is killed.
     pub limit: Duration,
-    /// What is added to the environment. Of two with one name, the later counts.
+    /// Variables to add to the environment. If a name appears twice, the later value wins.
     pub variables: Vec<(OsString, OsString)>,
 }
 
-/// How a command went.
+/// The outcome of one command.
 pub struct Ran {
-    /// `None` if it passed its time limit.
+    /// `None` if the command timed out.
     pub status: Option<ExitStatus>,
     pub elapsed: Duration,
-    /// The end of its output.
+    /// The last part of what the command wrote to stdout and stderr.
     pub log: Vec<u8>,
 }
 
@@ -40,23 +41,32 @@ impl Ran {
 }
 
 impl Shell {
-    /// This shell with more variables.
-    pub fn with(&self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        Self { limit: self.limit, variables: self.variables.iter().cloned().chain(variables).collect() }
+    /// Returns a copy of this shell that also sets `variables`.
+    pub fn with_variables(&self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let mut shell = self.clone();
+        shell.variables.extend(variables);
+        shell
     }
 
-    /// Runs `line` with `sh -c` in `dir`. `wrapper` is the program that confines it, with its arguments, if any does.
-    pub fn run(&self, wrapper: Vec<OsString>, dir: &Path, line: &str) -> Result<Ran> {
-        let words: Vec<_> = wrapper.into_iter().chain(["sh", "-c", line].map(OsString::from)).collect();
-        let scratch = std::env::temp_dir();
-        let mut output = tempfile::tempfile().with_path(&scratch)?;
-        let mut command = process::command(&words[0]);
-        command.args(&words[1..]).current_dir(dir).envs(self.variables.clone());
-        command
-            .stdout(output.try_clone().with_path(&scratch)?)
-            .stderr(output.try_clone().with_path(&scratch)?);
+    /// Runs `command_line` with `sh -c` in `dir`.
+    ///
+    /// `wrapper` goes in front of `sh`. It is either empty, or a confining program and its arguments.
+    pub fn run(&self, wrapper: Vec<OsString>, dir: &Path, command_line: &str) -> Result<Ran> {
+        let mut argv = wrapper;
+        argv.extend(["sh", "-c", command_line].map(OsString::from));
+
+        // The log file has no name, so errors name the directory that it is in.
+        let temp_dir = std::env::temp_dir();
+        let mut log_file = tempfile::tempfile().with_path(&temp_dir)?;
+        let mut command = process::command(&argv[0]);
+        command.args(&argv[1..]).current_dir(dir).envs(self.variables.clone());
+        command.stdout(log_file.try_clone().with_path(&temp_dir)?);
+        command.stderr(log_file.try_clone().with_path(&temp_dir)?);
+
         let started = Instant::now();
         let status = Group::run(&mut command, self.limit)?;
-        Ok(Ran { status, elapsed: started.elapsed(), log: disk::log_tail(&mut output).with_path(&scratch)? })
+        let elapsed = started.elapsed();
+        let log = disk::log_tail(&mut log_file).with_path(&temp_dir)?;
+        Ok(Ran { status, elapsed, log })
     }
 }
