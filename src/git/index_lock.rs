@@ -17,7 +17,11 @@ use crate::{
     Code, Error, Result,
     error::IoContext,
     model::{ids::ObjectId, path::RepoPath, tree::TreeEntry},
-    os::{disk, lock::Lock, platform, process},
+    os::{
+        disk,
+        lock::{self, Lock, SlowWait},
+        platform, process,
+    },
 };
 
 /// What our lock file holds. Git's own holds an index, or nothing yet.
@@ -69,6 +73,7 @@ impl Checkout {
             disk::remove_file(&path)?;
         }
         let started = Instant::now();
+        let mut slow_wait = SlowWait::new(format!("another git ({})", path.display()));
         loop {
             if !disk::exists(&path)? {
                 let mut command = process::command("sh");
@@ -76,6 +81,7 @@ impl Checkout {
                 command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(turn.share()?);
                 let mut keeper = command.spawn().with_path("sh")?;
                 if keeper.stdout.take().is_some_and(|mut said| said.read_exact(&mut [0]).is_ok()) {
+                    lock::log_taken(&path, started.elapsed());
                     return Ok(Some(IndexLock { checkout: self.clone(), keeper, turn }));
                 }
                 keeper.wait().with_path("sh")?;
@@ -87,6 +93,7 @@ impl Checkout {
             if started.elapsed() >= patience {
                 return Ok(None);
             }
+            slow_wait.tick();
             std::thread::sleep(Duration::from_millis(1));
         }
     }

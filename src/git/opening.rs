@@ -11,7 +11,7 @@ use std::{
 
 use git2::{ErrorCode, Repository, RepositoryOpenFlags};
 
-use super::failure;
+use super::{command::logged_output, failure};
 use crate::{Result, error::IoContext, model::text::one_line, os::process};
 
 /// Extensions that change nothing about how objects and refs are stored.
@@ -64,7 +64,7 @@ pub(super) fn require_safe(directory: &Path, parts: &[&Path]) -> Result<()> {
         if part.metadata().with_path(part)?.uid() != user {
             let mut git = process::command("git");
             git.args(["rev-parse", "--git-dir"]).current_dir(directory).env("LANGUAGE", "en");
-            let asked = git.output().with_path("git")?;
+            let asked = logged_output(&mut git).with_path("git")?;
             let refusal = || failure(one_line(&String::from_utf8_lossy(&asked.stderr)));
             return if asked.status.success() { Ok(()) } else { Err(refusal()) };
         }

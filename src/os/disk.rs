@@ -6,6 +6,7 @@ use std::{
     io::{Read, Seek, SeekFrom, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
+    time::Instant,
 };
 
 use rayon::prelude::*;
@@ -96,6 +97,20 @@ impl SyncBatch {
 
     /// Returns once all of it is on the disk.
     pub fn sync(self) -> Result<()> {
+        let started = Instant::now();
+        let synced = self.sync_paths();
+        tracing::debug!(
+            target: "work_package::disk",
+            files = self.files.len(),
+            directories = self.directories.len(),
+            ms = started.elapsed().as_millis(),
+            ok = synced.is_ok(),
+            "synced a batch"
+        );
+        synced
+    }
+
+    fn sync_paths(&self) -> Result<()> {
         // Past this many, one sync of the file system is quicker than one for each file.
         const MANY: usize = 400;
         const AT_ONCE: usize = 6;

@@ -1,5 +1,7 @@
 //! Runs the `git` program.
 
+mod logging;
+
 use std::{
     ffi::{OsStr, OsString},
     io::{self, BufReader, Seek, Write},
@@ -12,12 +14,18 @@ use std::{
 
 use bstr::ByteSlice;
 
+use self::logging::log_exit;
+pub(super) use self::logging::logged_output;
 use super::{Checkout, Repo, failure};
 use crate::{
     Code, Error, Progress, Result,
     error::IoContext,
     model::path::RepoPath,
-    os::{disk, failpoint, lock::Lock, process},
+    os::{
+        disk, failpoint,
+        lock::{Lock, SlowWait},
+        process,
+    },
 };
 
 /// The oldest git that the tests run against.
@@ -133,9 +141,11 @@ impl<'a> Git<'a> {
     pub(super) fn run(mut self) -> Result<Vec<u8>> {
         self.finish_arguments()?;
         let started = Instant::now();
+        let directory = self.command.get_current_dir().unwrap_or(Path::new("."));
+        let mut slow_wait = SlowWait::new(format!("another git to release a lock ({})", directory.display()));
         loop {
             self.connect()?;
-            let output = self.command.output().map_err(not_installed)?;
+            let output = logged_output(&mut self.command).map_err(not_installed)?;
             // Git does not wait for another writer of an index, nor before 2.48 for one of a reftable.
             let contended = [
                 "index.lock': File exists",
@@ -152,6 +162,7 @@ impl<'a> Git<'a> {
             {
                 return Err(self.failed(&output.stderr));
             }
+            slow_wait.tick();
             std::thread::sleep(Duration::from_millis(5));
         }
     }
@@ -161,7 +172,9 @@ impl<'a> Git<'a> {
         self.connect()?;
         self.finish_arguments()?;
         self.command.env("GIT_PROGRESS_DELAY", "0").stderr(Stdio::piped());
-        let mut child = self.command.spawn().map_err(not_installed)?;
+        let started = Instant::now();
+        let spawned = self.command.spawn().inspect_err(|error| log_exit(&self.command, Err(error), started));
+        let mut child = spawned.map_err(not_installed)?;
         let mut said = Vec::new();
         for update in child
             .stderr
@@ -181,7 +194,9 @@ impl<'a> Git<'a> {
                 }
             }
         }
-        if child.wait().with_path("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
+        let status = child.wait();
+        log_exit(&self.command, status.as_ref().copied(), started);
+        if status.with_path("git")?.success() { Ok(()) } else { Err(self.failed(&said)) }
     }
 
     fn finish_arguments(&mut self) -> Result<()> {
@@ -245,7 +260,7 @@ fn not_installed(error: std::io::Error) -> Error {
 
 /// Refuses a git that is older than the oldest supported.
 pub fn check_version() -> Result<()> {
-    let said = process::command("git").arg("version").output().map_err(not_installed)?.stdout;
+    let said = logged_output(process::command("git").arg("version")).map_err(not_installed)?.stdout;
     let said = said.trim().to_str_lossy();
     let mut numbers = said.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
     if numbers.next().zip(numbers.next()).is_none_or(|version: (u32, u32)| version >= OLDEST) {
