@@ -111,7 +111,7 @@ impl IndexLock {
     pub fn settle(locks: &[Self]) {
         let dirs: Vec<_> = locks.iter().map(|lock| lock.checkout.dir.as_path()).collect();
         let started = Instant::now();
-        for pid in platform::gits_in(&dirs, &MOVERS) {
+        for pid in platform::find_git_processes(&dirs, &MOVERS) {
             while platform::is_running(pid) && started.elapsed() < Duration::from_secs(1) {
                 std::thread::sleep(Duration::from_millis(1));
             }

@@ -1,15 +1,18 @@
-//! The places at which the crash tests stop a command.
+//! Lets the crash tests stop a command just before any step that changes the disk.
+//!
+//! Only a debug build with the `failpoints` feature has fail points. There, `WORK_PACKAGE_FAIL=kill:N`
+//! kills the process at its Nth step, and `WORK_PACKAGE_FAIL=full:N` makes that step fail as if the
+//! disk were full.
 
 use crate::Result;
 
-/// Marks a durable step. Outside the tests it is nothing.
+/// Marks a step that changes the disk. In this build it does nothing.
 #[cfg(not(all(feature = "failpoints", debug_assertions)))]
 pub fn step(_name: &str) -> Result<()> {
     Ok(())
 }
 
-/// Marks a durable step. `WORK_PACKAGE_FAIL=kill:N` kills the process at its Nth step, and
-/// `full:N` makes that step find the disk full.
+/// Marks a step that changes the disk, and fails here if `WORK_PACKAGE_FAIL` has this step's number.
 #[cfg(all(feature = "failpoints", debug_assertions))]
 pub fn step(name: &str) -> Result<()> {
     use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,13 +21,13 @@ pub fn step(name: &str) -> Result<()> {
 
     use crate::error::IoContext;
 
-    static PASSED: AtomicUsize = AtomicUsize::new(0);
-    let number = PASSED.fetch_add(1, Ordering::Relaxed) + 1;
-    let order = std::env::var("WORK_PACKAGE_FAIL").unwrap_or_default();
-    match order.strip_suffix(&format!(":{number}")) {
+    static STEPS_PASSED: AtomicUsize = AtomicUsize::new(0);
+    let number = STEPS_PASSED.fetch_add(1, Ordering::Relaxed) + 1;
+    let setting = std::env::var("WORK_PACKAGE_FAIL").unwrap_or_default();
+    let result = match setting.strip_suffix(&format!(":{number}")) {
         Some("kill") => kill_process(getpid(), Signal::KILL),
         Some("full") => Err(rustix::io::Errno::NOSPC),
         _ => Ok(()),
-    }
-    .with_path(format!("fail point {name}"))
+    };
+    result.with_path(format!("fail point {name}"))
 }

@@ -1,4 +1,6 @@
-//! Files, locks and processes.
+//! What we need from the operating system: files, locks and child processes.
+//!
+//! This layer knows nothing about goals or runs.
 
 pub mod disk;
 pub mod failpoint;
