@@ -1,6 +1,6 @@
-//! A whole binary file, as a patch holds it: deflated, in git's base 85.
+//! Writes a whole binary file into a patch, the way git does: deflated, then encoded in base 85.
 //!
-//! Where there is no delta to look for, libgit2 takes several times as long to write the same.
+//! When there is no delta to look for, this is several times quicker than libgit2.
 
 use std::{
     fs::File,
@@ -11,63 +11,84 @@ use std::{
 
 use flate2::{Compression, write::ZlibEncoder};
 
-/// The line that opens a binary file's data.
+/// The line that comes before a binary file's data in a patch.
 pub const OPENING: &[u8] = b"GIT binary patch\n";
 
-const DIGITS: &[u8; 85] =
+const BASE85_DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
-/// A line starts with the number of its bytes, from 1, as one of these.
-const LENGTHS: &[u8; 52] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
-/// From this size on, a sample from the middle decides whether content is worth deflating.
-const LARGE: usize = 4 << 20;
-const SAMPLE: usize = 1 << 16;
+const MAX_BYTES_PER_LINE: usize = 52;
 
-/// Whether git would take it for binary.
+/// Each line starts with a letter that says how many bytes it encodes: `A` is 1 and `z` is 52.
+const LENGTH_LETTERS: &[u8; MAX_BYTES_PER_LINE] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+
+/// For content of at least this size, a sample from the middle decides whether to compress it.
+const MIN_SAMPLED_SIZE: usize = 4 << 20;
+const SAMPLE_SIZE: usize = 1 << 16;
+
+/// A level of compression that favours speed.
+const QUICK_COMPRESSION: Compression = Compression::new(2);
+
+/// Whether git would treat `content` as binary: it has a NUL among its first 8,000 bytes.
 pub fn is_binary(content: &[u8]) -> bool {
     content[..content.len().min(8000)].contains(&0)
 }
 
-/// Whether it is large and compressed already, as archives and media are. Deflating that takes long and gains nothing.
+/// Whether `content` is large and already compressed, as archives and media files are. Deflating
+/// such content takes a long time and gains nothing.
 pub fn is_dense(content: &[u8]) -> bool {
-    content.len() >= LARGE && stays_large(&content[content.len() / 2..][..SAMPLE])
+    if content.len() < MIN_SAMPLED_SIZE {
+        return false;
+    }
+    let middle = content.len() / 2;
+    barely_shrinks(&content[middle..middle + SAMPLE_SIZE])
 }
 
-/// [`is_dense`] for a regular file.
-pub fn is_dense_file(path: &Path) -> bool {
-    let large = path.symlink_metadata().ok().filter(|found| found.is_file() && found.len() >= LARGE as u64);
-    large.is_some_and(|found| {
-        let mut sample = vec![0; SAMPLE];
-        File::open(path).and_then(|file| file.read_exact_at(&mut sample, found.len() / 2)).is_ok()
-            && stays_large(&sample)
-    })
+/// Like [`is_dense`], for a regular file. Only the sample is read.
+pub fn is_incompressible_file(path: &Path) -> bool {
+    let Ok(metadata) = path.symlink_metadata() else { return false };
+    if !metadata.is_file() || metadata.len() < MIN_SAMPLED_SIZE as u64 {
+        return false;
+    }
+    let mut sample = vec![0; SAMPLE_SIZE];
+    let read = File::open(path).and_then(|file| file.read_exact_at(&mut sample, metadata.len() / 2));
+    read.is_ok() && barely_shrinks(&sample)
 }
 
-fn stays_large(sample: &[u8]) -> bool {
-    deflate(sample, 2).is_ok_and(|deflated| deflated.len() > sample.len() / 10 * 9)
+/// Whether deflating `sample` saves less than a tenth of its size.
+fn barely_shrinks(sample: &[u8]) -> bool {
+    deflate(sample, QUICK_COMPRESSION).is_ok_and(|deflated| deflated.len() > sample.len() / 10 * 9)
 }
 
-fn deflate(content: &[u8], level: u32) -> io::Result<Vec<u8>> {
-    let mut deflater = ZlibEncoder::new(Vec::new(), Compression::new(level));
-    deflater.write_all(content)?;
-    deflater.finish()
+fn deflate(content: &[u8], level: Compression) -> io::Result<Vec<u8>> {
+    let mut encoder = ZlibEncoder::new(Vec::new(), level);
+    encoder.write_all(content)?;
+    encoder.finish()
 }
 
-/// Adds the hunk that gives `content`, whatever the file held.
+/// Appends a `literal` hunk, which replaces the whole file with `content`.
 pub fn push_literal(patch: &mut Vec<u8>, content: &[u8]) -> io::Result<()> {
-    let deflated = deflate(content, if is_dense(content) { 0 } else { 2 })?;
+    let level = if is_dense(content) { Compression::none() } else { QUICK_COMPRESSION };
+    let deflated = deflate(content, level)?;
     patch.reserve(deflated.len() / 3 * 4);
     writeln!(patch, "literal {}", content.len())?;
-    for line in deflated.chunks(LENGTHS.len()) {
-        let mut padded = [0; LENGTHS.len()];
-        padded[..line.len()].copy_from_slice(line);
-        patch.push(LENGTHS[line.len() - 1]);
-        for group in &padded.as_chunks().0[..line.len().div_ceil(4)] {
-            let word = u32::from_be_bytes(*group);
-            let digit = |place| DIGITS[(word / 85u32.pow(place) % 85) as usize];
-            patch.extend_from_slice(&[digit(4), digit(3), digit(2), digit(1), digit(0)]);
-        }
-        patch.push(b'\n');
+    for bytes in deflated.chunks(MAX_BYTES_PER_LINE) {
+        push_base85_line(patch, bytes);
     }
     writeln!(patch)
+}
+
+/// Appends one line. Every four bytes become five digits, and the last group is padded with zeros.
+fn push_base85_line(patch: &mut Vec<u8>, bytes: &[u8]) {
+    let mut padded = [0; MAX_BYTES_PER_LINE];
+    padded[..bytes.len()].copy_from_slice(bytes);
+    let (groups, _) = padded.as_chunks::<4>();
+
+    patch.push(LENGTH_LETTERS[bytes.len() - 1]);
+    for group in &groups[..bytes.len().div_ceil(4)] {
+        let number = u32::from_be_bytes(*group);
+        let digit = |place| BASE85_DIGITS[(number / 85u32.pow(place) % 85) as usize];
+        patch.extend_from_slice(&[digit(4), digit(3), digit(2), digit(1), digit(0)]);
+    }
+    patch.push(b'\n');
 }

@@ -1,4 +1,5 @@
-//! Git's configuration entry by entry, for making a copy that differs from it.
+//! Reads git's configuration one entry at a time, and writes entries back as a file. This is how a
+//! confined command gets an edited copy of the configuration.
 
 use std::{
     ffi::OsStr,
@@ -11,19 +12,22 @@ use bstr::{BString, ByteSlice};
 use super::Checkout;
 use crate::Result;
 
-/// One line of a configuration file.
+/// One key and its value in a configuration file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Setting {
-    /// As git lists it: the section and the name are in lower case.
+    /// The key as `git config --list` prints it, with the section and the name in lower case.
     pub key: BString,
-    /// A key that stands alone has none.
+    /// `None` for a key without `=`, which git reads as true.
     pub value: Option<BString>,
 }
 
-/// Which of git's configurations a file is, or is included by.
+/// Which level of git's configuration a file belongs to. An included file has the level of the file
+/// that includes it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Level {
+    /// The user's own, such as `~/.gitconfig`.
     Global,
+    /// The repository's `config`.
     Repository,
     /// The system's or the worktree's.
     Other,
@@ -41,45 +45,64 @@ impl Setting {
         Self { key: key.as_ref().into(), value: Some(value.as_ref().into()) }
     }
 
-    /// The text of a configuration file that holds `settings`.
+    /// Formats `settings` as the text of a configuration file, each under a section header of its own.
     pub fn file_of(settings: impl IntoIterator<Item = Self>) -> Vec<u8> {
-        let quoted = |text: &[u8]| {
-            let escaped = text.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
-            [b"\"", &escaped[..], b"\""].concat()
-        };
         let mut text = Vec::new();
         for Self { key, value } in settings {
-            let (group, name) = key.rsplit_once_str(".").unwrap_or((b"", &key));
-            let header = match group.split_once_str(".") {
-                Some((section, subsection)) => [section, b" ", &quoted(subsection)].concat(),
-                None => group.to_vec(),
+            // A key is `section.name` or `section.subsection.name`. Only the subsection may contain dots.
+            let (prefix, name) = key.rsplit_once_str(".").unwrap_or((b"", &key));
+            let header = match prefix.split_once_str(".") {
+                Some((section, subsection)) => [section, b" ", &quote(subsection)].concat(),
+                None => prefix.to_vec(),
             };
-            let value = value.map(|value| [b" = ", &quoted(&value)[..]].concat()).unwrap_or_default();
-            text.extend([b"[", &header[..], b"]\n\t", name, &value, b"\n"].concat());
+            text.extend([b"[", &header[..], b"]\n\t", name].concat());
+            if let Some(value) = value {
+                text.extend_from_slice(b" = ");
+                text.extend(quote(&value));
+            }
+            text.push(b'\n');
         }
         text
     }
+
+    /// Parses a setting as `git config --list -z` prints it: the key, then a newline and the value
+    /// if there is one.
+    fn parse(listed: &[u8]) -> Self {
+        match listed.split_once_str("\n") {
+            Some((key, value)) => Self::new(key, value),
+            None => Self { key: listed.into(), value: None },
+        }
+    }
+}
+
+/// Quotes a value or a subsection's name for a configuration file.
+fn quote(text: &[u8]) -> Vec<u8> {
+    let escaped = text.replace("\\", "\\\\").replace("\"", "\\\"").replace("\n", "\\n");
+    [b"\"", &escaped[..], b"\""].concat()
 }
 
 impl Checkout {
     /// The settings in this checkout's configuration files, in the order that git reads them.
     pub fn config_entries(&self, common_dir: &Path) -> Result<Vec<ConfigEntry>> {
-        let git = self.git(&["config", "--list", "--show-scope", "--show-origin", "-z"]);
-        let listing = git.env("GIT_COMMON_DIR", common_dir).run()?;
+        let listing = self
+            .git(&["config", "--list", "--show-scope", "--show-origin", "-z"])
+            .env("GIT_COMMON_DIR", common_dir)
+            .run()?;
         let fields: Vec<_> = listing.split_str("\0").collect();
-        let entry = |[scope, origin, line]: &[&[u8]; 3]| {
-            let (key, value) =
-                line.split_once_str("\n").map_or((*line, None), |(key, value)| (key, Some(value)));
-            Some(ConfigEntry {
-                level: match *scope {
-                    b"global" => Level::Global,
-                    b"local" => Level::Repository,
-                    _ => Level::Other,
-                },
-                file: self.dir.join(OsStr::from_bytes(origin.strip_prefix(b"file:")?)),
-                setting: Setting { key: key.into(), value: value.map(BString::from) },
-            })
-        };
-        Ok(fields.as_chunks().0.iter().filter_map(entry).collect())
+        let (records, _) = fields.as_chunks();
+
+        let mut entries = Vec::new();
+        for &[level, origin, setting] in records {
+            // Skip the settings that come from the command line or the environment.
+            let Some(file) = origin.strip_prefix(b"file:") else { continue };
+            let level = match level {
+                b"global" => Level::Global,
+                b"local" => Level::Repository,
+                _ => Level::Other,
+            };
+            let file = self.dir.join(OsStr::from_bytes(file));
+            entries.push(ConfigEntry { level, file, setting: Setting::parse(setting) });
+        }
+        Ok(entries)
     }
 }

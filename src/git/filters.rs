@@ -1,6 +1,7 @@
-//! Confines the filters that git runs for us in a checkout that holds a confined worker's files.
+//! Confines the clean and smudge filters that git runs in a confined worker's checkout.
 //!
-//! A filter's command is the user's, but it often runs a script or reads settings from the checkout.
+//! The user configured each filter's command, but that command often runs a script or reads settings
+//! from the checkout. A worker who edited those files could otherwise run code outside its sandbox.
 
 use std::{collections::BTreeMap, fs, path::Path};
 
@@ -13,29 +14,35 @@ use crate::{
     os::{disk, process},
 };
 
-/// The file in a checkout's git directory that says so.
+/// If this file exists in a checkout's git directory, the checkout's filters are confined.
 pub const CONFINED_MARK: &str = "work-package/confine-filters";
 
-/// Programs that run nothing from the checkout, and that need the git directory or the network.
-const TRUSTED: [&str; 2] = ["git-lfs", "git-crypt"];
+/// Filter programs that we never confine. They run nothing from the checkout, and they need to write
+/// to the git directory or to reach the network.
+const TRUSTED_PROGRAMS: [&str; 2] = ["git-lfs", "git-crypt"];
+
+/// One filter's commands, by the last part of their key: `clean`, `smudge` or `process`.
+type FilterCommands = BTreeMap<String, String>;
 
 impl Checkout {
-    /// Says whether the filters in this checkout are confined from now on.
+    /// Records whether this checkout's filters are confined from now on.
     pub fn confine_filters(&self, confined: bool) -> Result<()> {
         let mark = self.git_dir.join(CONFINED_MARK);
-        match (confined, disk::exists(&mark)?) {
-            (true, false) => {
-                fs::create_dir_all(disk::parent(&mark)).and_then(|()| fs::write(&mark, "")).with_path(&mark)
-            }
-            (false, true) => disk::remove_file(&mark),
-            _ => Ok(()),
+        let was_confined = disk::exists(&mark)?;
+        if confined && !was_confined {
+            fs::create_dir_all(disk::parent(&mark)).with_path(&mark)?;
+            fs::write(&mark, "").with_path(&mark)?;
+        } else if was_confined && !confined {
+            disk::remove_file(&mark)?;
         }
+        Ok(())
     }
 
-    /// Whether they are. A submodule's git directory lies in `modules`, and goes by its superproject's.
+    /// Whether this checkout's filters are confined. A submodule's are if its superproject's are.
     pub fn has_confined_filters(&self) -> Result<bool> {
-        let above = self.git_dir.ancestors().filter(|dir| dir.ends_with("modules")).map(disk::parent);
-        for git_dir in above.chain([self.git_dir.as_path()]) {
+        // A submodule's git directory is below `modules` in its superproject's git directory.
+        let superprojects = self.git_dir.ancestors().filter(|dir| dir.ends_with("modules")).map(disk::parent);
+        for git_dir in superprojects.chain([self.git_dir.as_path()]) {
             if disk::exists(&git_dir.join(CONFINED_MARK))? {
                 return Ok(true);
             }
@@ -43,57 +50,74 @@ impl Checkout {
         Ok(false)
     }
 
-    /// The `-c` settings that put this checkout's filters in bubblewrap, if they are to be confined.
-    /// `is_storing` says that git is about to store files as blobs.
-    pub(super) fn filter_overrides(&self, is_storing: bool) -> Result<Vec<String>> {
+    /// The `-c` settings that make git run this checkout's filters in bubblewrap, or none if they
+    /// are not confined. `stores_blobs` says whether git is about to store working files as blobs.
+    pub(super) fn filter_overrides(&self, stores_blobs: bool) -> Result<Vec<String>> {
         if !self.has_confined_filters()? || process::is_sandbox_off() {
             return Ok(Vec::new());
         }
-        let listing = self.git(&["config", "--list", "-z"]).run()?;
-        let mut filters = BTreeMap::<_, BTreeMap<_, _>>::new();
-        for entry in listing.to_str_lossy().split('\0') {
-            if let Some((key, command)) = entry.split_once('\n')
-                && let Some((filter, step)) = key.rsplit_once('.')
-                && filter.starts_with("filter.")
-                && ["clean", "smudge", "process"].contains(&step)
-            {
-                filters.entry(filter.to_owned()).or_default().insert(step.to_owned(), command.to_owned());
-            }
-        }
         let mut overrides = Vec::new();
-        for (filter, mut steps) in filters {
-            steps.retain(|_, command| !command.is_empty());
-            if steps.values().all(|command| is_trusted(command)) {
+        for (filter, commands) in self.configured_filters()? {
+            if commands.values().all(|command| is_trusted(command)) {
                 continue;
             }
-            // Git would pass over a filter that fails under confinement, and store what it was meant to take out.
-            if is_storing && steps.keys().any(|step| step != "smudge") {
+            // A clean filter may fail under confinement. Unless the filter is required, git would
+            // then store the file unfiltered, with whatever the filter was meant to remove.
+            let can_clean = commands.keys().any(|kind| kind != "smudge");
+            if stores_blobs && can_clean {
                 overrides.push(format!("{filter}.required=true"));
             }
-            overrides.extend(
-                steps.iter().map(|(step, command)| format!("{filter}.{step}={}", confined(step, command))),
-            );
+            for (kind, command) in &commands {
+                overrides.push(format!("{filter}.{kind}={}", confined_command(kind, command)));
+            }
         }
         Ok(overrides)
     }
+
+    /// The commands of each filter in the configuration, by `filter.NAME`.
+    fn configured_filters(&self) -> Result<BTreeMap<String, FilterCommands>> {
+        let listing = self.git(&["config", "--list", "-z"]).run()?;
+        let mut filters = BTreeMap::<String, FilterCommands>::new();
+        for setting in listing.to_str_lossy().split('\0') {
+            if let Some((key, command)) = setting.split_once('\n')
+                && let Some((filter, kind)) = key.rsplit_once('.')
+                && filter.starts_with("filter.")
+                && ["clean", "smudge", "process"].contains(&kind)
+            {
+                filters.entry(filter.to_owned()).or_default().insert(kind.to_owned(), command.to_owned());
+            }
+        }
+        // The last value of a key wins, and an empty one turns the command off.
+        for commands in filters.values_mut() {
+            commands.retain(|_, command| !command.is_empty());
+        }
+        Ok(filters)
+    }
 }
 
+/// Whether `command` runs one of [`TRUSTED_PROGRAMS`] and nothing else.
 fn is_trusted(command: &str) -> bool {
     let program = shlex::split(command).and_then(|words| words.into_iter().next()).unwrap_or_default();
-    let is_installed = !program.contains('/') || program.starts_with('/');
-    is_installed
-        && TRUSTED.iter().any(|name| Path::new(&program).ends_with(name))
-        && !command.contains([';', '|', '&', '$', '`', '\n'])
+    // A relative path such as `bin/git-lfs` would be a file in the checkout.
+    let is_outside_checkout = !program.contains('/') || program.starts_with('/');
+    let has_trusted_name = TRUSTED_PROGRAMS.iter().any(|name| Path::new(&program).ends_with(name));
+    let may_run_more = command.contains([';', '|', '&', '$', '`', '\n']);
+    is_outside_checkout && has_trusted_name && !may_run_more
 }
 
-/// A filter's command with no network, and nothing to write to but a temporary directory of its own.
-fn confined(step: &str, command: &str) -> String {
+/// Wraps a filter's command so that it has no network, and can write only to its own temporary directory.
+fn confined_command(kind: &str, command: &str) -> String {
     let wrapper = format!("{} --unshare-net --setenv TMPDIR /dev/shm -- sh -c", process::BUBBLEWRAP);
-    let quoted = |script: &str| format!("'{}'", script.replace('\'', r"'\''"));
-    if step == "process" {
-        return format!("{wrapper} {}", quoted(command));
+    if kind == "process" {
+        return format!("{wrapper} {}", single_quote(command));
     }
-    // Git quotes the path that it puts for `%f`, so that has to stay outside our quotes.
+    // Git replaces `%f` with a path that it has already quoted, so `%f` must stay outside our quotes.
+    // We pass it to the script as `$1`. `%%` is a literal percent sign, so `%%f` is left alone.
     let parts: Vec<_> = command.split("%%").map(|part| part.replace("%f", "\"$1\"")).collect();
-    format!("{wrapper} {} sh %f", quoted(&parts.join("%%")))
+    let script = parts.join("%%");
+    format!("{wrapper} {} sh %f", single_quote(&script))
+}
+
+fn single_quote(script: &str) -> String {
+    format!("'{}'", script.replace('\'', r"'\''"))
 }
