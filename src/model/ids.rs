@@ -1,4 +1,4 @@
-//! Names and digests, each checked when it is built.
+//! Ids, names and digests. Each is validated when it is built, so code that holds one need not check it.
 
 use std::{fmt, str::FromStr};
 
@@ -8,7 +8,8 @@ use sha2::{Digest as _, Sha256};
 
 use super::text::is_invisible;
 
-macro_rules! name {
+/// Defines a string type that accepts only text for which `$valid` is true. `$rule` ends the error message.
+macro_rules! validated_string {
     ($(#[doc = $doc:literal])+ $name:ident, $valid:expr, $rule:literal) => {
         $(#[doc = $doc])+
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,7 +19,7 @@ macro_rules! name {
         pub struct $name(String);
 
         impl $name {
-            /// The text of it.
+            /// Borrows the validated text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -48,27 +49,27 @@ macro_rules! name {
     };
 }
 
-name! {
-    /// Names a run.
+validated_string! {
+    /// The id of a run.
     RunId, is_id, "an id: use up to 80 letters, digits, _ and -, starting with a letter or digit"
 }
-name! {
-    /// Names a goal within its run.
+validated_string! {
+    /// The id of a goal, unique within its run.
     GoalId, is_id, "an id: use up to 80 letters, digits, _ and -, starting with a letter or digit"
 }
-name! {
-    /// A person or an agent. The name is declared, not proved.
-    Actor, is_label, "a name: use one line of up to 200 bytes"
+validated_string! {
+    /// The name of a person or an agent. Callers state their own names, and nothing authenticates them.
+    Actor, is_short_line, "a name: use one line of up to 200 bytes"
 }
-name! {
-    /// A host's id for one run of an agent, as `SOURCE:ID`.
+validated_string! {
+    /// The id that an agent host gave one session of an agent, written as `SOURCE:ID`.
     Invocation, is_invocation, "an invocation: write SOURCE:ID, as in codex:7f3a"
 }
-name! {
+validated_string! {
     /// A local branch, without `refs/heads/`.
     Branch, is_branch, "a valid branch name"
 }
-name! {
+validated_string! {
     /// A SHA-256 digest, in lower-case hexadecimal.
     Digest, is_digest, "a SHA-256 digest: 64 lower-case hexadecimal digits"
 }
@@ -79,20 +80,34 @@ fn is_id(text: &str) -> bool {
         && text.bytes().all(|b| b.is_ascii_alphanumeric() || b == b'_' || b == b'-')
 }
 
-fn is_label(text: &str) -> bool {
+fn is_short_line(text: &str) -> bool {
     (1..=200).contains(&text.len()) && text.trim() == text && !text.contains(is_invisible)
 }
 
 fn is_invocation(text: &str) -> bool {
-    is_label(text) && text.split_once(':').is_some_and(|(a, b)| !a.is_empty() && !b.is_empty())
+    is_short_line(text)
+        && text.split_once(':').is_some_and(|(source, id)| !source.is_empty() && !id.is_empty())
 }
 
+/// Whether `text` is a branch name that git could not mistake for an option, a full ref name or `HEAD`.
 fn is_branch(text: &str) -> bool {
     !text.starts_with('-')
         && !text.starts_with("refs/")
-        && !text.contains('\0')
         && !matches!(text, "HEAD" | "@")
-        && git2::Reference::is_valid_name(&format!("refs/heads/{text}"))
+        && is_valid_ref_name(&format!("refs/heads/{text}"))
+}
+
+/// The rules of git-check-ref-format(1), for a name that starts with `refs/`.
+fn is_valid_ref_name(name: &str) -> bool {
+    let is_forbidden = |c: char| c.is_ascii_control() || " ~^:?*[\\".contains(c);
+    let is_valid_component = |component: &str| {
+        !component.is_empty() && !component.starts_with('.') && !component.ends_with(".lock")
+    };
+    name.split('/').all(is_valid_component)
+        && !name.contains(is_forbidden)
+        && !name.contains("..")
+        && !name.contains("@{")
+        && !name.ends_with('.')
 }
 
 fn is_digest(text: &str) -> bool {
@@ -100,38 +115,39 @@ fn is_digest(text: &str) -> bool {
 }
 
 impl Actor {
-    /// Whether both name the same actor. Letter case does not make another.
+    /// Whether the two names are the same, ignoring letter case.
     pub fn is(&self, other: &Actor) -> bool {
         self.0.to_lowercase() == other.0.to_lowercase()
     }
 }
 
 impl Branch {
-    /// The branch of a goal's worktree.
+    /// The branch that a goal's worktree checks out.
     pub fn of_goal(run: &RunId, goal: &GoalId) -> Self {
         Self(format!("wp/{run}/{goal}"))
     }
 
-    /// The branch that a full ref name stands for, if it is one.
+    /// The branch with this full ref name, or `None` for a ref outside `refs/heads/`.
     pub fn from_ref(name: &str) -> Option<Self> {
         name.strip_prefix("refs/heads/").map(|branch| Self(branch.to_owned()))
     }
 
-    /// Its full ref name.
+    /// The full ref name, such as `refs/heads/main`.
     pub fn to_ref(&self) -> String {
         format!("refs/heads/{self}")
     }
 }
 
 impl Digest {
-    /// The digest of `bytes`.
+    /// Hashes `bytes`.
     pub fn of(bytes: impl AsRef<[u8]>) -> Self {
         Self(hex::encode(Sha256::digest(bytes)))
     }
 
-    /// The digest of all that `stream` gives.
+    /// Reads `stream` to its end and hashes it, without holding all of it in memory.
     pub fn of_stream(mut stream: impl std::io::Read) -> std::io::Result<Self> {
-        let (mut hasher, mut buffer) = (Sha256::new(), [0; 16 << 10]);
+        let mut hasher = Sha256::new();
+        let mut buffer = [0; 16 << 10];
         loop {
             match stream.read(&mut buffer)? {
                 0 => return Ok(Self(hex::encode(hasher.finalize()))),
@@ -140,7 +156,7 @@ impl Digest {
         }
     }
 
-    /// The digest of a value written as compact JSON.
+    /// Hashes the compact JSON form of `value`.
     pub fn of_json(value: impl Serialize) -> Self {
         Self::of(serde_json::json!(value).to_string())
     }
@@ -156,11 +172,15 @@ impl TryFrom<f64> for Confidence {
     type Error = String;
 
     fn try_from(value: f64) -> Result<Self, String> {
-        let valid = (0.0..=10.0).contains(&value).then_some(Self(value));
-        valid.ok_or_else(|| format!("a confidence is from 0 to 10, not {value}"))
+        if (0.0..=10.0).contains(&value) {
+            Ok(Self(value))
+        } else {
+            Err(format!("a confidence is from 0 to 10, not {value}"))
+        }
     }
 }
 
+/// A whole number is written as `9`, not `9.0`.
 impl From<Confidence> for serde_json::Value {
     fn from(Confidence(value): Confidence) -> Self {
         if value.fract() == 0.0 { (value as u8).into() } else { value.into() }
@@ -171,8 +191,10 @@ impl FromStr for Confidence {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let value = text.trim().parse::<f64>();
-        value.map_err(|_| format!("a confidence is a number from 0 to 10, not {text:?}"))?.try_into()
+        match text.trim().parse::<f64>() {
+            Ok(value) => Self::try_from(value),
+            Err(_) => Err(format!("a confidence is a number from 0 to 10, not {text:?}")),
+        }
     }
 }
 
@@ -190,21 +212,22 @@ pub struct ObjectId {
 }
 
 impl ObjectId {
-    /// The id with these 20 or 32 bytes.
+    /// The id with these raw bytes, or `None` unless there are 20 or 32 of them.
     pub fn from_bytes(raw: &[u8]) -> Option<Self> {
-        matches!(raw.len(), 20 | 32).then(|| {
-            let mut bytes = [0; 32];
-            bytes[..raw.len()].copy_from_slice(raw);
-            Self { bytes, len: raw.len() as u8 }
-        })
+        if !matches!(raw.len(), 20 | 32) {
+            return None;
+        }
+        let mut bytes = [0; 32];
+        bytes[..raw.len()].copy_from_slice(raw);
+        Some(Self { bytes, len: raw.len() as u8 })
     }
 
-    /// Its raw bytes.
+    /// The raw bytes: 20 for SHA-1, or 32 for SHA-256.
     pub fn as_bytes(&self) -> &[u8] {
         &self.bytes[..self.len.into()]
     }
 
-    /// Its first twelve digits.
+    /// The first twelve hexadecimal digits, for showing to people.
     pub fn short(&self) -> String {
         hex::encode(&self.bytes[..6])
     }
@@ -269,5 +292,26 @@ mod tests {
         for bad in ["--force", "a..b", "main^", "HEAD", "a b", "refs/tags/v1", "a\0"] {
             assert!(bad.parse::<Branch>().is_err(), "{bad}");
         }
+    }
+
+    #[test]
+    fn ref_names_follow_the_same_rules_as_in_libgit2() {
+        let special = ["/", "/", ".", ".", ".lock", "lock", "@", "{", "}", "-", "]", "é", "\u{85}", "HEAD"];
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut valid = 0;
+        for _ in 0..50_000 {
+            let mut name = "refs/heads/".to_owned();
+            for _ in 0..random.usize(..7) {
+                match random.u8(..4) {
+                    0 => name.push(random.char('\u{1}'..='\u{7f}')),
+                    1 => name.push('a'),
+                    _ => name.push_str(random.choice(special).unwrap()),
+                }
+            }
+            let expected = git2::Reference::is_valid_name(&name);
+            assert_eq!(is_valid_ref_name(&name), expected, "{name:?}");
+            valid += usize::from(expected);
+        }
+        assert!((5_000..45_000).contains(&valid), "the names test too little: {valid} are valid");
     }
 }
