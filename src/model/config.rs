@@ -11,44 +11,45 @@ use super::{
 };
 use crate::{Code, Error, Result};
 
-/// Where the configuration stands, relative to the scheduler's checkout.
+/// The path of the configuration file, relative to the scheduler's checkout.
 pub const CONFIG_FILE: &str = ".agent/work-package.json";
 
 /// The configuration of work-package. Every key is optional.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
+#[non_exhaustive]
 pub struct Config {
     /// The schema that an editor checks this file against.
     #[serde(rename = "$schema")]
     pub schema: Option<String>,
-    /// Where worktrees go, relative to the main checkout.
+    /// The directory in which worktrees are created, relative to the main checkout.
     pub worktree_root: Option<PathBuf>,
-    /// Shell commands that make a new worktree ready. They need `init --trust`.
+    /// Shell commands that prepare a new worktree. They must be approved with `init --trust`.
     pub setup: Vec<String>,
-    /// Globs of the files that `setup` depends on, such as a lock file. While they are unchanged, it is not run again.
+    /// Globs of the files that `setup` depends on, such as a lock file. `setup` is not run again until one of these files changes.
     pub setup_inputs: Vec<String>,
-    /// The project's suite: shell commands that must pass on all that lands. They need `init --trust`.
+    /// The project's suite: shell commands that must pass on everything that lands. They must be approved with `init --trust`.
     pub verify: Vec<String>,
     /// How long one setup or verification command may run.
     pub command_timeout: Span,
     /// How many verifications may run at once in the repository.
     pub parallel_verifications: NonZeroUsize,
-    /// Whether verification commands see the tested tree at the path of the scheduler's checkout, where bubblewrap works.
+    /// Whether the tree under test is mounted at the path of the scheduler's checkout for verification commands. This needs a working bubblewrap.
     pub mount_over_checkout: bool,
-    /// More directories that confined commands may write, relative to the main checkout or to `~`. They need `init --trust`.
+    /// Extra directories that confined commands may write to, relative to the main checkout or to `~`. They must be approved with `init --trust`.
     pub writable: Vec<PathBuf>,
-    /// Credentials that confined commands may see: names of variables, and paths that start with `/` or `~/`. They need `init --trust`.
+    /// Credentials that confined commands may see: names of variables, and paths that start with `/` or `~/`. They must be approved with `init --trust`.
     #[schemars(with = "Vec<String>")]
     pub pass_through: Vec<PassThrough>,
     /// How many released worktrees are kept for reuse.
     pub spares: usize,
-    /// Ignored paths that a reused worktree and the test checkout keep, in gitignore syntax.
+    /// Ignored paths that are kept when a worktree or the test checkout is reused, in gitignore syntax.
     pub keep: Vec<String>,
     /// Ignored files that `clean` deletes without rescuing them, in gitignore syntax.
     pub disposable: Vec<String>,
-    /// The most bytes of ignored files that `clean` rescues without `--force`.
+    /// The largest total size, in bytes, of the ignored files that `clean` rescues without `--force`.
     pub rescue_limit: u64,
-    /// The most bytes that a changed file may have, unless Git LFS stores it.
+    /// The largest size, in bytes, of a changed file that Git LFS does not store.
     pub file_limit: u64,
     /// How strict the process is.
     pub policy: PolicyKeys,
@@ -102,7 +103,7 @@ impl Default for Config {
 }
 
 impl Config {
-    /// Reads the configuration's text.
+    /// Parses and validates the text of the configuration file.
     pub fn parse(text: &str) -> Result<Self> {
         let mut json = serde_json::Deserializer::from_str(text);
         let refuse =
@@ -114,21 +115,28 @@ impl Config {
         Ok(config)
     }
 
-    /// Each way in which it loosens confinement, as the text that `init --trust` approves.
+    /// One line for each setting that loosens confinement. `init --trust` approves these exact lines.
     pub fn grants(&self) -> Vec<String> {
-        let passed = self.pass_through.iter().map(|entry| match entry {
+        let writable = self.writable.iter().map(|dir| format!("writable: {}", dir.display()));
+        let passed_through = self.pass_through.iter().map(|entry| match entry {
             PassThrough::Variable(name) => format!("passThrough: {name}"),
             PassThrough::Path(path) => format!("passThrough: {}", path.display()),
         });
-        self.writable.iter().map(|dir| format!("writable: {}", dir.display())).chain(passed).collect()
+        writable.chain(passed_through).collect()
     }
 
     /// The paths that `setupInputs` matches, if it is set. A name with no slash matches at any depth.
     pub fn setup_inputs(&self) -> Result<Option<Scope>> {
-        let is_bare_name = |glob: &&String| !glob.contains(['/', '!']) && *glob != ".";
-        let anywhere =
-            self.setup_inputs.iter().filter(is_bare_name).map(|name| format!("**/{}", name.trim()));
-        let globs: Vec<_> = self.setup_inputs.iter().cloned().chain(anywhere).collect();
-        if globs.is_empty() { Ok(None) } else { Scope::new(&globs).map(Some) }
+        if self.setup_inputs.is_empty() {
+            return Ok(None);
+        }
+        let mut globs = self.setup_inputs.clone();
+        for glob in &self.setup_inputs {
+            let is_bare_name = !glob.contains(['/', '!']) && glob != ".";
+            if is_bare_name {
+                globs.push(format!("**/{}", glob.trim()));
+            }
+        }
+        Ok(Some(Scope::new(&globs)?))
     }
 }

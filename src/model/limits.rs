@@ -1,20 +1,20 @@
-//! The most that each kind of input may be. Past a limit the refusal is `too_large`.
+//! Size limits on each kind of input. Input that exceeds a limit is refused with `too_large`.
 
 use crate::{Code, Error, Result};
 
 const MIB: u64 = 1 << 20;
 
-/// A bound on one measure of input.
+/// An upper limit on the size of one kind of input.
 #[derive(Debug, Clone, Copy)]
 pub struct Limit {
-    /// What is counted.
+    /// What is counted, in the words of the error message: `bytes in a brief`, for example.
     pub what: &'static str,
     /// The largest count allowed.
     pub most: u64,
 }
 
 impl Limit {
-    /// Refuses a count past the limit.
+    /// Fails with `too_large` if `count` exceeds the limit.
     pub fn check(self, count: usize) -> Result<()> {
         if count as u64 <= self.most {
             return Ok(());
@@ -29,7 +29,7 @@ impl Limit {
 
 macro_rules! limits {
     ($($name:ident = $most:expr, $what:literal;)+) => {
-        $(#[doc = concat!("The most ", $what, ".")]
+        $(#[doc = concat!("The maximum number of ", $what, ".")]
         pub const $name: Limit = Limit { what: $what, most: $most };)+
     };
 }

@@ -5,63 +5,64 @@ use std::{ffi::OsStr, fmt, os::unix::ffi::OsStrExt, path::Path};
 use bstr::{BString, ByteSlice, ByteVec};
 use serde::{Deserialize, Serialize};
 
-/// A path relative to the repository's root, which is the empty path. Like git's, it is bytes.
+/// A path relative to the repository's root. The root itself is the empty path. As in git, a path is
+/// bytes and need not be UTF-8.
 ///
-/// As text it is itself, unless it is not UTF-8 or starts with a double quote. Then it stands in
-/// double quotes with `\xNN` escapes, so that it reads back exactly.
+/// Most paths are displayed and serialised unchanged. A path that is not UTF-8, or that starts with a
+/// double quote, is written in double quotes with `\xNN` escapes, so that it can be read back exactly.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 pub struct RepoPath(BString);
 
 impl RepoPath {
-    /// The path with these bytes, as git or a directory listing gave them.
+    /// Wraps bytes that came from git or from a directory listing. They are not validated.
     pub fn new(bytes: impl AsRef<[u8]>) -> Self {
         Self(bytes.as_ref().into())
     }
 
-    /// The path of `place` in the checkout at `root`, which it is below.
-    pub fn of(place: &Path, root: &Path) -> Self {
-        Self::new(place.strip_prefix(root).unwrap_or(place).as_os_str().as_bytes())
+    /// Makes `path` relative to the checkout at `root`. The caller must know that `path` is inside it.
+    pub fn of(path: &Path, root: &Path) -> Self {
+        Self::new(path.strip_prefix(root).unwrap_or(path).as_os_str().as_bytes())
     }
 
-    /// The entry `name` of this directory.
+    /// The path of the entry `name` in this directory.
     pub fn join(&self, name: impl AsRef<[u8]>) -> Self {
         let separator: &[u8] = if self.is_root() { b"" } else { b"/" };
         Self([self.as_bytes(), separator, name.as_ref()].concat().into())
     }
 
-    /// Whether this is the root.
+    /// Whether this is the repository's root, which is the empty path.
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// Its last component.
+    /// The last component: the name of the file or directory.
     pub fn name(&self) -> &[u8] {
         self.0.rsplit_once_str("/").map_or(self.as_bytes(), |(_, name)| name)
     }
 
-    /// The directory that holds it.
+    /// The directory that contains this path. The root is its own parent.
     pub fn parent(&self) -> Self {
         Self::new(self.0.rsplit_once_str("/").map_or(&b""[..], |(parent, _)| parent))
     }
 
-    /// The directories above it, outermost first, without the root.
+    /// The directories that contain this path, outermost first. The root is left out.
     pub fn ancestors(&self) -> impl Iterator<Item = Self> {
         self.0.find_iter("/").map(|end| Self::new(&self.0[..end]))
     }
 
-    /// The rest of it below `directory`, if it is below.
+    /// This path relative to `directory`, or `None` if it is not inside that directory.
     pub fn below(&self, directory: &Self) -> Option<&[u8]> {
         let rest = self.0.strip_prefix(directory.as_bytes())?;
         if directory.is_root() { Some(rest) } else { rest.strip_prefix(b"/") }
     }
 
-    /// Whether it is `other` or lies below it.
+    /// Whether this path is `other` or is inside `other`.
     pub fn is_within(&self, other: &Self) -> bool {
         self == other || self.below(other).is_some()
     }
 
-    /// Its bytes.
+    /// The raw bytes, with no quotes or escapes.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }

@@ -1,6 +1,6 @@
-//! How strict the process is.
+//! The policy: the settings that decide how strict the process is for a goal.
 
-use std::time::Duration;
+use std::{num::NonZeroUsize, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,13 +13,14 @@ use super::{
 /// A named set of defaults.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Preset {
-    /// Three commands and a verdict file.
+    /// The lightest process: three commands and a verdict file.
     #[default]
     Default,
     /// Every finding blocks, and each round has a new reviewer.
     CleanRound,
-    /// Every step leaves a named receipt.
+    /// Every step leaves a receipt that names who took it.
     Audited,
 }
 
@@ -27,9 +28,9 @@ pub enum Preset {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", expecting = "expected a whole number or \"unlimited\"")]
 pub enum Budget {
-    /// Any number.
+    /// Any number of rounds may fail.
     Unlimited,
-    /// This many. With 0 no verdict is asked for.
+    /// This many rounds may fail. With 0, no verdict is required.
     #[serde(untagged)]
     Rounds(u32),
 }
@@ -43,8 +44,10 @@ impl std::str::FromStr for Span {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let span = humantime::parse_duration(text);
-        span.map(Self).map_err(|_| format!("{text:?} is not a length of time such as 90s, 30m or 2h"))
+        match humantime::parse_duration(text) {
+            Ok(duration) => Ok(Self(duration)),
+            Err(_) => Err(format!("{text:?} is not a length of time such as 90s, 30m or 2h")),
+        }
     }
 }
 
@@ -62,35 +65,40 @@ impl From<Span> for String {
     }
 }
 
+/// Defines two structs from one list of keys: `Policy`, in which every key has a value, and
+/// `PolicyKeys`, in which each key is optional.
 macro_rules! policy {
     ($($(#[doc = $doc:literal])+ $key:ident: $type:ty,)+) => {
-        /// The rules that a goal is held to. They are pinned when it is created.
+        /// The rules that apply to a goal. They are pinned when the goal is created.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "camelCase")]
         pub struct Policy { $($(#[doc = $doc])+ pub $key: $type,)+ }
 
-        /// A policy as the configuration or a plan gives it: a preset, and keys that override it.
+        /// A policy as written in the configuration or in a plan: a preset, and keys that override the preset.
         #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         pub struct PolicyKeys {
             /// The defaults to start from.
             pub preset: Option<Preset>,
             $($(#[doc = $doc])+
-            #[serde(default, deserialize_with = "given")]
+            #[serde(default, deserialize_with = "present_even_if_null")]
             #[schemars(skip_serializing_if = "Option::is_none")]
             pub $key: Option<$type>,)+
         }
 
         impl PolicyKeys {
-            fn apply(&self, policy: &mut Policy) {
+            fn apply_to(&self, policy: &mut Policy) {
                 $(if let Some(value) = &self.$key { policy.$key = value.clone(); })+
             }
         }
     };
 }
 
-/// Tells a key set to `null`, which lifts a preset's limit, from a key that is left out.
-fn given<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(input: D) -> Result<Option<T>, D::Error> {
+/// Reads `null` as `Some(None)`. A key set to `null` removes the preset's limit, whereas a key that is
+/// left out keeps the limit, and serde would read both as `None`.
+fn present_even_if_null<'de, T: Deserialize<'de>, D: serde::Deserializer<'de>>(
+    input: D,
+) -> Result<Option<T>, D::Error> {
     T::deserialize(input).map(Some)
 }
 
@@ -99,11 +107,11 @@ policy! {
     max_rounds: Budget,
     /// The severities that stop a goal from being verified.
     blocking: Vec<Severity>,
-    /// Whether each round needs a reviewer who judged no earlier one.
+    /// Whether each round needs a reviewer who has not reviewed an earlier round.
     fresh_reviewer: bool,
-    /// The most goals of a run under way at once.
-    max_parallel: Option<std::num::NonZeroUsize>,
-    /// The least confidence that a verdict must state.
+    /// How many of a run's goals may be under way at once.
+    max_parallel: Option<NonZeroUsize>,
+    /// A verdict must state at least this confidence.
     min_confidence: Option<Confidence>,
     /// Whether `review` and `verdict` need `--invocation`.
     require_invocation: bool,
@@ -115,7 +123,7 @@ policy! {
     require_actor: bool,
     /// How long a claim stays fresh without a heartbeat.
     stale_after: Span,
-    /// The only actors allowed, if any are listed.
+    /// The actors who may make changes. If the list is empty, anyone may.
     actors: Vec<Actor>,
 }
 
@@ -127,35 +135,54 @@ impl Default for Policy {
 
 impl Policy {
     fn preset(preset: Preset) -> Self {
-        let (clean, audited) = (preset == Preset::CleanRound, preset == Preset::Audited);
-        let minor = clean.then_some(Severity::Minor);
-        Self {
+        let default = Self {
             max_rounds: Budget::Rounds(3),
-            blocking: [Severity::Blocker, Severity::Important].into_iter().chain(minor).collect(),
-            fresh_reviewer: clean,
-            max_parallel: std::num::NonZeroUsize::new(5).filter(|_| audited),
-            min_confidence: Confidence::try_from(9.0).ok().filter(|_| audited),
-            require_invocation: audited,
-            require_ready: audited,
-            require_report: clean || audited,
-            require_actor: clean || audited,
+            blocking: vec![Severity::Blocker, Severity::Important],
+            fresh_reviewer: false,
+            max_parallel: None,
+            min_confidence: None,
+            require_invocation: false,
+            require_ready: false,
+            require_report: false,
+            require_actor: false,
             stale_after: Span(Duration::from_secs(30 * 60)),
             actors: Vec::new(),
+        };
+        match preset {
+            Preset::Default => default,
+            Preset::CleanRound => Self {
+                blocking: vec![Severity::Blocker, Severity::Important, Severity::Minor],
+                fresh_reviewer: true,
+                require_report: true,
+                require_actor: true,
+                ..default
+            },
+            Preset::Audited => Self {
+                max_parallel: NonZeroUsize::new(5),
+                min_confidence: Confidence::try_from(9.0).ok(),
+                require_invocation: true,
+                require_ready: true,
+                require_report: true,
+                require_actor: true,
+                ..default
+            },
         }
     }
 
-    /// The policy that `layers` give, each overriding those before it.
+    /// Merges `layers` into one policy. A later layer overrides an earlier one.
     pub fn resolve(layers: &[&PolicyKeys]) -> Result<Self, String> {
         let preset = layers.iter().rev().find_map(|keys| keys.preset).unwrap_or_default();
         if preset == Preset::CleanRound && layers.iter().all(|keys| keys.max_rounds.is_none()) {
             return Err("the clean-round preset needs maxRounds: a number or \"unlimited\"".to_owned());
         }
         let mut policy = Self::preset(preset);
-        layers.iter().for_each(|keys| keys.apply(&mut policy));
+        for keys in layers {
+            keys.apply_to(&mut policy);
+        }
         Ok(policy)
     }
 
-    /// Whether `name` may act: it is listed, or no one is.
+    /// Whether `name` may make changes. Anyone may if the policy lists no actors.
     pub fn admits(&self, name: &Actor) -> bool {
         self.actors.is_empty() || self.actors.iter().any(|known| known.is(name))
     }
@@ -165,7 +192,7 @@ impl Policy {
         self.require_actor || !self.actors.is_empty()
     }
 
-    /// Whether it asks for verdicts at all.
+    /// Whether a round needs a verdict. A `maxRounds` of 0 turns verdicts off.
     pub fn wants_verdict(&self) -> bool {
         self.max_rounds != Budget::Rounds(0)
     }

@@ -1,25 +1,26 @@
-//! Puts names and lists into sentences.
+//! Formats names, lists and counts for messages.
 
-/// Whether a terminal would obey the character, or show nothing for it.
+/// Whether a terminal would treat the character as a command, or show nothing for it.
 pub fn is_invisible(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        || matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}')
+    let changes_layout =
+        matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let has_zero_width = matches!(c, '\u{200b}' | '\u{2060}' | '\u{feff}');
+    c.is_control() || changes_layout || has_zero_width
 }
 
-/// The text on one line, with single spaces and nothing invisible.
+/// Puts `text` on one line: each run of white space or invisible characters becomes one space, and the ends are trimmed.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_invisible(c));
     joined(words.filter(|word| !word.is_empty()), " ")
 }
 
-/// The items with `separator` between them.
+/// Formats each item, and joins them with `separator`.
 pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     items.join(separator)
 }
 
-/// The first few items, and how many more there are.
+/// Lists the first five items and counts the rest, as in `a, b, c, d, e and 3 more`.
 pub fn some_of<T: ToString>(items: &[T]) -> String {
     const SHOWN: usize = 5;
     let shown = joined(items.iter().take(SHOWN).map(T::to_string), ", ");
@@ -29,7 +30,7 @@ pub fn some_of<T: ToString>(items: &[T]) -> String {
     }
 }
 
-/// "1 file", "2 files".
+/// A count with its noun in the singular or the plural, as in `1 file` and `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,45 +1,45 @@
-//! UI contracts, and the part that a goal plays in delivering one.
+//! UI contracts, and the role that a goal plays in delivering one.
 
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A goal's part in delivering a UI contract.
+/// A goal's role in delivering a UI contract.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Role {
-    /// It makes the contract ready.
+    /// The goal makes the contract ready for slices to be built on.
     ContractEnabler,
-    /// It proves the contract end to end, once.
+    /// The goal is the first to prove the contract from end to end.
     FirstVerticalSlice,
-    /// It repeats what the first slice proved.
+    /// The goal repeats the pattern that the first slice proved.
     ScaleOutSlice,
-    /// It finishes the whole.
+    /// The goal finishes the delivery as a whole.
     Hardening,
 }
 
-/// What a contract must have reached before a goal starts, weakest first.
+/// The stage that a contract must have reached before a goal may start. Later variants require more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Milestone {
-    /// Nothing.
+    /// The goal does not wait for any contract.
     NotApplicable,
     /// The contract is ready for a slice.
     ReadyForSlice,
-    /// Its first slice is verified.
+    /// The contract's first vertical slice is verified.
     FirstVerticalSliceVerified,
 }
 
-/// How far a contract has come.
+/// Whether a contract is ready to be built on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 pub enum Readiness {
-    /// It is being written.
+    /// The contract is still being written.
     Draft,
-    /// Something stops it.
+    /// Work on the contract is blocked.
     Blocked,
-    /// Slices may be built on it.
+    /// Slices may be built on the contract.
     ReadyForSlice,
 }
 
@@ -53,22 +53,22 @@ impl fmt::Display for Readiness {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Contract {
-    /// Its current revision.
+    /// The current revision, such as `1.1.0`.
     pub revision: String,
-    /// How far it has come.
+    /// Whether slices may be built on that revision.
     pub readiness: Readiness,
-    /// Whether its baseline is validated.
+    /// Whether the contract's UI baseline has been validated.
     pub baseline_validated: bool,
 }
 
-/// `FSD-SHOP@1.1.0#CONTRACT-001`: a contract, the revision pinned if any, and a clause if any.
+/// A reference to a contract, such as `FSD-SHOP@1.1.0#CONTRACT-001`. The revision and the clause are optional.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ContractRef {
-    /// The contract.
+    /// The contract's name.
     pub contract: String,
     /// The revision that the goal was planned against.
     pub revision: Option<String>,
-    /// The part of it.
+    /// The clause of the contract that the goal refers to.
     pub clause: Option<String>,
 }
 
@@ -76,13 +76,25 @@ impl FromStr for ContractRef {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let (rest, clause) = text.split_once('#').map_or((text, None), |(a, b)| (a, Some(b)));
-        let (contract, revision) = rest.split_once('@').map_or((rest, None), |(a, b)| (a, Some(b)));
-        if ![Some(contract), revision, clause].into_iter().flatten().all(is_token) {
+        let (rest, clause) = split_off_suffix(text, '#');
+        let (contract, revision) = split_off_suffix(rest, '@');
+        let is_valid = is_token(contract) && revision.is_none_or(is_token) && clause.is_none_or(is_token);
+        if !is_valid {
             return Err(format!("{text:?} is not a contract ref such as FSD-SHOP@1.1.0#CONTRACT-001"));
         }
-        let (revision, clause) = (revision.map(str::to_owned), clause.map(str::to_owned));
-        Ok(Self { contract: contract.to_owned(), revision, clause })
+        Ok(Self {
+            contract: contract.to_owned(),
+            revision: revision.map(str::to_owned),
+            clause: clause.map(str::to_owned),
+        })
+    }
+}
+
+/// The text before the first `separator`, and the text after it if there is a separator.
+fn split_off_suffix(text: &str, separator: char) -> (&str, Option<&str>) {
+    match text.split_once(separator) {
+        Some((before, after)) => (before, Some(after)),
+        None => (text, None),
     }
 }
 
@@ -91,18 +103,18 @@ pub fn is_token(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-+/".contains(c))
 }
 
-/// A goal's role, gate and contracts.
+/// How one goal takes part in a UI delivery.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
-    /// Its part.
+    /// What the goal does for its contracts.
     pub role: Role,
-    /// What its contracts must have reached.
+    /// The stage that each of the goal's contracts must have reached before the goal starts.
     pub gate: Milestone,
-    /// Its contracts.
+    /// The contracts that the goal works on.
     pub refs: Vec<ContractRef>,
 }
 
-/// Where evidence was gathered.
+/// The kind of backend that evidence was gathered against.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Backend {
@@ -112,20 +124,20 @@ pub enum Backend {
     Mock,
 }
 
-/// What a goal offers as proof when it is recorded as verified.
+/// The evidence that is supplied when a goal is recorded as verified.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Proof {
     /// What was tested, in the words of whoever recorded it.
     pub verification: Option<String>,
-    /// Each kind of evidence, and its file in the package.
+    /// For each kind of evidence, the file in the package that holds it.
     pub evidence: BTreeMap<String, String>,
-    /// Where the evidence was gathered.
+    /// Whether the evidence comes from the real backend or from a mock.
     pub backend: Option<Backend>,
-    /// Where the final verification is recorded.
+    /// References to the records of the final verification.
     pub final_refs: Vec<String>,
     /// Who accepts the result for the business.
     pub business_owner: Option<String>,
-    /// The revision that each of the goal's contracts had.
+    /// The revision of each of the goal's contracts at the time when the goal was verified.
     pub revisions: BTreeMap<String, String>,
 }

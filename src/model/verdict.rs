@@ -10,14 +10,14 @@ use super::{
     text::one_line,
 };
 
-/// The answer on one axis.
+/// The grade that a reviewer gives for SPEC or for QUALITY.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Grade {
-    /// It passes.
+    /// The work is acceptable in this respect.
     #[serde(alias = "PASS", alias = "Pass")]
     Pass,
-    /// It fails.
+    /// The work must change in this respect.
     #[serde(alias = "FAIL", alias = "Fail")]
     Fail,
 }
@@ -29,10 +29,10 @@ pub enum Severity {
     /// The work is wrong.
     #[serde(alias = "blocker", alias = "Blocker")]
     Blocker,
-    /// It should be fixed first.
+    /// The problem should be fixed before the work lands.
     #[serde(alias = "important", alias = "Important")]
     Important,
-    /// It could be better.
+    /// The work could be better.
     #[serde(alias = "minor", alias = "Minor")]
     Minor,
 }
@@ -54,38 +54,41 @@ impl fmt::Display for Severity {
 #[serde(rename_all = "camelCase")]
 #[schemars(deny_unknown_fields)]
 pub struct Remark {
-    /// How much it matters.
+    /// How much the finding matters.
     pub severity: Severity,
-    /// The file that it is about, from the repository's root.
+    /// The file that the finding is about, relative to the repository's root.
     pub path: Option<String>,
     /// The line in that file, or the first line of a range.
     pub line: Option<u32>,
     /// The last line of the range.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub end_line: Option<u32>,
-    /// What is wrong. It may have several lines, and code blocks.
+    /// What is wrong. The text may have several lines, and code blocks.
     pub text: String,
 }
 
 impl Remark {
-    /// The lines that it is about, as `41` or `41-48`.
+    /// The line or range that the finding is about, written as `41` or `41-48`.
     pub fn lines(&self) -> Option<String> {
         let first = self.line?;
-        Some(self.end_line.map_or(first.to_string(), |last| format!("{first}-{last}")))
+        match self.end_line {
+            Some(last) => Some(format!("{first}-{last}")),
+            None => Some(first.to_string()),
+        }
     }
 
-    /// The finding as the form shows it, without the bullet. Later lines are indented under the first.
+    /// The whole finding as the verdict form writes it, without the bullet. Lines after the first are indented.
     pub fn in_full(&self) -> String {
-        let place = match (&self.path, self.lines()) {
+        let location = match (&self.path, self.lines()) {
             (Some(path), Some(lines)) => format!("{}:{lines} ", one_line(path)),
             (Some(path), None) => format!("{} ", one_line(path)),
             (None, _) => String::new(),
         };
-        format!("{} {place}{}", self.severity, self.text.replace('\n', "\n  "))
+        format!("{} {location}{}", self.severity, self.text.replace('\n', "\n  "))
     }
 }
 
-/// The finding on one line.
+/// Writes the finding on one line.
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&one_line(&self.in_full()))
@@ -95,11 +98,11 @@ impl fmt::Display for Remark {
 /// What a reviewer decided. Anything else that they wrote stays in the round's copy of the verdict.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    /// Who gave it.
+    /// The reviewer's name, if the verdict states one.
     pub reviewer: Option<Actor>,
     /// Whether the work does what the brief asks, and no more.
     pub spec: Grade,
-    /// Whether it is well made.
+    /// Whether the work is well made.
     pub quality: Grade,
     /// How sure the reviewer is.
     pub confidence: Option<Confidence>,
@@ -113,16 +116,20 @@ impl Verdict {
         [self.spec, self.quality].contains(&Grade::Fail)
     }
 
-    /// Whether both axes pass, and no finding is of a `blocking` severity.
+    /// Whether SPEC and QUALITY both pass, and no finding has one of the `blocking` severities.
     pub fn passes(&self, blocking: &[Severity]) -> bool {
         !self.fails_an_axis() && !self.findings.iter().any(|finding| blocking.contains(&finding.severity))
     }
 
-    /// Says plainly how the round went, such as `failed, because QUALITY is FAIL`.
+    /// Describes the result of the round, such as `failed, because QUALITY is FAIL`.
     pub fn outcome(&self, blocking: &[Severity]) -> String {
-        let grades = [("SPEC", self.spec), ("QUALITY", self.quality)];
-        let failed = grades.iter().filter(|(_, grade)| *grade == Grade::Fail);
-        let mut causes: Vec<_> = failed.map(|(axis, _)| format!("{axis} is FAIL")).collect();
+        let mut causes = Vec::new();
+        if self.spec == Grade::Fail {
+            causes.push("SPEC is FAIL".to_owned());
+        }
+        if self.quality == Grade::Fail {
+            causes.push("QUALITY is FAIL".to_owned());
+        }
         match self.findings.iter().filter(|finding| blocking.contains(&finding.severity)).count() {
             0 => {}
             1 => causes.push("1 finding blocks".to_owned()),

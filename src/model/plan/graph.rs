@@ -1,4 +1,4 @@
-//! The dependencies among tasks, which are known by their positions in a list.
+//! The graph of dependencies among tasks. A task is identified by its index in the list of tasks.
 
 use std::{
     cmp::Reverse,
@@ -8,84 +8,97 @@ use std::{
 use super::{Fault, Task};
 use crate::model::text::joined;
 
-pub(super) struct Graph<'a> {
+pub(super) struct DependencyGraph<'a> {
     tasks: &'a [Task<'a>],
-    /// Each task's dependencies.
-    pub below: Vec<Vec<usize>>,
+    /// For each task, the tasks that it depends on.
+    pub dependencies: Vec<Vec<usize>>,
 }
 
-/// How far the search for cycles has come with a task.
+/// The state of a task during the depth-first search for cycles.
 #[derive(Clone, Copy, PartialEq)]
-enum Visit {
-    Pending,
-    /// It is on the trail, at this depth.
-    OnTrail(usize),
+enum CycleSearchState {
+    Unvisited,
+    /// The task is on the search's stack, at this depth.
+    OnStack(usize),
     Done,
 }
 
-impl<'a> Graph<'a> {
-    pub fn of(tasks: &'a [Task<'a>]) -> Self {
-        let positions: HashMap<_, _> = tasks.iter().enumerate().map(|(at, task)| (task.id, at)).collect();
-        let below = |task: &Task| task.after.iter().filter_map(|id| positions.get(id).copied()).collect();
-        Self { tasks, below: tasks.iter().map(below).collect() }
+impl<'a> DependencyGraph<'a> {
+    /// Builds the graph. A dependency that is not among `tasks` is left out.
+    pub fn new(tasks: &'a [Task<'a>]) -> Self {
+        let index_of: HashMap<_, _> =
+            tasks.iter().enumerate().map(|(index, task)| (task.id, index)).collect();
+        let dependencies_of =
+            |task: &Task| task.after.iter().filter_map(|id| index_of.get(id).copied()).collect();
+        Self { tasks, dependencies: tasks.iter().map(dependencies_of).collect() }
     }
 
-    /// The tasks with dependencies first and otherwise as given, or the cycles that prevent that.
-    pub fn order(&self) -> Result<Vec<usize>, Vec<Fault>> {
-        let mut above = vec![Vec::new(); self.tasks.len()];
-        for (at, below) in self.below.iter().enumerate() {
-            below.iter().for_each(|&other| above[other].push(at));
+    /// Sorts the tasks so that each comes after its dependencies, and otherwise keeps their order.
+    /// If cycles make that impossible, returns a fault for each.
+    pub fn topological_order(&self) -> Result<Vec<usize>, Vec<Fault>> {
+        let mut dependents = vec![Vec::new(); self.tasks.len()];
+        for (task, dependencies) in self.dependencies.iter().enumerate() {
+            for &dependency in dependencies {
+                dependents[dependency].push(task);
+            }
         }
-        let mut waiting: Vec<_> = self.below.iter().map(Vec::len).collect();
-        let mut free: BinaryHeap<_> =
-            (0..waiting.len()).filter(|&at| waiting[at] == 0).map(Reverse).collect();
+        let mut unmet_count: Vec<_> = self.dependencies.iter().map(Vec::len).collect();
+        let mut ready: BinaryHeap<_> =
+            (0..self.tasks.len()).filter(|&task| unmet_count[task] == 0).map(Reverse).collect();
         let mut order = Vec::new();
-        while let Some(Reverse(at)) = free.pop() {
-            order.push(at);
-            for &next in &above[at] {
-                waiting[next] -= 1;
-                if waiting[next] == 0 {
-                    free.push(Reverse(next));
+        while let Some(Reverse(task)) = ready.pop() {
+            order.push(task);
+            for &dependent in &dependents[task] {
+                unmet_count[dependent] -= 1;
+                if unmet_count[dependent] == 0 {
+                    ready.push(Reverse(dependent));
                 }
             }
         }
-        if order.len() == self.tasks.len() { Ok(order) } else { Err(self.cycles()) }
+        if order.len() == self.tasks.len() { Ok(order) } else { Err(self.cycle_faults()) }
     }
 
-    /// Cycles that share no task. Showing those that do could take more room than the plan.
-    fn cycles(&self) -> Vec<Fault> {
-        let mut visits = vec![Visit::Pending; self.tasks.len()];
+    /// Reports cycles that have no task in common. A list of every cycle could be far longer than the plan.
+    fn cycle_faults(&self) -> Vec<Fault> {
+        use CycleSearchState::{Done, OnStack, Unvisited};
+
+        let mut states = vec![Unvisited; self.tasks.len()];
         let mut faults = Vec::new();
-        for start in 0..visits.len() {
-            if visits[start] != Visit::Pending {
+        for start in 0..states.len() {
+            if states[start] != Unvisited {
                 continue;
             }
-            visits[start] = Visit::OnTrail(0);
-            let mut trail = vec![(start, self.below[start].iter())];
-            while let Some((at, unexplored)) = trail.last_mut() {
-                match unexplored.next().map(|&next| (next, visits[next])) {
-                    None => {
-                        visits[*at] = Visit::Done;
-                        trail.pop();
+            states[start] = OnStack(0);
+            // Each frame is a task, and those of its dependencies that are still to be explored.
+            let mut stack = vec![(start, self.dependencies[start].iter())];
+            while let Some((task, unexplored)) = stack.last_mut() {
+                let Some(&next) = unexplored.next() else {
+                    states[*task] = Done;
+                    stack.pop();
+                    continue;
+                };
+                match states[next] {
+                    Unvisited => {
+                        states[next] = OnStack(stack.len());
+                        stack.push((next, self.dependencies[next].iter()));
                     }
-                    Some((next, Visit::Pending)) => {
-                        visits[next] = Visit::OnTrail(trail.len());
-                        trail.push((next, self.below[next].iter()));
+                    OnStack(depth) => {
+                        let cycle: Vec<_> = stack.drain(depth..).map(|(task, _)| task).collect();
+                        for &task in &cycle {
+                            states[task] = Done;
+                        }
+                        faults.push(self.describe_cycle(&cycle));
                     }
-                    Some((_, Visit::OnTrail(depth))) => {
-                        let cycle: Vec<_> = trail.drain(depth..).map(|(at, _)| at).collect();
-                        cycle.iter().for_each(|&at| visits[at] = Visit::Done);
-                        faults.push(self.fault(&cycle));
-                    }
-                    Some((_, Visit::Done)) => {}
+                    Done => {}
                 }
             }
         }
         faults
     }
 
-    fn fault(&self, cycle: &[usize]) -> Fault {
-        let round_trip = cycle.iter().chain(&cycle[..1]).map(|&at| self.tasks[at].id);
-        Fault::new(self.tasks[cycle[0]].id, "after", format!("a cycle: {}", joined(round_trip, " -> ")))
+    fn describe_cycle(&self, cycle: &[usize]) -> Fault {
+        let first = self.tasks[cycle[0]].id;
+        let ids = cycle.iter().map(|&task| self.tasks[task].id).chain([first]);
+        Fault::new(first, "after", format!("a cycle: {}", joined(ids, " -> ")))
     }
 }

@@ -1,4 +1,4 @@
-//! Plans: many goals at once, and the waves that they fall into.
+//! A plan creates many goals at once. This module sorts the goals into waves, and describes a plan's faults.
 
 mod graph;
 mod waves;
@@ -15,11 +15,11 @@ pub use self::waves::{Placement, Task, schedule};
 /// One thing that is wrong with a plan.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Fault {
-    /// The goal's id, or its position where it has none.
+    /// The goal's id, or its position if it has no id. `None` for a fault in the plan itself.
     pub goal: Option<String>,
-    /// The field.
+    /// The name of the field or header that is wrong.
     pub field: String,
-    /// What is wrong.
+    /// What is wrong with that field.
     pub message: String,
 }
 
@@ -44,7 +44,7 @@ impl fmt::Display for Fault {
     }
 }
 
-/// Refuses with all of `faults`, if there are any.
+/// Fails with `bad_plan` if there are any faults. The message names the first, and the details list them all.
 pub fn refuse(faults: &[Fault]) -> Result<()> {
     let message = match faults {
         [] => return Ok(()),
