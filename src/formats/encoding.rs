@@ -1,33 +1,34 @@
-//! Turns the bytes of a file that a person saved into text.
+//! Decodes text files, in the encodings and line endings that editors save.
 
 use crate::{Code, Error, Result};
 
-/// Reads a file as editors save it: UTF-8, or UTF-16 with its mark, with any line ending.
+/// Decodes UTF-8, or UTF-16 with a byte order mark, and converts line endings to LF. Anything else is
+/// refused, and so is a NUL character.
 pub fn decode(bytes: &[u8]) -> Result<String> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
-    let bad = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
-    match bad {
+    let first_invalid = text.find(|c| c == '\0' || (malformed && c == char::REPLACEMENT_CHARACTER));
+    match first_invalid {
         None => Ok(with_line_feeds(&text)),
-        Some(at) => Err(Error::new(
+        Some(offset) => Err(Error::new(
             Code::BadInput,
-            format!("line {} is not UTF-8 text", line_at(text.as_bytes(), at)),
+            format!("line {} is not UTF-8 text", line_at(text.as_bytes(), offset)),
             "Save the file as UTF-8.",
         )),
     }
 }
 
-/// As [`decode`], for a file into which any output may have been pasted.
+/// Like [`decode`], but replaces invalid bytes. Use this for a file that may hold a command's raw output.
 pub fn decode_lossy(bytes: &[u8]) -> String {
     with_line_feeds(&encoding_rs::UTF_8.decode(bytes).0)
 }
 
-/// `text` with each line ending as LF.
-pub fn with_line_feeds(text: &str) -> String {
+/// Converts CRLF and CR line endings to LF.
+pub(super) fn with_line_feeds(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The number of the line that holds the byte at `offset`.
-pub fn line_at(text: &[u8], offset: usize) -> usize {
+pub(super) fn line_at(text: &[u8], offset: usize) -> usize {
     1 + text[..offset].iter().filter(|&&byte| byte == b'\n').count()
 }
 

@@ -1,14 +1,18 @@
-//! The files of a package, and the two forms that workers and reviewers fill in.
+//! The two forms in a package: the worker's report and the reviewer's verdict.
 
 use std::fmt::Write;
 
-use super::markdown;
+use super::{
+    markdown::{self, MarkdownLine, ParsedMarkdown, words},
+    secret,
+};
 use crate::model::{
     goal::Goal,
+    ids::GoalId,
     text::{joined, one_line, some_of},
 };
 
-/// The blank report.
+/// The report as it is handed to the worker, before anything is filled in.
 pub const REPORT_FORM: &str = "\
 # Report
 
@@ -24,62 +28,103 @@ pub const REPORT_FORM: &str = "\
 ## Open questions
 ";
 
-/// Whether a report says nothing that the blank one does not.
+/// Whether every line of the report is a line of the blank form.
 pub fn report_is_blank(text: &str) -> bool {
     text.lines().map(str::trim).all(|line| REPORT_FORM.lines().any(|blank| blank.trim() == line))
 }
 
-/// Whether a label's words are `key`, perhaps after one other, as in `final status`.
-fn is_key(label: &str, key: &str) -> bool {
-    label.split_once(' ').map_or(label, |(_, last)| last) == key
-}
-
-/// `text` with each line that sets or heads the field `key` quoted, so that it no longer counts.
-pub fn quoting(text: &str, key: &str) -> String {
-    let label =
-        |line: &markdown::Line| line.field().map_or_else(|| markdown::words(&line.text), |(label, _)| label);
-    let sets_it = |line| markdown::lines(line).0.first().is_some_and(|line| is_key(&label(line), key));
-    text.lines().map(|line| format!("{}{line}\n", if sets_it(line) { "> " } else { "" })).collect()
-}
-
-/// Why a report declares its goal blocked, if it does.
-pub fn report_blocker(text: &str) -> Option<String> {
-    let (mut lines, unclosed) = markdown::lines(text);
-    if let Some(opened) = unclosed {
-        lines.extend(markdown::lines(&joined(text.lines().skip(opened), "\n")).0);
+/// Whether `label` is `key`, or one other word and then `key`, as in `final status`.
+fn label_names(label: &str, key: &str) -> bool {
+    match label.split_once(' ') {
+        Some((_, after_first_word)) => after_first_word == key,
+        None => label == key,
     }
-    lines.iter().enumerate().find_map(|(at, line)| {
-        let is_headed =
-            at > 0 && lines[at - 1].heading.is_some() && markdown::words(&lines[at - 1].text) == "status";
-        let field = line.field().filter(|(key, _)| is_key(key, "status"));
-        let value = field.as_ref().map(|(_, value)| *value).or(is_headed.then_some(&line.text))?;
-        let value = value.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let (word, rest) =
-            value.split_at(value.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(value.len()));
-        // Below a heading, `Blocked users get a 403` is a sentence, and `Blocked: no` a denial.
-        let next = markdown::words(rest);
-        let goes_on = rest.trim_start().starts_with(char::is_alphabetic)
-            && !matches!(next.split(' ').next(), Some("on" | "by" | "because" | "until"));
-        let is_sentence = field.is_none() && goes_on && word != "BLOCKED";
-        (word.eq_ignore_ascii_case("blocked") && !is_sentence && !matches!(&*next, "no" | "none"))
-            .then_some(())?;
-        let rest = rest.trim_start_matches(|c: char| c.is_whitespace() || "*`-–—:.,".contains(c));
-        let below = lines[at + 1..].iter().find(|line| line.heading.is_none()).map(|line| line.text.as_str());
-        let why = Some(rest).filter(|rest| !rest.is_empty()).or(below);
-        Some(crate::formats::secret::redact(why.unwrap_or("the report gives no reason")))
-    })
 }
 
-/// The round and goal that a filled-in form was handed out for, if those are not the latest of `goal`.
+/// Disables the field `key` in `text`. Each line that sets the field, or is a heading for it, becomes a
+/// Markdown quotation, which the readers ignore.
+pub fn quoting(text: &str, key: &str) -> String {
+    let mut quoted = String::new();
+    for raw in text.lines() {
+        if let Some(line) = markdown::parse(raw).lines.first() {
+            let label = match line.field() {
+                Some((label, _)) => label,
+                None => words(&line.text),
+            };
+            if label_names(&label, key) {
+                quoted.push_str("> ");
+            }
+        }
+        quoted.push_str(raw);
+        quoted.push('\n');
+    }
+    quoted
+}
+
+/// If the report says `Status: blocked`, returns the worker's reason with secrets redacted.
+pub fn report_blocker(text: &str) -> Option<String> {
+    let ParsedMarkdown { mut lines, unclosed_at } = markdown::parse(text);
+    // A fence that the worker forgot to close must not hide the status.
+    if let Some(opened_at) = unclosed_at {
+        let hidden = joined(text.lines().skip(opened_at), "\n");
+        lines.extend(markdown::parse(&hidden).lines);
+    }
+    for (index, line) in lines.iter().enumerate() {
+        let Some(rest) = text_after_blocked_status(line, lines[..index].last()) else { continue };
+        let mut reason = rest.trim_start_matches(|c: char| c.is_whitespace() || "*`-–—:.,".contains(c));
+        if reason.is_empty() {
+            let next_line = lines[index + 1..].iter().find(|line| line.heading.is_none());
+            reason = next_line.map_or("the report gives no reason", |line| &line.text);
+        }
+        return Some(secret::redact(reason));
+    }
+    None
+}
+
+/// If `line` sets the status to `blocked`, returns what follows that word. The status is either the value
+/// of a `Status:` field, or the line below a `Status` heading.
+fn text_after_blocked_status<'l>(line: &'l MarkdownLine, previous: Option<&MarkdownLine>) -> Option<&'l str> {
+    let is_below_heading =
+        previous.is_some_and(|above| above.heading.is_some() && words(&above.text) == "status");
+    let status_field = line.field().filter(|(label, _)| label_names(label, "status"));
+    let status = match status_field {
+        Some((_, value)) => value,
+        None if is_below_heading => &line.text,
+        None => return None,
+    };
+    let status = status.trim_start_matches(|c: char| !c.is_alphanumeric());
+    let word_end = status.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(status.len());
+    let (word, rest) = status.split_at(word_end);
+    if !word.eq_ignore_ascii_case("blocked") {
+        return None;
+    }
+
+    let following_words = words(rest);
+    // `Blocked: no` says the opposite.
+    let is_denial = matches!(&*following_words, "no" | "none");
+    // Below a heading, `Blocked users get a 403` is an ordinary sentence, but `Blocked on review` is a status.
+    let continues_as_prose = rest.trim_start().starts_with(char::is_alphabetic)
+        && !matches!(following_words.split(' ').next(), Some("on" | "by" | "because" | "until"));
+    let is_sentence = status_field.is_none() && continues_as_prose && word != "BLOCKED";
+    if is_denial || is_sentence { None } else { Some(rest) }
+}
+
+/// Detects a verdict form that was handed out for another goal, or for a round other than the latest.
+/// Returns the round and goal that its title names, as in `round 1 of api`.
 pub fn title_of_another_verdict<'a>(text: &'a str, goal: &Goal) -> Option<&'a str> {
-    let title = text.lines().find(|line| !line.trim().is_empty())?.trim().strip_prefix("# Verdict on ")?;
+    let first_line = text.lines().find(|line| !line.trim().is_empty())?;
+    let title = first_line.trim().strip_prefix("# Verdict on ")?;
     let (round, id) = title.strip_prefix("round ")?.split_once(" of ")?;
-    let named = (round.parse::<usize>().ok()?, id.parse::<crate::model::ids::GoalId>().ok()?);
-    (named != (goal.rounds.len(), goal.id.clone())).then_some(title)
+    let round: usize = round.parse().ok()?;
+    let id: GoalId = id.parse().ok()?;
+    if round == goal.rounds.len() && id == goal.id { None } else { Some(title) }
 }
 
-/// The blank verdict for the goal's next round. What it tells the reviewer is quoted, so that
-/// none of it reads as the reviewer's own word. `ignored_paths` are that round's.
+/// The blank verdict form for the goal's next round. `ignored_paths` are the paths that git ignores in
+/// that round.
+///
+/// The instructions in the form are Markdown quotations, so that the verdict reader does not take them
+/// for the reviewer's own words.
 pub fn verdict_form(goal: &Goal, ignored_paths: &[String]) -> String {
     let mut form = format!(
         "# Verdict on round {} of {}\n\n\
@@ -90,18 +135,23 @@ pub fn verdict_form(goal: &Goal, ignored_paths: &[String]) -> String {
         goal.rounds.len() + 1,
         goal.id,
     );
-    let findings = goal.open_findings().map(|finding| finding.to_string());
-    let amendments = goal.amendments.iter().map(|amendment| amendment.to_string());
-    let ignored = (!ignored_paths.is_empty()).then(|| some_of(ignored_paths));
-    let lists: [(&str, Vec<String>); 4] = [
-        ("Open findings, which a passing verdict closes", findings.collect()),
-        ("The scope was amended", amendments.collect()),
-        ("Git ignores these, so they are not in the patch and will not land", ignored.into_iter().collect()),
-        ("Secrets were allowed in", goal.allowed_secrets.keys().map(|path| path.to_string()).collect()),
-    ];
-    for (title, items) in lists.iter().filter(|(_, items)| !items.is_empty()) {
-        let _ = writeln!(form, ">\n> {title}:");
-        form.extend(items.iter().map(|item| format!("> - {}\n", one_line(item))));
+    append_quoted_list(&mut form, "Open findings, which a passing verdict closes", goal.open_findings());
+    append_quoted_list(&mut form, "The scope was amended", &goal.amendments);
+    if !ignored_paths.is_empty() {
+        let title = "Git ignores these, so they are not in the patch and will not land";
+        append_quoted_list(&mut form, title, [some_of(ignored_paths)]);
     }
+    append_quoted_list(&mut form, "Secrets were allowed in", goal.allowed_secrets.keys());
     form + "\nReviewer:\nSPEC: PASS | FAIL\nQUALITY: PASS | FAIL\nConfidence:\n\n## Findings\n"
+}
+
+/// Appends a list and its title to the form's quotation. An empty list adds nothing.
+fn append_quoted_list(form: &mut String, title: &str, items: impl IntoIterator<Item = impl ToString>) {
+    let mut items = items.into_iter().peekable();
+    if items.peek().is_some() {
+        let _ = writeln!(form, ">\n> {title}:");
+    }
+    for item in items {
+        let _ = writeln!(form, "> - {}", one_line(&item.to_string()));
+    }
 }

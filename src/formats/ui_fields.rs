@@ -3,38 +3,53 @@
 use super::markdown::words;
 use crate::model::ui::{Milestone, Role, Slice};
 
-/// The UI fields as a plan or a pointer gives them.
+/// The UI delivery fields as they are written in a plan or a pointer, before validation.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct UiFields {
-    /// `uiDeliveryRole`.
+    /// The text of `uiDeliveryRole`.
     pub role: Option<String>,
-    /// `requiredGate`.
+    /// The text of `requiredGate`.
     pub gate: Option<String>,
-    /// `contractRefs`.
+    /// The items of `contractRefs`.
     pub refs: Vec<String>,
 }
 
 impl UiFields {
-    /// The slice that they describe, or each fault with its field.
+    /// Validates the fields. Returns `None` if they name no role, and every fault, as `(field, cause)`,
+    /// if any is wrong.
     pub fn resolve(&self) -> Result<Option<Slice>, Vec<(&'static str, String)>> {
         let mut faults = Vec::new();
-        let named =
-            self.role.as_deref().filter(|role| !matches!(&*words(role), "not applicable" | "none" | "n a"));
-        let role: Option<Role> = named.and_then(|text| noted(variant(text), "uiDeliveryRole", &mut faults));
-        let gate = self.gate.as_deref().and_then(|text| noted(variant(text), "requiredGate", &mut faults));
-        let refs =
-            self.refs.iter().filter_map(|text| noted(text.parse(), "contractRefs", &mut faults)).collect();
-        let needed = match role {
-            None | Some(Role::ContractEnabler) => Milestone::NotApplicable,
-            Some(Role::FirstVerticalSlice) => Milestone::ReadyForSlice,
-            Some(Role::ScaleOutSlice | Role::Hardening) => Milestone::FirstVerticalSliceVerified,
-        };
-        let gate = gate.unwrap_or(needed);
-        if gate < needed {
-            faults.push((
-                "requiredGate",
-                format!("it is weaker than the role needs, which is {}", serde_json::json!(needed)),
-            ));
+        let mut role = None;
+        if let Some(text) = &self.role
+            && !matches!(&*words(text), "not applicable" | "none" | "n a")
+        {
+            match parse_variant::<Role>(text) {
+                Ok(parsed) => role = Some(parsed),
+                Err(cause) => faults.push(("uiDeliveryRole", cause)),
+            }
+        }
+
+        let weakest_gate = weakest_gate_for(role);
+        let mut gate = weakest_gate;
+        if let Some(text) = &self.gate {
+            match parse_variant(text) {
+                Ok(parsed) => gate = parsed,
+                Err(cause) => faults.push(("requiredGate", cause)),
+            }
+        }
+
+        let mut refs = Vec::new();
+        for text in &self.refs {
+            match text.parse() {
+                Ok(parsed) => refs.push(parsed),
+                Err(cause) => faults.push(("contractRefs", cause)),
+            }
+        }
+
+        if gate < weakest_gate {
+            let cause =
+                format!("it is weaker than the role needs, which is {}", serde_json::json!(weakest_gate));
+            faults.push(("requiredGate", cause));
         }
         if role.is_some() && gate > Milestone::NotApplicable && self.refs.is_empty() {
             faults.push(("contractRefs", "the role needs at least one contract".to_owned()));
@@ -43,16 +58,17 @@ impl UiFields {
     }
 }
 
-/// The value, if there is one. Otherwise its fault joins `faults`.
-fn noted<T>(
-    read: Result<T, String>,
-    field: &'static str,
-    faults: &mut Vec<(&'static str, String)>,
-) -> Option<T> {
-    read.map_err(|cause| faults.push((field, cause))).ok()
+/// The weakest gate that a goal with this role may have. It is also the default.
+fn weakest_gate_for(role: Option<Role>) -> Milestone {
+    match role {
+        None | Some(Role::ContractEnabler) => Milestone::NotApplicable,
+        Some(Role::FirstVerticalSlice) => Milestone::ReadyForSlice,
+        Some(Role::ScaleOutSlice | Role::Hardening) => Milestone::FirstVerticalSliceVerified,
+    }
 }
 
-/// The variant that `text` names, in any letter case and with any separator.
-fn variant<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
-    serde_json::from_value(words(text).to_uppercase().replace(' ', "_").into()).map_err(|e| e.to_string())
+/// Parses the name of an enum variant, in any letter case and with any separator between its words.
+fn parse_variant<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
+    let name = words(text).to_uppercase().replace(' ', "_");
+    serde_json::from_value(name.into()).map_err(|error| error.to_string())
 }

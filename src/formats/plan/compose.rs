@@ -1,31 +1,35 @@
-//! Writes a packet's fields into a brief that needs no other document.
+//! Writes a goal's brief from its packet, so that the worker does not need to read the plan.
 
 use super::{Packet, Prose};
 use crate::{formats::brief::title_of, model::text::joined};
 
 impl Packet {
-    /// The title that its objective gives, which is empty if it has none.
-    pub(super) fn headline(&self) -> String {
+    /// A title made from the first line of the objective. It is empty if there is no objective.
+    pub(super) fn title_from_objective(&self) -> String {
         title_of(self.objective.items().flat_map(str::lines).next().unwrap_or_default())
     }
 
-    /// The brief file as it is, or with the packet's prose and its facts after it.
-    pub(super) fn compose(&self, document: Option<&str>, title: &str) -> String {
-        let prose = self.prose();
-        let mut brief = match document {
-            Some(document) if !prose.iter().any(|(_, field)| field.is_set()) => return document.to_owned(),
-            Some(document) => format!("{}\n", document.trim_end()),
+    /// Writes the brief: the brief file or else a title, and then a section for each field that is set.
+    /// If the packet has a brief file and no prose of its own, the file is returned unchanged.
+    pub(super) fn compose_brief(&self, brief_file: Option<&str>, title: &str) -> String {
+        let prose_sections = self.prose_sections();
+        let has_prose = prose_sections.iter().any(|(_, field)| field.is_set());
+        let mut brief = match brief_file {
+            Some(text) if !has_prose => return text.to_owned(),
+            Some(text) => format!("{}\n", text.trim_end()),
             None => format!("# {title}\n"),
         };
-        let prose = prose.map(|(heading, field)| (heading, paragraph_or_list(field)));
-        let facts = self.facts().map(|(heading, field)| (heading, code_block(&field)));
-        for (heading, body) in prose.iter().chain(&facts).filter(|(_, body)| !body.is_empty()) {
-            brief += &format!("\n## {heading}\n\n{body}\n");
+        for (heading, field) in prose_sections {
+            append_section(&mut brief, heading, &paragraph_or_list(field));
+        }
+        for (heading, field) in self.enforced_sections() {
+            append_section(&mut brief, heading, &code_block(&field));
         }
         brief
     }
 
-    fn prose(&self) -> [(&str, &Prose); 15] {
+    /// The fields that are only for people and agents to read, each with its heading.
+    fn prose_sections(&self) -> [(&str, &Prose); 15] {
         [
             ("Objective", &self.objective),
             ("Why it matters", &self.why_it_matters),
@@ -45,8 +49,8 @@ impl Packet {
         ]
     }
 
-    /// The fields that the tool acts on.
-    fn facts(&self) -> [(&str, Prose); 5] {
+    /// The fields that the tool enforces, each with its heading.
+    fn enforced_sections(&self) -> [(&str, Prose); 5] {
         let delivery = self.ui_delivery_role.iter().chain(&self.required_gate).chain(&self.contract_refs.0);
         let worker = self.worker.iter().map(|name| format!("Worker: {name}"));
         let reviewer = self.reviewer.iter().map(|name| format!("Reviewer: {name}"));
@@ -60,6 +64,13 @@ impl Packet {
     }
 }
 
+fn append_section(brief: &mut String, heading: &str, body: &str) {
+    if !body.is_empty() {
+        *brief += &format!("\n## {heading}\n\n{body}\n");
+    }
+}
+
+/// Formats a single item as a paragraph, and several as a bulleted list.
 fn paragraph_or_list(field: &Prose) -> String {
     match field.items().collect::<Vec<_>>()[..] {
         [only] => only.to_owned(),

@@ -1,4 +1,4 @@
-//! Reads a plan file field by field, so that one fault does not hide the next.
+//! Reads a plan file. Each field is read separately, so that one fault does not hide the next.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -24,21 +24,26 @@ pub struct Plan {
     /// Overrides the configuration's policy.
     #[serde(default)]
     pub policy: PolicyKeys,
-    /// The goals. Where nothing else orders two, the earlier comes first.
+    /// The goals. If dependencies do not decide the order of two goals, the one listed first comes first.
     pub goals: Vec<Packet>,
 }
 
 impl Plan {
-    /// Reads what it can of a plan in JSON or YAML, and adds to `faults` what it cannot.
+    /// Reads a plan. A field that cannot be read is left out and added to `faults`. This fails only if the
+    /// file as a whole is malformed or too large.
     pub fn parse(text: &str, syntax: Syntax, faults: &mut Vec<Fault>) -> Result<Self> {
         let mut plan = Self::default();
-        for (name, value) in document::fields(text, syntax, "a plan is an object with a list of `goals`")? {
+        for (name, value) in
+            document::parse_object(text, syntax, "a plan is an object with a list of `goals`")?
+        {
             match (name.as_str(), value) {
                 ("$schema", _) | ("policy" | "goals", Value::Null) => {}
-                ("policy", Value::Object(keys)) => plan.policy = policy(keys, faults),
+                ("policy", Value::Object(keys)) => plan.policy = read_policy(keys, faults),
                 ("goals", Value::Array(goals)) => {
                     limits::GOALS.check(goals.len())?;
-                    plan.goals.extend((1..).zip(goals).filter_map(|(at, goal)| packet(at, goal, faults)));
+                    for (position, goal) in (1..).zip(goals) {
+                        plan.goals.extend(read_packet(position, goal, faults));
+                    }
                 }
                 ("policy", _) => faults.push(Fault::general("policy", "it must be an object")),
                 ("goals", _) => faults.push(Fault::general("goals", "it must be a list")),
@@ -49,11 +54,12 @@ impl Plan {
     }
 }
 
-fn policy(keys: Map<String, Value>, faults: &mut Vec<Fault>) -> PolicyKeys {
-    let (mut policy, unread) = readable::<PolicyKeys>(keys);
-    for field in unread {
-        // A budget that cannot be read is one fault, and is not also missing.
-        if field.meant == "maxRounds" {
+fn read_policy(keys: Map<String, Value>, faults: &mut Vec<Fault>) -> PolicyKeys {
+    let (mut policy, unreadable) = deserialize_readable_fields::<PolicyKeys>(keys);
+    for field in unreadable {
+        // The clean-round preset requires `maxRounds`. Fill it in, so that an unreadable value is not
+        // reported a second time as missing.
+        if field.intended_name == "maxRounds" {
             policy.max_rounds = Some(Budget::Unlimited);
         }
         faults.push(Fault::general(&format!("policy.{}", field.name), field.cause));
@@ -61,67 +67,81 @@ fn policy(keys: Map<String, Value>, faults: &mut Vec<Fault>) -> PolicyKeys {
     policy
 }
 
-fn packet(position: usize, goal: Value, faults: &mut Vec<Fault>) -> Option<Packet> {
+fn read_packet(position: usize, goal: Value, faults: &mut Vec<Fault>) -> Option<Packet> {
     let Value::Object(fields) = goal else {
         let name = text_of(&goal).unwrap_or_else(|_| format!("#{position}"));
         faults.push(Fault::new(name, "goals", "a goal must be an object"));
         return None;
     };
-    let (mut packet, unread) = readable::<Packet>(fields);
+    let (mut packet, unreadable) = deserialize_readable_fields::<Packet>(fields);
     packet.position = position;
-    for field in unread {
+    for field in unreadable {
         faults.push(Fault::new(packet.name(), &field.name, field.cause));
-        packet.faulty.push(field.meant);
+        packet.unreadable_fields.push(field.intended_name);
     }
     Some(packet)
 }
 
-/// A field that could not be read.
-struct Unread {
-    /// Its name as written.
-    name: String,
-    /// That, or the known name that it is a slip for.
-    meant: String,
-    cause: String,
-}
-
-/// The value that the readable fields give, and the other fields.
-fn readable<T: DeserializeOwned + Default>(fields: Map<String, Value>) -> (T, Vec<Unread>) {
+/// Builds a `T` from the fields that can be read, and also returns the fields that cannot.
+fn deserialize_readable_fields<T: DeserializeOwned + Default>(
+    fields: Map<String, Value>,
+) -> (T, Vec<UnreadableField>) {
     if let Ok(whole) = T::deserialize(&fields) {
         return (whole, Vec::new());
     }
-    let (mut good, mut unread) = (Map::new(), Vec::new());
+    let mut readable = Map::new();
+    let mut unreadable = Vec::new();
     for (name, value) in fields {
-        // Each is tried alone first, so that the good ones are not read again for every bad one.
+        // Try the field alone first, so that a bad field does not cost a pass over all the good ones.
         let alone = Map::from_iter([(name.clone(), value)]);
-        let tried = T::deserialize(&alone).and_then(|_| {
-            good.extend(alone);
-            T::deserialize(&good)
-        });
-        if let Err(error) = tried {
-            good.shift_remove(&name);
-            unread.push(Unread::new(name, error.to_string()));
+        if let Err(error) = T::deserialize(&alone) {
+            unreadable.push(UnreadableField::new(name, error.to_string()));
+            continue;
+        }
+        // A field that is fine alone may still clash with another, as `id` does with its alias `taskId`.
+        readable.extend(alone);
+        if let Err(error) = T::deserialize(&readable) {
+            readable.shift_remove(&name);
+            unreadable.push(UnreadableField::new(name, error.to_string()));
         }
     }
-    (T::deserialize(good).unwrap_or_default(), unread)
+    (T::deserialize(readable).unwrap_or_default(), unreadable)
 }
 
-impl Unread {
-    /// Cuts serde's list of every known field down to the nearest one.
+struct UnreadableField {
+    /// The name as it is written in the plan.
+    name: String,
+    /// The known name that `name` is a misspelling of, or else the same as `name`.
+    intended_name: String,
+    cause: String,
+}
+
+impl UnreadableField {
+    /// For an unknown field, serde's `error` lists every known field. That list is replaced by the most
+    /// similar name.
     fn new(name: String, error: String) -> Self {
-        let known = error.strip_prefix("unknown field").and_then(|rest| rest.rsplit_once("`, expected "));
-        let Some((_, known)) = known else { return Self { meant: name.clone(), name, cause: error } };
-        match nearest(&name, known.split('`').skip(1).step_by(2)) {
-            Some(meant) => {
-                Self { cause: format!("unknown field; did you mean `{meant}`?"), meant: meant.into(), name }
+        let unknown_field =
+            error.strip_prefix("unknown field").and_then(|rest| rest.rsplit_once("`, expected "));
+        let Some((_, expected)) = unknown_field else {
+            return Self { intended_name: name.clone(), name, cause: error };
+        };
+        let names_in_backticks = expected.split('`').skip(1).step_by(2);
+        match most_similar(&name, names_in_backticks) {
+            Some(similar) => {
+                let cause = format!("unknown field; did you mean `{similar}`?");
+                Self { name, intended_name: similar.into(), cause }
             }
-            None => Self { cause: "unknown field".into(), meant: name.clone(), name },
+            None => Self { intended_name: name.clone(), name, cause: "unknown field".into() },
         }
     }
 }
 
-fn nearest<'a>(name: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+/// The known name that is most like `name`, if any is close enough to be a likely misspelling.
+fn most_similar<'a>(name: &str, known_names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let name = name.to_lowercase();
-    let scored = known.map(|field| (strsim::jaro_winkler(&field.to_lowercase(), &name), field));
-    scored.filter(|(likeness, _)| *likeness > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, field)| field)
+    let (_, best) = known_names
+        .map(|known| (strsim::jaro_winkler(&known.to_lowercase(), &name), known))
+        .filter(|(similarity, _)| *similarity > 0.8)
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    Some(best)
 }

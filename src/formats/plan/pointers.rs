@@ -1,4 +1,4 @@
-//! The plan that a directory of issue pointers and their scope file make.
+//! Makes a plan from a directory of issue pointers, and a scope file that lists the paths of each.
 
 use std::path::{Path, PathBuf};
 
@@ -13,14 +13,15 @@ use crate::{
 };
 
 impl Plan {
-    /// A goal for each pointer among `files`, with the scope that the JSON text `scopes` gives it.
-    pub fn of_pointers(files: Vec<PathBuf>, scopes: &str, faults: &mut Vec<Fault>) -> Result<Self> {
-        let mut scopes = scopes_by_goal(scopes, faults)?;
+    /// Makes a goal for each Markdown file among `files`. `scope_file` is the text of a JSON object that
+    /// maps each goal to its paths.
+    pub fn of_pointers(files: Vec<PathBuf>, scope_file: &str, faults: &mut Vec<Fault>) -> Result<Self> {
+        let mut scopes = parse_scope_file(scope_file, faults)?;
         let mut plan = Self::default();
         for file in files {
-            let Some(id) = goal_of(&file) else { continue };
+            let Some(id) = goal_id_of(&file) else { continue };
             let scope = scopes.swap_remove(&id);
-            // An index of the pointers, or an editor's hidden file, is not one of them.
+            // A README or an editor's hidden file is not a pointer, unless the scope file lists it.
             if scope.is_none() && (id.eq_ignore_ascii_case("readme") || id.starts_with('.')) {
                 continue;
             }
@@ -29,29 +30,29 @@ impl Plan {
                 Ok(paths) => packet.paths = paths,
                 Err(cause) => {
                     faults.push(Fault::new(&id, "paths", cause));
-                    packet.faulty.push("paths".into());
+                    packet.unreadable_fields.push("paths".into());
                 }
             }
             plan.goals.push(Packet { id: Prose(vec![id]), ..packet });
         }
         limits::GOALS.check(plan.goals.len())?;
-        let strays = scopes.into_keys();
-        faults.extend(
-            strays.map(|id| Fault::new(id, "paths", "the scope file lists it, and it has no pointer")),
-        );
+        for unmatched_key in scopes.into_keys() {
+            faults.push(Fault::new(unmatched_key, "paths", "the scope file lists it, and it has no pointer"));
+        }
         Ok(plan)
     }
 }
 
-fn goal_of(file: &Path) -> Option<String> {
+fn goal_id_of(file: &Path) -> Option<String> {
     pointer_stem(&file.file_name()?.to_string_lossy()).map(str::to_owned)
 }
 
-/// Each goal's scope, or why that cannot be read. A key is a goal's id or its pointer's file.
-fn scopes_by_goal(text: &str, faults: &mut Vec<Fault>) -> Result<IndexMap<String, Result<Prose, String>>> {
-    let shape = r#"the scopes of pointers are a JSON object such as {"api.md": ["src/api"]}"#;
+/// Maps each goal's id to its paths, or to the reason why they cannot be read. A key in the file may be
+/// the id or the pointer's file name.
+fn parse_scope_file(text: &str, faults: &mut Vec<Fault>) -> Result<IndexMap<String, Result<Prose, String>>> {
+    let expected = r#"the scopes of pointers are a JSON object such as {"api.md": ["src/api"]}"#;
     let mut scopes = IndexMap::new();
-    for (key, paths) in document::fields(text, Syntax::Json, shape)? {
+    for (key, paths) in document::parse_object(text, Syntax::Json, expected)? {
         let id = pointer_stem(key.trim()).unwrap_or(key.trim());
         let paths = Prose::deserialize(paths).map_err(|error| error.to_string());
         if scopes.insert(id.to_owned(), paths).is_some() {

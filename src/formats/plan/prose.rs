@@ -6,27 +6,28 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 
-/// One text or a list of them. YAML reads a bare `1` or `true` as another type, and here it is text.
+/// A string or a list of strings. YAML reads an unquoted `1` or `true` as a number or a boolean, so those
+/// are accepted too, and turned back into text.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Prose(pub Vec<String>);
 
 impl Prose {
-    /// Its items that are not blank.
-    pub fn items(&self) -> impl Iterator<Item = &str> {
+    /// The items, trimmed. Blank items are skipped.
+    pub(super) fn items(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|item| item.trim()).filter(|item| !item.is_empty())
     }
 
-    /// Whether it says anything.
-    pub fn is_set(&self) -> bool {
+    /// Whether there is an item that is not blank.
+    pub(super) fn is_set(&self) -> bool {
         self.items().next().is_some()
     }
 }
 
-/// The text that a value stands for, or why it is none.
+/// Converts one item to text, or says why that is not possible.
 pub(super) fn text_of(value: &Value) -> Result<String, &'static str> {
     match value {
         Value::String(text) => Ok(text.clone()),
-        // By now `1.10` has become `1.1`, and what was written is lost.
+        // The parser has already turned `1.10` into `1.1`, so the original text cannot be recovered.
         Value::Number(number) if number.is_f64() => Err("a decimal number is not text; put it in quotes"),
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
         Value::Null => Err("an item is empty"),
@@ -42,7 +43,8 @@ impl<'de> Deserialize<'de> for Prose {
             Value::Array(items) => items,
             one => vec![one],
         };
-        items.iter().map(text_of).collect::<Result<_, _>>().map(Self).map_err(de::Error::custom)
+        let texts = items.iter().map(text_of).collect::<Result<_, _>>().map_err(de::Error::custom)?;
+        Ok(Self(texts))
     }
 }
 

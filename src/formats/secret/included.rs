@@ -1,32 +1,43 @@
-//! The values from included files that this process has come to know.
+//! The secret values that this process has read from included files, which `.worktreeinclude` copies
+//! into worktrees.
 //!
-//! They are kept for the whole process, so that no place that redacts or seals text can be without them.
+//! The values are global to the process on purpose. If they were passed as an argument, some code that
+//! redacts or seals text could be called without them.
 
 use std::{
     collections::BTreeSet,
-    ops::Range,
     sync::{PoisonError, RwLock},
 };
 
 use aho_corasick::{AhoCorasick, MatchKind};
 
-pub const KIND: &str = "value from an included file";
+use super::SecretMatch;
 
-static KNOWN: RwLock<(BTreeSet<String>, Option<AhoCorasick>)> = RwLock::new((BTreeSet::new(), None));
+const KIND: &str = "value from an included file";
 
-/// Treats these values as secrets from now on.
+struct IncludedValues {
+    values: BTreeSet<String>,
+    /// Searches for all of `values`. `None` while there are none.
+    searcher: Option<AhoCorasick>,
+}
+
+static INCLUDED: RwLock<IncludedValues> =
+    RwLock::new(IncludedValues { values: BTreeSet::new(), searcher: None });
+
+/// Treats these values as secrets for the rest of this process.
 pub fn learn<'v>(values: impl IntoIterator<Item = &'v str>) {
-    let (known, searcher) = &mut *KNOWN.write().unwrap_or_else(PoisonError::into_inner);
-    let before = known.len();
-    known.extend(values.into_iter().filter(|value| !value.is_empty()).map(str::to_owned));
-    if known.len() > before {
-        let built = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(known.iter());
-        *searcher = Some(built.expect("the values come from a few small files"));
+    let mut included = INCLUDED.write().unwrap_or_else(PoisonError::into_inner);
+    let count_before = included.values.len();
+    included.values.extend(values.into_iter().filter(|value| !value.is_empty()).map(str::to_owned));
+    if included.values.len() > count_before {
+        let searcher = AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&included.values);
+        included.searcher = Some(searcher.expect("the values come from a few small files"));
     }
 }
 
-/// Where `text` has one of the values.
-pub fn find(text: &[u8]) -> Vec<Range<usize>> {
-    let (_, searcher) = &*KNOWN.read().unwrap_or_else(PoisonError::into_inner);
-    searcher.iter().flat_map(|searcher| searcher.find_iter(text)).map(|hit| hit.range()).collect()
+/// Finds the learned values in `text`.
+pub(super) fn find(text: &[u8]) -> Vec<SecretMatch> {
+    let included = INCLUDED.read().unwrap_or_else(PoisonError::into_inner);
+    let Some(searcher) = &included.searcher else { return Vec::new() };
+    searcher.find_iter(text).map(|found| SecretMatch { kind: KIND, range: found.range() }).collect()
 }

@@ -1,34 +1,41 @@
-//! Finds secrets: private keys and provider tokens by their form, and the values of environment files.
+//! Finds and redacts secrets.
+//!
+//! Private keys and providers' tokens are recognised by their format. Values from included files are
+//! recognised because the process has read those files. Environment files and key stores are recognised by
+//! their names.
 
 mod included;
 mod private;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod tokens;
 
-use std::{collections::HashSet, fmt, ops::Range, sync::LazyLock};
+use std::{borrow::Cow, collections::HashSet, fmt, ops::Range};
 
-use aho_corasick::AhoCorasick;
 use bstr::ByteSlice;
 use serde::Serialize;
 
-use super::encoding::{decode_lossy, line_at};
-use crate::model::{ids::Digest, path::RepoPath};
-
-pub use self::{
+use self::settings::setting_lines;
+pub(crate) use self::{
     included::learn,
     private::private_values,
     settings::{holds_settings, is_environment_file},
 };
+use super::encoding::{decode_lossy, line_at};
+use crate::model::{ids::Digest, path::RepoPath};
 
-/// A secret that a change adds. Its value is kept nowhere.
+/// A secret that a change adds. The value itself is never stored.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Secret {
-    /// The file.
+    /// The file that contains the secret.
     pub path: RepoPath,
-    /// Its line, or 1 where the whole file is the secret.
+    /// The line number, or 1 if the whole file is the secret.
     pub line: usize,
-    /// What it looks like.
+    /// The kind of secret, such as `GitHub token`.
     pub kind: &'static str,
-    /// Stands for this value in this file, so that allowing it allows no other.
+    /// Identifies this value in this file, so that allowing one secret does not allow any other.
     #[serde(skip)]
     pub fingerprint: Digest,
 }
@@ -39,286 +46,115 @@ impl fmt::Display for Secret {
     }
 }
 
-/// A kind of token: its prefixes, the punctuation in its body, and the body's least length.
-struct Form(&'static str, &'static [&'static str], &'static [u8], usize);
-
-const PRIVATE_KEY: &str = "private key";
-const FORMS: &[Form] = &[
-    Form(PRIVATE_KEY, &["-----BEGIN "], b"", 0),
-    Form("PuTTY private key", &["Private-MAC: "], b"", 40),
-    Form("age private key", &["AGE-SECRET-KEY-1", "AGE-SECRET-KEY-PQ-1"], b"", 58),
-    Form("GitHub token", &["ghp_", "gho_", "ghu_", "ghr_"], b"", 36),
-    Form("GitHub token", &["ghs_"], b"_-.", 36),
-    Form("GitHub token", &["github_pat_"], b"_", 50),
-    Form(
-        "GitLab token",
-        &[
-            "glpat-", "glrt-", "glrtr-", "gldt-", "glptt-", "gloas-", "glagent-", "glcbt-", "glft-",
-            "glimt-", "glsoat-", "glffct-", "glwt-",
-        ],
-        b"_-.",
-        20,
-    ),
-    Form("AWS access key", &["AKIA", "ASIA"], b"", 16),
-    Form("AWS Bedrock key", &["ABSKQmVkcm9ja0FQSUtleS", "bedrock-api-key-YmVkcm9jay"], b"+/=", 60),
-    Form("Google API key", &["AIza"], b"_-", 35),
-    Form("Google API key", &["AQ.A"], b"_-", 45),
-    Form("Google access token", &["ya29."], b"_-.", 60),
-    Form("Google OAuth secret", &["GOCSPX-"], b"_-", 28),
-    Form("Slack token", &["xoxb-", "xoxp-", "xoxa-", "xoxs-", "xoxe-", "xapp-"], b"-", 24),
-    Form(
-        "Slack webhook",
-        &["hooks.slack.com/services/T", "hooks.slack.com/triggers/", "hooks.slack.com/workflows/T"],
-        b"/",
-        40,
-    ),
-    Form("Stripe key", &["sk_live_", "rk_live_"], b"", 24),
-    Form("Stripe webhook secret", &["whsec_"], b"+/", 32),
-    Form("Anthropic key", &["sk-ant-"], b"_-", 40),
-    Form("OpenAI key", &["sk-proj-", "sk-svcacct-", "sk-admin-"], b"_-", 40),
-    Form("OpenAI key", &["sk-"], b"", 48),
-    Form("npm token", &["npm_"], b"", 36),
-    Form("PyPI token", &["pypi-AgE"], b"_-", 50),
-    Form("Hugging Face token", &["hf_"], b"", 34),
-    Form("SendGrid key", &["SG."], b"_-.", 66),
-    Form("DigitalOcean token", &["dop_v1_", "doo_v1_", "dor_v1_"], b"", 64),
-    Form("Shopify token", &["shpat_", "shpss_", "shpca_", "shppa_"], b"", 32),
-];
-
-static PREFIXES: LazyLock<(AhoCorasick, Vec<&Form>)> = LazyLock::new(|| {
-    let each = FORMS.iter().flat_map(|form| form.1.iter().map(move |prefix| (*prefix, form)));
-    let (prefixes, forms): (Vec<_>, _) = each.unzip();
-    let mut builder = AhoCorasick::builder();
-    let searcher = builder.match_kind(aho_corasick::MatchKind::LeftmostLongest).build(prefixes);
-    (searcher.expect("the prefixes are a short fixed list"), forms)
-});
-
-/// Each secret in `text`, in order: its kind and where its value stands.
-fn find(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
-    let mut all: Vec<_> = find_by_form(text).collect();
-    all.extend(included::find(text).into_iter().map(|value| (included::KIND, value)));
-    all.sort_by_key(|(_, value)| value.start);
-    all.dedup_by(|later, first| later.1 == first.1);
-    all.into_iter()
+/// Where a text contains a secret.
+struct SecretMatch {
+    kind: &'static str,
+    range: Range<usize>,
 }
 
-fn find_by_form(text: &[u8]) -> impl Iterator<Item = (&'static str, Range<usize>)> {
-    let (searcher, forms) = &*PREFIXES;
-    searcher.find_iter(text).filter_map(|hit| {
-        let (form, rest) = (forms[hit.pattern()], &text[hit.end()..]);
-        let rest = &rest[..rest.len().min(16 << 10)];
-        let length = if form.0 == PRIVATE_KEY {
-            key_length(rest)?
-        } else {
-            let starts_word = match text[..hit.start()] {
-                [.., b'\\', b'n' | b't'] | [] => true,
-                // The end of a colour code in a log.
-                [ref code @ .., b'm'] => {
-                    code.iter().rev().take(16).find(|b| !b.is_ascii_digit() && **b != b';') == Some(&b'[')
-                }
-                [.., before] => !before.is_ascii_alphanumeric(),
-            };
-            token_length(form, rest).filter(|_| starts_word)?
-        };
-        Some((form.0, hit.start()..hit.end() + length))
-    })
+/// Finds every key, token and included value in `text`, sorted by where they start. They may overlap.
+fn find_all(text: &[u8]) -> Vec<SecretMatch> {
+    let mut matches: Vec<_> = tokens::find(text).collect();
+    matches.extend(included::find(text));
+    matches.sort_by_key(|found| found.range.start);
+    matches.dedup_by(|later, earlier| later.range == earlier.range);
+    matches
 }
 
-fn token_length(&Form(kind, _, punctuation, least): &Form, rest: &[u8]) -> Option<usize> {
-    let in_body = |byte: &&u8| byte.is_ascii_alphanumeric() || punctuation.contains(byte);
-    let body = &rest[..rest.iter().take(512).take_while(in_body).count()];
-    let body = body.trim_end_with(|c| c == '.');
-    let shaped = match kind {
-        // These prefixes are also how some words and names start.
-        "AWS access key" => body.len() == least && !body.iter().any(u8::is_ascii_lowercase),
-        "SendGrid key" => body.find_byte(b'.') == Some(22) && body.len() == least,
-        "Slack token" => body.first().is_some_and(u8::is_ascii_digit),
-        _ => true,
-    };
-    (body.len() >= least && shaped && !is_placeholder(body)).then_some(body.len())
+/// Whether `text` contains a key, a token or a value from an included file.
+pub(crate) fn is_in(text: &[u8]) -> bool {
+    !find_all(&with_utf16_decoded(text)).is_empty()
 }
 
-/// Whether a value only shows where a real one goes, as `your-token-here` and `xxxxxxxx` do.
-fn is_placeholder(value: &[u8]) -> bool {
-    let marks = ["your", "here", "changeme", "placeholder", "redacted", "dummy", "todo", "xxx"];
-    let is_mark = |word: &[u8]| marks.iter().any(|mark| word.eq_ignore_ascii_case(mark.as_bytes()));
-    let ends_in_filler = value.last().is_some_and(|last| {
-        b"xX0*.".contains(last) && value.iter().rev().take(12).all(|byte| byte == last) && (value.len() > 2)
-    });
-    value.contains_str("EXAMPLE")
-        || ends_in_filler
-        || (value.starts_with(b"<") && value.ends_with(b">"))
-        || value.split(|byte| b"_- ".contains(byte)).any(is_mark)
+/// Whether `text` contains a key or a token. Values from included files do not count.
+pub(crate) fn has_known_form(text: &[u8]) -> bool {
+    tokens::find(text).next().is_some()
 }
 
-/// A PEM header is a key only with a body after it: code that parses keys names the header too.
-fn key_length(rest: &[u8]) -> Option<usize> {
-    let (label, after) = rest.split_once_str("-----")?;
-    if label.len() > 40 || !label.contains_str("PRIVATE KEY") {
-        return None;
-    }
-    let end = after.find("-----END");
-    let body = &after[..end.unwrap_or(after.len().min(200))];
-    let words = body.split(|byte| !byte.is_ascii_alphanumeric() && !b"+/=".contains(byte));
-    let longest = words.map(<[u8]>::len).max().unwrap_or(0);
-    let own_line = [&b"\n"[..], b"\r\n", b"\\n"].iter().any(|start| body.starts_with(start));
-    let only_key =
-        body.iter().all(|b| b.is_ascii_alphanumeric() || b.is_ascii_whitespace() || b"+/=\\".contains(b));
-    (longest >= 40 || (own_line && longest >= if only_key { 4 } else { 16 }))
-        .then_some(label.len() + 5 + body.len())
-}
-
-/// Whether `text` holds a secret.
-pub fn is_in(text: &[u8]) -> bool {
-    find(&searchable(text)).next().is_some()
-}
-
-/// Whether `text` holds a key or a token.
-pub fn has_known_form(text: &[u8]) -> bool {
-    find_by_form(text).next().is_some()
-}
-
-/// `text` without the values of its secrets.
+/// Replaces each secret in `text` with its kind, as in `[GitHub token]`.
 pub fn redact(text: &str) -> String {
     redact_bytes(text.as_bytes()).to_str_lossy().into_owned()
 }
 
-/// A command's output without the values of its secrets.
+/// Like [`redact`], for text that may not be UTF-8, such as a command's output.
 pub fn redact_bytes(text: &[u8]) -> Vec<u8> {
-    let (mut clean, mut from) = (Vec::new(), 0);
-    for (kind, value) in find(text) {
-        if value.start >= from {
-            clean.extend_from_slice(&text[from..value.start]);
-            clean.extend_from_slice(format!("[{kind}]").as_bytes());
+    let mut redacted = Vec::new();
+    let mut position = 0;
+    for SecretMatch { kind, range } in find_all(text) {
+        // A secret that overlaps the previous one only extends the part that is left out.
+        if range.start >= position {
+            redacted.extend_from_slice(&text[position..range.start]);
+            redacted.extend_from_slice(format!("[{kind}]").as_bytes());
         }
-        from = from.max(value.end);
+        position = position.max(range.end);
     }
-    clean.extend_from_slice(&text[from..]);
-    clean
+    redacted.extend_from_slice(&text[position..]);
+    redacted
 }
 
-/// The values of the secrets in `text`, as [`added`] takes them.
-pub fn values(text: &[u8]) -> HashSet<Digest> {
-    let text = searchable(text);
-    find(&text).map(|(_, value)| Digest::of(&text[value])).collect()
+/// The digest of each secret in `text`. Pass those of a file's old version to [`added`].
+pub(crate) fn values(text: &[u8]) -> HashSet<Digest> {
+    let text = with_utf16_decoded(text);
+    find_all(&text).into_iter().map(|found| Digest::of(&text[found.range])).collect()
 }
 
-/// The secrets in the file `path` whose values are not among the `known`.
-pub fn added(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secret> {
-    let text = searchable(text);
-    let (mut line, mut from) = (1, 0);
-    let secrets = find(&text).filter_map(|(kind, value)| {
-        line += line_at(&text[from..], value.start - from) - 1;
-        from = value.start;
-        let value = Digest::of(&text[value]);
-        let fingerprint = Digest::of_json((path, &value));
-        (!known.contains(&value)).then(|| Secret { path: path.clone(), line, kind, fingerprint })
-    });
-    secrets.collect()
+/// The secrets in `text`, the contents of the file `path`, whose digests are not in `known`.
+pub(crate) fn added(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secret> {
+    let text = with_utf16_decoded(text);
+    let mut secrets = Vec::new();
+    // Lines are counted from one secret to the next, so that the file is read only once.
+    let mut line = 1;
+    let mut counted_to = 0;
+    for SecretMatch { kind, range } in find_all(&text) {
+        line += line_at(&text[counted_to..], range.start - counted_to) - 1;
+        counted_to = range.start;
+        let digest = Digest::of(&text[range]);
+        if !known.contains(&digest) {
+            let fingerprint = Digest::of_json((path, &digest));
+            secrets.push(Secret { path: path.clone(), line, kind, fingerprint });
+        }
+    }
+    secrets
 }
 
-/// The values that an environment file has and did not have before.
-pub fn changed_settings(path: &RepoPath, old: &[u8], new: &[u8]) -> Vec<Secret> {
-    let (old, new) = (decode_lossy(old), decode_lossy(new));
-    let before: HashSet<_> = settings::assignments(&old).map(|(_, name, value)| (name, value)).collect();
-    let changed = settings::assignments(&new).filter(|&(_, name, value)| !before.contains(&(name, value)));
-    let secret = |(line, name, value)| Secret {
-        path: path.clone(),
-        line,
-        kind: "environment file",
-        fingerprint: Digest::of_json((path, name, value)),
-    };
-    changed.map(secret).collect()
+/// A secret for each setting in an environment file that is new, or has a new value.
+pub(crate) fn changed_settings(path: &RepoPath, old: &[u8], new: &[u8]) -> Vec<Secret> {
+    let old = decode_lossy(old);
+    let new = decode_lossy(new);
+    let old_settings: HashSet<_> = setting_lines(&old).map(|setting| (setting.name, setting.value)).collect();
+    setting_lines(&new)
+        .filter(|setting| !old_settings.contains(&(setting.name, setting.value)))
+        .map(|setting| Secret {
+            path: path.clone(),
+            line: setting.number,
+            kind: "environment file",
+            fingerprint: Digest::of_json((path, setting.name, setting.value)),
+        })
+        .collect()
 }
 
-/// The secret that a new file is by its name alone.
-pub fn key_store(path: &RepoPath) -> Option<Secret> {
+/// Reports a new file as a secret if its name is that of a key store or an SSH private key.
+pub(crate) fn key_store(path: &RepoPath) -> Option<Secret> {
     let name = path.name().to_str_lossy().to_lowercase();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_store = matches!(extension, "p12" | "pfx" | "jks" | "jceks" | "keystore" | "kdbx" | "ppk")
+    let is_key_store = matches!(extension, "p12" | "pfx" | "jks" | "jceks" | "keystore" | "kdbx" | "ppk")
         || matches!(&*name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519");
-    is_store.then(|| Secret {
-        path: path.clone(),
-        line: 1,
-        kind: "key store",
-        fingerprint: Digest::of_json(path),
-    })
+    if !is_key_store {
+        return None;
+    }
+    Some(Secret { path: path.clone(), line: 1, kind: "key store", fingerprint: Digest::of_json(path) })
 }
 
-/// PowerShell saves UTF-16, in which no prefix would be seen.
-fn searchable(bytes: &[u8]) -> std::borrow::Cow<'_, [u8]> {
+/// Makes a UTF-16 file searchable. PowerShell saves files as UTF-16, in which no prefix would match.
+///
+/// A file may start with a byte order mark and not be UTF-16, so the raw bytes follow the decoded text.
+fn with_utf16_decoded(bytes: &[u8]) -> Cow<'_, [u8]> {
+    const UTF16_MARK_LENGTH: usize = 2;
     match encoding_rs::Encoding::for_bom(bytes) {
-        // What only starts like UTF-16 is searched as it is too.
-        Some((encoding, 2)) => [encoding.decode(bytes).0.as_bytes(), b"\n", bytes].concat().into(),
+        Some((encoding, UTF16_MARK_LENGTH)) => {
+            let (decoded, _, _) = encoding.decode(bytes);
+            [decoded.as_bytes(), b"\n", bytes].concat().into()
+        }
         _ => bytes.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    const BODY: &str = "k3Zq8Lm2Xv9Rt4Bn7Wc1Yd6Hs5Jf0GaPeUoI";
-
-    fn pem(inside: &str) -> String {
-        format!("-----BEGIN RSA {0}-----{inside}-----END RSA {0}-----", "PRIVATE KEY")
-    }
-
-    #[test]
-    fn tokens_and_keys_are_found() {
-        for text in [
-            format!("key = \"ghp_{BODY}\""),
-            format!("AKIA{}", BODY[..16].to_uppercase()),
-            format!("sk-ant-api03-{BODY}"),
-            format!("ghs_15368_eyJ{BODY}.{BODY}"),
-            format!("AQ.Ab8RN6{BODY}{BODY}"),
-            format!("glcbt-64_{BODY}"),
-            format!("xoxe-1-{BODY}"),
-            format!("whsec_{BODY}"),
-            format!("SG.{}.{}", &BODY[..22], &BODY.repeat(2)[..43]),
-            format!("\x1b[1;32mghp_{BODY}"),
-            pem(&format!("\n{BODY}\n")),
-            pem(&format!("\\n{BODY}\\n")),
-            pem(&format!("\" +\n\"{BODY}{BODY}\" +\n\"")),
-        ] {
-            assert!(is_in(text.as_bytes()), "{text}");
-            assert!(!redact(&text).to_lowercase().contains(&BODY[..16].to_lowercase()));
-            let utf16: Vec<u8> =
-                format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-            assert!(is_in(&utf16));
-        }
-    }
-
-    #[test]
-    fn ordinary_code_is_not() {
-        for text in [
-            "token = get_token()".to_owned(),
-            format!("ghp_{}", "x".repeat(36)),
-            format!("task-{BODY}{BODY}"),
-            "ASIAPACIFICREGIONALOFFICE".to_owned(),
-            format!("sk-ant-api03-{}", "x".repeat(48)),
-            format!("hooks.slack.com/services/T00000000/B00000000/{}", "X".repeat(24)),
-            "glpat-your-gitlab-token-here xapp-onboarder-chartmuseum-service".to_owned(),
-            "SG.Infrastructure.Persistence.Repositories.CustomerAccountRepositoryFactory".to_owned(),
-            pem("\";\nconst END = \""),
-            pem("\n...\n"),
-        ] {
-            assert!(!is_in(text.as_bytes()), "{text}");
-        }
-    }
-
-    #[test]
-    fn only_new_values_count_and_they_have_lines() {
-        let old = format!("a = ghp_{BODY}\n");
-        let new = format!("{old}\nb = gho_{BODY}\n");
-        let found = added(&RepoPath::new("f"), new.as_bytes(), &values(old.as_bytes()));
-        assert_eq!(found.iter().map(|secret| secret.line).collect::<Vec<_>>(), [3]);
-    }
-
-    #[test]
-    fn names() {
-        for (name, secret) in [("k.P12", true), ("credentials.py", false), ("id_rsa.pub", false)] {
-            assert_eq!(key_store(&RepoPath::new(name)).is_some(), secret, "{name}");
-        }
     }
 }

@@ -1,97 +1,100 @@
-//! Picks the values in a file of settings that are secrets, and leaves the ordinary ones.
+//! Decides which values in a settings file are secrets, and which are ordinary settings.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::collections::BTreeSet;
 
-use regex::Regex;
+use super::{
+    settings::{SettingLine, setting_lines},
+    tokens::is_placeholder,
+};
+use crate::formats::pattern::pattern;
 
-use super::{is_placeholder, settings::assignments};
+/// The minimum length of a secret whose name marks it as one, such as the value of `DB_PASSWORD`.
+const MIN_LENGTH_WITH_SECRET_NAME: usize = 8;
+/// The minimum length of a secret that is recognised only because it looks random.
+const MIN_RANDOM_LENGTH: usize = 16;
 
-/// The fewest characters of a secret that its name gives away.
-const SHORTEST_NAMED: usize = 8;
-/// The fewest characters of a secret that only its looks give away.
-const SHORTEST_UNNAMED: usize = 16;
-
-fn pattern(text: &str) -> Regex {
-    Regex::new(text).expect("the pattern is fixed, and the tests use it")
-}
-
-/// The values in `text` that are named as a secret, are a URL's password, or look random.
+/// The secrets in a settings file: values with a name like `PASSWORD`, passwords in URLs, and values that
+/// look random.
 pub fn private_values(text: &str) -> BTreeSet<String> {
     let mut values = BTreeSet::new();
-    for (_, name, value) in assignments(text) {
+    for SettingLine { name, value, .. } in setting_lines(text) {
         // A line with no name counts only if it is one long word, as in a key file.
         let is_one_word = value.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"+/=_-".contains(&byte));
-        let is_structure = value.starts_with(['{', '[']) || is_expression(value);
-        if (!name.is_empty() || is_one_word) && !is_structure && is_private(name, value) {
+        let is_code = value.starts_with(['{', '[']) || is_expression(value);
+        if (!name.is_empty() || is_one_word) && !is_code && is_secret_value(name, value) {
             values.insert(value.to_owned());
         }
     }
-    for (name, value) in inner_pairs(text) {
-        if names_a_secret(name) && is_private(name, value) {
+    for (name, value) in embedded_pairs(text) {
+        if is_secret_name(name) && is_secret_value(name, value) {
             values.insert(value.to_owned());
         }
     }
-    static LOGIN: LazyLock<Regex> = LazyLock::new(|| pattern(r#"://[^\s:/@"']*:([^\s"']+)@"#));
-    for (_, [password]) in LOGIN.captures_iter(text).map(|found| found.extract()) {
-        if is_private("password", password) {
+    for url in pattern!(r#"://[^\s:/@"']*:([^\s"']+)@"#).captures_iter(text) {
+        let password = &url[1];
+        if is_secret_value("password", password) {
             let decoded = percent_encoding::percent_decode_str(password).decode_utf8_lossy();
             values.extend([password.to_owned(), decoded.into_owned()]);
         }
     }
+    // The values are stored one to a line.
     values.retain(|value| !value.contains('\n'));
     values
 }
 
-/// Each name and value wherever it stands in a line: in compact JSON, a query, a connection string or a comment.
-fn inner_pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"([\w.-]+)["']?[ \t]*(=>|=|:|["'],)[ \t]*"#));
-    NAME.captures_iter(text).filter_map(|found| {
+/// Finds `(name, value)` pairs anywhere in a line: in compact JSON, a URL's query, a connection string or
+/// a comment.
+fn embedded_pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let name_and_separator = pattern!(r#"([\w.-]+)["']?[ \t]*(=>|=|:|["'],)[ \t]*"#);
+    name_and_separator.captures_iter(text).filter_map(|found| {
+        let name = found.get(1)?.as_str();
         let rest = &text[found.get(0)?.end()..];
         let value = match rest.chars().next()? {
             quote @ ('"' | '\'') => rest[1..].split([quote, '\n']).next()?,
             _ => rest.split(|c: char| c.is_whitespace() || ",;&}\"'".contains(c)).next()?,
         };
-        (!is_expression(value)).then_some((found.get(1)?.as_str(), value))
+        if is_expression(value) { None } else { Some((name, value)) }
     })
 }
 
-/// Whether the value is code that fetches the real one, as `os.environ["KEY"]` and `process.env.KEY` are.
+/// Whether the value is code that fetches the real value, such as `os.environ["KEY"]` or `process.env.KEY`.
 fn is_expression(value: &str) -> bool {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"^[A-Za-z_.]+[(\[](["']|$)|^[A-Za-z_.]+\(.*\)$|\benv\.[A-Z_]+"#));
-    CODE.is_match(value)
+    pattern!(r#"^[A-Za-z_.]+[(\[](["']|$)|^[A-Za-z_.]+\(.*\)$|\benv\.[A-Z_]+"#).is_match(value)
 }
 
-fn is_private(name: &str, value: &str) -> bool {
-    let is_reference = value.starts_with('$') && !value.starts_with("$2") && !value.starts_with("$argon");
-    if is_placeholder(value.as_bytes()) || is_reference {
+fn is_secret_value(name: &str, value: &str) -> bool {
+    // `$KEY` refers to a variable, but bcrypt and Argon2 hashes start with `$` too.
+    let is_variable = value.starts_with('$') && !value.starts_with("$2") && !value.starts_with("$argon");
+    if is_placeholder(value.as_bytes()) || is_variable {
         return false;
     }
-    if !names_a_secret(name) {
-        return value.len() >= SHORTEST_UNNAMED
+    if !is_secret_name(name) {
+        return value.len() >= MIN_RANDOM_LENGTH
             && !value.contains(' ')
             && !is_path(value)
             && looks_random(value);
     }
-    let is_word = value.len() < SHORTEST_UNNAMED && value.bytes().all(|byte| byte.is_ascii_lowercase());
+    let is_word = value.len() < MIN_RANDOM_LENGTH && value.bytes().all(|byte| byte.is_ascii_lowercase());
     let is_number = value.bytes().all(|byte| byte.is_ascii_digit() || b".-:".contains(&byte));
-    // Only a password may be several words.
+    // Among secrets, only a password or passphrase may have several words.
     let is_sentence = value.contains(' ') && !name.to_lowercase().contains("pass");
-    let is_address = value.contains("://") && !looks_random(value);
-    value.len() >= SHORTEST_NAMED && !(is_word || is_number || is_sentence || is_address || is_path(value))
+    let is_url = value.contains("://") && !looks_random(value);
+    let is_ordinary = is_word || is_number || is_sentence || is_url || is_path(value);
+    value.len() >= MIN_LENGTH_WITH_SECRET_NAME && !is_ordinary
 }
 
-/// `DB_PASSWORD` and `apiKey` do. `API_KEY_HEADER` and `KEYCLOAK_REALM` do not.
-fn names_a_secret(name: &str) -> bool {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i)(secret|token|pass(word|wd|phrase)?|pwd|key|credential|auth|salt|pepper)s?[_.-]?(base|value|[0-9]+)?$|(secret|password)[_.-]?(prod|production|staging|dev|test|old|new)$",
-        )
-    });
-    NAME.is_match(name)
+/// Whether the name is that of a secret. `DB_PASSWORD` and `apiKey` are. `API_KEY_HEADER` and
+/// `KEYCLOAK_REALM` are not, because the telling word must come at the end.
+fn is_secret_name(name: &str) -> bool {
+    pattern!(
+        r"(?i)(secret|token|pass(word|wd|phrase)?|pwd|key|credential|auth|salt|pepper)s?[_.-]?(base|value|[0-9]+)?$",
+        r"|(secret|password)[_.-]?(prod|production|staging|dev|test|old|new)$",
+    )
+    .is_match(name)
 }
 
-/// One in 64 keys in Base64 starts with a slash too, but a path's names are words.
+/// Whether the value is a file's path. One Base64 key in 64 also starts with a slash, so an absolute path
+/// must have a dot or be made of words.
 fn is_path(value: &str) -> bool {
     value.starts_with("~/")
         || value.starts_with("./")
@@ -99,16 +102,16 @@ fn is_path(value: &str) -> bool {
         || (value.starts_with('/') && (value.contains('.') || !looks_random(value)))
 }
 
-/// Whether letters and digits, or the two cases, alternate more than they do in names and versions.
+/// Whether the value has a very long word, or switches between letters and digits, or from lower to upper
+/// case, more often than names and version numbers do.
 fn looks_random(value: &str) -> bool {
-    let alternates = |pair: &&[u8]| {
-        let (first, second) = (pair[0], pair[1]);
-        (first.is_ascii_digit() && second.is_ascii_alphabetic())
-            || (first.is_ascii_alphabetic() && second.is_ascii_digit())
-            || (first.is_ascii_lowercase() && second.is_ascii_uppercase())
+    let is_switch = |pair: &&[u8]| {
+        (pair[0].is_ascii_digit() && pair[1].is_ascii_alphabetic())
+            || (pair[0].is_ascii_alphabetic() && pair[1].is_ascii_digit())
+            || (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
     };
     let has_long_word = value.split(|c: char| !c.is_ascii_alphanumeric()).any(|word| word.len() >= 24);
-    has_long_word || value.as_bytes().windows(2).filter(alternates).count() >= 3
+    has_long_word || value.as_bytes().windows(2).filter(is_switch).count() >= 3
 }
 
 #[cfg(test)]

@@ -1,56 +1,76 @@
-//! Recognises files of settings, such as `.env`, and reads their lines.
+//! Recognises settings files, such as `.env`, and reads their lines.
 
-use std::sync::LazyLock;
+use super::tokens::is_placeholder;
+use crate::{formats::pattern::pattern, model::path::RepoPath};
 
-use regex::Regex;
-
-use super::is_placeholder;
-use crate::model::path::RepoPath;
-
-/// Whether the name is that of an environment file with real values, and not of a template for one.
+/// Whether the path names an environment file with real values, such as `.env.local`. A template such as
+/// `.env.example` does not count.
 pub fn is_environment_file(path: &RepoPath) -> bool {
     let name = String::from_utf8_lossy(path.name()).to_lowercase();
-    let is_code = ["js", "mjs", "cjs", "ts", "md"].iter().any(|ending| name.ends_with(&format!(".{ending}")));
-    (name == ".env" || name.starts_with(".env.")) && !is_code && !is_template(&name)
+    let is_code_or_prose =
+        [".js", ".mjs", ".cjs", ".ts", ".md"].iter().any(|extension| name.ends_with(extension));
+    (name == ".env" || name.starts_with(".env.")) && !is_code_or_prose && !is_template(&name)
 }
 
 fn is_template(name: &str) -> bool {
-    let marks = ["example", "sample", "template", "dist", "defaults", "schema", "tpl", "tmpl"];
-    name.split(['.', '_', '-']).any(|part| marks.contains(&part))
+    let template_words = ["example", "sample", "template", "dist", "defaults", "schema", "tpl", "tmpl"];
+    name.split(['.', '_', '-']).any(|part| template_words.contains(&part))
 }
 
-/// Whether a file that `.worktreeinclude` copies may hold settings. Installed packages are left out.
+/// Whether a file that `.worktreeinclude` copies may hold settings, judging by its path. Files in
+/// installed packages and build output do not count.
 pub fn holds_settings(path: &RepoPath) -> bool {
+    let settings_extensions =
+        ["env", "json", "yaml", "yml", "toml", "ini", "cfg", "conf", "properties", "tfvars", "key", "txt"];
+    // These words mark a settings file in any language, as in `local_settings.py` and `wp-config.php`.
+    let settings_words = ["settings", "config", "secret", "credential", "local", "env"];
+    let package_directories = [&b"node_modules"[..], b"site-packages", b"vendor", b"target"];
+
     let name = String::from_utf8_lossy(path.name()).to_lowercase();
     let extension = name.rsplit_once('.').map(|(_, extension)| extension);
-    let kinds =
-        ["env", "json", "yaml", "yml", "toml", "ini", "cfg", "conf", "properties", "tfvars", "key", "txt"];
-    // These make a file one of settings in any language, as in `local_settings.py` and `wp-config.php`.
-    let words = ["settings", "config", "secret", "credential", "local", "env"];
-    let packages = [&b"node_modules"[..], b"site-packages", b"vendor", b"target"];
-    let is_settings = name.starts_with('.')
-        || extension.is_none_or(|extension| kinds.contains(&extension))
-        || words.iter().any(|word| name.contains(word));
-    is_settings && !is_template(&name) && !path.ancestors().any(|above| packages.contains(&above.name()))
+    let has_settings_name = name.starts_with('.')
+        || extension.is_none_or(|extension| settings_extensions.contains(&extension))
+        || settings_words.iter().any(|word| name.contains(word));
+    has_settings_name
+        && !is_template(&name)
+        && !path.ancestors().any(|directory| package_directories.contains(&directory.name()))
 }
 
-/// Each line that gives a value: its number, its name if it has one, and the value without quotes.
-pub fn assignments(text: &str) -> impl Iterator<Item = (usize, &str, &str)> {
-    static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let name = r#"((export\s+|-\s+)?["']?(?<name>[\w./@-]+|//\S+:_\w+)["']?\s*(=|:\s|:$|:"))?"#;
-        Regex::new(&format!(r"^{name}\s*(?<value>.*)$")).expect("the pattern is fixed, and the tests use it")
-    });
-    (1..).zip(text.lines()).filter_map(|(number, line)| {
-        let found = LINE.captures(Some(line.trim()).filter(|line| !line.starts_with(['#', ';']))?)?;
-        let raw = found.name("value")?.as_str();
-        let value = match raw.chars().next()? {
-            quote @ ('"' | '\'' | '`') => raw[1..].split(quote).next()?,
-            '#' => "",
-            _ => raw.split(" #").next()?.trim().trim_end_matches([',', '"']),
-        };
-        let name = found.name("name").map_or("", |name| name.as_str());
-        (!value.is_empty() && !is_placeholder(value.as_bytes())).then_some((number, name, value))
-    })
+/// A line of a settings file that has a value.
+pub struct SettingLine<'t> {
+    /// The line number, counted from 1.
+    pub number: usize,
+    /// Empty if the line is only a value, as in a key file.
+    pub name: &'t str,
+    /// The value, without quotes or a trailing comment.
+    pub value: &'t str,
+}
+
+/// The lines that have a value. Comments, empty values and placeholders are skipped.
+pub fn setting_lines(text: &str) -> impl Iterator<Item = SettingLine<'_>> {
+    (1..).zip(text.lines()).filter_map(|(number, line)| parse_line(number, line.trim()))
+}
+
+fn parse_line(number: usize, line: &str) -> Option<SettingLine<'_>> {
+    if line.starts_with(['#', ';']) {
+        return None;
+    }
+    let assignment = pattern!(
+        r#"^((export\s+|-\s+)?["']?(?<name>[\w./@-]+|//\S+:_\w+)["']?\s*(=|:\s|:$|:"))?"#,
+        r"\s*(?<value>.*)$",
+    );
+    let found = assignment.captures(line)?;
+    let raw = found.name("value")?.as_str();
+    let value = match raw.chars().next()? {
+        quote @ ('"' | '\'' | '`') => raw[1..].split(quote).next()?,
+        '#' => return None,
+        _ => raw.split(" #").next()?.trim().trim_end_matches([',', '"']),
+    };
+    if value.is_empty() || is_placeholder(value.as_bytes()) {
+        return None;
+    }
+    let name = found.name("name").map_or("", |name| name.as_str());
+    Some(SettingLine { number, name, value })
 }
 
 #[cfg(test)]

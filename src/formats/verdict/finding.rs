@@ -1,21 +1,20 @@
-//! Reads the first line of a finding, and the headings that announce findings.
+//! Parses the first line of a finding: its severity, its location and its text.
 
-use super::pattern;
 use crate::{
-    formats::markdown::words,
+    formats::{markdown::words, pattern::pattern},
     model::verdict::{Remark, Severity},
 };
 
-/// The words that reviewers use for a severity. The form's own are BLOCKER, IMPORTANT and MINOR.
-pub const SEVERITY: &str = "(?:non.?blocking|blockers?|blocking|critical|must.fix|important|major|should.fix|high\
+/// A pattern for the words that reviewers use as severities. The form's own are BLOCKER, IMPORTANT and MINOR.
+pub const SEVERITY_WORDS: &str = "(?:non.?blocking|blockers?|blocking|critical|must.fix|important|major|should.fix|high\
     |medium|warn(?:ings?)?|info|minor|suggestions?|nitpicks?|nits?|low|optional|nice.to.have|p[0-3])";
-/// What reviewers call their findings.
-pub const FINDINGS: &str = "(?:findings?|issues?|problems?|concerns?|defects?|bugs?)";
-/// `path:line` or `path:first-last`, perhaps in backticks or as a link.
-const PLACE: &str =
+/// A pattern for the words that reviewers use for findings.
+pub const FINDING_WORDS: &str = "(?:findings?|issues?|problems?|concerns?|defects?|bugs?)";
+/// A pattern for `path:line` or `path:first-last`, perhaps in backticks or as a link.
+const LOCATION: &str =
     r"[`*(\[]*(?<path>[^\s:`*|]*[[:alpha:]][^\s:`*|]*):L?(?<first>[0-9]{1,9})([-–]L?(?<last>[0-9]{1,9}))?\S*";
 
-/// The severity that one of the [`SEVERITY`] words stands for.
+/// The severity that one of the [`SEVERITY_WORDS`] means.
 pub fn severity_of(word: &str) -> Severity {
     match &*words(word) {
         "blocker" | "blockers" | "blocking" | "critical" | "must fix" | "p0" => Severity::Blocker,
@@ -25,108 +24,81 @@ pub fn severity_of(word: &str) -> Severity {
     }
 }
 
-/// Text that starts with a severity.
-pub struct Labelled {
+/// A finding whose text starts with a severity, which is its label.
+pub struct LabelledFinding {
     pub remark: Remark,
-    /// Whether the severity is one of the form's three words.
-    pub is_forms_word: bool,
-    /// Whether the severity is in capitals.
-    pub is_capitals: bool,
+    /// Whether the label is one of the form's three words, in any letter case.
+    pub uses_form_word: bool,
+    /// Whether the label is in upper case.
+    pub is_upper_case: bool,
 }
 
-/// Reads text such as `BLOCKER a.rs:4 It panics` or `2. **Critical:** It panics`. The first word of
-/// "Critical paths are tested" belongs to its sentence, and is no label.
-pub fn labelled(text: &str) -> Option<Labelled> {
-    let leading = unlabelled(text, Severity::Important);
+/// Parses text that starts with a severity, such as `BLOCKER a.rs:4 It panics`, `a.rs:4 BLOCKER: It panics`
+/// or `2. **Critical:** It panics`.
+///
+/// Returns `None` if the word is only part of a sentence, as in "Critical paths are tested".
+pub fn parse_labelled(text: &str) -> Option<LabelledFinding> {
+    // The location may come before the label. The severity given here is replaced below.
+    let whole = parse_unlabelled(text, Severity::Important);
     let label = pattern!(
         r"(?i)^[^[:alnum:]]*((([a-z]{1,3}-?|finding |issue )?[0-9]+|severity)[^[:alnum:]]+)?(?<word>",
-        SEVERITY,
+        SEVERITY_WORDS,
         r")\b(?<after>( #?[0-9]+\b)?[*_`\])]*(\s*[:：|—–]|\s+-\s|\.\s)?[*_]*)",
     );
-    let found = label.captures(&leading.text)?;
-    let (word, rest) = (&found["word"], &leading.text[found[0].len()..]);
-    let mut remark = unlabelled(rest.trim_start(), severity_of(word));
+    let found = label.captures(&whole.text)?;
+    let word = &found["word"];
+    let rest = &whole.text[found[0].len()..];
+    let severity = severity_of(word);
+    let after_label = parse_unlabelled(rest.trim_start(), severity);
 
-    let is_capitals = word == word.to_uppercase();
-    let is_set_off =
-        found["after"].contains(|c: char| !c.is_ascii_digit() && c != ' ') || rest.starts_with(" (");
-    let is_label_only = ["blocker", "nit"].contains(&&*word.to_lowercase());
+    // For example, `minor.rs` or `high-level`.
     let starts_longer_name = found["after"].is_empty() && rest.starts_with(['-', '.', '/']);
-    if starts_longer_name || !(is_capitals || is_set_off || is_label_only || remark.path.is_some()) {
+    let is_upper_case = word == word.to_uppercase();
+    let has_punctuation_after =
+        found["after"].contains(|c: char| !c.is_ascii_digit() && c != ' ') || rest.starts_with(" (");
+    let never_starts_sentence = matches!(&*word.to_lowercase(), "blocker" | "nit");
+    let is_label =
+        is_upper_case || has_punctuation_after || never_starts_sentence || after_label.path.is_some();
+    if starts_longer_name || !is_label {
         return None;
     }
-    let is_forms_word = word.eq_ignore_ascii_case(&remark.severity.to_string());
-    if leading.path.is_some() {
-        remark = Remark { severity: remark.severity, text: rest.trim_start().to_owned(), ..leading.clone() };
-    }
-    Some(Labelled { remark, is_forms_word, is_capitals })
+
+    let uses_form_word = word.eq_ignore_ascii_case(&severity.to_string());
+    let remark = if whole.path.is_some() {
+        Remark { severity, text: rest.trim_start().to_owned(), ..whole.clone() }
+    } else {
+        after_label
+    };
+    Some(LabelledFinding { remark, uses_form_word, is_upper_case })
 }
 
-/// A finding of the given severity, with the place that `text` starts with if it has one.
-pub fn unlabelled(text: &str, severity: Severity) -> Remark {
-    let Some(found) = pattern!("^", PLACE, r"[ \t]*([-–—:|]\s+)?").captures(text) else {
+/// Makes a finding of the given severity from `text`, which may start with a location.
+pub fn parse_unlabelled(text: &str, severity: Severity) -> Remark {
+    let Some(found) = pattern!("^", LOCATION, r"[ \t]*([-–—:|]\s+)?").captures(text) else {
         return Remark { severity, path: None, line: None, end_line: None, text: text.to_owned() };
     };
     let number = |name| found.name(name).and_then(|digits| digits.as_str().parse::<u32>().ok());
+    let line = number("first");
     Remark {
         severity,
         path: Some(found["path"].trim_start_matches("./").to_owned()),
-        line: number("first"),
-        end_line: number("last").filter(|last| Some(*last) > number("first")),
+        line,
+        end_line: number("last").filter(|last| Some(*last) > line),
         text: text[found[0].len()..].to_owned(),
     }
 }
 
-/// The severity that a line such as `**Severity:** High` gives the finding that it belongs to.
-pub fn stated_severity(text: &str) -> Option<Severity> {
-    let field =
-        pattern!(r"(?i)^[^[:alnum:]]*(severity|priority)[^[:alnum:]]+(?<word>", SEVERITY, r")\b.{0,30}$");
+/// Parses a line such as `**Severity:** High`, which sets the severity of the finding that it is part of.
+pub fn parse_severity_field(text: &str) -> Option<Severity> {
+    let field = pattern!(
+        r"(?i)^[^[:alnum:]]*(severity|priority)[^[:alnum:]]+(?<word>",
+        SEVERITY_WORDS,
+        r")\b.{0,30}$"
+    );
     Some(severity_of(&field.captures(text)?["word"]))
 }
 
-/// What the lines under a heading are.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Section {
-    /// Findings, with the severity that the heading gives them if it gives one.
-    Findings(Option<Severity>),
-    /// What became of an earlier round's findings.
-    Earlier,
-    /// Anything else.
-    Notes,
-}
-
-/// The section that a heading opens, if its words say.
-pub fn section_of(title: &str) -> Option<Section> {
-    if pattern!(r"(?i)\((all )?(fixed|resolved|addressed)\)[*_]*$").is_match(title) {
-        return Some(Section::Earlier);
-    }
-    let title = words(&pattern!(r"\(.*?\)").replace_all(title, ""));
-    let earlier = pattern!(r"^(\S+ ){0,2}(previous|prior|earlier|resolved|fixed|addressed)( \S+){0,3}$");
-    let notes = pattern!(
-        r"^(\S+ ){0,2}(notes?|summary|strengths|positives?|praise|observations|verification|evidence|checks|conclusion",
-        r"|assessment|verdict|recommendations?)$",
-    );
-    let findings = pattern!(
-        "^(( ?(",
-        SEVERITY,
-        "|",
-        FINDINGS,
-        "|(required|requested) (changes|fixes)|changes (required|requested)|[0-9]+|and|or|to|before|merg(e|ing)",
-        "|fix|new|open|key|main|other|review|code|quality|spec|found|remaining|unresolved|severity|priority))+)$",
-    );
-    let telling = pattern!(r"\b((?<word>", SEVERITY, ")|", FINDINGS, r"|required|requested)\b");
-
-    if findings.is_match(&title) && telling.is_match(&title) {
-        let named = telling.captures_iter(&title).filter_map(|found| found.name("word"));
-        let severities: Vec<_> = named.map(|word| severity_of(word.as_str())).collect();
-        let agreed = severities.first().filter(|first| severities.iter().all(|other| other == *first));
-        Some(Section::Findings(agreed.copied()))
-    } else if title.contains("be ") && earlier.is_match(&title) {
-        // "Must be fixed" looks forward.
-        Some(Section::Findings(None))
-    } else if earlier.is_match(&title) {
-        Some(Section::Earlier)
-    } else {
-        notes.is_match(&title).then_some(Section::Notes)
-    }
+/// Whether the text starts with an id such as `F2`, which refers to a finding of an earlier round.
+pub fn starts_with_finding_id(text: &str) -> bool {
+    pattern!(r"^[^[:alnum:]]*F[0-9]+\b").is_match(text)
 }
