@@ -59,6 +59,8 @@ mod progress;
 mod sandbox;
 mod scan;
 mod store;
+#[cfg(test)]
+mod test_support;
 mod verification;
 mod worktree;
 

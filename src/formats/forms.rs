@@ -155,3 +155,25 @@ fn append_quoted_list(form: &mut String, title: &str, items: impl IntoIterator<I
         let _ = writeln!(form, "> - {}", one_line(&item.to_string()));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::test_support::sample_form_in_skill;
+
+    #[test]
+    fn the_sample_report_in_the_workers_skill_declares_a_block() {
+        assert!(report_blocker(&sample_form_in_skill("worker")).is_some());
+    }
+
+    #[test]
+    fn a_report_that_only_mentions_a_block_declares_none() {
+        for report in [
+            "## Status\nBlocked users get a 403.",
+            "## Status\n- Blocked: no",
+            "Status: blocked_users is done",
+        ] {
+            assert_eq!(report_blocker(report), None, "{report:?}");
+        }
+    }
+}

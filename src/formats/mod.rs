@@ -1,11 +1,13 @@
 //! The texts that people and agents write: briefs, reports, verdicts and plans. The secret scanner is here too.
 
-pub mod brief;
-pub mod encoding;
-pub mod forms;
+pub(crate) mod brief;
+pub(crate) mod encoding;
+pub(crate) mod forms;
 mod markdown;
 pub(crate) mod pattern;
-pub mod plan;
+pub(crate) mod plan;
+#[cfg(test)]
+mod schema_tests;
 pub mod secret;
 mod ui_fields;
 pub mod verdict;

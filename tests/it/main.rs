@@ -59,4 +59,3 @@ mod stored_formats;
 mod syncing;
 mod text_output;
 
-mod pure;

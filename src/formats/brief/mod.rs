@@ -6,6 +6,8 @@
 mod goal_names;
 mod header;
 mod open_questions;
+#[cfg(test)]
+mod tests;
 
 pub(super) use self::goal_names::{parse_goal_reference, pointer_stem};
 use self::{
@@ -22,7 +24,6 @@ use crate::model::{ids::GoalId, text::one_line};
 
 /// What a brief declares. A brief of plain prose declares only a title.
 #[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
 pub struct Brief {
     /// The first heading, or the first line if there is no heading.
     pub title: String,

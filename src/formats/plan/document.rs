@@ -14,7 +14,6 @@ use crate::{Code, Error, Result, model::limits};
 
 /// The language that a plan is written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Syntax {
     /// Strict JSON, with no comments.
     Json,

@@ -20,6 +20,7 @@ use crate::{
 pub struct Plan {
     /// The schema that an editor checks this file against.
     #[serde(rename = "$schema", default)]
+    #[expect(dead_code, reason = "the field only puts the key into the JSON Schema")]
     pub schema: Option<String>,
     /// Overrides the configuration's policy.
     #[serde(default)]

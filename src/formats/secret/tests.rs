@@ -31,7 +31,7 @@ fn tokens_and_keys_are_found() {
 }
 
 #[test]
-fn ordinary_code_is_not() {
+fn ordinary_code_and_placeholders_are_not_secrets() {
     for text in [
         "token = get_token()".to_owned(),
         format!("ghp_{}", "x".repeat(36)),
@@ -57,7 +57,7 @@ fn only_new_values_count_and_they_have_lines() {
 }
 
 #[test]
-fn names() {
+fn key_stores_are_known_by_their_names() {
     for (name, secret) in [("k.P12", true), ("credentials.py", false), ("id_rsa.pub", false)] {
         assert_eq!(key_store(&RepoPath::new(name)).is_some(), secret, "{name}");
     }

@@ -5,10 +5,14 @@
 //! the verdict is unclear and the reviewer is asked to restate it.
 
 mod finding;
+#[cfg(test)]
+mod fuzz_tests;
 mod grade;
 mod objection;
 mod reader;
 mod section;
+#[cfg(test)]
+mod tests;
 mod typed;
 
 pub use self::typed::{GivenFinding, VerdictFile};

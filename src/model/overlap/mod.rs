@@ -20,7 +20,7 @@ use super::scope::{
 
 /// A scope, prepared for comparing with other scopes.
 #[derive(Debug, Clone, Default)]
-pub struct Footprint {
+pub(crate) struct Footprint {
     included: Vec<Pattern>,
     /// Only the exclusions of whole directories or files, such as `!src/ui` and `!src/ui/**`. Ignoring
     /// the others can only report too many overlaps.
@@ -50,7 +50,7 @@ impl Footprint {
 /// Patterns are indexed by their literal prefix and suffix. A query is compared only with patterns whose
 /// prefix and suffix are compatible with its own, so a large run does not compare every pair of goals.
 #[derive(Debug, Default)]
-pub struct ScopeIndex {
+pub(crate) struct ScopeIndex {
     footprints: Vec<Footprint>,
     by_prefix: BTreeMap<Vec<u8>, PrefixGroup>,
     /// For each directory, the patterns whose prefix goes on inside that directory. This saves a query

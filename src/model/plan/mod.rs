@@ -1,6 +1,8 @@
 //! A plan creates many goals at once. This module sorts the goals into waves, and describes a plan's faults.
 
 mod graph;
+#[cfg(test)]
+mod tests;
 mod waves;
 
 use std::fmt;
@@ -10,7 +12,8 @@ use serde::Serialize;
 use super::text::counted;
 use crate::{Code, Detail, Error, Result};
 
-pub use self::waves::{Placement, Task, schedule};
+pub use self::waves::Placement;
+pub(crate) use self::waves::{Task, schedule};
 
 /// One thing that is wrong with a plan.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -45,7 +48,7 @@ impl fmt::Display for Fault {
 }
 
 /// Fails with `bad_plan` if there are any faults. The message names the first, and the details list them all.
-pub fn refuse(faults: &[Fault]) -> Result<()> {
+pub(crate) fn refuse(faults: &[Fault]) -> Result<()> {
     let message = match faults {
         [] => return Ok(()),
         [only] => only.to_string(),

@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn matching() {
+fn each_kind_of_entry_matches_what_it_should() {
     for (entries, inside, outside) in [
         (&["./src/"][..], "src/a/b", "src2/a"),
         (&["src/*.txt"], "src/.a.txt", "src/deep/c.txt"),

@@ -1,9 +1,9 @@
 //! The headers of an issue pointer.
 
-use work_package::formats::brief::Brief;
+use super::Brief;
+use crate::test_support::{read_project_file, scaled};
 
-use crate::harness::{project_file, read, scaled};
-
+/// The goals after `Blocked by:`, or `None` if the brief has a fault.
 fn after(text: &str) -> Option<Vec<String>> {
     let brief = Brief::parse(text);
     brief.faults.is_empty().then(|| brief.after.iter().map(ToString::to_string).collect())
@@ -77,11 +77,11 @@ fn only_a_status_holds_a_goal() {
     }
 }
 
-/// However the rest is mangled, a plain header that the mangling leaves alone is read or is a fault.
+/// However the text before it is mangled, a plain `Blocked by:` header is either read or reported as a fault.
 #[test]
 fn mangled_pointers_never_panic_or_lose_a_dependency() {
     let seeds = ["cart", "search", "polish"]
-        .map(|name| read(project_file(&format!("fixtures/plans/pointers/{name}.md"))));
+        .map(|name| read_project_file(&format!("fixtures/plans/pointers/{name}.md")));
     let pieces = [
         "\n",
         "\n\n",

@@ -3,14 +3,12 @@
 use std::num::NonZeroUsize;
 
 use fastrand::Rng;
-use work_package::model::{
-    ids::GoalId,
-    path::RepoPath,
-    plan::{Task, schedule},
-    scope::Scope,
-};
 
-use crate::harness::scaled;
+use super::{Task, schedule};
+use crate::{
+    model::{ids::GoalId, path::RepoPath, scope::Scope},
+    test_support::scaled,
+};
 
 const NAMES: [&str; 5] = ["a", "b", "ab", "a.rs", "b.md"];
 const PATTERNS: [&str; 8] = ["*", "**", "*.rs", "a*", "?", "{a,b}", "*b", "?.md"];
@@ -41,7 +39,9 @@ fn scope(random: &mut Rng) -> Scope {
 
 #[test]
 fn no_wave_holds_overlapping_or_dependent_goals() {
-    let (universe, mut neighbours, mut overlaps) = (universe(), 0, 0);
+    let universe = universe();
+    let mut neighbours = 0;
+    let mut overlaps = 0;
     for seed in 0..scaled(150, 15_000) {
         let mut random = Rng::with_seed(seed);
         let ids: Vec<GoalId> = (0..random.usize(2..14)).map(|at| format!("g{at}").parse().unwrap()).collect();

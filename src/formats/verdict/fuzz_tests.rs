@@ -3,10 +3,9 @@
 use std::time::Instant;
 
 use fastrand::Rng;
-use work_package::model::verdict::Grade;
 
-use super::verdicts::{AS_THE_FORM_SHOWS, IN_OTHER_SHAPES, MIXED, parse};
-use crate::harness::scaled;
+use super::tests::{AS_THE_FORM_SHOWS, IN_OTHER_SHAPES, MIXED, parse};
+use crate::{model::verdict::Grade, test_support::scaled};
 
 const PIECES: &[&str] = &[
     "\n",

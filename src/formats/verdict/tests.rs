@@ -1,9 +1,10 @@
 //! Verdict files as people and models write them.
 
-use work_package::{
+use super::Submission;
+use crate::{
     Code, Result,
-    formats::verdict::Submission,
     model::verdict::{Grade::*, Severity, Verdict},
+    test_support::sample_form_in_skill,
 };
 
 const PASSED: &str = "SPEC: PASS\nQUALITY: PASS\n";
@@ -350,6 +351,11 @@ fn a_finding_keeps_its_lines_and_code_blocks() {
 fn a_finding_that_repeats_a_failed_grade_is_kept() {
     let text = "SPEC: FAIL\nQUALITY: PASS\n## Findings\n- Spec: fails to sort";
     assert_eq!(findings_in(text), ["IMPORTANT Spec: fails to sort"]);
+}
+
+#[test]
+fn the_sample_verdict_in_the_reviewers_skill_has_one_finding() {
+    assert_eq!(parse(&sample_form_in_skill("reviewer")).unwrap().findings.len(), 1);
 }
 
 #[test]
