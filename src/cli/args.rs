@@ -1,9 +1,9 @@
-//! The commands and the flags that all of them take.
+//! The commands and the global flags. Clap turns the doc comments in this file into help text.
 
 use std::path::PathBuf;
 
-use super::ci::AnyFormat;
-use crate::ops;
+use super::format::FormatFlag;
+use crate::{Error, Result, drive, mcp::Audience, ops};
 
 /// Gives each coding agent a worktree and an allowlist, and lands exactly what was reviewed
 #[derive(Debug, clap::Parser)]
@@ -15,7 +15,7 @@ pub struct Cli {
     /// json or text [default: text on a terminal, and otherwise json]; for check and review also
     /// github, and for status also markdown or junit
     #[arg(long, global = true, help_heading = "Global options", hide_possible_values = true)]
-    pub(super) format: Option<AnyFormat>,
+    pub(super) format: Option<FormatFlag>,
     #[command(subcommand)]
     pub(super) command: Command,
 }
@@ -30,26 +30,75 @@ pub enum Command {
     Record(ops::record::Record),
     Land(ops::land::Land),
     Clean(ops::clean::Clean),
-    Check(super::ci::CheckArgs),
+    Check(CheckArgs),
     Scope(ops::scope::AmendScope),
     Rebase(ops::rebase::Rebase),
     Decide(ops::decide::Decide),
     Status(ops::status::Status),
-    #[command(flatten)]
-    Reviewing(super::reviewing::Reviewing),
+    Diff(ops::diff::Diff),
+    Page(ops::page::Page),
     Log(ops::log::Log),
     Plan(ops::plan::ImportPlan),
     Next(ops::next::Next),
-    #[command(flatten)]
-    Running(super::running::Running),
+    Heartbeat(ops::heartbeat::Heartbeat),
+    Exec(ops::exec::Exec),
+    Drive(drive::Drive),
     Transfer(ops::transfer::Transfer),
     Comment(ops::comment::Comment),
     Contract(ops::contract::RecordContract),
     Uat(ops::uat::Uat),
+    Pool(ops::pool::Pool),
+    Doctor(ops::doctor::Doctor),
+    Handoff(ops::handoff::Handoff),
+    /// Judge the edit that an agent's host describes on stdin: exit 0 passes it, and 2 denies it
+    Hook,
+    /// Serve the commands as Model Context Protocol tools, on stdin and stdout
+    Mcp {
+        /// Offer only what this role may do
+        #[arg(long, default_value = "scheduler")]
+        role: Audience,
+    },
+    Init(ops::init::Init),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    Man(ManArgs),
+}
+
+impl Command {
+    /// Fails if `format` is a CI format that this command cannot write.
+    pub fn require_format(&self, format: Option<FormatFlag>) -> Result<()> {
+        let (name, supported_by) = match (format, self) {
+            (None | Some(FormatFlag::Json | FormatFlag::Text), _)
+            | (Some(FormatFlag::Github), Self::Check(_) | Self::Review(_))
+            | (Some(FormatFlag::Markdown | FormatFlag::Junit), Self::Status(_)) => return Ok(()),
+            (Some(FormatFlag::Github), _) => ("github", "`check` and `review` have"),
+            (Some(FormatFlag::Markdown), _) => ("markdown", "`status` has"),
+            (Some(FormatFlag::Junit), _) => ("junit", "`status` has"),
+        };
+        let hint = format!("Only {supported_by} it. Pass --format json or --format text.");
+        Err(Error::usage(format!("this command has no --format {name}"), hint))
+    }
+}
+
+/// Check the scope, and change nothing
+#[derive(Debug, clap::Args)]
+pub struct CheckArgs {
     #[command(flatten)]
-    Upkeep(super::upkeep::Upkeep),
-    #[command(flatten)]
-    Agents(super::agents::Agents),
-    #[command(flatten)]
-    Manual(super::manual::Manual),
+    pub request: ops::check::Check,
+    /// Print the scope's digest, for --scope-digest, and check nothing
+    #[arg(long, conflicts_with_all = ["base", "head", "scope_digest"], help_heading = None::<&str>)]
+    pub print_digest: bool,
+}
+
+/// Print a man page, or write them all to a directory
+#[derive(Debug, clap::Args)]
+pub struct ManArgs {
+    /// The command whose page to print [default: the program's own]
+    pub command: Option<String>,
+    /// Write every page to this directory, which is made if it is missing
+    #[arg(long, value_name = "DIR", conflicts_with = "command")]
+    pub output: Option<PathBuf>,
 }

@@ -1,19 +1,19 @@
-//! Who uses each command, and an example of each. Help, man pages and completions read this table.
+//! The commands grouped by who uses them, with examples. `--help` and the man pages show this table.
 
 use anstyle::Style;
 use clap::{Command, CommandFactory};
 
-use super::Cli;
+use super::args::Cli;
 
 /// The commands that one kind of user needs.
-pub struct Group {
+pub struct HelpGroup {
     pub title: &'static str,
-    /// Each starts with its command's name. A command stands where its first example does.
+    /// Each example starts with its command's name. Commands are listed in the order of their examples.
     examples: &'static [&'static str],
 }
 
-pub const GROUPS: &[Group] = &[
-    Group {
+pub const GROUPS: &[HelpGroup] = &[
+    HelpGroup {
         title: "The main job, for the scheduler",
         examples: &[
             "create --run r1 --goal api --brief issue.md --paths-file scope.json",
@@ -26,7 +26,7 @@ pub const GROUPS: &[Group] = &[
             "clean --run r1 --goal api",
         ],
     },
-    Group {
+    HelpGroup {
         title: "For the scheduler of many goals",
         examples: &[
             "plan --run r1 --file plan.yaml",
@@ -40,7 +40,7 @@ pub const GROUPS: &[Group] = &[
             "uat --run r1 --fix-now 'The total is wrong after a refund'",
         ],
     },
-    Group {
+    HelpGroup {
         title: "For whoever runs agents, and for their hosts",
         examples: &[
             "drive --run r1 --worker ~/worker.sh --reviewer ~/reviewer.sh --land",
@@ -50,11 +50,11 @@ pub const GROUPS: &[Group] = &[
             "mcp --role worker",
         ],
     },
-    Group {
+    HelpGroup {
         title: "For workers",
         examples: &["heartbeat --run r1 --goal api", "comment --run r1 --goal api 'The old route stays'"],
     },
-    Group {
+    HelpGroup {
         title: "For reviewers",
         examples: &[
             "diff --run r1 --goal api --since 1",
@@ -64,7 +64,7 @@ pub const GROUPS: &[Group] = &[
             "log --run r1 --goal api",
         ],
     },
-    Group {
+    HelpGroup {
         title: "For CI, and for anyone who asks how things stand",
         examples: &[
             "check --paths-file scope.json --base origin/main --head HEAD --format github",
@@ -74,7 +74,7 @@ pub const GROUPS: &[Group] = &[
             "status --run r1 --require-complete --format junit",
         ],
     },
-    Group {
+    HelpGroup {
         title: "For whoever sets it up",
         examples: &[
             "init --host claude",
@@ -87,78 +87,108 @@ pub const GROUPS: &[Group] = &[
     },
 ];
 
-const SHORT_LIST: &str = "`work-package --help` adds an example of each command.";
-const WAY_ON: &str = "`work-package COMMAND --help` shows a command's flags.";
+const LONG_HELP_HINT: &str = "`work-package --help` adds an example of each command.";
+const COMMAND_HELP_HINT: &str = "`work-package COMMAND --help` shows a command's flags.";
 const HEADING: Style = Style::new().bold().underline();
+const EXAMPLE: Style = Style::new().dimmed();
 
-fn name_in(example: &str) -> &str {
+fn command_name(example: &str) -> &str {
     example.split_once(' ').map_or(example, |(name, _)| name)
 }
 
-impl Group {
-    /// Its commands, in order.
+impl HelpGroup {
+    /// Looks up the group's commands in `root`, in the order in which they are listed.
     pub fn commands<'a>(&self, root: &'a Command) -> Vec<&'a Command> {
-        let mut names: Vec<_> = self.examples.iter().map(|example| name_in(example)).collect();
+        let mut names: Vec<_> = self.examples.iter().map(|example| command_name(example)).collect();
         names.dedup();
         names.into_iter().filter_map(|name| root.find_subcommand(name)).collect()
     }
 }
 
-/// The command lines that show how the command `name` is used.
+/// Returns the examples of the command `name`, as whole command lines.
 pub fn examples(name: &str) -> Vec<String> {
-    let all = GROUPS.iter().flat_map(|group| group.examples);
-    all.filter(|example| name_in(example) == name).map(|example| format!("work-package {example}")).collect()
+    GROUPS
+        .iter()
+        .flat_map(|group| group.examples)
+        .filter(|example| command_name(example) == name)
+        .map(|example| format!("work-package {example}"))
+        .collect()
 }
 
-/// The commands, with groups and examples in their `--help`.
-pub fn for_terminal() -> Command {
+/// Builds the parser with the groups and examples in its help text.
+pub fn command_with_full_help() -> Command {
     let root = Cli::command();
-    let (short, long) = (listing(&root, false), listing(&root, true));
+    let short_list = command_list(&root, HelpLength::Short);
+    let long_list = command_list(&root, HelpLength::Long);
     let template = format!(
         "{{about-with-newline}}\n{{usage-heading}} {{usage}}{{after-help}}\n\n{HEADING}Options:{HEADING:#}\n{{options}}"
     );
-    let root = root.help_template(template);
-    let root = root.after_help(format!("{short}\n{SHORT_LIST}\n{WAY_ON}"));
-    root.after_long_help(format!("{long}\n{WAY_ON}")).mut_subcommands(|command| {
-        let lines = examples(command.get_name()).join("\n  ");
-        let section = format!("{HEADING}Examples:{HEADING:#}\n  {lines}");
-        let whole = match command.get_after_help() {
-            Some(own) => format!("{}\n\n{section}", own.ansi()),
-            None => section,
-        };
-        command.after_help(whole)
-    })
+    root.help_template(template)
+        .after_help(format!("{short_list}\n{LONG_HELP_HINT}\n{COMMAND_HELP_HINT}"))
+        .after_long_help(format!("{long_list}\n{COMMAND_HELP_HINT}"))
+        .mut_subcommands(with_examples_section)
 }
 
-/// Every command under its group's title. Clap has no such headings, so it aligns and wraps one
-/// list, and the titles and examples are put in between its entries.
-fn listing(root: &Command, with_examples: bool) -> String {
-    let members =
-        GROUPS.iter().flat_map(|group| group.commands(root).into_iter().map(move |command| (group, command)));
-    let members: Vec<_> = members.collect();
-    let ordered = members.iter().enumerate().map(|(at, (_, command))| (*command).clone().display_order(at));
-    let list = Command::new("list").max_term_width(110).disable_help_subcommand(true).subcommands(ordered);
-    let list = list.help_template("Commands:\n{subcommands}").render_help().ansi().to_string();
+fn with_examples_section(command: Command) -> Command {
+    let lines = examples(command.get_name()).join("\n  ");
+    let section = format!("{HEADING}Examples:{HEADING:#}\n  {lines}");
+    let after_help = match command.get_after_help() {
+        Some(existing) => format!("{}\n\n{section}", existing.ansi()),
+        None => section,
+    };
+    command.after_help(after_help)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum HelpLength {
+    /// For `-h`.
+    Short,
+    /// For `--help`, which adds an example under each command.
+    Long,
+}
+
+/// Lists every command under its group's title.
+///
+/// Clap cannot put headings between subcommands. So we let it align and wrap one flat list, and
+/// then insert the titles and examples between the entries.
+fn command_list(root: &Command, length: HelpLength) -> String {
+    let all_commands = GROUPS.iter().flat_map(|group| group.commands(root));
+    let mut entries = aligned_entries(all_commands).into_iter();
+    let mut sections = Vec::new();
+    for group in GROUPS {
+        let mut section = format!("{HEADING}{}:{HEADING:#}\n", group.title);
+        for (command, entry) in group.commands(root).into_iter().zip(&mut entries) {
+            section += &entry;
+            if length == HelpLength::Long {
+                section += &format!("      {EXAMPLE}{}{EXAMPLE:#}\n", examples(command.get_name())[0]);
+            }
+        }
+        sections.push(section);
+    }
+    sections.join("\n")
+}
+
+/// Has clap lay out the name and description of each command. An entry may take several lines.
+fn aligned_entries<'a>(commands: impl Iterator<Item = &'a Command>) -> Vec<String> {
+    let ordered = commands.enumerate().map(|(index, command)| command.clone().display_order(index));
+    let list = Command::new("list")
+        .max_term_width(110)
+        .disable_help_subcommand(true)
+        .subcommands(ordered)
+        .help_template("Commands:\n{subcommands}")
+        .render_help()
+        .ansi()
+        .to_string();
 
     let mut entries: Vec<String> = Vec::new();
     for line in list.lines().skip(1) {
-        match entries.last_mut().filter(|_| line.starts_with("   ")) {
-            Some(wrapped) => wrapped.extend([line, "\n"]),
-            None => entries.push(format!("{line}\n")),
+        let is_continuation = line.starts_with("   ");
+        match entries.last_mut() {
+            Some(entry) if is_continuation => entry.extend([line, "\n"]),
+            _ => entries.push(format!("{line}\n")),
         }
     }
-    let (mut text, mut title, dim) = (String::new(), "", Style::new().dimmed());
-    for ((group, command), entry) in members.into_iter().zip(entries) {
-        if std::mem::replace(&mut title, group.title) != group.title {
-            let gap = if text.is_empty() { "" } else { "\n" };
-            text += &format!("{gap}{HEADING}{title}:{HEADING:#}\n");
-        }
-        text += &entry;
-        if with_examples {
-            text += &format!("      {dim}{}{dim:#}\n", examples(command.get_name())[0]);
-        }
-    }
-    text
+    entries
 }
 
 #[cfg(test)]
@@ -183,25 +213,27 @@ mod tests {
             let line = example.split_once(" < ").map_or(*example, |(line, _input)| line);
             let words = shlex::split(&format!("work-package {line}")).unwrap();
             let cli = Cli::try_parse_from(words).unwrap_or_else(|error| panic!("{example}: {error}"));
-            cli.format.map(|format| format.require_on(&cli.command)).transpose().unwrap();
+            cli.command.require_format(cli.format).unwrap();
         }
     }
 
-    /// A flattened struct hands its doc comment to a command that has none, and its heading to
-    /// the flags that come after it.
+    /// Clap lets a flattened struct leak into its command. The struct's doc comment becomes the
+    /// description of a command that has none, and its heading applies to the flags after it.
     #[test]
     fn no_command_shows_what_it_flattens() {
         let root = Cli::command();
         let mut descriptions = std::collections::HashSet::new();
         for command in root.get_subcommands() {
-            let (name, about) = (command.get_name(), command.get_about().map(ToString::to_string));
+            let name = command.get_name();
+            let about = command.get_about().map(ToString::to_string);
             assert!(about.is_some() && descriptions.insert(about), "`{name}` has no description of its own");
             let long = command.get_long_about().map(ToString::to_string).unwrap_or_default();
             assert!(!long.contains("Which goal a request is about"), "`{name}`: {long}");
             for flag in command.get_arguments() {
-                let (id, selects) = (flag.get_id().as_str(), flag.get_help_heading() == Some("Selection"));
+                let id = flag.get_id().as_str();
+                let is_under_selection = flag.get_help_heading() == Some("Selection");
                 assert!(
-                    !selects || ["run", "goal", "actor"].contains(&id),
+                    !is_under_selection || ["run", "goal", "actor"].contains(&id),
                     "`{name}` lists {id} under Selection"
                 );
                 assert!(flag.get_help().is_some() || flag.is_hide_set(), "`{name}` does not explain {id}");

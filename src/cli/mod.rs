@@ -1,79 +1,62 @@
-//! The command line: arguments, streams and exit codes. It decides nothing.
+//! The command line: arguments, streams and exit codes. All decisions are made in the library.
+//!
+//! Each module uses only those on the lines below its own:
+//!
+//! - `commands` runs the command that was parsed.
+//! - `app` and `help` hold what the commands share.
+//! - `args`, `environment`, `narrator`, `pager` and `signals` each deal with one part of the outside world.
+//! - `output` writes results and errors.
+//! - `format` and `value_enums` define the values of flags.
 
-mod agents;
+mod app;
 mod args;
-mod choices;
-mod ci;
+mod commands;
+mod environment;
+mod format;
 mod help;
-mod manual;
+mod narrator;
 mod output;
-mod reviewing;
-mod running;
-mod session;
-mod terminal;
-mod upkeep;
+mod pager;
+mod signals;
+mod value_enums;
 
 use std::process::ExitCode;
 
 use clap::{Parser, error::ErrorKind};
 
-use self::{args::Command, ci::AnyFormat, output::Output, session::Session};
-use crate::Result;
+use self::{app::App, args::Command, format::FormatFlag, output::Output};
 
 pub use self::args::Cli;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
-    // Hosts run this before every edit, and building the parser would be a fifth of its time.
-    if std::env::args_os().skip(1).eq(["hook"]) {
-        return Session::new(None, None).hook();
-    }
-    crate::os::platform::limit_malloc_arenas();
-    let cli = match Cli::try_parse() {
+    let cli = match parse_arguments() {
         Ok(cli) => cli,
-        Err(error) => return Output::guessed().usage(&with_full_help(error)),
+        Err(error) => {
+            let output = Output::new(FormatFlag::guess_from_raw_arguments());
+            return output.print_clap_error(&with_full_help(error));
+        }
     };
-    let session = Session::new(cli.directory, cli.format);
-    run(cli.command, cli.format, &session).unwrap_or_else(|error| session.output.failure(&error))
+    let app = App::new(cli.directory, cli.format);
+    commands::run(&app, cli.command, cli.format).unwrap_or_else(|error| app.output.print_error(&error))
 }
 
-/// Groups and examples take time to build, so only a call for help is parsed again with them.
+fn parse_arguments() -> Result<Cli, clap::Error> {
+    // Hosts run the hook before every edit, and building the parser would take a fifth of its time.
+    if std::env::args_os().skip(1).eq(["hook"]) {
+        return Ok(Cli { directory: None, format: None, command: Command::Hook });
+    }
+    crate::os::platform::limit_malloc_arenas();
+    Cli::try_parse()
+}
+
+/// The groups and examples of the help text take time to build, so the first parse goes without them.
+/// If the user asked for help, this parses the arguments again with them.
 fn with_full_help(error: clap::Error) -> clap::Error {
     match error.kind() {
         ErrorKind::DisplayHelp | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand => {
-            help::for_terminal().try_get_matches().err().unwrap_or(error)
+            help::command_with_full_help().try_get_matches().err().unwrap_or(error)
         }
         _ => error,
-    }
-}
-
-fn run(command: Command, format: Option<AnyFormat>, session: &Session) -> Result<ExitCode> {
-    format.map(|format| format.require_on(&command)).transpose()?;
-    match command {
-        Command::Create(request) => session.answer(request),
-        Command::Start(request) => session.answer(request),
-        Command::Review(request) => session.answer(request),
-        Command::Verdict(request) => session.answer(request),
-        Command::Verify(request) => session.answer(request),
-        Command::Record(request) => session.answer(request),
-        Command::Land(request) => session.answer(request),
-        Command::Clean(request) => session.answer(request),
-        Command::Check(args) => args.run(session),
-        Command::Scope(request) => session.answer(request),
-        Command::Rebase(request) => session.answer(request),
-        Command::Decide(request) => session.answer(request),
-        Command::Status(request) => session.status(request, format),
-        Command::Reviewing(command) => command.run(session),
-        Command::Log(request) => session.answer(request),
-        Command::Plan(request) => session.answer(request),
-        Command::Next(request) => session.answer(request),
-        Command::Running(command) => command.run(session),
-        Command::Transfer(request) => session.answer(request),
-        Command::Comment(request) => session.answer(request),
-        Command::Contract(request) => session.answer(request),
-        Command::Uat(request) => session.answer(request),
-        Command::Upkeep(command) => command.run(session),
-        Command::Agents(command) => command.run(session),
-        Command::Manual(command) => command.run(session),
     }
 }

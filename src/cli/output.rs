@@ -1,4 +1,4 @@
-//! Answers on stdout, and failures on both streams.
+//! Prints outcomes on stdout, and errors on both streams.
 
 use std::{
     io::{self, IsTerminal, Write},
@@ -7,134 +7,143 @@ use std::{
 
 use serde::Serialize;
 
-use super::ci::AnyFormat;
+use super::format::{FormatFlag, OutputFormat};
 use crate::{
     Error, Result,
     error::IoContext,
-    model::text::is_invisible,
+    model::text::{is_invisible, one_line},
     render::{self, Render, Text, ci::github},
 };
 
-/// The form of a result.
+/// A GitHub Actions runner reads our output, and obeys anything in it that looks like a workflow
+/// command. This says how the output must allow for that.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
-    Json,
-    Text,
+pub enum ActionsMode {
+    /// No runner is reading.
+    Off,
+    /// A runner is reading, so text that looks like a workflow command is escaped.
+    Escape,
+    /// `--format github`: text is escaped, and errors and warnings become annotations.
+    Annotate,
 }
 
-/// Whether a GitHub Actions runner reads our output, and obeys what looks like a command in it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Runner {
-    Absent,
-    /// It reads, and is told nothing.
-    Listening,
-    /// It is told of refusals and warnings, as annotations.
-    Addressed,
-}
-
+/// Stdout and stderr, with the format to use on them.
 pub struct Output {
-    /// What `--format` said.
-    pub chosen: Option<Format>,
-    pub format: Format,
-    pub runner: Runner,
+    /// The format that `--format` asked for, if it was passed.
+    pub requested: Option<OutputFormat>,
+    /// The format in effect.
+    pub format: OutputFormat,
+    pub actions: ActionsMode,
 }
 
 impl Output {
-    pub fn new(chosen: Option<Format>) -> Self {
-        let in_actions = std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true");
-        Self {
-            chosen,
-            runner: if in_actions { Runner::Listening } else { Runner::Absent },
-            format: chosen.unwrap_or(if io::stdout().is_terminal() { Format::Text } else { Format::Json }),
-        }
+    pub fn new(flag: Option<FormatFlag>) -> Self {
+        let requested = flag.map(OutputFormat::from);
+        let default = if io::stdout().is_terminal() { OutputFormat::Text } else { OutputFormat::Json };
+        let actions = if flag == Some(FormatFlag::Github) {
+            ActionsMode::Annotate
+        } else if std::env::var_os("GITHUB_ACTIONS").is_some_and(|value| value == "true") {
+            ActionsMode::Escape
+        } else {
+            ActionsMode::Off
+        };
+        Self { requested, format: requested.unwrap_or(default), actions }
     }
 
-    /// The output for a `--format`. Whatever goes beside a CI format is text.
-    pub fn asked(format: Option<AnyFormat>) -> Self {
-        match format {
-            None => Self::new(None),
-            Some(AnyFormat::Json) => Self::new(Some(Format::Json)),
-            Some(AnyFormat::Github) => Self { runner: Runner::Addressed, ..Self::new(Some(Format::Text)) },
-            Some(AnyFormat::Text | AnyFormat::Markdown | AnyFormat::Junit) => Self::new(Some(Format::Text)),
-        }
+    /// Whether the user passed `--format json`, as opposed to getting JSON because stdout is a pipe.
+    pub fn json_was_requested(&self) -> bool {
+        self.requested == Some(OutputFormat::Json)
     }
 
-    /// The output that arguments which could not be parsed seem to ask for.
-    pub fn guessed() -> Self {
-        let words: Vec<_> = std::env::args_os()
-            .flat_map(|word| word.to_string_lossy().splitn(2, '=').map(str::to_owned).collect::<Vec<_>>())
-            .collect();
-        let named = words.windows(2).find(|pair| pair[0] == "--format");
-        Self::asked(named.and_then(|pair| clap::ValueEnum::from_str(&pair[1], false).ok()))
-    }
-
-    pub fn outcome(&self, outcome: &(impl Serialize + Render)) -> Result<ExitCode> {
+    /// Prints an outcome in the format in effect.
+    pub fn print(&self, outcome: &(impl Serialize + Render)) -> Result<ExitCode> {
         match self.format {
-            Format::Json => self.document(json_line(outcome)?.as_bytes()),
-            Format::Text => {
-                finished(anstream::stdout().lock().write_all(self.safe(Text::of(outcome)).as_bytes()))
-            }
+            OutputFormat::Json => print_json(outcome),
+            OutputFormat::Text => self.print_text(outcome),
         }
     }
 
-    /// Prints bytes as they are.
-    pub fn document(&self, bytes: &[u8]) -> Result<ExitCode> {
-        let mut stdout = io::stdout().lock();
-        finished(stdout.write_all(bytes).and_then(|()| stdout.flush()))
+    /// Prints an outcome as text, whatever the format in effect.
+    pub fn print_text(&self, outcome: &impl Render) -> Result<ExitCode> {
+        let text = self.escape_for_actions(Text::of(outcome));
+        ignore_closed_pipe(anstream::stdout().lock().write_all(text.as_bytes()))
     }
 
-    pub fn failure(&self, error: &Error) -> ExitCode {
-        let _ = anstream::stderr().write_all(self.safe(render::error(error)).as_bytes());
-        self.conclude(error)
+    /// Prints an error, and returns its exit status.
+    pub fn print_error(&self, error: &Error) -> ExitCode {
+        let text = self.escape_for_actions(render::error(error));
+        let _ = anstream::stderr().write_all(text.as_bytes());
+        self.print_error_on_stdout(error);
+        error.code().exit().into()
     }
 
-    /// Prints the help that was asked for, or why the arguments make no sense.
-    pub fn usage(&self, error: &clap::Error) -> ExitCode {
-        if !error.use_stderr() {
-            let _ = error.print();
+    /// Prints why the arguments were rejected. Clap also reports `--help` and `--version` as errors.
+    pub fn print_clap_error(&self, clap_error: &clap::Error) -> ExitCode {
+        if !clap_error.use_stderr() {
+            let _ = clap_error.print();
             return ExitCode::SUCCESS;
         }
-        // Clap quotes the argument that it refuses, so its text is not all its own.
-        let said = error.render().to_string();
-        let shown = said.lines().map(|line| format!("{}\n", render::visible(line))).collect();
-        let _ = io::stderr().write_all(self.safe(shown).as_bytes());
-        let cause = said
+        // Clap quotes the argument that it rejects, and that argument may hold control characters.
+        let message = clap_error.render().to_string();
+        let escaped = message.lines().map(|line| format!("{}\n", render::visible(line))).collect();
+        let _ = io::stderr().write_all(self.escape_for_actions(escaped).as_bytes());
+
+        let cause = message
             .strip_prefix("error: ")
             .and_then(|rest| rest.split("\n\n").next())
             .unwrap_or("no command is named");
-        self.conclude(&Error::usage(
-            crate::model::text::one_line(cause),
-            "Pass --help to see what the command takes.",
-        ))
-    }
-
-    /// Text in which a file's name cannot pass for a workflow command.
-    fn safe(&self, text: String) -> String {
-        if self.runner == Runner::Absent { text } else { github::inert(&text) }
-    }
-
-    /// Tells the program that reads stdout of a failure, and gives the exit status.
-    fn conclude(&self, error: &Error) -> ExitCode {
-        if self.runner == Runner::Addressed {
-            let _ = self.document(github::refusal(error).as_bytes());
-        } else if self.format == Format::Json {
-            let _ = json_line(&error.to_json()).and_then(|line| self.document(line.as_bytes()));
-        }
+        let error = Error::usage(one_line(cause), "Pass --help to see what the command takes.");
+        self.print_error_on_stdout(&error);
         error.code().exit().into()
     }
+
+    /// Keeps a runner from taking part of `text`, such as a file name, for a workflow command.
+    fn escape_for_actions(&self, text: String) -> String {
+        match self.actions {
+            ActionsMode::Off => text,
+            ActionsMode::Escape | ActionsMode::Annotate => github::inert(&text),
+        }
+    }
+
+    /// If a program is reading stdout, repeats the error there in the form that it understands.
+    fn print_error_on_stdout(&self, error: &Error) {
+        if self.actions == ActionsMode::Annotate {
+            let _ = print_bytes(github::refusal(error).as_bytes());
+        } else if self.format == OutputFormat::Json {
+            let _ = print_json(&error.to_json());
+        }
+    }
 }
 
-/// JSON escapes only some control characters by itself, and a terminal or a runner may still be reading.
-fn json_line(value: &impl Serialize) -> Result<String> {
-    let line = serde_json::to_string(value).with_path("the result")?.replace(github::OLD_MARK, r"##\u005b");
-    let escape = |c: char| if is_invisible(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
-    Ok(if line.contains(is_invisible) { line.chars().map(escape).collect() } else { line } + "\n")
+/// Prints `bytes` on stdout with no escaping.
+pub fn print_bytes(bytes: &[u8]) -> Result<ExitCode> {
+    let mut stdout = io::stdout().lock();
+    ignore_closed_pipe(stdout.write_all(bytes).and_then(|()| stdout.flush()))
 }
 
-/// A reader that has seen enough and closed the pipe is no failure.
-pub fn finished(written: io::Result<()>) -> Result<ExitCode> {
+/// Prints one line of JSON. A terminal or a runner may be reading it, so this also escapes the
+/// invisible characters and the command marker that JSON itself would leave alone.
+fn print_json(value: &impl Serialize) -> Result<ExitCode> {
+    let json = serde_json::to_string(value).with_path("the result")?;
+    let mut line = json.replace(github::OLD_MARK, r"##\u005b");
+    if line.contains(is_invisible) {
+        let escape = |c: char| if is_invisible(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+        line = line.chars().map(escape).collect();
+    }
+    line.push('\n');
+    print_bytes(line.as_bytes())
+}
+
+/// Turns the result of writing to stdout into the command's result. A reader such as `head` closes
+/// the pipe when it has seen enough, which is not a failure.
+pub fn ignore_closed_pipe(written: io::Result<()>) -> Result<ExitCode> {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error).with_path("standard output"),
         _ => Ok(ExitCode::SUCCESS),
     }
+}
+
+/// Prints an error and leaves stdout alone, for the commands whose stdout carries a protocol.
+pub fn print_error_on_stderr(error: &Error) {
+    let _ = anstream::stderr().write_all(render::error(error).as_bytes());
 }

@@ -1,4 +1,4 @@
-//! Lets the model's enums be the values of flags, so that the model does not depend on clap.
+//! Implements clap's `ValueEnum` for the model's enums, so that the model need not depend on clap.
 
 use clap::{ValueEnum, builder::PossibleValue};
 
@@ -9,8 +9,8 @@ use crate::model::{
     verdict::Grade,
 };
 
-/// Gives each variant its name on the command line, and its line of help.
-macro_rules! choices {
+/// Takes one `Variant: "name on the command line", "help text";` for each variant.
+macro_rules! value_enum {
     ($type:ident { $($variant:ident: $name:literal, $help:literal;)+ }) => {
         impl ValueEnum for $type {
             fn value_variants<'a>() -> &'a [Self] {
@@ -26,7 +26,7 @@ macro_rules! choices {
     };
 }
 
-choices!(Status {
+value_enum!(Status {
     Ready: "ready", "It waits to be started";
     InProgress: "in-progress", "Its worker has it";
     Implemented: "implemented", "A round is frozen";
@@ -36,23 +36,23 @@ choices!(Status {
     Cancelled: "cancelled", "It is ended";
 });
 
-choices!(AgentRole {
+value_enum!(AgentRole {
     Worker: "worker", "It does the work";
     Reviewer: "reviewer", "It judges a round";
 });
 
-choices!(Grade {
+value_enum!(Grade {
     Pass: "pass", "It passes";
     Fail: "fail", "It fails";
 });
 
-choices!(Readiness {
+value_enum!(Readiness {
     Draft: "DRAFT", "It is being written";
     Blocked: "BLOCKED", "Something stops it";
     ReadyForSlice: "READY_FOR_SLICE", "Slices may be built on it";
 });
 
-choices!(Backend {
+value_enum!(Backend {
     Real: "real", "Against the real backend";
     Mock: "mock", "Against a mock";
 });

@@ -1,0 +1,19 @@
+//! `mcp`: starts the server. Stdout carries the protocol, so an error goes only to stderr.
+
+use std::process::ExitCode;
+
+use crate::{
+    cli::{app::App, output::print_error_on_stderr},
+    mcp::{self, Audience},
+};
+
+pub fn run(app: &App, role: Audience) -> ExitCode {
+    let served = app.options().and_then(|options| mcp::serve(app.directory.clone(), options, role));
+    match served {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            print_error_on_stderr(&error);
+            error.code().exit().into()
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Tells the user what is going on while a command runs: warnings, and on a terminal a progress bar.
+
+use std::{
+    io::{IsTerminal, Write},
+    sync::{Arc, Mutex, OnceLock},
+    time::Duration,
+};
+
+use anstyle::AnsiColor;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::output::{ActionsMode, print_bytes};
+use crate::{
+    Progress,
+    render::{ci::github, visible},
+};
+
+/// The bar stays hidden for this long, so that a quick command never shows one.
+const BAR_DELAY: Duration = Duration::from_secs(1);
+
+/// The command line's implementation of [`Progress`]. It owns stderr while a command runs.
+pub struct Narrator {
+    actions: ActionsMode,
+    /// Made on first use. It is `None` if stderr is not a terminal.
+    bar: OnceLock<Option<ProgressBar>>,
+    /// Set when the command has finished, after which the bar must not appear.
+    finished: Arc<Mutex<bool>>,
+}
+
+impl Narrator {
+    pub fn new(actions: ActionsMode) -> Self {
+        Self { actions, bar: OnceLock::new(), finished: Arc::default() }
+    }
+
+    /// Clears the bar. Call this before printing a result.
+    pub fn finish(&self) {
+        if let Some(bar) = self.existing_bar()
+            && let Ok(mut finished) = self.finished.lock()
+        {
+            *finished = true;
+            bar.finish_and_clear();
+        }
+    }
+
+    /// Prints a line on stderr, above the bar. The caller must have escaped any user's text in it.
+    pub fn print_line(&self, line: &str) {
+        let print = || {
+            let _ = writeln!(anstream::stderr(), "{line}");
+        };
+        match self.existing_bar() {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    fn print_warning(&self, message: &str) {
+        let yellow = AnsiColor::Yellow.on_default().bold();
+        self.print_line(&format!("{yellow}warning{yellow:#}: {}", visible(message)));
+    }
+
+    fn existing_bar(&self) -> Option<&ProgressBar> {
+        self.bar.get()?.as_ref()
+    }
+
+    fn bar(&self) -> Option<&ProgressBar> {
+        self.bar.get_or_init(|| std::io::stderr().is_terminal().then(|| self.start_delayed_bar())).as_ref()
+    }
+
+    fn start_delayed_bar(&self) -> ProgressBar {
+        let bar = ProgressBar::hidden();
+        let delayed = bar.clone();
+        let finished = self.finished.clone();
+        std::thread::spawn(move || {
+            std::thread::sleep(BAR_DELAY);
+            // The lock is held while the bar is shown, so that `finish` cannot come in between.
+            if let Ok(finished) = finished.lock()
+                && !*finished
+            {
+                delayed.set_draw_target(ProgressDrawTarget::stderr());
+                delayed.enable_steady_tick(Duration::from_millis(100));
+            }
+        });
+        bar
+    }
+}
+
+impl Progress for Narrator {
+    fn warn(&self, message: &str) {
+        match self.actions {
+            ActionsMode::Off => self.print_warning(message),
+            ActionsMode::Escape => self.print_warning(&github::inert(message)),
+            ActionsMode::Annotate => {
+                let _ = print_bytes(github::warning(message).as_bytes());
+            }
+        }
+    }
+
+    fn phase(&self, what: &str) {
+        if let Some(bar) = self.bar() {
+            bar.set_style(bar_style("{spinner} {elapsed} {wide_msg}"));
+            bar.set_message(visible(what).into_owned());
+            bar.unset_length();
+        }
+    }
+
+    fn advance(&self, done: u64, total: u64) {
+        if let Some(bar) = self.bar() {
+            if bar.length().is_none() {
+                bar.set_style(bar_style("{spinner} {elapsed} {msg} [{wide_bar}] {pos}/{len}"));
+            }
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+    }
+}
+
+fn bar_style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the template is fixed").progress_chars("=> ")
+}
