@@ -88,9 +88,9 @@ impl Progress for Narrator {
     fn warn(&self, message: &str) {
         match self.actions {
             ActionsMode::Off => self.print_warning(message),
-            ActionsMode::Escape => self.print_warning(&github::inert(message)),
+            ActionsMode::Escape => self.print_warning(&github::escape_commands(message)),
             ActionsMode::Annotate => {
-                let _ = print_bytes(github::warning(message).as_bytes());
+                let _ = print_bytes(github::warning_annotation(message).as_bytes());
             }
         }
     }

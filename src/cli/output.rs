@@ -101,14 +101,14 @@ impl Output {
     fn escape_for_actions(&self, text: String) -> String {
         match self.actions {
             ActionsMode::Off => text,
-            ActionsMode::Escape | ActionsMode::Annotate => github::inert(&text),
+            ActionsMode::Escape | ActionsMode::Annotate => github::escape_commands(&text),
         }
     }
 
     /// If a program is reading stdout, repeats the error there in the form that it understands.
     fn print_error_on_stdout(&self, error: &Error) {
         if self.actions == ActionsMode::Annotate {
-            let _ = print_bytes(github::refusal(error).as_bytes());
+            let _ = print_bytes(github::error_annotations(error).as_bytes());
         } else if self.format == OutputFormat::Json {
             let _ = print_json(&error.to_json());
         }
@@ -125,7 +125,7 @@ pub fn print_bytes(bytes: &[u8]) -> Result<ExitCode> {
 /// invisible characters and the command marker that JSON itself would leave alone.
 fn print_json(value: &impl Serialize) -> Result<ExitCode> {
     let json = serde_json::to_string(value).with_path("the result")?;
-    let mut line = json.replace(github::OLD_MARK, r"##\u005b");
+    let mut line = json.replace(github::LEGACY_COMMAND_MARKER, r"##\u005b");
     if line.contains(is_invisible) {
         let escape = |c: char| if is_invisible(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
         line = line.chars().map(escape).collect();

@@ -1,4 +1,4 @@
-//! A test report, with a test case for each goal.
+//! Writes a status report as JUnit XML, with one test case for each goal.
 
 use std::io;
 
@@ -8,56 +8,53 @@ use quick_xml::{
 };
 
 use super::{
-    github::OLD_MARK,
-    report::{Grade, Report, Row},
+    github::LEGACY_COMMAND_MARKER,
+    status_report::{ReportRow, RowResult, StatusReport},
 };
 use crate::{model::text::joined, render::visible};
 
-struct Case<'a> {
+struct JunitCase<'a> {
     name: &'a str,
-    /// Its element, unless it passed: `failure`, `error` or `skipped`.
+    /// The child element that says why the case did not pass: `failure`, `error` or `skipped`.
     problem: Option<&'static str>,
     message: String,
     lines: Vec<String>,
 }
 
-impl<'a> From<&'a Row> for Case<'a> {
-    fn from(row: &'a Row) -> Self {
-        let problem = match row.grade {
-            Grade::Passed => None,
-            Grade::Failed => Some("failure"),
-            Grade::Skipped => Some("skipped"),
+impl<'a> From<&'a ReportRow> for JunitCase<'a> {
+    fn from(row: &'a ReportRow) -> Self {
+        let problem = match row.result {
+            RowResult::Passed => None,
+            RowResult::Failed => Some("failure"),
+            RowResult::Skipped => Some("skipped"),
         };
-        let lines = row.notes.iter().map(|(label, note)| format!("{label}: {note}")).collect();
+        let lines = row.notes.iter().map(|note| format!("{}: {}", note.label, note.text)).collect();
         Self { name: &row.id, problem, message: format!("{}: {}", row.status, row.about), lines }
     }
 }
 
-impl Report {
-    /// The report as JUnit XML.
+impl StatusReport {
+    /// Writes the report as JUnit XML.
     pub fn junit(&self) -> String {
         let mut writer = Writer::new_with_indent(Vec::new(), ' ', 2);
         self.write_suite(&mut writer).expect("writing to memory cannot fail");
         let xml = String::from_utf8_lossy(writer.get_ref());
-        xml.replace(OLD_MARK, "##&#91;") + "\n"
+        xml.replace(LEGACY_COMMAND_MARKER, "##&#91;") + "\n"
     }
 
-    fn cases(&self) -> Vec<Case<'_>> {
-        let mut cases: Vec<_> = self.rows.iter().map(Case::from).collect();
+    fn cases(&self) -> Vec<JunitCase<'_>> {
+        let mut cases: Vec<_> = self.rows.iter().map(JunitCase::from).collect();
         if let Some(error) = &self.error {
             let message = format!("{}: {}", error.code(), error.message());
             let lines = vec![format!("Hint: {}", error.hint())];
-            cases.push(Case { name: "status", problem: Some("error"), message, lines });
+            cases.push(JunitCase { name: "status", problem: Some("error"), message, lines });
         }
-        // An open acceptance item, say, keeps a run incomplete though no goal is to blame.
-        if !self.reasons.is_empty() && self.rows.iter().all(|row| row.grade != Grade::Failed) {
-            let lines = self.reasons.iter().map(|reason| format!("Not complete: {reason}")).collect();
-            cases.push(Case {
-                name: "(run)",
-                problem: Some("failure"),
-                message: self.heading.clone(),
-                lines,
-            });
+        // A run can be incomplete though every goal passes, for example while an acceptance item is
+        // open. The report must still fail.
+        if !self.incomplete.is_empty() && self.rows.iter().all(|row| row.result != RowResult::Failed) {
+            let message = self.heading.clone();
+            let lines = self.incomplete.iter().map(|reason| format!("Not complete: {reason}")).collect();
+            cases.push(JunitCase { name: "(run)", problem: Some("failure"), message, lines });
         }
         cases
     }
@@ -72,10 +69,10 @@ impl Report {
             ("errors", count("error")),
             ("skipped", count("skipped")),
         ];
-        let totals = || totals.iter().map(|(key, value)| (*key, value.as_str()));
+        let attributes = || totals.iter().map(|(key, value)| (*key, value.as_str()));
         writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), None)))?;
-        writer.create_element("testsuites").with_attributes(totals()).write_inner_content(|writer| {
-            let suite = writer.create_element("testsuite").with_attributes(totals());
+        writer.create_element("testsuites").with_attributes(attributes()).write_inner_content(|writer| {
+            let suite = writer.create_element("testsuite").with_attributes(attributes());
             suite.write_inner_content(|writer| {
                 cases.iter().try_for_each(|case| case.write(&self.name, writer))
             })?;
@@ -85,22 +82,26 @@ impl Report {
     }
 }
 
-impl Case<'_> {
-    fn write(&self, class: &str, writer: &mut Writer<Vec<u8>>) -> io::Result<()> {
-        let case =
-            writer.create_element("testcase").with_attributes([("classname", class), ("name", self.name)]);
-        let Some(problem) = self.problem else { return case.write_empty().map(drop) };
-        let body = joined(self.lines.iter().map(|line| storable(line)), "\n");
+impl JunitCase<'_> {
+    fn write(&self, class_name: &str, writer: &mut Writer<Vec<u8>>) -> io::Result<()> {
+        let attributes = [("classname", class_name), ("name", self.name)];
+        let case = writer.create_element("testcase").with_attributes(attributes);
+        let Some(problem) = self.problem else {
+            case.write_empty()?;
+            return Ok(());
+        };
+        let message = valid_in_xml(&self.message);
+        let body = joined(self.lines.iter().map(|line| valid_in_xml(line)), "\n");
         case.write_inner_content(|writer| {
-            let element =
-                writer.create_element(problem).with_attribute(("message", &*storable(&self.message)));
-            element.write_text_content(BytesText::new(&body)).map(drop)
+            let element = writer.create_element(problem).with_attribute(("message", message.as_str()));
+            element.write_text_content(BytesText::new(&body))?;
+            Ok(())
         })?;
         Ok(())
     }
 }
 
-/// XML has no way to hold control characters or these two, not even as references.
-fn storable(text: &str) -> String {
+/// XML cannot hold control characters, U+FFFE or U+FFFF, not even as character references.
+fn valid_in_xml(text: &str) -> String {
     visible(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -1,40 +1,41 @@
-//! A job summary.
+//! Writes a status report as Markdown, for a job summary.
 
-use super::report::{Grade, Report, Row};
+use super::status_report::{ReportRow, RowResult, StatusReport};
 use crate::{model::text::joined, render::visible};
 
-impl Report {
-    /// The report as GitHub-flavoured Markdown.
+impl StatusReport {
+    /// Writes the report as GitHub-flavoured Markdown.
     pub fn markdown(&self) -> String {
-        let mut page = format!("## {}\n", literal(&self.heading));
+        let mut page = format!("## {}\n", escape(&self.heading));
         if let Some(error) = &self.error {
             page +=
-                &format!("\n`{}`: {}\n\n{}\n", error.code(), literal(error.message()), literal(error.hint()));
+                &format!("\n`{}`: {}\n\n{}\n", error.code(), escape(error.message()), escape(error.hint()));
         }
         if !self.rows.is_empty() {
-            page += &format!("\n| {} | Status | About | Notes |\n|---|---|---|---|\n", self.noun);
-            page.extend(self.rows.iter().map(row));
+            page += &format!("\n| {} | Status | About | Notes |\n|---|---|---|---|\n", self.row_noun);
+            page.extend(self.rows.iter().map(table_row));
         }
-        if !self.reasons.is_empty() {
+        if !self.incomplete.is_empty() {
             page.push('\n');
-            page.extend(self.reasons.iter().map(|reason| format!("- Not complete: {}\n", literal(reason))));
+            page.extend(self.incomplete.iter().map(|reason| format!("- Not complete: {}\n", escape(reason))));
         }
-        // A summary is appended to, and a table would swallow the line that comes after it.
+        // Later steps append to the job summary. Without a blank line, their text would join the table.
         page + "\n"
     }
 }
 
-fn row(row: &Row) -> String {
-    let status = match row.grade {
-        Grade::Failed => format!("**{}**", row.status),
-        Grade::Passed | Grade::Skipped => row.status.clone(),
+fn table_row(row: &ReportRow) -> String {
+    let status = match row.result {
+        RowResult::Failed => format!("**{}**", row.status),
+        RowResult::Passed | RowResult::Skipped => row.status.clone(),
     };
-    let notes = joined(row.notes.iter().map(|(label, note)| format!("{label}: {}", literal(note))), "; ");
-    format!("| `{}` | {status} | {} | {notes} |\n", row.id, literal(&row.about))
+    let notes = joined(row.notes.iter().map(|note| format!("{}: {}", note.label, escape(&note.text))), "; ");
+    format!("| `{}` | {status} | {} | {notes} |\n", row.id, escape(&row.about))
 }
 
-/// Text that stays text in the middle of a line: no markup, link, image, emoji or end of a cell.
-fn literal(text: &str) -> String {
+/// Escapes text for the middle of a line, so that it cannot become markup, a link, an image or an
+/// emoji, and cannot end a table cell.
+fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in visible(text).chars() {
         match c {

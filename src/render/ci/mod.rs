@@ -1,8 +1,8 @@
-//! Results in the forms that CI systems read.
+//! Results in the formats that CI systems read.
 
 pub mod github;
 mod junit;
 mod markdown;
-mod report;
+mod status_report;
 
-pub use self::report::Report;
+pub use self::status_report::StatusReport;
