@@ -16,6 +16,9 @@ pub struct Cli {
     /// github, and for status also markdown or junit
     #[arg(long, global = true, help_heading = "Global options", hide_possible_values = true)]
     pub(super) format: Option<FormatFlag>,
+    /// Trace git calls, locks and timings on stderr, as WORK_PACKAGE_LOG=work_package=debug does
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub(super) verbose: bool,
     #[command(subcommand)]
     pub(super) command: Command,
 }

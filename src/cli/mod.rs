@@ -3,9 +3,9 @@
 //! Each module uses only those on the lines below its own:
 //!
 //! - `commands` runs the command that was parsed.
-//! - `app` and `help` hold what the commands share.
+//! - `app`, `help` and `logging` hold what the commands share.
 //! - `args`, `environment`, `narrator`, `pager` and `signals` each deal with one part of the outside world.
-//! - `output` writes results and errors.
+//! - `output` writes results and errors, and `timing` measures phases.
 //! - `format` and `value_enums` define the values of flags.
 
 mod app;
@@ -14,22 +14,26 @@ mod commands;
 mod environment;
 mod format;
 mod help;
+mod logging;
 mod narrator;
 mod output;
 mod pager;
 mod signals;
+mod timing;
 mod value_enums;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Instant};
 
 use clap::{Parser, error::ErrorKind};
 
 use self::{app::App, args::Command, format::FormatFlag, output::Output};
+use crate::Result;
 
 pub use self::args::Cli;
 
 /// Runs the program with the process's arguments.
 pub fn main() -> ExitCode {
+    let started = Instant::now();
     let cli = match parse_arguments() {
         Ok(cli) => cli,
         Err(error) => {
@@ -37,14 +41,35 @@ pub fn main() -> ExitCode {
             return output.print_clap_error(&with_full_help(error));
         }
     };
-    let app = App::new(cli.directory, cli.format);
-    commands::run(&app, cli.command, cli.format).unwrap_or_else(|error| app.output.print_error(&error))
+    let app = App::new(cli.directory.clone(), cli.format);
+    let status = match start_logging(&cli, &app, started) {
+        Ok(()) => commands::run(&app, cli.command, cli.format)
+            .unwrap_or_else(|error| app.output.print_error(&error)),
+        // The server's stdout is for the protocol alone.
+        Err(error) if matches!(cli.command, Command::Mcp { .. }) => {
+            output::print_error_on_stderr(&error);
+            error.code().exit().into()
+        }
+        Err(error) => app.output.print_error(&error),
+    };
+    timing::log_whole_command(started);
+    status
+}
+
+fn start_logging(cli: &Cli, app: &App, started: Instant) -> Result<()> {
+    let filter = match logging::filter_from_environment() {
+        // A hook that fails denies the edit, and a mistyped filter must not block an agent's work.
+        Err(_) if matches!(cli.command, Command::Hook) => None,
+        filter => filter?,
+    };
+    logging::install(app.narrator.clone(), started, cli.verbose, filter);
+    Ok(())
 }
 
 fn parse_arguments() -> Result<Cli, clap::Error> {
     // Hosts run the hook before every edit, and building the parser would take a fifth of its time.
     if std::env::args_os().skip(1).eq(["hook"]) {
-        return Ok(Cli { directory: None, format: None, command: Command::Hook });
+        return Ok(Cli { directory: None, format: None, verbose: false, command: Command::Hook });
     }
     crate::os::platform::limit_malloc_arenas();
     Cli::try_parse()

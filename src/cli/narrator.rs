@@ -9,7 +9,10 @@ use std::{
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::output::{ActionsMode, print_bytes};
+use super::{
+    output::{ActionsMode, print_bytes},
+    timing::PhaseTimer,
+};
 use crate::{
     Progress,
     render::{ci::github, visible},
@@ -25,15 +28,17 @@ pub struct Narrator {
     bar: OnceLock<Option<ProgressBar>>,
     /// Set when the command has finished, after which the bar must not appear.
     finished: Arc<Mutex<bool>>,
+    phases: PhaseTimer,
 }
 
 impl Narrator {
     pub fn new(actions: ActionsMode) -> Self {
-        Self { actions, bar: OnceLock::new(), finished: Arc::default() }
+        Self { actions, bar: OnceLock::new(), finished: Arc::default(), phases: PhaseTimer::default() }
     }
 
-    /// Clears the bar. Call this before printing a result.
+    /// Ends the last phase and clears the bar. Call this before printing a result.
     pub fn finish(&self) {
+        self.phases.end();
         if let Some(bar) = self.existing_bar()
             && let Ok(mut finished) = self.finished.lock()
         {
@@ -50,6 +55,15 @@ impl Narrator {
         match self.existing_bar() {
             Some(bar) => bar.suspend(print),
             None => print(),
+        }
+    }
+
+    /// Prints text from any source as one line on stderr, which no terminal or runner will obey.
+    pub fn print_escaped_line(&self, text: &str) {
+        let line = visible(text);
+        match self.actions {
+            ActionsMode::Off => self.print_line(&line),
+            ActionsMode::Escape | ActionsMode::Annotate => self.print_line(&github::escape_commands(&line)),
         }
     }
 
@@ -96,6 +110,7 @@ impl Progress for Narrator {
     }
 
     fn phase(&self, what: &str) {
+        self.phases.begin(what);
         if let Some(bar) = self.bar() {
             bar.set_style(bar_style("{spinner} {elapsed} {wide_msg}"));
             bar.set_message(visible(what).into_owned());

@@ -7,6 +7,7 @@ use std::{
     fmt::Display,
     path::PathBuf,
     sync::{Arc, Mutex},
+    time::Instant,
 };
 
 use rmcp::{
@@ -92,7 +93,10 @@ impl ServerHandler for Server {
 fn answer(tool: &Tool, arguments: JsonObject, dir: PathBuf, options: Options) -> CallToolResult {
     let warnings = Arc::new(Warnings::default());
     let options = Options { progress: warnings.clone(), ..options };
-    match Context::open(dir, options).and_then(|context| tool.call(arguments, &context)) {
+    let started = Instant::now();
+    let result = Context::open(dir, options).and_then(|context| tool.call(arguments, &context));
+    tracing::debug!(target: "work_package::time", ms = started.elapsed().as_millis(), "the tool {}", tool.name);
+    match result {
         Ok(outcome) => CallToolResult::structured(warnings.added_to(outcome)),
         Err(error) => CallToolResult::structured_error(warnings.added_to(error.to_json())),
     }

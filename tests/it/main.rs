@@ -33,6 +33,7 @@ mod start;
 mod status;
 mod transfer;
 mod uat;
+mod verbose;
 mod verdict;
 mod verify;
 
