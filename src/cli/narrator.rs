@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Progress,
-    render::{ci::github, visible},
+    render::{ci::github, escape_invisible},
 };
 
 /// The bar stays hidden for this long, so that a quick command never shows one.
@@ -60,7 +60,7 @@ impl Narrator {
 
     /// Prints text from any source as one line on stderr, which no terminal or runner will obey.
     pub fn print_escaped_line(&self, text: &str) {
-        let line = visible(text);
+        let line = escape_invisible(text);
         match self.actions {
             ActionsMode::Off => self.print_line(&line),
             ActionsMode::Escape | ActionsMode::Annotate => self.print_line(&github::escape_commands(&line)),
@@ -69,7 +69,7 @@ impl Narrator {
 
     fn print_warning(&self, message: &str) {
         let yellow = AnsiColor::Yellow.on_default().bold();
-        self.print_line(&format!("{yellow}warning{yellow:#}: {}", visible(message)));
+        self.print_line(&format!("{yellow}warning{yellow:#}: {}", escape_invisible(message)));
     }
 
     fn existing_bar(&self) -> Option<&ProgressBar> {
@@ -113,7 +113,7 @@ impl Progress for Narrator {
         self.phases.begin(what);
         if let Some(bar) = self.bar() {
             bar.set_style(bar_style("{spinner} {elapsed} {wide_msg}"));
-            bar.set_message(visible(what).into_owned());
+            bar.set_message(escape_invisible(what).into_owned());
             bar.unset_length();
         }
     }

@@ -71,7 +71,7 @@ impl Output {
 
     /// Prints an error, and returns its exit status.
     pub fn print_error(&self, error: &Error) -> ExitCode {
-        let text = self.escape_for_actions(render::error(error));
+        let text = self.escape_for_actions(render::error_text(error));
         let _ = anstream::stderr().write_all(text.as_bytes());
         self.print_error_on_stdout(error);
         error.code().exit().into()
@@ -85,7 +85,7 @@ impl Output {
         }
         // Clap quotes the argument that it rejects, and that argument may hold control characters.
         let message = clap_error.render().to_string();
-        let escaped = message.lines().map(|line| format!("{}\n", render::visible(line))).collect();
+        let escaped = message.lines().map(|line| format!("{}\n", render::escape_invisible(line))).collect();
         let _ = io::stderr().write_all(self.escape_for_actions(escaped).as_bytes());
 
         let cause = message
@@ -145,5 +145,5 @@ pub fn ignore_closed_pipe(written: io::Result<()>) -> Result<ExitCode> {
 
 /// Prints an error and leaves stdout alone, for the commands whose stdout carries a protocol.
 pub fn print_error_on_stderr(error: &Error) {
-    let _ = anstream::stderr().write_all(render::error(error).as_bytes());
+    let _ = anstream::stderr().write_all(render::error_text(error).as_bytes());
 }

@@ -3,7 +3,7 @@
 use super::tool::Tool;
 use crate::{ops, render};
 
-/// Who a server is for.
+/// The role of the agent that a server is started for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Audience {
     /// Every tool
@@ -15,15 +15,17 @@ pub enum Audience {
 }
 
 impl Audience {
-    /// Its tools. `exec` and `drive` need the streams that the protocol uses, and what `init`
-    /// approves is for a person to approve, so no role has those.
+    /// Returns the tools that this role is offered.
+    ///
+    /// No role gets `exec` or `drive`, because they need the streams that carry the protocol. No role
+    /// gets `init`, because only a person should approve commands.
     pub(super) fn tools(self) -> Vec<Tool> {
         let mut tools = vec![
-            Tool::of::<ops::status::Status>("status").reading(),
-            Tool::of::<ops::check::Check>("check").reading(),
-            Tool::of::<ops::diff::Diff>("diff").reading(),
-            Tool::of::<ops::log::Log>("log").reading(),
-            Tool::of::<ops::handoff::Handoff>("handoff").reading(),
+            Tool::of::<ops::status::Status>("status").read_only(),
+            Tool::of::<ops::check::Check>("check").read_only(),
+            Tool::of::<ops::diff::Diff>("diff").read_only(),
+            Tool::of::<ops::log::Log>("log").read_only(),
+            Tool::of::<ops::handoff::Handoff>("handoff").read_only(),
         ];
         let comment = Tool::of::<ops::comment::Comment>("comment");
         let verify = Tool::of::<ops::verify::Verify>("verify");
@@ -33,12 +35,13 @@ impl Audience {
         match self {
             Self::Worker => {
                 tools.extend(
-                    [comment, verify, heartbeat(), review().without("allowSecret")].map(Tool::on_own_goal),
+                    [comment, verify, heartbeat(), review().without_argument("allowSecret")]
+                        .map(Tool::own_goal_only),
                 );
             }
-            Self::Reviewer => tools.extend([comment, verify, verdict()].map(Tool::on_own_goal)),
+            Self::Reviewer => tools.extend([comment, verify, verdict()].map(Tool::own_goal_only)),
             Self::Scheduler => tools.extend([
-                Tool::of::<ops::next::Next>("next").reading(),
+                Tool::of::<ops::next::Next>("next").read_only(),
                 Tool::of::<ops::plan::ImportPlan>("plan"),
                 Tool::of::<ops::create::Create>("create"),
                 Tool::of::<ops::start::Start>("start"),
@@ -58,7 +61,7 @@ impl Audience {
                 Tool::of::<ops::uat::Uat>("uat"),
                 Tool::of::<ops::pool::Pool>("pool"),
                 Tool::of::<ops::doctor::Doctor>("doctor"),
-                Tool::finishing::<ops::page::Page, _>("page", |dossier| {
+                Tool::with_final_step::<ops::page::Page, _>("page", |dossier| {
                     dossier.save(&render::page::html(&dossier))
                 }),
             ]),

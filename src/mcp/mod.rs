@@ -1,4 +1,5 @@
-//! The operations as Model Context Protocol tools, over stdio. Like the command line, it decides nothing.
+//! Serves the operations as Model Context Protocol tools, over stdio. All decisions are made in the
+//! operations.
 
 mod catalogue;
 mod tool;
@@ -32,31 +33,35 @@ const INSTRUCTIONS: &str = "Each tool is the work-package command of the same na
     command's flags in camelCase. `status` gives each goal's next step. A refusal has error.code, error.message, \
     and the way out in error.hint. Pass agents the paths in a result, not the files' contents.";
 
-/// Serves the repository that holds `dir` until the client closes stdin.
+/// Serves the repository that contains `dir`, until the client closes stdin.
 pub fn serve(dir: PathBuf, options: Options, audience: Audience) -> Result<()> {
-    let server = Server { tools: audience.tools().into_iter().map(Arc::new).collect(), dir, options };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(broken)?;
-    // Dropping the runtime waits for the operations under way, so none is cut short.
+    let server = McpServer { tools: audience.tools().into_iter().map(Arc::new).collect(), dir, options };
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(session_error)?;
+    // Dropping the runtime waits for the operations that are still running, so none is cut short.
     runtime.block_on(async {
         match server.serve(rmcp::transport::stdio()).await {
-            Ok(running) => running.waiting().await.map(drop).map_err(broken),
+            Ok(running) => {
+                running.waiting().await.map_err(session_error)?;
+                Ok(())
+            }
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-            Err(error) => Err(broken(error)),
+            Err(error) => Err(session_error(error)),
         }
     })
 }
 
-fn broken(cause: impl Display) -> Error {
+fn session_error(cause: impl Display) -> Error {
     Error::new(Code::Io, format!("the MCP session failed: {cause}"), "Have an MCP client start this command.")
 }
 
-struct Server {
+struct McpServer {
     tools: Vec<Arc<Tool>>,
     dir: PathBuf,
     options: Options,
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")))
@@ -82,31 +87,32 @@ impl ServerHandler for Server {
                 None,
             ));
         };
-        let (dir, options) = (self.dir.clone(), self.options.clone());
-        let call = move || answer(&tool, request.arguments.unwrap_or_default(), dir, options);
-        let answered = tokio::task::spawn_blocking(call).await;
-        answered.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        let arguments = request.arguments.unwrap_or_default();
+        let dir = self.dir.clone();
+        let options = self.options.clone();
+        let result = tokio::task::spawn_blocking(move || run_tool(&tool, arguments, dir, options)).await;
+        result.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None))
     }
 }
 
-/// Carries out one call. The repository is opened anew, since other processes change it too.
-fn answer(tool: &Tool, arguments: JsonObject, dir: PathBuf, options: Options) -> CallToolResult {
-    let warnings = Arc::new(Warnings::default());
+/// Runs one call. Each call opens the repository again, because other processes change it too.
+fn run_tool(tool: &Tool, arguments: JsonObject, dir: PathBuf, options: Options) -> CallToolResult {
+    let warnings = Arc::new(CallWarnings::default());
     let options = Options { progress: warnings.clone(), ..options };
     let started = Instant::now();
     let result = Context::open(dir, options).and_then(|context| tool.call(arguments, &context));
     tracing::debug!(target: "work_package::time", ms = started.elapsed().as_millis(), "the tool {}", tool.name);
     match result {
-        Ok(outcome) => CallToolResult::structured(warnings.added_to(outcome)),
-        Err(error) => CallToolResult::structured_error(warnings.added_to(error.to_json())),
+        Ok(outcome) => CallToolResult::structured(warnings.add_to(outcome)),
+        Err(error) => CallToolResult::structured_error(warnings.add_to(error.to_json())),
     }
 }
 
-/// The warnings of one call. A model does not see stderr, so they travel with the result.
+/// Collects the warnings of one call. A model does not see stderr, so they are added to the result.
 #[derive(Default)]
-struct Warnings(Mutex<Vec<String>>);
+struct CallWarnings(Mutex<Vec<String>>);
 
-impl Progress for Warnings {
+impl Progress for CallWarnings {
     fn warn(&self, message: &str) {
         if let Ok(mut warnings) = self.0.lock() {
             warnings.push(message.to_owned());
@@ -114,9 +120,10 @@ impl Progress for Warnings {
     }
 }
 
-impl Warnings {
-    fn added_to(&self, mut document: Value) -> Value {
-        if let (Ok(warnings), Some(keys)) = (self.0.lock(), document.as_object_mut())
+impl CallWarnings {
+    fn add_to(&self, mut document: Value) -> Value {
+        if let Ok(warnings) = self.0.lock()
+            && let Some(keys) = document.as_object_mut()
             && !warnings.is_empty()
         {
             keys.insert("warnings".to_owned(), json!(*warnings));

@@ -1,4 +1,5 @@
-//! One operation as a tool. Its schema, its description and its checks all come from the request's type.
+//! Turns one operation into a tool. The schema, the description and the checks on arguments all come
+//! from the type of the operation's request.
 
 use rmcp::model::{self, JsonObject, ToolAnnotations};
 use schemars::{JsonSchema, generate::SchemaSettings};
@@ -15,106 +16,126 @@ use crate::{
 pub(super) struct Tool {
     pub name: &'static str,
     description: String,
-    /// The schema of each argument.
+    /// The JSON schema of each argument, by name.
     arguments: JsonObject,
+    rules: ArgumentRules,
+    read_only: bool,
+    own_goal_only: bool,
+    run: Box<ToolFn>,
+}
+
+type ToolFn = dyn Fn(JsonObject, &Context) -> Result<Value> + Send + Sync;
+
+/// An operation that can become a tool, because its request type describes its own arguments.
+pub(super) trait ToolRequest:
+    Operation + clap::Args + JsonSchema + DeserializeOwned + 'static
+{
+}
+
+impl<O: Operation + clap::Args + JsonSchema + DeserializeOwned + 'static> ToolRequest for O {}
+
+/// The rules on arguments that only clap knows. Serde would fill in any missing field of a request
+/// that has a `Default`, and would accept any two fields together.
+#[derive(Default)]
+struct ArgumentRules {
     required: Vec<String>,
     /// The pairs of arguments that exclude each other.
     conflicts: Vec<(String, String)>,
-    reads_only: bool,
-    own_goal_only: bool,
-    run: Box<Run>,
 }
 
-type Run = dyn Fn(JsonObject, &Context) -> Result<Value> + Send + Sync;
-
-/// An operation whose request describes itself.
-pub(super) trait Request: Operation + clap::Args + JsonSchema + DeserializeOwned + 'static {}
-
-impl<O: Operation + clap::Args + JsonSchema + DeserializeOwned + 'static> Request for O {}
-
-impl Tool {
-    /// The tool that gives the operation's outcome.
-    pub fn of<O: Request>(name: &'static str) -> Self {
-        Self::finishing::<O, _>(name, Ok)
-    }
-
-    /// The tool that gives what `finish` makes of the operation's outcome.
-    pub fn finishing<O: Request, T: Serialize + 'static>(
-        name: &'static str,
-        finish: fn(O::Outcome) -> Result<T>,
-    ) -> Self {
-        // Some clients follow no `$ref`.
-        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        let schema = settings.into_generator().into_root_schema_for::<O>().to_value();
-        let mut arguments = schema["properties"].as_object().cloned().unwrap_or_default();
-
-        // Serde fills in any field of a request that has a `Default`, and takes any two together.
-        // The rules that say otherwise are clap's.
-        let command = O::augment_args(clap::Command::new(name));
-        let key_of = |flag: &clap::Arg| {
+impl ArgumentRules {
+    /// Copies the rules on `command`'s flags to the matching names in `arguments`.
+    fn from_flags(command: &clap::Command, arguments: &JsonObject) -> Self {
+        // A flag's id is in snake_case, and its argument is in camelCase.
+        let argument_name = |flag: &clap::Arg| {
             let field = flag.get_id().as_str().replace('_', "");
             arguments.keys().find(|key| key.eq_ignore_ascii_case(&field)).cloned()
         };
-        let (mut required, mut conflicts) = (Vec::new(), Vec::new());
+        let mut rules = Self::default();
         for flag in command.get_arguments() {
-            required.extend(key_of(flag).filter(|_| flag.is_required_set()));
-            let others = command.get_arg_conflicts_with(flag);
-            conflicts.extend(others.into_iter().filter_map(|other| key_of(flag).zip(key_of(other))));
+            let Some(name) = argument_name(flag) else { continue };
+            for other in command.get_arg_conflicts_with(flag).into_iter().filter_map(argument_name) {
+                rules.conflicts.push((name.clone(), other));
+            }
+            if flag.is_required_set() {
+                rules.required.push(name);
+            }
         }
-        for key in &required {
-            if let Value::Object(keywords) = &mut arguments[key] {
+        rules
+    }
+}
+
+impl Tool {
+    /// Makes a tool that returns the operation's outcome.
+    pub fn of<O: ToolRequest>(name: &'static str) -> Self {
+        Self::with_final_step::<O, _>(name, Ok)
+    }
+
+    /// Makes a tool that passes the operation's outcome to `final_step`, and returns that step's result.
+    pub fn with_final_step<O: ToolRequest, T: Serialize + 'static>(
+        name: &'static str,
+        final_step: fn(O::Outcome) -> Result<T>,
+    ) -> Self {
+        // Subschemas are inlined because some clients do not follow `$ref`.
+        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+        let schema = settings.into_generator().into_root_schema_for::<O>().to_value();
+        let description = schema["description"].as_str().unwrap_or(name).to_owned();
+        let mut arguments = schema["properties"].as_object().cloned().unwrap_or_default();
+
+        let rules = ArgumentRules::from_flags(&O::augment_args(clap::Command::new(name)), &arguments);
+        for required in &rules.required {
+            if let Value::Object(keywords) = &mut arguments[required] {
                 keywords.shift_remove("default");
             }
         }
 
         let run = Box::new(move |arguments: JsonObject, context: &Context| {
-            let outcome = parse::<O>(arguments)?.run(context)?;
-            serde_json::to_value(finish(outcome)?).with_path("the result")
+            let outcome = parse_request::<O>(arguments)?.run(context)?;
+            serde_json::to_value(final_step(outcome)?).with_path("the result")
         });
-        let description = schema["description"].as_str().unwrap_or(name).to_owned();
-        Self {
-            name,
-            description,
-            arguments,
-            required,
-            conflicts,
-            reads_only: false,
-            own_goal_only: false,
-            run,
-        }
+        Self { name, description, arguments, rules, read_only: false, own_goal_only: false, run }
     }
 
-    /// Tells clients that it changes nothing, so that they need not ask the user.
-    pub fn reading(self) -> Self {
-        Self { reads_only: true, ..self }
+    /// Tells clients that the tool changes nothing, so that they need not ask the user first.
+    pub fn read_only(self) -> Self {
+        Self { read_only: true, ..self }
     }
 
-    /// Takes an argument away.
-    pub fn without(mut self, argument: &str) -> Self {
+    /// Removes an argument from the schema. A call that passes it anyway is refused.
+    pub fn without_argument(mut self, argument: &str) -> Self {
         self.arguments.shift_remove(argument);
         self
     }
 
-    /// Keeps it to the goal that the server was started for, if there is one.
-    pub fn on_own_goal(self) -> Self {
+    /// If the server was started for one goal, makes the tool refuse to act on any other.
+    pub fn own_goal_only(self) -> Self {
         Self { own_goal_only: true, ..self }
     }
 
+    /// Describes the tool for `tools/list`.
     pub fn definition(&self) -> model::Tool {
         let schema = [
             ("type", json!("object")),
             ("properties", json!(self.arguments)),
-            ("required", json!(self.required)),
+            ("required", json!(self.rules.required)),
             ("additionalProperties", json!(false)),
         ];
         let schema = JsonObject::from_iter(schema.map(|(key, value)| (key.to_owned(), value)));
         model::Tool::new(self.name, self.description.clone(), schema)
-            .with_annotations(ToolAnnotations::new().read_only(self.reads_only))
+            .with_annotations(ToolAnnotations::new().read_only(self.read_only))
     }
 
     pub fn call(&self, mut arguments: JsonObject, context: &Context) -> Result<Value> {
         // Some models send every argument, with null for those that they mean to leave out.
         arguments.retain(|_, value| !value.is_null());
+        self.check_arguments(&arguments)?;
+        if self.own_goal_only {
+            require_own_goal(&arguments, context)?;
+        }
+        (self.run)(arguments, context)
+    }
+
+    fn check_arguments(&self, arguments: &JsonObject) -> Result<()> {
         let refuse = |cause: String| {
             Error::usage(cause, format!("Its arguments are: {}.", joined(self.arguments.keys(), ", ")))
         };
@@ -122,25 +143,24 @@ impl Tool {
             return Err(refuse(format!("{} has no argument `{unknown}` here", self.name))
                 .with_detail(Detail::Argument(unknown.to_string())));
         }
-        if let Some(missing) = self.required.iter().find(|key| !arguments.contains_key(*key)) {
+        if let Some(missing) = self.rules.required.iter().find(|key| !arguments.contains_key(*key)) {
             return Err(refuse(format!("{} needs the argument `{missing}`", self.name))
                 .with_detail(Detail::Argument(missing.to_string())));
         }
-        let given = |key: &String| arguments.get(key).is_some_and(|value| value != false);
-        if let Some((one, other)) = self.conflicts.iter().find(|(one, other)| given(one) && given(other)) {
+        let is_set = |key: &String| arguments.get(key).is_some_and(|value| value != false);
+        if let Some((one, other)) =
+            self.rules.conflicts.iter().find(|(one, other)| is_set(one) && is_set(other))
+        {
             return Err(Error::usage(
                 format!("`{one}` cannot be used with `{other}`"),
                 "Leave one of them out.",
             ));
         }
-        if self.own_goal_only {
-            require_own_goal(&arguments, context)?;
-        }
-        (self.run)(arguments, context)
+        Ok(())
     }
 }
 
-fn parse<O: Request>(arguments: JsonObject) -> Result<O> {
+fn parse_request<O: ToolRequest>(arguments: JsonObject) -> Result<O> {
     let hint = "Give each argument as the tool's schema describes it.";
     serde_path_to_error::deserialize(Value::Object(arguments))
         .map_err(|error| Error::usage(error.to_string(), hint))

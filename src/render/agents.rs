@@ -1,4 +1,4 @@
-//! The outcomes of the commands that serve agents.
+//! The outcomes of `init` and `handoff`.
 
 use super::text::{Render, Text};
 use crate::{
@@ -18,9 +18,9 @@ impl Render for Initialised {
             text.line(format!("{} written", counted(written, "file")));
         }
         for file in &self.files {
-            let remark =
+            let suffix =
                 if file.action == Action::Kept { " (edited; delete it to get the current one)" } else { "" };
-            text.field(&file.action.to_string(), format!("{}{remark}", file.path));
+            text.field(&file.action.to_string(), format!("{}{suffix}", file.path));
         }
         if self.files.is_empty() || !self.trusted.is_empty() {
             text.line(format!("{} approved", counted(self.trusted.len(), "command")))

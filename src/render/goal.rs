@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::text::{BAD, BOLD, BUSY, DIM, GOOD, Render, Text, WARN, size};
+use super::text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN, human_size};
 use crate::{
     model::{goal::Status, text::counted, verdict::Grade},
     ops::{
@@ -12,8 +12,8 @@ use crate::{
     },
 };
 
-pub(super) fn style_of(standing: impl Into<Standing>) -> Style {
-    let Standing::Is(status) = standing.into() else { return BAD };
+pub(super) fn status_style(status: impl Into<Standing>) -> Style {
+    let Standing::Is(status) = status.into() else { return BAD };
     match status {
         Status::Verified => GOOD,
         Status::InProgress | Status::Implemented => BUSY,
@@ -23,15 +23,24 @@ pub(super) fn style_of(standing: impl Into<Standing>) -> Style {
     }
 }
 
+/// Returns a clause such as ", with 2 rounds left", or nothing if rounds are not limited.
+fn rounds_left_clause(rounds_left: Option<usize>) -> String {
+    match rounds_left {
+        Some(left) => format!(", with {} left", counted(left, "round")),
+        None => String::new(),
+    }
+}
+
 impl Text {
-    fn standing(&mut self, goal: impl std::fmt::Display, status: Status) -> &mut Self {
-        self.put(BOLD, goal).put(Style::new(), " is ").put(style_of(status), status)
+    /// Adds "GOAL is STATUS" to the current line.
+    fn goal_is(&mut self, goal: impl std::fmt::Display, status: Status) -> &mut Self {
+        self.put(BOLD, goal).put(PLAIN, " is ").put(status_style(status), status)
     }
 }
 
 impl Render for Started {
     fn render(&self, text: &mut Text) {
-        text.standing(format!("{}/{}", self.run_id, self.goal_id), self.status).line("");
+        text.goal_is(format!("{}/{}", self.run_id, self.goal_id), self.status).line("");
         text.fields("worktree", self.worktree_path.iter().map(|path| path.display()));
         text.fields("base", self.base_commit.map(|commit| commit.short()));
         text.field("brief", self.brief_path.display())
@@ -46,7 +55,7 @@ impl Render for Reviewed {
         text.line(format!(
             " is frozen: {}, {} on {}",
             counted(self.changed_paths.len(), "path"),
-            size(self.bytes as u64),
+            human_size(self.bytes as u64),
             self.base_commit.short()
         ));
         text.fields("changed", &self.changed_paths).fields("ignored", &self.ignored_paths);
@@ -70,18 +79,14 @@ impl Render for Checked {
 impl Render for VerdictTaken {
     fn render(&self, text: &mut Text) {
         text.put(BOLD, format!("Round {} ", self.round));
-        text.put(if self.passed { GOOD } else { BAD }, &self.outcome).put(Style::new(), ":");
+        text.put(if self.passed { GOOD } else { BAD }, &self.outcome).put(PLAIN, ":");
         for (axis, grade) in [("SPEC", self.spec), ("QUALITY", self.quality)] {
             text.put(if grade == Grade::Pass { GOOD } else { BAD }, format!(" {axis} {grade}"));
         }
-        let left = self
-            .rounds_left
-            .filter(|_| !self.passed)
-            .map(|left| format!(", with {} left", counted(left, "round")));
-        text.line("")
-            .fields("open", &self.findings)
-            .standing(&self.goal_id, self.status)
-            .line(left.unwrap_or_default());
+        text.line("");
+        text.fields("open", &self.findings);
+        let rounds_left = if self.passed { None } else { self.rounds_left };
+        text.goal_is(&self.goal_id, self.status).line(rounds_left_clause(rounds_left));
     }
 }
 
@@ -97,17 +102,14 @@ impl Render for Verified {
 
 impl Render for Recorded {
     fn render(&self, text: &mut Text) {
-        text.standing(&self.goal_id, self.status).line(if self.unreviewed { ", unreviewed" } else { "" });
+        text.goal_is(&self.goal_id, self.status).line(if self.unreviewed { ", unreviewed" } else { "" });
     }
 }
 
 impl Render for Decided {
     fn render(&self, text: &mut Text) {
-        let left = self.rounds_left.map(|left| format!(", with {} left", counted(left, "round")));
-        text.standing(&self.goal_id, self.status)
-            .line(left.unwrap_or_default())
-            .fields("open", &self.findings)
-            .fields("set aside", &self.set_aside);
+        text.goal_is(&self.goal_id, self.status).line(rounds_left_clause(self.rounds_left));
+        text.fields("open", &self.findings).fields("set aside", &self.set_aside);
     }
 }
 
@@ -122,7 +124,7 @@ impl Render for Scoped {
 
 impl Render for Rebased {
     fn render(&self, text: &mut Text) {
-        text.standing(&self.goal_id, self.status).line(format!(", on {}", self.base_commit.short()));
+        text.goal_is(&self.goal_id, self.status).line(format!(", on {}", self.base_commit.short()));
         text.fields("conflicts", &self.conflicts).fields("saved", &self.saved_ref);
     }
 }
@@ -151,8 +153,8 @@ impl Render for Cleaned {
         }
         for goal in &self.goals {
             let spare = if goal.spare { ", and its worktree kept as a spare" } else { "" };
-            text.put(BOLD, &goal.goal_id)
-                .line(format!(" {} released{spare}", if self.dry_run { "would be" } else { "is" }));
+            let verb = if self.dry_run { "would be" } else { "is" };
+            text.put(BOLD, &goal.goal_id).line(format!(" {verb} released{spare}"));
             text.fields("unlanded", &goal.unlanded)
                 .fields("saved", &goal.saved_ref)
                 .fields("deleted", &goal.deleted);
@@ -164,19 +166,15 @@ impl Render for Cleaned {
 
 impl Render for Claimed {
     fn render(&self, text: &mut Text) {
-        text.put(BOLD, &self.goal_id).line(format!(
-            " is with {}",
-            self.worker.as_ref().map_or("its worker", |worker| worker.as_str())
-        ));
+        let worker = self.worker.as_ref().map_or("its worker", |worker| worker.as_str());
+        text.put(BOLD, &self.goal_id).line(format!(" is with {worker}"));
     }
 }
 
 impl Render for Commented {
     fn render(&self, text: &mut Text) {
-        text.line(format!(
-            "The comment is on {}",
-            self.goal_id.as_ref().map_or(self.run_id.as_str(), |goal| goal.as_str())
-        ));
+        let subject = self.goal_id.as_ref().map_or(self.run_id.as_str(), |goal| goal.as_str());
+        text.line(format!("The comment is on {subject}"));
     }
 }
 
@@ -185,24 +183,26 @@ impl Render for Diffed {
         let files = match self {
             Self::Files(files) => files,
             Self::Patch(patch) => {
-                return String::from_utf8_lossy(patch).lines().for_each(|line| _ = text.line(line));
+                for line in String::from_utf8_lossy(patch).lines() {
+                    text.line(line);
+                }
+                return;
             }
         };
         for file in files {
-            match file.binary {
-                true => text.put(DIM, format!("{:>14}", "binary")),
-                false => text
-                    .put(GOOD, format!("{:>7}", format!("+{}", file.added)))
-                    .put(BAD, format!("{:>7}", format!("-{}", file.removed))),
+            if file.binary {
+                text.put(DIM, format!("{:>14}", "binary"));
+            } else {
+                text.put(GOOD, format!("{:>7}", format!("+{}", file.added)));
+                text.put(BAD, format!("{:>7}", format!("-{}", file.removed)));
+            }
+            match &file.renamed_from {
+                Some(from) => text.line(format!("  {from} => {}", file.path)),
+                None => text.line(format!("  {}", file.path)),
             };
-            text.line(
-                file.renamed_from
-                    .as_ref()
-                    .map_or(format!("  {}", file.path), |from| format!("  {from} => {}", file.path)),
-            );
         }
-        let (added, removed) =
-            files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
+        let added: usize = files.iter().map(|file| file.added).sum();
+        let removed: usize = files.iter().map(|file| file.removed).sum();
         text.line(format!(
             "{} changed, {} added, {removed} removed",
             counted(files.len(), "file"),

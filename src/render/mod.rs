@@ -1,17 +1,20 @@
-//! Outcomes as people read them. Whatever a user wrote is shown, and never obeyed.
+//! Turns outcomes into text, HTML and CI reports.
+//!
+//! Outcomes hold text that users and agents wrote. Every format escapes that text, so that a
+//! terminal, a browser or a CI runner shows it and does not act on it.
 
 mod agents;
 pub mod ci;
 pub mod diff;
+mod drive;
 mod goal;
 pub mod page;
 mod run;
-pub mod running;
 mod text;
 mod timeline;
 mod upkeep;
 
 pub use self::{
-    text::{Render, Text, error, visible},
+    text::{Render, Text, error_text, escape_invisible},
     timeline::{describe, describe_run_event},
 };

@@ -14,18 +14,19 @@ pub(super) const BUSY: Style = AnsiColor::Cyan.on_default();
 pub(super) const WARN: Style = AnsiColor::Yellow.on_default();
 pub(super) const BAD: Style = AnsiColor::Red.on_default();
 
-/// An outcome that has a form for people.
+/// An outcome that can be shown as text.
 pub trait Render {
-    /// Adds that form to `text`.
+    /// Appends the outcome to `text`.
     fn render(&self, text: &mut Text);
 }
 
-/// Lines with colour. All that is added passes through [`visible`], so the colours are our own.
+/// Builds lines of coloured text. Everything that is added passes through [`escape_invisible`], so the
+/// only escape sequences in the result are our own.
 #[derive(Debug, Default)]
 pub struct Text(String);
 
 impl Text {
-    /// The text of an outcome.
+    /// Renders an outcome as a string, with its colours.
     pub fn of(outcome: &impl Render) -> String {
         let mut text = Self::default();
         outcome.render(&mut text);
@@ -34,7 +35,7 @@ impl Text {
 
     /// Adds to the current line.
     pub fn put(&mut self, style: Style, words: impl Display) -> &mut Self {
-        self.0 += &format!("{style}{}{style:#}", visible(&words.to_string()));
+        self.0 += &format!("{style}{}{style:#}", escape_invisible(&words.to_string()));
         self
     }
 
@@ -49,17 +50,18 @@ impl Text {
         self.put(DIM, format!("  {label:<10}")).line(value)
     }
 
-    /// Adds a field for each value, with the label on the first.
+    /// Adds a field for each value. Only the first shows the label, and with no values nothing is added.
     pub fn fields<T: Display>(&mut self, label: &str, values: impl IntoIterator<Item = T>) -> &mut Self {
-        for (at, value) in values.into_iter().enumerate() {
-            self.field(if at == 0 { label } else { "" }, value);
+        for (index, value) in values.into_iter().enumerate() {
+            self.field(if index == 0 { label } else { "" }, value);
         }
         self
     }
 }
 
-/// `text` on one line, with its control characters and bidirectional overrides spelled out.
-pub fn visible(text: &str) -> Cow<'_, str> {
+/// Replaces control characters and bidirectional overrides with escapes such as `\n`. The result is
+/// always one line.
+pub fn escape_invisible(text: &str) -> Cow<'_, str> {
     if !text.contains(is_invisible) {
         return text.into();
     }
@@ -68,8 +70,8 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         .collect()
 }
 
-/// An error with its cause, its items and the way out.
-pub fn error(error: &Error) -> String {
+/// Renders an error: its message, its details, and what to do.
+pub fn error_text(error: &Error) -> String {
     let mut text = Text::default();
     text.put(BAD.bold(), format!("error[{}]", error.code()))
         .put(BOLD, format!(": {}", error.message()))
@@ -81,6 +83,6 @@ pub fn error(error: &Error) -> String {
     text.0
 }
 
-pub(super) fn size(bytes: u64) -> impl Display {
+pub(super) fn human_size(bytes: u64) -> impl Display {
     indicatif::DecimalBytes(bytes)
 }

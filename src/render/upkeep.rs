@@ -1,6 +1,6 @@
 //! The outcomes of `pool` and `doctor`.
 
-use super::text::{GOOD, Render, Text, WARN, size};
+use super::text::{GOOD, Render, Text, WARN, human_size};
 use crate::{
     model::text::counted,
     ops::{doctor::Diagnosis, pool::Pooled},
@@ -11,12 +11,12 @@ impl Render for Pooled {
         text.line(format!(
             "{} in {}; `clean` keeps up to {}",
             counted(self.spares.len(), "spare"),
-            size(self.bytes),
+            human_size(self.bytes),
             self.limit
         ));
-        self.spares
-            .iter()
-            .for_each(|spare| _ = text.field(&size(spare.bytes).to_string(), spare.path.display()));
+        for spare in &self.spares {
+            text.field(&human_size(spare.bytes).to_string(), spare.path.display());
+        }
     }
 }
 
@@ -31,7 +31,10 @@ impl Render for Diagnosis {
         text.fields("repaired", self.repaired.iter().map(|problem| &problem.message));
         text.fields("set aside", self.rescued_paths.iter().map(|path| path.display()));
         for used in &self.disk_use {
-            text.field(used.kind, format!("{:>10}  {}", size(used.bytes).to_string(), used.path.display()));
+            text.field(
+                used.kind,
+                format!("{:>10}  {}", human_size(used.bytes).to_string(), used.path.display()),
+            );
         }
     }
 }

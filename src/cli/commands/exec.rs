@@ -19,7 +19,7 @@ pub fn run(app: &App, mut request: Exec) -> Result<ExitCode> {
     let agent_succeeded = executed.exit == 0;
 
     if let Some(refusal) = &executed.refusal {
-        app.narrator.print_line(render::error(refusal).trim_end());
+        app.narrator.print_line(render::error_text(refusal).trim_end());
         // If the agent failed too, its exit status wins over the refusal's.
         if agent_succeeded {
             return Ok(refusal.code().exit().into());

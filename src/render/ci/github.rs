@@ -7,7 +7,7 @@ use crate::{
     Code, Detail, Error, ShutGate,
     formats::secret::Secret,
     model::{guard::Violation, text::is_invisible},
-    render::visible,
+    render::escape_invisible,
 };
 
 /// Starts a command in the runner's older syntax.
@@ -82,7 +82,7 @@ pub fn escape_commands(text: &str) -> String {
 fn workflow_command(name: &str, properties: &[(&str, &str)], lines: &[&str]) -> String {
     let properties: Vec<_> =
         properties.iter().map(|(key, value)| format!("{key}={}", escape_property(value))).collect();
-    let lines: Vec<_> = lines.iter().map(|line| visible(line).replace('%', "%25")).collect();
+    let lines: Vec<_> = lines.iter().map(|line| escape_invisible(line).replace('%', "%25")).collect();
     format!("::{name} {}::{}\n", properties.join(","), lines.join("%0A"))
 }
 

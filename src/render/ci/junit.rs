@@ -11,7 +11,7 @@ use super::{
     github::LEGACY_COMMAND_MARKER,
     status_report::{ReportRow, RowResult, StatusReport},
 };
-use crate::{model::text::joined, render::visible};
+use crate::{model::text::joined, render::escape_invisible};
 
 struct JunitCase<'a> {
     name: &'a str,
@@ -103,5 +103,5 @@ impl JunitCase<'_> {
 
 /// XML cannot hold control characters, U+FFFE or U+FFFF, not even as character references.
 fn valid_in_xml(text: &str) -> String {
-    visible(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    escape_invisible(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

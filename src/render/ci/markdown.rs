@@ -1,7 +1,7 @@
 //! Writes a status report as Markdown, for a job summary.
 
 use super::status_report::{ReportRow, RowResult, StatusReport};
-use crate::{model::text::joined, render::visible};
+use crate::{model::text::joined, render::escape_invisible};
 
 impl StatusReport {
     /// Writes the report as GitHub-flavoured Markdown.
@@ -37,7 +37,7 @@ fn table_row(row: &ReportRow) -> String {
 /// emoji, and cannot end a table cell.
 fn escape(text: &str) -> String {
     let mut escaped = String::new();
-    for c in visible(text).chars() {
+    for c in escape_invisible(text).chars() {
         match c {
             '<' => escaped += "&lt;",
             '>' => escaped += "&gt;",

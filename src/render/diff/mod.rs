@@ -1,19 +1,19 @@
-//! A patch for a terminal, with colour and with the changed words marked.
+//! Colours a patch for a terminal, and highlights the words that changed.
 
 pub(super) mod hunks;
 pub(super) mod words;
 
 use anstyle::Style;
 
-use self::hunks::{FileDiff, Kind, Line};
-use super::text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, visible};
+use self::hunks::{DiffLine, FileDiff, LineKind};
+use super::text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, escape_invisible};
 
-/// The coloured text of each file of `patch`. A file is rendered when it is asked for, so a pager
-/// can show the first while the rest wait.
+/// Returns the coloured text of each file in `patch`. The iterator is lazy, so a pager can show the
+/// first file before the others are rendered.
 pub fn coloured(patch: &[u8]) -> impl Iterator<Item = String> {
-    hunks::files(patch).map(|text| {
+    hunks::split_by_file(patch).map(|text| {
         let mut file = FileDiff::parse(text);
-        words::mark(&mut file);
+        words::mark_changed_words(&mut file);
         paint_file(&file)
     })
 }
@@ -28,25 +28,31 @@ fn paint_file(file: &FileDiff) -> String {
     }
     for hunk in &file.hunks {
         paint_line(&mut out, BUSY, &hunk.header);
-        hunk.lines.iter().for_each(|line| paint_change(&mut out, line));
+        for line in &hunk.lines {
+            paint_diff_line(&mut out, line);
+        }
     }
     out
 }
 
-fn paint_change(out: &mut String, line: &Line) {
+fn paint_diff_line(out: &mut String, line: &DiffLine) {
     let (style, sign) = match line.kind {
-        Kind::Context => (PLAIN, ' '),
-        Kind::Removed => (BAD, '-'),
-        Kind::Added => (GOOD, '+'),
+        LineKind::Context => (PLAIN, ' '),
+        LineKind::Removed => (BAD, '-'),
+        LineKind::Added => (GOOD, '+'),
     };
-    let (mut sign, mut from) = (Some(sign), 0);
-    let mut unchanged = |text: &str| sign.take().into_iter().chain(text.chars()).collect::<String>();
+    // The sign is painted together with the first stretch of unchanged text.
+    let mut unchanged = String::from(sign);
+    let mut from = 0;
     for words in &line.changed {
-        paint(out, style, &unchanged(&line.text[from..words.start]));
+        unchanged += &line.text[from..words.start];
+        paint(out, style, &unchanged);
+        unchanged.clear();
         paint(out, style.invert(), &line.text[words.clone()]);
         from = words.end;
     }
-    paint_line(out, style, &unchanged(&line.text[from..]));
+    unchanged += &line.text[from..];
+    paint_line(out, style, &unchanged);
     if line.unterminated {
         paint_line(out, DIM, hunks::NO_NEWLINE);
     }
@@ -57,10 +63,10 @@ fn paint_line(out: &mut String, style: Style, text: &str) {
     out.push('\n');
 }
 
-/// Tabs are the one control character that code needs, and they hide nothing.
+/// Escapes every control character but the tab, which code needs and which cannot hide anything.
 fn paint(out: &mut String, style: Style, text: &str) {
     if !text.is_empty() {
-        let shown: Vec<_> = text.split('\t').map(visible).collect();
+        let shown: Vec<_> = text.split('\t').map(escape_invisible).collect();
         *out += &format!("{style}{}{style:#}", shown.join("\t"));
     }
 }

@@ -4,58 +4,56 @@ use std::{collections::HashSet, ops::Range};
 
 use similar::{Algorithm, DiffTag};
 
-use super::hunks::{FileDiff, Line, removed_in, same_block};
+use super::hunks::{DiffLine, FileDiff, count_removed, same_block};
 
-/// The longest line that is compared. Comparing takes up to the square of its length.
-const LONGEST_LINE: usize = 3000;
+/// Longer lines are not compared, because the time can grow with the square of the length.
+const MAX_LINE_BYTES: usize = 3000;
 /// The most pairs of lines that are tried in one block.
-const MOST_PAIRS: usize = 100 * 100;
+const MAX_CANDIDATE_PAIRS: usize = 100 * 100;
 /// The most text that is compared in one file.
-const FILE_ALLOWANCE: usize = 256 << 10;
-/// The share of their words, in percent, that makes two lines versions of each other.
-const ALIKE: usize = 35;
+const MAX_BYTES_PER_FILE: usize = 256 << 10;
+/// Two lines can be paired if they share at least this percentage of their words.
+const MIN_SIMILARITY: usize = 35;
 
-/// Fills in each line's partner and changed words, and says whether no change was too large for that.
-pub fn mark(file: &mut FileDiff) -> bool {
-    let (mut allowance, mut whole) = (FILE_ALLOWANCE, true);
+/// Sets `paired` and `changed` on the lines of `file`. Returns false if some change was too large to
+/// compare.
+pub fn mark_changed_words(file: &mut FileDiff) -> bool {
+    let mut bytes_left = MAX_BYTES_PER_FILE;
+    let mut marked_all = true;
     for block in file.hunks.iter_mut().flat_map(|hunk| hunk.lines.chunk_by_mut(same_block)) {
-        let size: usize = block.iter().map(|line| line.text.len() + 1).sum();
-        let (old, new) = block.split_at_mut(removed_in(block));
+        let block_bytes: usize = block.iter().map(|line| line.text.len() + 1).sum();
+        let (old, new) = block.split_at_mut(count_removed(block));
         if old.is_empty() || new.is_empty() {
             continue;
         }
-        let Some(pairs) = (size <= allowance).then(|| pairs(old, new)).flatten() else {
-            whole = false;
-            continue;
-        };
-        allowance -= size;
-        for (before, after) in pairs {
-            whole &= compare(&mut old[before], &mut new[after]);
+        if block_bytes <= bytes_left
+            && let Some(pairs) = pair_lines(old, new)
+        {
+            bytes_left -= block_bytes;
+            for (old_index, new_index) in pairs {
+                marked_all &= mark_pair(&mut old[old_index], &mut new[new_index]);
+            }
+        } else {
+            marked_all = false;
         }
     }
-    whole
+    marked_all
 }
 
-/// The pairs, in order, that are most alike in sum, unless there are too many to try.
-fn pairs(old: &[Line], new: &[Line]) -> Option<Vec<(usize, usize)>> {
-    let too_many = old.len() * new.len() > MOST_PAIRS;
+/// Pairs old lines with new lines, keeping their order, so that the total similarity is greatest.
+/// Returns their indices, or `None` if there are too many pairs to try.
+fn pair_lines(old: &[DiffLine], new: &[DiffLine]) -> Option<Vec<(usize, usize)>> {
+    let too_many = old.len() * new.len() > MAX_CANDIDATE_PAIRS;
     if old.len() == new.len() && (too_many || old.len() == 1) {
-        // A large block that keeps its length is most often one edit made on every line.
-        return Some((0..old.len()).map(|at| (at, at)).collect());
-    } else if too_many {
+        // A large block that keeps its length is usually the same edit made on every line.
+        return Some((0..old.len()).map(|index| (index, index)).collect());
+    }
+    if too_many {
         return None;
     }
-    let [old, new] = [old, new].map(|lines| lines.iter().map(vocabulary).collect::<Vec<_>>());
-    // `best[i][j]` is the most that pairs of `old[i..]` and `new[j..]` can score.
-    let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
-    for (i, before) in old.iter().enumerate().rev() {
-        for (j, after) in new.iter().enumerate().rev() {
-            let likeness = 200 * before.intersection(after).count() / (before.len() + after.len()).max(1);
-            let paired = if likeness >= ALIKE { likeness + best[i + 1][j + 1] } else { 0 };
-            best[i][j] = paired.max(best[i + 1][j]).max(best[i][j + 1]);
-        }
-    }
-    let (mut pairs, mut i, mut j) = (Vec::new(), 0, 0);
+    let best = best_scores(old, new);
+    let mut pairs = Vec::new();
+    let (mut i, mut j) = (0, 0);
     while best[i][j] > 0 {
         if best[i][j] == best[i + 1][j] {
             i += 1;
@@ -63,70 +61,97 @@ fn pairs(old: &[Line], new: &[Line]) -> Option<Vec<(usize, usize)>> {
             j += 1;
         } else {
             pairs.push((i, j));
-            (i, j) = (i + 1, j + 1);
+            i += 1;
+            j += 1;
         }
     }
     Some(pairs)
 }
 
-/// A line's names and numbers, or its punctuation if it has none: most lines share some of that.
-fn vocabulary(line: &Line) -> HashSet<&str> {
-    let names: HashSet<_> = line.text.split(|c| !in_name(c)).filter(|name| !name.is_empty()).collect();
+/// Builds a table in which `[i][j]` is the best total similarity for pairing `old[i..]` with `new[j..]`.
+fn best_scores(old: &[DiffLine], new: &[DiffLine]) -> Vec<Vec<usize>> {
+    let old: Vec<_> = old.iter().map(vocabulary).collect();
+    let new: Vec<_> = new.iter().map(vocabulary).collect();
+    let mut best = vec![vec![0; new.len() + 1]; old.len() + 1];
+    for (i, old_words) in old.iter().enumerate().rev() {
+        for (j, new_words) in new.iter().enumerate().rev() {
+            let shared = old_words.intersection(new_words).count();
+            let similarity = 200 * shared / (old_words.len() + new_words.len()).max(1);
+            let if_paired = if similarity >= MIN_SIMILARITY { similarity + best[i + 1][j + 1] } else { 0 };
+            best[i][j] = if_paired.max(best[i + 1][j]).max(best[i][j + 1]);
+        }
+    }
+    best
+}
+
+/// Returns a line's identifiers and numbers. Most lines share some punctuation, so punctuation
+/// counts only on a line that has nothing else.
+fn vocabulary(line: &DiffLine) -> HashSet<&str> {
+    let names: HashSet<_> = line.text.split(|c| !is_name_char(c)).filter(|name| !name.is_empty()).collect();
     if names.is_empty() { HashSet::from([line.text.trim()]) } else { names }
 }
 
-fn in_name(c: char) -> bool {
+fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-/// Marks both lines, unless one is too long.
-fn compare(old: &mut Line, new: &mut Line) -> bool {
-    (old.paired, new.paired) = (true, true);
-    if old.text.len().max(new.text.len()) > LONGEST_LINE {
+/// Marks the words that differ between two lines. Returns false if either is too long to compare.
+fn mark_pair(old: &mut DiffLine, new: &mut DiffLine) -> bool {
+    old.paired = true;
+    new.paired = true;
+    if old.text.len().max(new.text.len()) > MAX_LINE_BYTES {
         return false;
     }
-    let ((old_words, old_starts), (new_words, new_starts)) = (words_of(&old.text), words_of(&new.text));
-    let steps = similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words);
-    for step in steps.iter().filter(|step| step.tag() != DiffTag::Equal) {
-        note(old, old_starts[step.old_range().start]..old_starts[step.old_range().end]);
-        note(new, new_starts[step.new_range().start]..new_starts[step.new_range().end]);
+    let (old_words, old_offsets) = split_words(&old.text);
+    let (new_words, new_offsets) = split_words(&new.text);
+    let edits = similar::capture_diff_slices(Algorithm::Myers, &old_words, &new_words);
+    for edit in edits.iter().filter(|edit| edit.tag() != DiffTag::Equal) {
+        add_changed_range(old, old_offsets[edit.old_range().start]..old_offsets[edit.old_range().end]);
+        add_changed_range(new, new_offsets[edit.new_range().start]..new_offsets[edit.new_range().end]);
     }
-    if is_rewritten(old) && is_rewritten(new) {
-        (old.changed, new.changed) = Default::default();
+    // If little of either line is kept, what they share is chance, and marking it would only distract.
+    if is_mostly_changed(old) && is_mostly_changed(new) {
+        old.changed.clear();
+        new.changed.clear();
     }
     true
 }
 
-/// The words, and where each starts and the last ends. A name, a number or a run of spaces is a
-/// word, and so is each other character.
-fn words_of(text: &str) -> (Vec<&str>, Vec<usize>) {
-    let (mut words, mut starts, mut start) = (Vec::new(), vec![0], 0);
+/// Splits a line into words. A word is an identifier, a number, a run of spaces, or any other single
+/// character. Also returns the byte offset of each word, followed by the length of the line.
+fn split_words(text: &str) -> (Vec<&str>, Vec<usize>) {
+    let mut words = Vec::new();
+    let mut offsets = vec![0];
+    let mut start = 0;
     while let Some(first) = text[start..].chars().next() {
         let rest = start + first.len_utf8();
-        let goes_on = |c: char| (in_name(first) && in_name(c)) || (first == ' ' && c == ' ');
-        let end = text[rest..].find(|c| !goes_on(c)).map_or(text.len(), |at| rest + at);
+        let continues_word = |c: char| (is_name_char(first) && is_name_char(c)) || (first == ' ' && c == ' ');
+        let end = text[rest..].find(|c| !continues_word(c)).map_or(text.len(), |length| rest + length);
         words.push(&text[start..end]);
-        starts.push(end);
+        offsets.push(end);
         start = end;
     }
-    (words, starts)
+    (words, offsets)
 }
 
-/// Changes with only a space or one mark between them read better as one.
-fn note(Line { text, changed, .. }: &mut Line, words: Range<usize>) {
-    let is_slight = |between: &str| between.trim().len() <= 1 && !between.contains(in_name);
-    match changed.last_mut() {
-        _ if words.is_empty() => {}
-        Some(last) if is_slight(&text[last.end..words.start]) => last.end = words.end,
-        _ => changed.push(words),
+/// Adds a range to `line.changed`. If only spaces or one punctuation mark separate it from the
+/// previous range, the two are merged, which is easier to read.
+fn add_changed_range(line: &mut DiffLine, range: Range<usize>) {
+    if range.is_empty() {
+        return;
+    }
+    let is_small_gap = |gap: &str| gap.trim().len() <= 1 && !gap.contains(is_name_char);
+    match line.changed.last_mut() {
+        Some(previous) if is_small_gap(&line.text[previous.end..range.start]) => previous.end = range.end,
+        _ => line.changed.push(range),
     }
 }
 
-/// Where little of a line is kept, what it shares with the other side is chance.
-fn is_rewritten(line: &Line) -> bool {
-    let ink = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
-    let changed: usize = line.changed.iter().map(|words| ink(&line.text[words.clone()])).sum();
-    changed * 4 > ink(&line.text) * 3
+/// Whether more than three quarters of the line changed, not counting white space.
+fn is_mostly_changed(line: &DiffLine) -> bool {
+    let non_blank = |text: &str| text.chars().filter(|c| !c.is_whitespace()).count();
+    let changed: usize = line.changed.iter().map(|range| non_blank(&line.text[range.clone()])).sum();
+    changed * 4 > non_blank(&line.text) * 3
 }
 
 #[cfg(test)]
@@ -135,9 +160,10 @@ mod tests {
 
     fn changed(body: &str) -> (Vec<Vec<String>>, bool) {
         let mut file = FileDiff::parse(format!("@@ -1 +1 @@\n{body}").as_bytes());
-        let whole = mark(&mut file);
-        let words = |line: &Line| line.changed.iter().map(|at| line.text[at.clone()].to_owned()).collect();
-        (file.lines().map(words).collect(), whole)
+        let marked_all = mark_changed_words(&mut file);
+        let words =
+            |line: &DiffLine| line.changed.iter().map(|at| line.text[at.clone()].to_owned()).collect();
+        (file.lines().map(words).collect(), marked_all)
     }
 
     #[test]
@@ -148,14 +174,15 @@ mod tests {
 
     #[test]
     fn a_long_block_is_compared_line_by_line() {
-        let (words, whole) = changed(&("-call(one, two)\n".repeat(900) + &"+call(one, six)\n".repeat(900)));
-        assert!(whole);
+        let (words, marked_all) =
+            changed(&("-call(one, two)\n".repeat(900) + &"+call(one, six)\n".repeat(900)));
+        assert!(marked_all);
         assert_eq!(words[899..901], [["two"], ["six"]]);
     }
 
     #[test]
     fn a_huge_line_is_skipped_and_says_so() {
-        let (words, whole) = changed(&format!("-{}\n+{}\n", "a ".repeat(9000), "b ".repeat(9000)));
-        assert!(!whole && words.concat().is_empty());
+        let (words, marked_all) = changed(&format!("-{}\n+{}\n", "a ".repeat(9000), "b ".repeat(9000)));
+        assert!(!marked_all && words.concat().is_empty());
     }
 }

@@ -1,21 +1,22 @@
-//! Briefs, reports and verdicts. Markdown shapes them, but nothing in them can load, link or run.
+//! Renders briefs, reports and verdicts as Markdown, in which nothing can load, link or run.
 
 use askama::Template;
 use pulldown_cmark::{
     Alignment, CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd, TextMergeStream,
 };
 
-use super::inert::shown;
+use super::escape::sanitise;
 use crate::ops::page::Read;
 
-/// A Markdown file with its source, which has what Markdown does not show, such as unused links.
+/// A rendered Markdown file. Its source is shown too, because rendering hides some text, such as
+/// unused link definitions.
 #[derive(Template)]
 #[template(path = "document.html", config = "src/render/page/askama.toml")]
-pub struct Document<'a> {
+pub struct MarkdownView<'a> {
     source: &'a Read<String>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> MarkdownView<'a> {
     pub fn new(source: &'a Read<String>) -> Self {
         Self { source }
     }
@@ -27,31 +28,32 @@ impl<'a> Document<'a> {
 
 fn markdown(source: &str) -> String {
     let parser = Parser::new_ext(source, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH);
-    let mut addresses = Vec::new();
-    let text = |text: &str| Event::Text(shown(text).into());
+    // What to write at the end of each link or image that is still open. They can nest.
+    let mut closing_texts = Vec::new();
+    let text = |text: &str| Event::Text(sanitise(text).into());
     let code_block = Tag::CodeBlock(CodeBlockKind::Indented);
-    // Entities can spell any character, so text is made safe after it is parsed.
+    // An entity such as `&#x202e;` can stand for any character, so text is sanitised after parsing.
     let events = TextMergeStream::new(parser).map(|event| match event {
         Event::Text(words) | Event::Html(words) | Event::InlineHtml(words) => text(&words),
-        Event::Code(code) => Event::Code(shown(&code).into()),
+        Event::Code(code) => Event::Code(sanitise(&code).into()),
         Event::Start(Tag::HtmlBlock | Tag::CodeBlock(_)) => Event::Start(code_block.clone()),
         Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
         Event::Start(Tag::Link { link_type, dest_url, .. }) => {
-            let is_own_text = matches!(link_type, LinkType::Autolink | LinkType::Email);
-            addresses.push(if is_own_text { String::new() } else { format!(" ({dest_url})") });
+            let text_is_address = matches!(link_type, LinkType::Autolink | LinkType::Email);
+            closing_texts.push(if text_is_address { String::new() } else { format!(" ({dest_url})") });
             text("")
         }
         Event::Start(Tag::Image { dest_url, .. }) => {
-            addresses.push(format!("] ({dest_url})"));
+            closing_texts.push(format!("] ({dest_url})"));
             text("[image: ")
         }
-        Event::End(TagEnd::Link | TagEnd::Image) => text(&addresses.pop().unwrap_or_default()),
-        // Alignment is written as a style attribute, which the page's policy forbids.
+        Event::End(TagEnd::Link | TagEnd::Image) => text(&closing_texts.pop().unwrap_or_default()),
+        // Alignment would be written as a `style` attribute, which the content security policy forbids.
         Event::Start(Tag::Table(columns)) => Event::Start(Tag::Table(vec![Alignment::None; columns.len()])),
         Event::Start(Tag::Heading { level, .. }) => {
-            Event::Start(Tag::Heading { level: lower(level), id: None, classes: vec![], attrs: vec![] })
+            Event::Start(Tag::Heading { level: demote(level), id: None, classes: vec![], attrs: vec![] })
         }
-        Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(lower(level))),
+        Event::End(TagEnd::Heading(level)) => Event::End(TagEnd::Heading(demote(level))),
         other => other,
     });
     let mut html = String::new();
@@ -59,8 +61,8 @@ fn markdown(source: &str) -> String {
     html
 }
 
-/// A document's headings rank below the page's own.
-fn lower(level: HeadingLevel) -> HeadingLevel {
+/// Moves a document's heading below the page's own headings.
+fn demote(level: HeadingLevel) -> HeadingLevel {
     HeadingLevel::try_from(level as usize + 2).unwrap_or(HeadingLevel::H6)
 }
 

@@ -4,8 +4,8 @@ use askama::Template;
 use jiff::Timestamp;
 
 use super::{
-    document::Document,
-    patch::{Patch, Side},
+    document::MarkdownView,
+    patch::{PatchSide, PatchView},
 };
 use crate::{
     formats::forms,
@@ -20,17 +20,23 @@ use crate::{
         page::{GoalDossier, RoundDossier},
         status::GoalStatus,
     },
-    render::{describe, text::size},
+    render::{describe, text::human_size},
 };
 
-/// How much of the end of a log is shown.
-const LOG_TAIL: usize = 1 << 20;
+/// Of a longer log, only the end is shown.
+const MAX_LOG_BYTES: usize = 1 << 20;
 
-/// A list of what happened.
+/// The events of a goal or of a run.
 #[derive(Template)]
 #[template(path = "timeline.html", config = "src/render/page/askama.toml")]
-pub struct Timeline<'a> {
-    pub moments: Vec<(Timestamp, &'a Option<Actor>, String)>,
+pub struct TimelineView<'a> {
+    pub rows: Vec<TimelineRow<'a>>,
+}
+
+pub struct TimelineRow<'a> {
+    pub at: Timestamp,
+    pub actor: &'a Option<Actor>,
+    pub description: String,
 }
 
 #[derive(Template)]
@@ -44,33 +50,37 @@ pub struct GoalView<'a> {
 }
 
 impl<'a> GoalView<'a> {
-    pub fn new(dossier: &'a GoalDossier, colour: usize) -> Self {
-        let (goal, id) = (&dossier.goal, format!("goal.{}", dossier.goal.id));
+    pub fn new(dossier: &'a GoalDossier, colour_budget: usize) -> Self {
+        let goal = &dossier.goal;
+        let id = format!("goal.{}", goal.id);
         let rounds = goal.rounds.iter().zip(&dossier.rounds);
-        let rounds = rounds.map(|(round, files)| RoundView::new(&id, goal, round, files, colour)).collect();
+        let rounds =
+            rounds.map(|(round, files)| RoundView::new(&id, goal, round, files, colour_budget)).collect();
         Self { id, dossier, status: &dossier.status, goal, rounds }
     }
 
-    fn timeline(&self) -> Timeline<'a> {
-        let events = self.dossier.events.iter();
-        Timeline {
-            moments: events
-                .map(|entry| {
-                    (entry.at, &entry.actor, describe(&entry.event, &self.goal.spec.policy.blocking))
-                })
-                .collect(),
-        }
+    fn timeline(&self) -> TimelineView<'a> {
+        let blocking = &self.goal.spec.policy.blocking;
+        let rows = self.dossier.events.iter().map(|entry| TimelineRow {
+            at: entry.at,
+            actor: &entry.actor,
+            description: describe(&entry.event, blocking),
+        });
+        TimelineView { rows: rows.collect() }
     }
 
     fn has_no_report(&self) -> bool {
         self.dossier.report.as_deref().is_ok_and(forms::report_is_blank)
     }
 
-    /// Each verification run with its occasion, the latest first.
+    /// Returns each run of the verification commands with its heading, latest first.
     fn verifications(&self) -> Vec<(String, &'a TestRun)> {
-        let of_round =
-            |round: &'a Round| round.tests.iter().map(|run| (format!("Round {}", round.number), run));
-        let mut runs: Vec<_> = self.goal.rounds.iter().flat_map(of_round).collect();
+        let mut runs = Vec::new();
+        for round in &self.goal.rounds {
+            for run in &round.tests {
+                runs.push((format!("Round {}", round.number), run));
+            }
+        }
         for entry in &self.dossier.events {
             if let Event::Landed { tests: Some(run), target, .. } = &entry.event {
                 runs.push((format!("Landing on {target}"), run));
@@ -83,9 +93,14 @@ impl<'a> GoalView<'a> {
     fn log(&self, result: &TestResult) -> String {
         match self.dossier.logs.get(&result.log) {
             Some(Ok(log)) if log.is_empty() => "[It printed nothing.]".to_owned(),
-            Some(Ok(log)) if log.len() > LOG_TAIL => {
-                let start = log.ceil_char_boundary(log.len() - LOG_TAIL);
-                format!("[The first {} is only in {}.]\n{}", size(start as u64), result.log, &log[start..])
+            Some(Ok(log)) if log.len() > MAX_LOG_BYTES => {
+                let start = log.ceil_char_boundary(log.len() - MAX_LOG_BYTES);
+                format!(
+                    "[The first {} is only in {}.]\n{}",
+                    human_size(start as u64),
+                    result.log,
+                    &log[start..]
+                )
             }
             Some(Ok(log)) => log.clone(),
             Some(Err(why)) => format!("[Not shown: {why}.]"),
@@ -101,28 +116,40 @@ struct RoundView<'a> {
     goal: &'a Goal,
     round: &'a Round,
     files: &'a RoundDossier,
-    patch: Patch<'a>,
-    since: Option<Patch<'a>>,
+    patch: PatchView<'a>,
+    /// The interdiff: what changed since the previous round.
+    since: Option<PatchView<'a>>,
 }
 
 impl<'a> RoundView<'a> {
-    fn new(parent: &str, goal: &'a Goal, round: &'a Round, files: &'a RoundDossier, colour: usize) -> Self {
-        let id = format!("{parent}.round-{}", round.number);
-        let raised_on = |number: usize, side: Side| {
+    fn new(
+        goal_html_id: &str,
+        goal: &'a Goal,
+        round: &'a Round,
+        files: &'a RoundDossier,
+        colour_budget: usize,
+    ) -> Self {
+        let id = format!("{goal_html_id}.round-{}", round.number);
+        let findings_of_round = |number: usize, side: PatchSide| {
             goal.findings
                 .iter()
                 .filter(move |finding| finding.round == number)
-                .map(move |found| (found, side))
+                .map(move |finding| (finding, side))
         };
-        let mut findings: Vec<_> = raised_on(round.number, Side::New).collect();
-        let patch = Patch::new(format!("{id}.patch"), &files.patch, &findings, colour);
-        // The old side of an interdiff is the round before, unless a new base has moved its lines.
-        let before = round.number.checked_sub(2).map(|at| &goal.rounds[at]);
-        if let Some(before) = before.filter(|before| before.frozen.base_commit == round.frozen.base_commit) {
-            findings.extend(raised_on(before.number, Side::Old));
+        let mut findings: Vec<_> = findings_of_round(round.number, PatchSide::New).collect();
+        let patch = PatchView::new(format!("{id}.patch"), &files.patch, &findings, colour_budget);
+        // The old side of the interdiff is the previous round, so that round's findings can be shown
+        // there. After a rebase they cannot, because the line numbers have moved.
+        let previous = round.number.checked_sub(2).map(|index| &goal.rounds[index]);
+        if let Some(previous) = previous
+            && previous.frozen.base_commit == round.frozen.base_commit
+        {
+            findings.extend(findings_of_round(previous.number, PatchSide::Old));
         }
-        let since =
-            files.since.as_ref().map(|since| Patch::new(format!("{id}.since"), since, &findings, colour));
+        let since = files
+            .since
+            .as_ref()
+            .map(|since| PatchView::new(format!("{id}.since"), since, &findings, colour_budget));
         Self { id, goal, round, files, patch, since }
     }
 
@@ -130,31 +157,30 @@ impl<'a> RoundView<'a> {
         self.round.number == self.goal.rounds.len()
     }
 
-    /// Its own findings, and those of earlier rounds that it has to answer.
+    /// Returns this round's findings, followed by the earlier findings that this round had to address.
     fn findings(&self) -> Vec<&'a Finding> {
         let number = self.round.number;
-        let concerns = |finding: &&Finding| {
+        let is_relevant = |finding: &&Finding| {
             let still_open = finding.round < number && finding.state == FindingState::Open;
             finding.round == number || finding.round + 1 == number || still_open
         };
-        let mut findings: Vec<_> = self.goal.findings.iter().filter(concerns).collect();
+        let mut findings: Vec<_> = self.goal.findings.iter().filter(is_relevant).collect();
         findings.sort_by_key(|finding| finding.round != number);
         findings
     }
 
-    /// The id of the place where a finding is best read.
-    fn place_of(&self, finding: &Finding) -> String {
-        let place = self.patch.place_of(finding).or_else(|| self.since.as_ref()?.place_of(finding));
-        place.map_or_else(|| format!("goal.{}.round-{}", self.goal.id, finding.round), str::to_owned)
+    /// Returns the HTML id to link a finding to: its note in a patch, or else the round that raised it.
+    fn link_target(&self, finding: &Finding) -> String {
+        let note_id = self.patch.note_id(finding).or_else(|| self.since.as_ref()?.note_id(finding));
+        note_id.map_or_else(|| format!("goal.{}.round-{}", self.goal.id, finding.round), str::to_owned)
     }
 
-    /// The verdict that counts, as the style sheet names it.
+    /// Returns the latest verdict, as a `data-state` value for the style sheet.
     fn outcome(&self) -> &'static str {
         self.round.verdicts.last().map_or("pending", |judged| if judged.passing { "PASS" } else { "FAIL" })
     }
 }
 
-/// A finding's state in a word.
 pub fn state_of(finding: &Finding) -> &'static str {
     match finding.state {
         FindingState::Open => "open",

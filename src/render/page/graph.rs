@@ -1,4 +1,4 @@
-//! The run as a picture: a column for each wave, and an arrow for each dependency.
+//! Draws the run as a graph, with a column for each wave, and an arrow for each dependency.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -6,9 +6,11 @@ use askama::Template;
 
 use crate::ops::{page::GoalDossier, status::GoalStatus};
 
+/// The size of a goal's card, in pixels.
 const CARD: Point = Point { x: 230, y: 78 };
+/// The space between cards.
 const GAP: Point = Point { x: 56, y: 20 };
-/// The room for the waves' names.
+/// The height left above the cards for the waves' headings.
 const TOP: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -19,25 +21,31 @@ struct Point {
 
 #[derive(Template)]
 #[template(path = "graph.html", config = "src/render/page/askama.toml")]
-pub struct Graph<'a> {
+pub struct GoalGraph<'a> {
     size: Point,
     /// The left edge and the number of each wave, if the waves are known.
     waves: Vec<(usize, usize)>,
+    /// Each goal with the top left corner of its card.
     cards: Vec<(Point, &'a GoalStatus)>,
+    /// SVG path data.
     arrows: Vec<String>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> GoalGraph<'a> {
     pub fn new(goals: &'a [GoalDossier]) -> Self {
         let mut columns: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for goal in goals {
             columns.entry(goal.status.wave).or_default().push(&goal.status);
         }
-        let (mut corners, mut waves, mut cards) = (HashMap::new(), Vec::new(), Vec::new());
+        let mut corners = HashMap::new();
+        let mut waves = Vec::new();
+        let mut cards = Vec::new();
         for (column, (wave, mut goals)) in columns.into_iter().enumerate() {
             let x = column * (CARD.x + GAP.x) + 1;
-            waves.extend(wave.map(|wave| (x, wave)));
-            // Goals in the order of what they wait for have fewer arrows that cross.
+            if let Some(wave) = wave {
+                waves.push((x, wave));
+            }
+            // Sort the goals by the average height of their dependencies, so that fewer arrows cross.
             goals.sort_by_key(|goal| {
                 let heights = goal.after.iter().filter_map(|id| corners.get(id)).map(|at: &Point| at.y);
                 heights.sum::<usize>().checked_div(goal.after.len()).unwrap_or(usize::MAX)
@@ -50,7 +58,9 @@ impl<'a> Graph<'a> {
         }
         let mut arrows = Vec::new();
         for (to, goal) in &cards {
-            arrows.extend(goal.after.iter().filter_map(|id| Some(arrow(*corners.get(id)?, *to))));
+            for from in goal.after.iter().filter_map(|id| corners.get(id)) {
+                arrows.push(arrow_path(*from, *to));
+            }
         }
         let furthest = |axis: fn(&Point) -> usize| corners.values().map(axis).max().unwrap_or(0);
         let size = Point { x: furthest(|at| at.x) + CARD.x + 1, y: furthest(|at| at.y) + CARD.y + GAP.y };
@@ -58,8 +68,9 @@ impl<'a> Graph<'a> {
     }
 }
 
-/// The path from one card to another. One that skips a wave runs between the rows, never behind a card.
-fn arrow(from: Point, to: Point) -> String {
+/// Returns the SVG path from one card to another. An arrow that skips a wave runs between the rows,
+/// so that it never passes behind a card.
+fn arrow_path(from: Point, to: Point) -> String {
     let start = Point { x: from.x + CARD.x, y: from.y + CARD.y / 2 };
     let end = Point { x: to.x, y: to.y + CARD.y / 2 };
     let curve = |a: Point, b: Point| format!("C{0} {1} {0} {2} {3} {2}", a.x.midpoint(b.x), a.y, b.y, b.x);
@@ -67,6 +78,7 @@ fn arrow(from: Point, to: Point) -> String {
         return format!("M{} {}{}", start.x, start.y, curve(start, end));
     }
     let lane = from.y + CARD.y + GAP.y / 2;
-    let (on, off) = (Point { x: start.x + GAP.x, y: lane }, Point { x: end.x - GAP.x, y: lane });
-    format!("M{} {}{}H{}{}", start.x, start.y, curve(start, on), off.x, curve(off, end))
+    let lane_start = Point { x: start.x + GAP.x, y: lane };
+    let lane_end = Point { x: end.x - GAP.x, y: lane };
+    format!("M{} {}{}H{}{}", start.x, start.y, curve(start, lane_start), lane_end.x, curve(lane_end, end))
 }

@@ -1,13 +1,13 @@
-//! The review page: one HTML file that loads nothing, and in which what users wrote stays text.
+//! The review page: one HTML file that loads nothing else. Text from users never becomes markup.
 //!
-//! The page is complete without its script. Rows of code stand in `<noscript>`, which a browser
-//! that runs scripts keeps as plain text; the script turns them into elements when their file is
-//! first seen. That is why a patch of thousands of files opens promptly.
+//! The page is complete without its script. Rows of code are wrapped in `<noscript>`. A browser that
+//! runs scripts keeps that content as plain text, and our script turns it into elements when the
+//! file is first shown. That is why a patch of thousands of files opens quickly.
 
 mod document;
+mod escape;
 mod goal;
 mod graph;
-mod inert;
 mod patch;
 mod redact;
 mod rows;
@@ -18,13 +18,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use sha2::{Digest, Sha256};
 
 use self::{
-    goal::{GoalView, Timeline},
-    graph::Graph,
+    goal::{GoalView, TimelineRow, TimelineView},
+    graph::GoalGraph,
 };
 use super::{
     describe_run_event,
     run::{contract, item},
-    text::{GOOD, Render, Text, size},
+    text::{GOOD, Render, Text, human_size},
 };
 use crate::{
     model::text::counted,
@@ -34,28 +34,28 @@ use crate::{
 const STYLE: &str = concat!(include_str!("templates/page.css"), include_str!("templates/patch.css"));
 const SCRIPT: &str = include_str!("templates/page.js");
 
-/// The page of a run.
+/// Renders the review page of a run.
 pub fn html(dossier: &Dossier) -> String {
     let rounds = dossier.goals.iter().flat_map(|goal| &goal.rounds);
     let patches = rounds.flat_map(|round| round.since.iter().chain([&round.patch])).flatten();
-    let colour = patch::colour_allowance(patches);
-    let goals = dossier.goals.iter().map(|goal| GoalView::new(goal, colour)).collect();
-    RunView { dossier, graph: Graph::new(&dossier.goals), goals }.to_string()
+    let colour_budget = patch::colour_budget_per_patch(patches);
+    let goals = dossier.goals.iter().map(|goal| GoalView::new(goal, colour_budget)).collect();
+    RunView { dossier, graph: GoalGraph::new(&dossier.goals), goals }.to_string()
 }
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/render/page/askama.toml")]
 struct RunView<'a> {
     dossier: &'a Dossier,
-    graph: Graph<'a>,
+    graph: GoalGraph<'a>,
     goals: Vec<GoalView<'a>>,
 }
 
 impl RunView<'_> {
-    /// Allows our own script and style sheet and nothing else, should any markup ever slip through.
-    fn policy(&self) -> String {
+    /// Allows only our own script and style sheet, in case a user's markup ever gets past the escaper.
+    fn content_security_policy(&self) -> String {
         let [script, style] = [SCRIPT, STYLE].map(|text| {
-            // A browser hashes the text with line feeds, whatever a checkout made of them.
+            // A checkout may have given the files CRLF line endings, but a browser hashes them with LF.
             BASE64_STANDARD.encode(Sha256::digest(text.replace("\r\n", "\n")))
         });
         format!(
@@ -64,7 +64,7 @@ impl RunView<'_> {
         )
     }
 
-    /// The run's contracts and acceptance items, under their headings.
+    /// Returns the run's contracts and its acceptance items, each list with its heading.
     fn lists(&self) -> [(&'static str, Vec<String>); 2] {
         let state = &self.dossier.state;
         [
@@ -73,15 +73,22 @@ impl RunView<'_> {
         ]
     }
 
-    fn timeline(&self) -> Timeline<'_> {
-        let events = self.dossier.events.iter();
-        let moments = events.map(|entry| (entry.at, &entry.actor, describe_run_event(&entry.event)));
-        Timeline { moments: moments.collect() }
+    fn timeline(&self) -> TimelineView<'_> {
+        let rows = self.dossier.events.iter().map(|entry| TimelineRow {
+            at: entry.at,
+            actor: &entry.actor,
+            description: describe_run_event(&entry.event),
+        });
+        TimelineView { rows: rows.collect() }
     }
 }
 
 impl Render for Paged {
     fn render(&self, text: &mut Text) {
-        text.put(GOOD, "Wrote").line(format!(" {} ({})", self.page_path.display(), size(self.bytes as u64)));
+        text.put(GOOD, "Wrote").line(format!(
+            " {} ({})",
+            self.page_path.display(),
+            human_size(self.bytes as u64)
+        ));
     }
 }

@@ -1,226 +1,305 @@
-//! A patch on the page: which files are open, which get colour, and where its findings stand.
+//! A patch on the page: which files start unfolded, which get colour, and where the findings go.
 
 use askama::Template;
 use rayon::prelude::*;
 
-use super::{redact::redact, rows, syntax};
+use super::{
+    redact::redact,
+    rows,
+    syntax::{self, LineColours},
+};
 use crate::{
     model::{ids::Digest, path::RepoPath, round::Finding, text::counted, tree::ChangeKind},
     ops::{FilePatch, page::Read},
     render::{
         diff::{
-            hunks::{FileDiff, Line},
+            hunks::{DiffLine, FileDiff},
             words,
         },
-        visible,
+        escape_invisible,
     },
 };
 
-/// A file with more of a patch than this starts folded.
-const LARGE_FILE: usize = 40 << 10;
-/// How much of one patch starts unfolded, in bytes and in files.
-const UNFOLDED: (usize, usize) = (200 << 10, 60);
-/// How much of one patch gets syntax colour, which is by far the slowest step.
-const COLOUR_A_PATCH: usize = 400 << 10;
-/// How much of one page does.
-const COLOUR_A_PAGE: usize = 2 << 20;
+/// A file whose part of the patch is larger than this starts folded.
+const LARGE_FILE_BYTES: usize = 40 << 10;
+/// How much of one patch starts unfolded.
+const MAX_UNFOLDED_BYTES: usize = 200 << 10;
+const MAX_UNFOLDED_FILES: usize = 60;
+/// How much gets syntax colour. Colouring is by far the slowest step.
+const MAX_COLOURED_BYTES_PER_PATCH: usize = 400 << 10;
+const MAX_COLOURED_BYTES_PER_PAGE: usize = 2 << 20;
 
-/// How many bytes of each patch get colour. Small patches leave their share to the large ones.
-pub fn colour_allowance<'a>(patches: impl Iterator<Item = &'a Vec<FilePatch>>) -> usize {
+/// Returns how many bytes of each patch may get syntax colour. The page's budget is shared equally,
+/// and what a small patch does not use goes to the larger ones.
+pub fn colour_budget_per_patch<'a>(patches: impl Iterator<Item = &'a Vec<FilePatch>>) -> usize {
     let mut sizes: Vec<usize> = patches.map(|files| files.iter().map(|file| file.text.len()).sum()).collect();
     sizes.sort_unstable();
-    let mut left = COLOUR_A_PAGE;
-    for (done, size) in sizes.iter().enumerate() {
-        let share = left / (sizes.len() - done);
+    let mut bytes_left = MAX_COLOURED_BYTES_PER_PAGE;
+    for (index, size) in sizes.iter().enumerate() {
+        let share = bytes_left / (sizes.len() - index);
         if *size > share {
-            return share.min(COLOUR_A_PATCH);
+            return share.min(MAX_COLOURED_BYTES_PER_PATCH);
         }
-        left -= size;
+        bytes_left -= size;
     }
-    COLOUR_A_PATCH
+    MAX_COLOURED_BYTES_PER_PATCH
 }
 
-/// Which side of a patch a finding's line number counts in.
+/// Which side of a patch a finding's line number refers to.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Side {
+pub enum PatchSide {
     Old,
     New,
 }
 
-/// A finding, beside the code that it is about.
+/// A finding, shown below the line that it is about.
 #[derive(Template)]
 #[template(path = "note.html", config = "src/render/page/askama.toml")]
-pub struct Note<'a> {
+pub struct FindingNote<'a> {
     id: String,
     finding: &'a Finding,
-    side: Side,
+    side: PatchSide,
 }
 
-impl Note<'_> {
-    pub fn is_at(&self, line: &Line) -> bool {
-        let number = if self.side == Side::Old { line.old } else { line.new };
+impl FindingNote<'_> {
+    pub fn is_at(&self, line: &DiffLine) -> bool {
+        let number = if self.side == PatchSide::Old { line.old } else { line.new };
         number.is_some() && number == self.finding.remark.line
     }
 }
 
 #[derive(Template)]
 #[template(path = "patch.html", config = "src/render/page/askama.toml")]
-pub struct Patch<'a> {
+pub struct PatchView<'a> {
     pub id: String,
-    files: Vec<File<'a>>,
+    files: Vec<FileView<'a>>,
     /// Why the patch could not be made.
-    fault: Option<&'a String>,
+    error: Option<&'a String>,
 }
 
-struct File<'a> {
+struct FileView<'a> {
     id: String,
     patch: &'a FilePatch,
-    notes: Vec<Note<'a>>,
+    notes: Vec<FindingNote<'a>>,
+    /// Whether the file starts unfolded.
     open: bool,
-    gets_colour: bool,
-    /// What the reader should know of how it is shown.
-    remarks: Vec<String>,
-    /// The notes whose lines the patch does not show, by their place in `notes`.
-    adrift: Vec<usize>,
-    /// Each hunk's header and rows.
-    hunks: Vec<(String, String)>,
+    /// Whether colouring the file would go over the budget.
+    colour_skipped: bool,
+    /// Sentences for the reader on how the file is shown, such as that a secret is redacted.
+    notices: Vec<String>,
+    /// The indices in `notes` of the findings whose lines are not in the patch.
+    notes_outside_hunks: Vec<usize>,
+    hunks: Vec<HunkView>,
 }
 
-impl<'a> Patch<'a> {
-    /// Lays out `read` with its `findings`, and gives colour to `allowance` bytes of it.
+struct HunkView {
+    header: String,
+    rows_html: String,
+}
+
+impl<'a> PatchView<'a> {
+    /// Lays out a patch with its findings. At most `colour_budget` bytes get syntax colour.
     pub fn new(
         id: String,
-        read: &'a Read<Vec<FilePatch>>,
-        findings: &[(&'a Finding, Side)],
-        mut allowance: usize,
+        patch: &'a Read<Vec<FilePatch>>,
+        findings: &[(&'a Finding, PatchSide)],
+        colour_budget: usize,
     ) -> Self {
-        let patches = read.as_deref().unwrap_or_default();
-        let mut files: Vec<_> =
-            patches.iter().enumerate().map(|(at, patch)| File::new(format!("{id}.{at}"), patch)).collect();
+        let patches = patch.as_deref().unwrap_or_default();
+        let mut files: Vec<_> = patches
+            .iter()
+            .enumerate()
+            .map(|(index, patch)| FileView::new(format!("{id}.{index}"), patch))
+            .collect();
         for &(finding, side) in findings {
-            if let Some(file) = file_of(patches, finding, side).map(|at| &mut files[at]) {
-                // A deleted file has only its old lines to speak of.
-                let side = if file.patch.change == ChangeKind::Deleted { Side::Old } else { side };
-                file.notes.push(Note { id: format!("{}.{}", file.id, finding.id), finding, side });
+            if let Some(index) = find_file(patches, finding, side) {
+                files[index].add_note(finding, side);
             }
         }
-        let mut by_interest: Vec<_> = files.iter_mut().collect();
-        by_interest.sort_by_key(|file| (file.notes.is_empty(), file.is_large()));
-        let mut unfolded = UNFOLDED.0;
-        for (rank, file) in by_interest.into_iter().enumerate() {
-            let size = if file.patch.binary { 0 } else { file.patch.text.len() };
-            file.open = !file.is_large() && rank < UNFOLDED.1 && spend(&mut unfolded, size);
-            file.gets_colour = syntax::grammar_of(&file.patch.path).is_none() || spend(&mut allowance, size);
-        }
-        files.par_iter_mut().for_each(File::lay_out);
-        Self { id, files, fault: read.as_ref().err() }
+        choose_unfolded_and_coloured(&mut files, colour_budget);
+        files.par_iter_mut().for_each(FileView::lay_out);
+        Self { id, files, error: patch.as_ref().err() }
     }
 
-    /// The id of the place where a finding stands in this patch, if it does.
-    pub fn place_of(&self, finding: &Finding) -> Option<&str> {
+    /// Returns the HTML id of a finding's note, if this patch shows the finding.
+    pub fn note_id(&self, finding: &Finding) -> Option<&str> {
         let mut notes = self.files.iter().flat_map(|file| &file.notes);
         notes.find(|note| note.finding.id == finding.id).map(|note| note.id.as_str())
     }
 
-    /// The lines added, and the lines removed.
-    pub fn totals(&self) -> (usize, usize) {
-        let total = |count: fn(&FilePatch) -> usize| self.files.iter().map(|file| count(file.patch)).sum();
-        (total(|patch| patch.added), total(|patch| patch.removed))
+    fn lines_added(&self) -> usize {
+        self.files.iter().map(|file| file.patch.added).sum()
     }
 
-    /// How many files it has, and how many of them are folded or plain.
+    fn lines_removed(&self) -> usize {
+        self.files.iter().map(|file| file.patch.removed).sum()
+    }
+
+    /// Says how many files the patch has, and how many of them are folded or have no colour.
     fn summary(&self) -> String {
-        let count = |test: fn(&&File) -> bool| self.files.iter().filter(test).count();
-        let lesser = [
-            (count(|file| !file.open), "folded"),
-            (count(|file| !file.gets_colour), "without syntax colour"),
-        ];
-        let lesser =
-            lesser.iter().filter(|(files, _)| *files > 0).map(|(files, how)| format!(", {files} {how}"));
-        counted(self.files.len(), "file") + &lesser.collect::<String>()
+        let mut summary = counted(self.files.len(), "file");
+        let folded = self.files.iter().filter(|file| !file.open).count();
+        if folded > 0 {
+            summary += &format!(", {folded} folded");
+        }
+        let uncoloured = self.files.iter().filter(|file| file.colour_skipped).count();
+        if uncoloured > 0 {
+            summary += &format!(", {uncoloured} without syntax colour");
+        }
+        summary
     }
 }
 
-fn spend(allowance: &mut usize, cost: usize) -> bool {
-    allowance.checked_sub(cost).map(|left| *allowance = left).is_some()
+/// Spends both budgets on the files with findings first, and on large files last.
+fn choose_unfolded_and_coloured(files: &mut [FileView], mut colour_budget: usize) {
+    let mut unfolded_budget = MAX_UNFOLDED_BYTES;
+    let mut by_priority: Vec<_> = files.iter_mut().collect();
+    by_priority.sort_by_key(|file| (file.notes.is_empty(), file.is_large()));
+    for (rank, file) in by_priority.into_iter().enumerate() {
+        let size = if file.patch.binary { 0 } else { file.patch.text.len() };
+        file.open = !file.is_large() && rank < MAX_UNFOLDED_FILES && try_spend(&mut unfolded_budget, size);
+        file.colour_skipped =
+            syntax::grammar_of(&file.patch.path).is_some() && !try_spend(&mut colour_budget, size);
+    }
 }
 
-/// The file that a finding names. Reviewers also write `./x`, the patch's `b/x`, or a bare name.
-fn file_of(patches: &[FilePatch], finding: &Finding, side: Side) -> Option<usize> {
+/// Takes `cost` from `budget` if it fits, and returns whether it did.
+fn try_spend(budget: &mut usize, cost: usize) -> bool {
+    let fits = cost <= *budget;
+    if fits {
+        *budget -= cost;
+    }
+    fits
+}
+
+/// Returns the index of the file that a finding names. Besides the exact path, reviewers write `./x`,
+/// the patch's `a/x` or `b/x`, or only the file name.
+fn find_file(patches: &[FilePatch], finding: &Finding, side: PatchSide) -> Option<usize> {
     let named = finding.remark.path.as_deref()?;
-    let paths = patches
-        .iter()
-        .map(|patch| patch.renamed_from.as_ref().filter(|_| side == Side::Old).unwrap_or(&patch.path));
-    let bare = ["./", "a/", "b/"].into_iter().find_map(|prefix| named.strip_prefix(prefix));
-    let exactly = |name: &str| paths.clone().rposition(|path| path.as_bytes() == name.as_bytes());
-    exactly(named).or_else(|| exactly(bare?)).or_else(|| {
-        let mut namesakes = paths.clone().enumerate().filter(|(_, path)| path.name() == named.as_bytes());
-        namesakes.next().filter(|_| namesakes.next().is_none()).map(|(at, _)| at)
-    })
+    let paths = patches.iter().map(|patch| match (side, &patch.renamed_from) {
+        (PatchSide::Old, Some(old_path)) => old_path,
+        _ => &patch.path,
+    });
+    let find_exact = |name: &str| paths.clone().rposition(|path| path.as_bytes() == name.as_bytes());
+    if let Some(index) = find_exact(named) {
+        return Some(index);
+    }
+    let unprefixed = ["./", "a/", "b/"].into_iter().find_map(|prefix| named.strip_prefix(prefix));
+    if let Some(index) = unprefixed.and_then(find_exact) {
+        return Some(index);
+    }
+    let mut same_name = paths.enumerate().filter(|(_, path)| path.name() == named.as_bytes());
+    match (same_name.next(), same_name.next()) {
+        (Some((index, _)), None) => Some(index),
+        _ => None,
+    }
 }
 
-impl<'a> File<'a> {
+impl<'a> FileView<'a> {
     fn new(id: String, patch: &'a FilePatch) -> Self {
-        let (notes, remarks, adrift, hunks) = Default::default();
-        Self { id, patch, notes, open: false, gets_colour: false, remarks, adrift, hunks }
+        Self {
+            id,
+            patch,
+            notes: Vec::new(),
+            open: false,
+            colour_skipped: false,
+            notices: Vec::new(),
+            notes_outside_hunks: Vec::new(),
+            hunks: Vec::new(),
+        }
+    }
+
+    fn add_note(&mut self, finding: &'a Finding, side: PatchSide) {
+        // A deleted file has no new side, so the finding must be about its old lines.
+        let side = if self.patch.change == ChangeKind::Deleted { PatchSide::Old } else { side };
+        self.notes.push(FindingNote { id: format!("{}.{}", self.id, finding.id), finding, side });
     }
 
     fn is_large(&self) -> bool {
-        !self.patch.binary && self.patch.text.len() > LARGE_FILE
+        !self.patch.binary && self.patch.text.len() > LARGE_FILE_BYTES
     }
 
-    fn name(&self, path: &RepoPath) -> String {
-        visible(&path.to_string()).into_owned()
+    fn display_path(&self, path: &RepoPath) -> String {
+        escape_invisible(&path.to_string()).into_owned()
     }
 
-    /// Stands for this change, so that a file marked as viewed stays so only while it is the same.
+    /// Identifies this change. The script stores it with the "viewed" mark, so that the mark is
+    /// dropped when the change is different.
     fn fingerprint(&self) -> String {
         Digest::of(&self.patch.text).as_str()[..16].to_owned()
     }
 
+    /// Parses, redacts and colours the file's patch, and fills in `hunks`, `notices` and
+    /// `notes_outside_hunks`.
     fn lay_out(&mut self) {
         let mut diff = FileDiff::parse(&self.patch.text);
-        self.remarks = remarks_on(&diff);
-        let mut remark = |applies: bool, text: &str| self.remarks.extend(applies.then(|| text.to_owned()));
-        let redacted = diff.hunks.iter_mut().map(redact).filter(|found| *found).count() > 0;
-        remark(redacted, "A secret is redacted here. `work-package diff` prints the patch as it is.");
-        remark(!words::mark(&mut diff), "Some changes are too large to mark word by word.");
+        self.notices = header_notices(&diff);
 
-        let grammar = syntax::grammar_of(&self.patch.path).filter(|_| self.gets_colour);
-        let colours: Vec<_> = diff.hunks.iter().map(|hunk| syntax::colour(hunk, grammar?)).collect();
-        let has_long_line = diff.lines().any(|line| line.text.len() > syntax::LONGEST_LINE);
-        remark(!self.gets_colour, "Syntax colour is skipped: the patch is too large to colour it all.");
-        remark(grammar.is_some() && has_long_line, "Syntax colour is skipped on very long lines.");
-        remark(grammar.is_some() && colours.contains(&None), "Syntax colour is skipped where it failed.");
-
-        let is_adrift = |at: &usize| !diff.lines().any(|line| self.notes[*at].is_at(line));
-        self.adrift = (0..self.notes.len()).filter(is_adrift).collect();
-        for (hunk, colours) in diff.hunks.iter().zip(colours) {
-            let rows = rows::html(hunk, &colours.unwrap_or_default(), &self.notes);
-            self.hunks.push((hunk.header.clone(), rows));
+        let mut found_secret = false;
+        for hunk in &mut diff.hunks {
+            found_secret |= redact(hunk);
         }
+        if found_secret {
+            self.add_notice("A secret is redacted here. `work-package diff` prints the patch as it is.");
+        }
+        if !words::mark_changed_words(&mut diff) {
+            self.add_notice("Some changes are too large to mark word by word.");
+        }
+        let colours = self.colour_hunks(&diff);
+
+        for (index, note) in self.notes.iter().enumerate() {
+            if !diff.lines().any(|line| note.is_at(line)) {
+                self.notes_outside_hunks.push(index);
+            }
+        }
+        for (hunk, colours) in diff.hunks.iter().zip(colours) {
+            let rows_html = rows::html(hunk, &colours.unwrap_or_default(), &self.notes);
+            self.hunks.push(HunkView { header: hunk.header.clone(), rows_html });
+        }
+    }
+
+    /// Returns the colours of each hunk's lines, and adds a notice for any that had to be skipped.
+    fn colour_hunks(&mut self, diff: &FileDiff) -> Vec<Option<Vec<LineColours>>> {
+        let no_colours = || vec![None; diff.hunks.len()];
+        if self.colour_skipped {
+            self.add_notice("Syntax colour is skipped: the patch is too large to colour it all.");
+            return no_colours();
+        }
+        let Some(grammar) = syntax::grammar_of(&self.patch.path) else { return no_colours() };
+        let colours: Vec<_> = diff.hunks.iter().map(|hunk| syntax::colour_hunk(hunk, grammar)).collect();
+        if diff.lines().any(|line| line.text.len() > syntax::MAX_LINE_BYTES) {
+            self.add_notice("Syntax colour is skipped on very long lines.");
+        }
+        if colours.contains(&None) {
+            self.add_notice("Syntax colour is skipped where it failed.");
+        }
+        colours
+    }
+
+    fn add_notice(&mut self, notice: &str) {
+        self.notices.push(notice.to_owned());
     }
 }
 
-/// What a file's header says that its lines do not.
-fn remarks_on(diff: &FileDiff) -> Vec<String> {
+/// Describes what only a file's header shows, such as a change of mode.
+fn header_notices(diff: &FileDiff) -> Vec<String> {
     let field = |name: &str| diff.header.iter().find_map(|line| line.strip_prefix(name));
-    let kept_mode = field("index ").and_then(|rest| rest.split(' ').nth(1));
-    let mut remarks = Vec::new();
+    let unchanged_mode = field("index ").and_then(|rest| rest.split(' ').nth(1));
+    let mut notices = Vec::new();
     if let (Some(old), Some(new)) = (field("old mode "), field("new mode ")) {
-        remarks.push(format!("Mode changed from {old} to {new}."));
+        notices.push(format!("Mode changed from {old} to {new}."));
     }
-    match field("new file mode ").or(field("deleted file mode ")).or(kept_mode) {
-        Some("100755") if kept_mode.is_none() => remarks.push("Executable.".to_owned()),
-        Some("120000") => remarks.push("Symbolic link: the line is its target.".to_owned()),
-        Some("160000") => remarks.push("Submodule.".to_owned()),
+    match field("new file mode ").or(field("deleted file mode ")).or(unchanged_mode) {
+        Some("100755") if unchanged_mode.is_none() => notices.push("Executable.".to_owned()),
+        Some("120000") => notices.push("Symbolic link: the line is its target.".to_owned()),
+        Some("160000") => notices.push("Submodule.".to_owned()),
         _ => {}
     }
     if diff.binary {
-        remarks.push("Binary file: its content is not shown. The round's patch holds it.".to_owned());
+        notices.push("Binary file: its content is not shown. The round's patch holds it.".to_owned());
     } else if diff.hunks.is_empty() {
         let is_empty = field("index ").is_some();
-        remarks.push(if is_empty { "Empty file." } else { "Its content is unchanged." }.to_owned());
+        notices.push(if is_empty { "Empty file." } else { "Its content is unchanged." }.to_owned());
     }
-    remarks
+    notices
 }

@@ -1,71 +1,89 @@
-//! Takes secrets out of hunks. The guard refuses new ones, but a patch also shows those that it
-//! removes, those that stand near a change, and those that were allowed.
+//! Removes secrets from hunks. The guard refuses new secrets, but a patch can still show secrets
+//! that it removes, that are near a change, or that were allowed.
 
 use similar::{Algorithm, DiffTag};
 
 use crate::{
     formats::secret,
-    render::diff::hunks::{Hunk, Kind},
+    render::diff::hunks::{Hunk, LineKind},
 };
 
-/// Redacts a hunk, keeps its number of lines, and says whether any line held a secret.
+/// Redacts a hunk without changing its number of lines. Returns whether any line held a secret.
 pub fn redact(hunk: &mut Hunk) -> bool {
     trim_header(&mut hunk.header);
+    // A private key spans several lines, so each side of the hunk is searched as one text. The two
+    // sides share their context lines, so no line is changed until both have been searched.
     let mut edits = Vec::new();
-    // A key spans lines, so each side is searched whole, and both before either is changed.
-    for absent in [Kind::Added, Kind::Removed] {
-        let side = hunk.lines.iter().enumerate().filter(|(_, line)| line.kind != absent);
-        let (places, lines): (Vec<_>, Vec<_>) = side.map(|(at, line)| (at, line.text.as_str())).unzip();
-        edits.extend(redactions(&lines).into_iter().map(|(at, text)| (places[at], text)));
+    for other_side in [LineKind::Added, LineKind::Removed] {
+        let side = hunk.lines.iter().enumerate().filter(|(_, line)| line.kind != other_side);
+        let (hunk_indices, lines): (Vec<_>, Vec<_>) =
+            side.map(|(index, line)| (index, line.text.as_str())).unzip();
+        for (index, text) in redactions(&lines) {
+            edits.push((hunk_indices[index], text));
+        }
     }
-    let found = !edits.is_empty();
-    edits.into_iter().for_each(|(at, text)| hunk.lines[at].text = text);
-    found
+    let found_secret = !edits.is_empty();
+    for (index, text) in edits {
+        hunk.lines[index].text = text;
+    }
+    found_secret
 }
 
-/// Each line that holds a secret or a part of one, with what stands in its place.
+/// Returns the index and the replacement text of each line that holds a secret, or part of one.
 fn redactions(lines: &[&str]) -> Vec<(usize, String)> {
-    // A hunk can start or end inside a key, which is known only by both of its armour lines.
-    let mut armour = lines.iter().filter(|line| line.contains("PRIVATE KEY") && line.contains("-----"));
-    let (first, last) = (armour.clone().next(), armour.next_back());
-    let lacks = |line: Option<&&str>, word: &str| line.is_some_and(|line| !line.contains(word));
-    let starts_inside = lacks(first, "-----BEGIN") && lines.first().is_some_and(is_key_data);
-    let ends_inside = lacks(last, "-----END") && lines.last().is_some_and(is_key_data);
-    let opening = if starts_inside { concat!("-----BEGIN ", "PRIVATE KEY-----\n") } else { "" };
-    let closing = if ends_inside { "-----END" } else { "" };
+    let (opening, closing) = missing_key_markers(lines);
     let text = [opening, &lines.join("\n"), closing].concat();
-    let clean = secret::redact(&text);
-    if clean == text {
+    let redacted = secret::redact(&text);
+    if redacted == text {
         return Vec::new();
     }
-    let clean = clean.strip_prefix(opening).unwrap_or(&clean);
-    let clean: Vec<_> = clean.strip_suffix(closing).unwrap_or(clean).split('\n').collect();
+    let redacted = redacted.strip_prefix(opening).unwrap_or(&redacted);
+    let redacted = redacted.strip_suffix(closing).unwrap_or(redacted);
+    let redacted_lines: Vec<_> = redacted.split('\n').collect();
+
+    // A redacted key takes fewer lines than the key did, so a diff finds the lines that were replaced.
     let mut edits = Vec::new();
-    for step in similar::capture_diff_slices(Algorithm::Myers, lines, &clean) {
-        let redacted = clean[step.new_range()].iter().copied().chain(std::iter::repeat("[redacted]"));
-        if step.tag() != DiffTag::Equal {
-            edits.extend(step.old_range().zip(redacted.map(str::to_owned)));
+    for change in similar::capture_diff_slices(Algorithm::Myers, lines, &redacted_lines) {
+        if change.tag() != DiffTag::Equal {
+            let replacements =
+                redacted_lines[change.new_range()].iter().copied().chain(std::iter::repeat("[redacted]"));
+            edits.extend(change.old_range().zip(replacements.map(str::to_owned)));
         }
     }
     edits
 }
 
-fn is_key_data(line: &&str) -> bool {
-    line.trim().chars().all(|c| in_key(c) || c == '=')
-        || line.split(|c| !in_key(c)).any(|word| word.len() >= 40)
+/// The scanner recognises a private key by its BEGIN and END lines, but a hunk can start or end in
+/// the middle of a key. Returns the text to put before and after `lines` to complete such a key.
+fn missing_key_markers(lines: &[&str]) -> (&'static str, &'static str) {
+    let is_marker = |line: &&&str| line.contains("PRIVATE KEY") && line.contains("-----");
+    let first_marker = lines.iter().find(is_marker);
+    let last_marker = lines.iter().rfind(is_marker);
+    let starts_inside_key = first_marker.is_some_and(|marker| !marker.contains("-----BEGIN"))
+        && lines.first().is_some_and(|line| looks_like_key_data(line));
+    let ends_inside_key = last_marker.is_some_and(|marker| !marker.contains("-----END"))
+        && lines.last().is_some_and(|line| looks_like_key_data(line));
+    let opening = if starts_inside_key { concat!("-----BEGIN ", "PRIVATE KEY-----\n") } else { "" };
+    let closing = if ends_inside_key { "-----END" } else { "" };
+    (opening, closing)
 }
 
-fn in_key(c: char) -> bool {
+fn looks_like_key_data(line: &str) -> bool {
+    line.trim().chars().all(|c| is_base64(c) || c == '=')
+        || line.split(|c| !is_base64(c)).any(|word| word.len() >= 40)
+}
+
+fn is_base64(c: char) -> bool {
     c.is_ascii_alphanumeric() || "+/".contains(c)
 }
 
-/// A header quotes the start of a line far above, and a secret cut short there is not recognised.
-/// So the quotation stops at anything that looks like a piece of one.
+/// A hunk header quotes the start of a line from far above. If that cuts a secret short, the scanner
+/// does not recognise it. So this ends the quotation at anything that looks like part of a secret.
 fn trim_header(header: &mut String) {
-    let looks_random = |word: &&str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
-    let random = header.split(|c| !in_key(c)).find(|word| !word.starts_with('+') && looks_random(word));
-    if let Some(at) = random.and_then(|word| header.find(word)) {
-        header.replace_range(at.., "…");
+    let looks_random = |word: &str| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit());
+    let suspect = header.split(|c| !is_base64(c)).find(|word| !word.starts_with('+') && looks_random(word));
+    if let Some(start) = suspect.and_then(|word| header.find(word)) {
+        header.replace_range(start.., "…");
     }
 }
 

@@ -1,77 +1,111 @@
-//! A hunk's lines as markup. The style sheet lays the same rows out unified or side by side.
+//! Renders a hunk's lines as HTML. The style sheet shows the same markup unified or side by side.
 
 use std::fmt::Write;
 
-use super::{inert::push_code, patch::Note, syntax::Colours};
-use crate::render::diff::hunks::{Hunk, Kind, Line, NO_NEWLINE, removed_in, same_block};
+use super::{escape::push_code, patch::FindingNote, syntax::LineColours};
+use crate::render::diff::hunks::{DiffLine, Hunk, LineKind, NO_NEWLINE, count_removed, same_block};
 
-/// The most rows in one element. Of a large file, a browser lays out only the elements in view.
-const TALLEST_PART: usize = 300;
+/// The most rows in one element. A large file is split into several elements, so that the browser
+/// can lay out only those in view.
+const MAX_ROWS_PER_ELEMENT: usize = 300;
 
-/// The removed line and the other line that stand side by side, by their place in the hunk.
-type Row = [Option<usize>; 2];
+/// One row of the side-by-side layout. Each side holds the index of a line in the hunk.
+#[derive(Clone, Copy)]
+struct SplitRow {
+    /// A removed line.
+    left: Option<usize>,
+    /// An added line, or a line of context.
+    right: Option<usize>,
+}
 
-/// The rows of a hunk, with each note below its line. `colours` is empty, or has an entry a line.
-pub fn html(hunk: &Hunk, colours: &[Colours], notes: &[Note]) -> String {
-    let notes_at = |row: &Row| {
-        let lines = row.map(|at| at.map(|at| &hunk.lines[at]));
+/// Renders the rows of a hunk, with each note below its line. `colours` is either empty, or has one
+/// entry for each line.
+pub fn html(hunk: &Hunk, colours: &[LineColours], notes: &[FindingNote]) -> String {
+    let notes_at = |row: &SplitRow| {
+        let lines = [row.left, row.right].map(|side| side.map(|index| &hunk.lines[index]));
         notes.iter().filter(move |note| lines.iter().flatten().any(|line| note.is_at(line)))
     };
-    let (mut html, mut start) = (String::new(), 0);
+    let mut html = String::new();
+    let mut block_start = 0;
     for block in hunk.lines.chunk_by(same_block) {
-        let class = if block[0].kind == Kind::Context { "same" } else { "change" };
-        // A note spans both columns, so both are cut below the row that it is about.
-        let rows = rows_of(block, start);
+        let class = if block[0].kind == LineKind::Context { "same" } else { "change" };
+        // A note spans both columns, so the element must end after the row that the note is about.
+        let rows = align_rows(block, block_start);
         let parts = rows.split_inclusive(|row| notes_at(row).next().is_some());
-        for rows in parts.flat_map(|rows| rows.chunks(TALLEST_PART)) {
+        for rows in parts.flat_map(|rows| rows.chunks(MAX_ROWS_PER_ELEMENT)) {
             let _ = write!(html, "<div class=\"{class}\">");
-            for (side, gap) in ["gap left", "gap"].into_iter().enumerate() {
-                let height = rows.iter().rposition(|row| row[side].is_some()).map_or(0, |last| last + 1);
-                for row in &rows[..height] {
-                    match row[side] {
-                        Some(at) => {
-                            push_line(&mut html, &hunk.lines[at], colours.get(at).map_or(&[], Vec::as_slice))
-                        }
-                        None => html += &format!("<div class=\"{gap}\"></div>"),
-                    }
-                }
-            }
+            push_column(&mut html, hunk, colours, rows.iter().map(|row| row.left), "gap left");
+            push_column(&mut html, hunk, colours, rows.iter().map(|row| row.right), "gap");
             html += "</div>";
-            html.extend(rows.last().into_iter().flat_map(notes_at).map(Note::to_string));
+            if let Some(last_row) = rows.last() {
+                html.extend(notes_at(last_row).map(FindingNote::to_string));
+            }
         }
-        start += block.len();
+        block_start += block.len();
     }
     html
 }
 
-/// Lines up the block that begins at `start`, so that a line stands beside its other version.
-fn rows_of(block: &[Line], start: usize) -> Vec<Row> {
-    let mut sides = [0..removed_in(block), removed_in(block)..block.len()].map(Iterator::peekable);
-    let next_row = || {
-        let unpaired = sides.each_mut().map(|side| side.next_if(|at| !block[*at].paired));
-        let row = if unpaired == [None; 2] { sides.each_mut().map(Iterator::next) } else { unpaired };
-        (row != [None; 2]).then(|| row.map(|at| Some(start + at?)))
-    };
-    std::iter::from_fn(next_row).collect()
+/// Arranges a block in rows, so that paired lines are side by side. `block_start` is the block's
+/// index in its hunk.
+fn align_rows(block: &[DiffLine], block_start: usize) -> Vec<SplitRow> {
+    let first_right = block_start + count_removed(block);
+    let mut left = (block_start..first_right).peekable();
+    let mut right = (first_right..block_start + block.len()).peekable();
+    let is_unpaired = |index: &usize| !block[index - block_start].paired;
+    let mut rows = Vec::new();
+    while left.peek().is_some() || right.peek().is_some() {
+        // A paired line waits until the unpaired lines before its partner have their rows.
+        let mut row = SplitRow { left: left.next_if(is_unpaired), right: right.next_if(is_unpaired) };
+        if row.left.is_none() && row.right.is_none() {
+            row = SplitRow { left: left.next(), right: right.next() };
+        }
+        rows.push(row);
+    }
+    rows
 }
 
-fn push_line(html: &mut String, line: &Line, colours: &[(usize, &str)]) {
-    let (class, mark) = match line.kind {
-        Kind::Context => ("line", ""),
-        Kind::Removed => ("line old", "del"),
-        Kind::Added => ("line new", "ins"),
+/// Appends one side of some rows. A row with no line on this side gets a gap, unless no line follows.
+fn push_column(
+    html: &mut String,
+    hunk: &Hunk,
+    colours: &[LineColours],
+    cells: impl Iterator<Item = Option<usize>>,
+    gap_class: &str,
+) {
+    let mut pending_gaps = 0;
+    for cell in cells {
+        let Some(index) = cell else {
+            pending_gaps += 1;
+            continue;
+        };
+        for _ in 0..pending_gaps {
+            let _ = write!(html, "<div class=\"{gap_class}\"></div>");
+        }
+        pending_gaps = 0;
+        push_line(html, &hunk.lines[index], colours.get(index).map_or(&[], Vec::as_slice));
+    }
+}
+
+fn push_line(html: &mut String, line: &DiffLine, colours: &[(usize, &str)]) {
+    let (class, tag) = match line.kind {
+        LineKind::Context => ("line", ""),
+        LineKind::Removed => ("line old", "del"),
+        LineKind::Added => ("line new", "ins"),
     };
     let _ = write!(html, "<div class=\"{class}\"");
     for (name, number) in [("old", line.old), ("new", line.new)] {
-        html.extend(number.map(|number| format!(" data-{name}=\"{number}\"")));
+        if let Some(number) = number {
+            let _ = write!(html, " data-{name}=\"{number}\"");
+        }
     }
     html.push('>');
     let mut from = 0;
     for words in &line.changed {
         push_coloured(html, &line.text[..words.start], from, colours);
-        let _ = write!(html, "<{mark}>");
+        let _ = write!(html, "<{tag}>");
         push_coloured(html, &line.text[..words.end], words.start, colours);
-        let _ = write!(html, "</{mark}>");
+        let _ = write!(html, "</{tag}>");
         from = words.end;
     }
     push_coloured(html, &line.text, from, colours);
@@ -81,12 +115,12 @@ fn push_line(html: &mut String, line: &Line, colours: &[(usize, &str)]) {
     *html += "</div>";
 }
 
-/// Adds `text` from the byte `from` on.
+/// Appends `text[from..]`, with a `<span>` around each coloured part.
 fn push_coloured(html: &mut String, text: &str, mut from: usize, colours: &[(usize, &str)]) {
     while from < text.len() {
-        let (begun, later) = colours.split_at(colours.partition_point(|(start, _)| *start <= from));
+        let (started, later) = colours.split_at(colours.partition_point(|(start, _)| *start <= from));
         let end = later.first().map_or(text.len(), |(start, _)| text.len().min(*start));
-        match begun.last().map_or("", |(_, class)| class) {
+        match started.last().map_or("", |(_, class)| class) {
             "" => push_code(html, &text[from..end]),
             class => {
                 let _ = write!(html, "<span class=\"{class}\">");

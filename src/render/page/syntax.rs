@@ -1,4 +1,4 @@
-//! Syntax colour, as a few classes that each theme gives its own colours.
+//! Syntax colouring. Code is sorted into a few CSS classes, and each theme picks their colours.
 
 use std::sync::LazyLock;
 
@@ -6,18 +6,19 @@ use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet
 
 use crate::{
     model::path::RepoPath,
-    render::diff::hunks::{Hunk, Kind},
+    render::diff::hunks::{Hunk, LineKind},
 };
 
-/// Some grammars take the square of a line's length, or worse.
-pub const LONGEST_LINE: usize = 1000;
+/// Longer lines get no colour, because with some grammars the time grows with the square of the
+/// length, or faster.
+pub const MAX_LINE_BYTES: usize = 1000;
 
-/// Where each colour of a line starts, in order. The empty class is plain text.
-pub type Colours = Vec<(usize, &'static str)>;
+/// The byte offset at which each CSS class starts in a line, in order. The empty class is plain text.
+pub type LineColours = Vec<(usize, &'static str)>;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
-/// The first scope that matches decides.
+/// The CSS class for each of syntect's scopes. The first entry that matches is used.
 static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
     let classes = [
         ("comment", "comment markup.quote"),
@@ -28,11 +29,16 @@ static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
         ("function", "entity.name.function support.function support.macro variable.function"),
         ("type", "entity.name entity.other.inherited-class support.type support.class"),
     ];
-    let each = classes.into_iter().flat_map(|(class, names)| names.split(' ').map(move |name| (name, class)));
-    each.map(|(name, class)| (Scope::new(name).expect("the names are fixed"), class)).collect()
+    let mut scopes = Vec::new();
+    for (class, names) in classes {
+        for name in names.split(' ') {
+            scopes.push((Scope::new(name).expect("the names are fixed"), class));
+        }
+    }
+    scopes
 });
 
-/// The grammar for a file, by its name or its extension.
+/// Finds the grammar for a file by its name, or else by its extension.
 pub fn grammar_of(path: &RepoPath) -> Option<&'static SyntaxReference> {
     let name = str::from_utf8(path.name()).ok()?;
     let found =
@@ -40,19 +46,25 @@ pub fn grammar_of(path: &RepoPath) -> Option<&'static SyntaxReference> {
     found.filter(|grammar| grammar.name != "Plain Text")
 }
 
-/// The colours of each line of a hunk. Each side is read apart, as the two never were one file.
-pub fn colour(hunk: &Hunk, grammar: &SyntaxReference) -> Option<Vec<Colours>> {
-    let mut colours = vec![Colours::new(); hunk.lines.len()];
-    let starts_midway = hunk.lines.first()?.old > Some(1);
-    let removals_end = hunk.lines.iter().rposition(|line| line.kind == Kind::Removed).map_or(0, |at| at + 1);
-    for (lines, absent) in [(&hunk.lines[..removals_end], Kind::Added), (&hunk.lines[..], Kind::Removed)] {
-        let (mut parser, mut stack) = (ParseState::new(grammar), ScopeStack::new());
-        let side = lines.iter().filter(|line| line.kind != absent).map(|line| line.text.trim());
-        if let Some(opening) = unseen_opening(side, grammar).filter(|_| starts_midway) {
-            colour_line(opening, &mut parser, &mut stack)?;
+/// Returns the colours of each line of a hunk, or `None` if the parser fails. The old side and the
+/// new side are parsed separately, because mixed together they are not valid code.
+pub fn colour_hunk(hunk: &Hunk, grammar: &SyntaxReference) -> Option<Vec<LineColours>> {
+    let mut colours = vec![LineColours::new(); hunk.lines.len()];
+    let starts_mid_file = hunk.lines.first()?.old > Some(1);
+    // After the last removed line, the old side has only context, which the new side colours too.
+    let old_side_end =
+        hunk.lines.iter().rposition(|line| line.kind == LineKind::Removed).map_or(0, |last| last + 1);
+    for (lines, other_side) in
+        [(&hunk.lines[..old_side_end], LineKind::Added), (&hunk.lines[..], LineKind::Removed)]
+    {
+        let mut parser = ParseState::new(grammar);
+        let mut stack = ScopeStack::new();
+        let side = lines.iter().filter(|line| line.kind != other_side).map(|line| line.text.trim());
+        if starts_mid_file && let Some(opener) = missing_comment_opener(side, grammar) {
+            colour_line(opener, &mut parser, &mut stack)?;
         }
-        for (line, colours) in lines.iter().zip(&mut colours).filter(|(line, _)| line.kind != absent) {
-            if line.text.len() <= LONGEST_LINE {
+        for (line, colours) in lines.iter().zip(&mut colours) {
+            if line.kind != other_side && line.text.len() <= MAX_LINE_BYTES {
                 *colours = colour_line(&line.text, &mut parser, &mut stack)?;
             }
         }
@@ -60,35 +72,42 @@ pub fn colour(hunk: &Hunk, grammar: &SyntaxReference) -> Option<Vec<Colours>> {
     Some(colours)
 }
 
-/// What opened the comment or docstring that a hunk seems to start in. Without it, the end of a
-/// docstring would read as the start of one, and all the code after it as a string.
-fn unseen_opening<'a>(
+/// If a hunk seems to start inside a block comment or a docstring, returns the delimiter that opened
+/// it. The parser must see that delimiter first. Otherwise it would take the end of a docstring for
+/// the start of one, and colour all the code after it as a string.
+fn missing_comment_opener<'a>(
     lines: impl Iterator<Item = &'a str>,
     grammar: &SyntaxReference,
 ) -> Option<&'static str> {
     const QUOTES: &str = r#"""""#;
-    let (opening, closing) = if grammar.name == "Python" { (QUOTES, QUOTES) } else { ("/*", "*/") };
-    let mut above = "";
+    let (opener, closer) = if grammar.name == "Python" { (QUOTES, QUOTES) } else { ("/*", "*/") };
+    let mut previous_line = "";
     for line in lines {
-        if line.contains(opening) || line.contains(closing) {
-            let before = line.strip_suffix(closing).filter(|before| !before.contains(opening))?;
-            let lead_in = if before.is_empty() { above } else { before };
-            let opens = opening == closing
-                && lead_in.trim_end_matches(['f', 'r', ' ']).ends_with([':', '=', '(', ',']);
-            return (!opens).then_some(opening);
+        if !line.contains(opener) && !line.contains(closer) {
+            previous_line = line;
+            continue;
         }
-        above = line;
+        // The first delimiter decides. It must be a closer, at the end of its line.
+        let before_closer = line.strip_suffix(closer)?;
+        if before_closer.contains(opener) {
+            return None;
+        }
+        // Python opens and closes with the same quotes, so the text before them must tell which it is.
+        let preceding = if before_closer.is_empty() { previous_line } else { before_closer };
+        let opens_string =
+            opener == closer && preceding.trim_end_matches(['f', 'r', ' ']).ends_with([':', '=', '(', ',']);
+        return if opens_string { None } else { Some(opener) };
     }
     None
 }
 
-fn colour_line(text: &str, parser: &mut ParseState, stack: &mut ScopeStack) -> Option<Colours> {
+fn colour_line(text: &str, parser: &mut ParseState, stack: &mut ScopeStack) -> Option<LineColours> {
     let mut colours = vec![(0, class_of(stack))];
-    for (start, step) in parser.parse_line(&format!("{text}\n"), &GRAMMARS).ok()? {
-        stack.apply(&step).ok()?;
-        colours.pop_if(|last| last.0 == start);
+    for (start, operation) in parser.parse_line(&format!("{text}\n"), &GRAMMARS).ok()? {
+        stack.apply(&operation).ok()?;
+        colours.pop_if(|(last_start, _)| *last_start == start);
         let class = class_of(stack);
-        if start < text.len() && colours.last().is_none_or(|last| last.1 != class) {
+        if start < text.len() && colours.last().is_none_or(|(_, last_class)| *last_class != class) {
             colours.push((start, class));
         }
     }
@@ -110,7 +129,7 @@ mod tests {
         let grammar = grammar_of(&RepoPath::new("a.py")).unwrap();
         for above in [" if it can.\n Q\n", " def f():\n Q\n Does it.\n Q\n", " x = Q\n Q\n"] {
             let text = format!("@@ -9 +9 @@\n{above}+return\n").replace('Q', &"\"".repeat(3));
-            let colours = colour(&FileDiff::parse(text.as_bytes()).hunks[0], grammar).unwrap();
+            let colours = colour_hunk(&FileDiff::parse(text.as_bytes()).hunks[0], grammar).unwrap();
             assert_eq!(colours.last().unwrap(), &[(0, "keyword")], "{above}");
         }
     }

@@ -12,21 +12,24 @@ use crate::{
     ops::{contract::Contracts, next::Queue, plan::Planned, uat::Acceptance},
 };
 
+/// Describes a UI contract in one line.
 pub(super) fn contract(name: &str, state: &Contract) -> String {
     let baseline = if state.baseline_validated { "VALIDATED" } else { "UNVALIDATED" };
     format!("{name}@{} is {}, with its baseline {baseline}", state.revision, state.readiness)
 }
 
+/// Describes an acceptance item in one line.
 pub(super) fn item(item: &UatItem) -> String {
     format!("{} ({}) {}", item.id, item.disposition, item.text)
 }
 
 impl Render for Queue {
     fn render(&self, text: &mut Text) {
-        match self.ready.is_empty() {
-            true => text.line("No goal may start now"),
-            false => text.put(GOOD, "Ready").line(format!(": {}", joined(&self.ready, " "))),
-        };
+        if self.ready.is_empty() {
+            text.line("No goal may start now");
+        } else {
+            text.put(GOOD, "Ready").line(format!(": {}", joined(&self.ready, " ")));
+        }
         for goal in &self.waiting {
             text.put(BOLD, &goal.goal_id).line(" waits");
             for gate in &goal.reasons {
@@ -46,16 +49,21 @@ impl Render for Planned {
         for wave in goals.chunk_by(|a, b| a.placement.wave == b.placement.wave) {
             text.put(BOLD, format!("Wave {}", wave[0].placement.wave)).line("");
             for goal in wave {
-                match goal.placement.reasons.join("; ") {
-                    why if why.is_empty() => text.line(format!("  {}", goal.goal_id)),
-                    why => text.put(PLAIN, format!("  {:width$}  ", goal.goal_id)).put(DIM, why).line(""),
-                };
+                let reasons = goal.placement.reasons.join("; ");
+                if reasons.is_empty() {
+                    text.line(format!("  {}", goal.goal_id));
+                } else {
+                    text.put(PLAIN, format!("  {:width$}  ", goal.goal_id)).put(DIM, reasons).line("");
+                }
             }
         }
-        let (created, updated) = (counted(self.created.len(), "goal"), self.updated.len());
-        let done = if self.dry_run { "Would create" } else { "Created" };
-        let also = if self.dry_run { "update" } else { "updated" };
-        text.line(format!("{done} {created} in run {}, and {also} {updated}", self.run_id));
+        let created = counted(self.created.len(), "goal");
+        let updated = self.updated.len();
+        if self.dry_run {
+            text.line(format!("Would create {created} in run {}, and update {updated}", self.run_id));
+        } else {
+            text.line(format!("Created {created} in run {}, and updated {updated}", self.run_id));
+        }
     }
 }
 
@@ -64,7 +72,9 @@ impl Render for Contracts {
         if self.contracts.is_empty() {
             text.line("No contract is recorded");
         }
-        self.contracts.iter().for_each(|(name, state)| _ = text.line(contract(name, state)));
+        for (name, state) in &self.contracts {
+            text.line(contract(name, state));
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The screen that a scheduler resumes from.
+//! The text of `status`, which shows a scheduler all that it needs to resume a run.
 
 use std::fmt::Display;
 
@@ -14,12 +14,12 @@ use crate::{
     },
     ops::status::{GoalStatus, Overview, RunStatus, Standing},
     render::{
-        goal::style_of,
+        goal::status_style,
         text::{BOLD, DIM, GOOD, PLAIN, Render, Text, WARN},
     },
 };
 
-/// The width of the status column, which `in-progress` and `implemented` fill.
+/// The width of the status column. `in-progress` and `implemented` are the longest statuses.
 const STATUS_WIDTH: usize = 11;
 
 impl Render for Overview {
@@ -34,7 +34,7 @@ impl Render for Overview {
         }
         let width = runs.iter().map(|run| run.run_id.as_str().len()).max().unwrap_or(0);
         for run in runs {
-            text.put(BOLD, format!("{:width$}  ", run.run_id)).put(PLAIN, tally(&run.counts));
+            text.put(BOLD, format!("{:width$}  ", run.run_id)).put(PLAIN, describe_counts(&run.counts));
             text.put(GOOD, if run.complete { "  complete" } else { "" }).line("");
         }
         text.put(DIM, "`work-package status --run ID` shows a run's goals, with the next step of each.")
@@ -42,7 +42,7 @@ impl Render for Overview {
     }
 }
 
-fn tally(counts: &IndexMap<String, usize>) -> String {
+fn describe_counts(counts: &IndexMap<String, usize>) -> String {
     if counts.is_empty() {
         return "no goals".to_owned();
     }
@@ -63,8 +63,8 @@ impl Render for RunStatus {
                 text.put(BOLD, format!("Wave {number}")).line("");
             }
             for goal in wave {
-                row(goal, width, text);
-                details(goal, width, text);
+                goal_row(goal, width, text);
+                goal_details(goal, width, text);
             }
         }
         if !self.state.contracts.is_empty() || !self.state.uat.is_empty() {
@@ -72,72 +72,112 @@ impl Render for RunStatus {
         }
         text.fields("contracts", self.state.contracts.iter().map(|(name, state)| contract(name, state)));
         text.fields("uat", self.state.uat.iter().map(item));
-        let urgent = self.state.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
-        let resolve = |id| format!("work-package uat --run {} --resolve {id} --reason TEXT", self.run_id);
-        text.fields("next", urgent.map(|item| resolve(&item.id)));
+        let fix_now = self.state.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
+        let resolve_command =
+            |id| format!("work-package uat --run {} --resolve {id} --reason TEXT", self.run_id);
+        text.fields("next", fix_now.map(|item| resolve_command(&item.id)));
     }
 }
 
 fn headline(run: &RunStatus, text: &mut Text) {
     text.put(BOLD, format!("Run {}", run.run_id));
     if run.complete {
-        text.put(GOOD, " is complete")
+        text.put(GOOD, " is complete");
     } else {
-        text.put(PLAIN, " is not complete")
-    };
+        text.put(PLAIN, " is not complete");
+    }
     let mut counts = IndexMap::new();
-    // A view of one goal has no waves, and cannot count the others.
+    // When only one goal is shown, it has no wave. Counts would then mislead, so there are none.
     for goal in run.goals.iter().filter(|goal| goal.wave.is_some()) {
         let state = if goal.landed_commit.is_some() { "landed".to_owned() } else { goal.status.to_string() };
         *counts.entry(state).or_default() += 1;
     }
-    text.line(if counts.is_empty() { String::new() } else { format!(": {}", tally(&counts)) });
+    text.line(if counts.is_empty() { String::new() } else { format!(": {}", describe_counts(&counts)) });
 }
 
-fn row(goal: &GoalStatus, width: usize, text: &mut Text) {
-    let behind = goal.behind.filter(|behind| *behind > 0);
-    let facts = [
-        (goal.round > 0).then(|| format!("round {}", goal.round)),
-        goal.worker.as_ref().map(|worker| format!("worker {worker}")),
-        behind.map(|behind| format!("{} behind", counted(behind, "commit"))),
-        (goal.retries > 0).then(|| format!("requeued {}", counted(goal.retries as usize, "time"))),
-        goal.unreviewed.then(|| "unreviewed".to_owned()),
-        goal.landed_commit.map(|commit| format!("landed as {}", commit.short())),
-    ];
-    let facts = joined(facts.into_iter().flatten(), ", ");
+fn goal_row(goal: &GoalStatus, width: usize, text: &mut Text) {
     text.put(BOLD, format!("  {:width$}", goal.goal_id));
-    text.put(style_of(goal.status), format!("  {:STATUS_WIDTH$}", goal.status.to_string()));
+    text.put(status_style(goal.status), format!("  {:STATUS_WIDTH$}", goal.status.to_string()));
     text.put(PLAIN, format!("  {}", goal.title));
+    let facts = goal_facts(goal);
     if !facts.is_empty() {
-        text.put(DIM, format!("  ({facts})"));
+        text.put(DIM, format!("  ({})", facts.join(", ")));
     }
     text.put(WARN, if goal.stale { "  stale claim" } else { "" }).line("");
 }
 
-/// The lines under a goal's row: what stops it, where its files are, and what to run.
-fn details(goal: &GoalStatus, width: usize, text: &mut Text) {
+/// Returns the short facts that follow a goal's title.
+fn goal_facts(goal: &GoalStatus) -> Vec<String> {
+    let mut facts = Vec::new();
+    if goal.round > 0 {
+        facts.push(format!("round {}", goal.round));
+    }
+    if let Some(worker) = &goal.worker {
+        facts.push(format!("worker {worker}"));
+    }
+    if let Some(behind) = goal.behind
+        && behind > 0
+    {
+        facts.push(format!("{} behind", counted(behind, "commit")));
+    }
+    if goal.retries > 0 {
+        facts.push(format!("requeued {}", counted(goal.retries as usize, "time")));
+    }
+    if goal.unreviewed {
+        facts.push("unreviewed".to_owned());
+    }
+    if let Some(commit) = goal.landed_commit {
+        facts.push(format!("landed as {}", commit.short()));
+    }
+    facts
+}
+
+/// Adds the lines under a goal's row: what stops the goal, where its files are, and what to run next.
+fn goal_details(goal: &GoalStatus, width: usize, text: &mut Text) {
     let mut line = |label: &str, value: &dyn Display| {
         text.put(DIM, format!("  {:width$}  {label:STATUS_WIDTH$}  ", "")).line(value);
     };
-    let (command, reasons) = (&goal.next.command, &goal.next.reasons);
-    goal.damage.iter().for_each(|fault| line("damage", fault));
+    let next_command = &goal.next.command;
+    let shut_gates = &goal.next.reasons;
+
+    for damage in &goal.damage {
+        line("damage", damage);
+    }
     if let Some(halt) = &goal.halt {
         line("because", &halt.reason);
-        halt.owner.iter().for_each(|owner| line("owner", owner));
-        let is_news = |needs: &&String| command.as_ref().is_none_or(|command| !command.starts_with(*needs));
-        halt.next.iter().filter(is_news).for_each(|needs| line("needs", needs));
+        if let Some(owner) = &halt.owner {
+            line("owner", owner);
+        }
+        // Skip this line if it would only repeat the next command.
+        if let Some(needs) = &halt.next
+            && !next_command.as_ref().is_some_and(|command| command.starts_with(needs))
+        {
+            line("needs", needs);
+        }
     } else {
-        reasons.iter().for_each(|gate| line("waits", &gate.message));
+        for gate in shut_gates {
+            line("waits", &gate.message);
+        }
     }
     if goal.landed_commit.is_none() && goal.status != Standing::Is(Status::Cancelled) {
-        goal.open_findings.iter().for_each(|finding| line("open", finding));
+        for finding in &goal.open_findings {
+            line("open", finding);
+        }
     }
     if goal.status == Standing::Is(Status::InProgress) {
-        goal.conflicts.iter().for_each(|path| line("conflict", path));
-        goal.worktree_path.iter().for_each(|path| line("worktree", &path.display()));
+        for path in &goal.conflicts {
+            line("conflict", path);
+        }
+        if let Some(path) = &goal.worktree_path {
+            line("worktree", &path.display());
+        }
     }
-    if reasons.iter().any(|gate| matches!(gate.code, Code::VerdictRequired | Code::LowConfidence)) {
-        goal.verdict_path.iter().for_each(|path| line("form", &path.display()));
+    let needs_verdict =
+        shut_gates.iter().any(|gate| matches!(gate.code, Code::VerdictRequired | Code::LowConfidence));
+    if needs_verdict && let Some(path) = &goal.verdict_path {
+        line("form", &path.display());
     }
-    command.iter().for_each(|command| line("next", command));
+    if let Some(command) = next_command {
+        line("next", command);
+    }
 }

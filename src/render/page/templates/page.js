@@ -1,5 +1,5 @@
-// Shows one pane at a time, builds rows when they are first seen, and answers the keyboard.
-// The address after `#` is the whole state of navigation, so links and Back work.
+// Shows one pane at a time, builds rows when they are first shown, and handles the keyboard.
+// All navigation state is in the URL fragment, so that links and Back work.
 "use strict";
 
 const root = document.documentElement;
@@ -12,7 +12,7 @@ const byId = (id) => document.getElementById(id);
 /** @type {(tag: string, properties?: object) => HTMLElement} */
 const make = (tag, properties) => Object.assign(document.createElement(tag), properties);
 
-/** Preferences. They outlast the page where the browser allows it, as a sandboxed viewer does not. */
+/** Preferences. They are saved in localStorage, unless the viewer is sandboxed and forbids that. */
 const memory = {
   /** @type {Record<string, string | null>} */
   known: {},
@@ -20,7 +20,7 @@ const memory = {
     try {
       this.known = { ...localStorage };
     } catch {
-      // Nothing was kept.
+      // Storage is not available, so start with no preferences.
     }
   },
   /** @param {string} key */
@@ -39,9 +39,9 @@ const memory = {
   },
 };
 
-/** The innermost pane on show. @type {HTMLElement} */
+/** The innermost pane that is shown. @type {HTMLElement} */
 let pane;
-/** The file that was last gone to. @type {HTMLElement | null} */
+/** The file that the reader last went to. @type {HTMLElement | null} */
 let chosen = null;
 /** Each file's link in the side bar. @type {Map<HTMLElement, HTMLElement>} */
 const links = new Map();
@@ -50,7 +50,7 @@ const files = () => all(":scope > .file:not([hidden])", pane);
 /** @param {HTMLElement} file */
 const pathOf = (file) => file.querySelector("bdi").textContent;
 
-/** Turns a file's or a log's waiting markup into elements. @param {HTMLElement} details */
+/** Turns the `<noscript>` text of a file or a log into elements. @param {HTMLElement} details */
 function build(details) {
   const waiting = details.querySelector(":scope > noscript");
   if (!waiting) return;
@@ -61,7 +61,7 @@ function build(details) {
   details.firstElementChild.append(button);
   if (details.querySelector(".same") || (details.querySelector(".old") && details.querySelector(".new"))) {
     details.classList.add("paired");
-    // Side by side, an unchanged line stands in both columns.
+    // Side by side, an unchanged line appears in both columns.
     for (const line of all(".same > .line", details)) {
       const twin = line.cloneNode(true);
       twin.classList.add("twin");
@@ -71,7 +71,7 @@ function build(details) {
   }
 }
 
-/** Shows `target` with all that is around it, and the first pane inside it. @param {HTMLElement} target */
+/** Shows `target` with the panes that contain it, and the first pane inside it. @param {HTMLElement} target */
 function reveal(target) {
   const before = pane;
   pane = target.closest(".pane");
@@ -102,7 +102,7 @@ function choose(file) {
   chosen = file;
 }
 
-/** Goes to where the address points. A finding has no element until its file is built. */
+/** Goes to the element that the URL fragment names. A finding has no element until its file is built. */
 function route() {
   const id = location.hash.slice(1);
   const nearest = byId(id) ?? byId(id.replace(/\.[^.]*$/, ""));
@@ -293,7 +293,7 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("mousedown", onPress);
   addEventListener("click", ({ target }) => {
     keys[target.closest("[data-key]")?.dataset.key]?.();
-    // A link to where we already are changes no address, but should still go there.
+    // A link to the current fragment does not change the URL, but should still scroll there.
     if (target.closest("a")?.hash === location.hash) route();
   });
   const onToggle = ({ target }) => target.open && target.parentElement === pane && build(target);

@@ -1,7 +1,7 @@
 //! The progress and the summary of `drive`.
 
 use super::{
-    goal::style_of,
+    goal::status_style,
     text::{BAD, BOLD, BUSY, DIM, GOOD, PLAIN, Render, Text, WARN},
 };
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     ops::status::Standing,
 };
 
-/// One line, without its end.
+/// A milestone is one line, with no newline at the end.
 impl Render for Milestone {
     fn render(&self, text: &mut Text) {
         let (style, words) = match &self.what {
@@ -22,14 +22,14 @@ impl Render for Milestone {
             Happening::Rejected(round, open) => {
                 (WARN, format!("round {round} failed review, with {}", counted(*open, "open finding")))
             }
-            Happening::Returned(why) => (WARN, format!("returned: {why}")),
+            Happening::Returned(reason) => (WARN, format!("returned: {reason}")),
             Happening::Verified { tested: true } => (GOOD, "verified".to_owned()),
             Happening::Verified { tested: false } => {
                 (GOOD, "verified, with no verification commands".to_owned())
             }
             Happening::Rebased => (WARN, "rebased, because the target has moved".to_owned()),
             Happening::Landed(commit, target) => (GOOD, format!("landed on {target} as {}", commit.short())),
-            Happening::Halted(status, reason) => (style_of(*status), format!("{status}: {reason}")),
+            Happening::Halted(status, reason) => (status_style(*status), format!("{status}: {reason}")),
             Happening::Stopped(error) => (BAD, format!("stopped: {error}")),
         };
         text.put(BOLD, format!("{:>12} ", self.goal_id)).put(style, words);
@@ -41,7 +41,9 @@ impl Render for Driven {
         let width = self.goals.iter().map(|goal| goal.goal_id.as_str().len()).max().unwrap_or_default();
         for wave in self.goals.chunk_by(|a, b| a.wave == b.wave) {
             text.put(BOLD, format!("Wave {}", wave[0].wave)).line("");
-            wave.iter().for_each(|goal| summarise(text, goal, width));
+            for goal in wave {
+                goal_row(text, goal, width);
+            }
         }
         let verified = self.goals.iter().filter(|goal| goal.status == Standing::Is(Status::Verified)).count();
         let (style, word) = if self.complete { (GOOD, "complete") } else { (WARN, "incomplete") };
@@ -50,18 +52,29 @@ impl Render for Driven {
     }
 }
 
-fn summarise(text: &mut Text, goal: &DrivenGoal, width: usize) {
-    let facts = [
-        (goal.round > 0).then(|| format!("round {}", goal.round)),
-        goal.landed_commit.map(|commit| format!("landed as {}", commit.short())),
-        goal.untested.then(|| "no verification commands".to_owned()),
-        goal.unreviewed.then(|| "unreviewed".to_owned()),
-        goal.reason.clone(),
-    ];
+fn goal_row(text: &mut Text, goal: &DrivenGoal, width: usize) {
+    let mut facts = Vec::new();
+    if goal.round > 0 {
+        facts.push(format!("round {}", goal.round));
+    }
+    if let Some(commit) = goal.landed_commit {
+        facts.push(format!("landed as {}", commit.short()));
+    }
+    if goal.untested {
+        facts.push("no verification commands".to_owned());
+    }
+    if goal.unreviewed {
+        facts.push("unreviewed".to_owned());
+    }
+    if let Some(reason) = &goal.reason {
+        facts.push(reason.clone());
+    }
     text.put(PLAIN, format!("  {:<width$}  ", goal.goal_id))
-        .put(style_of(goal.status), format!("{:<11}  ", goal.status.to_string()))
-        .line(facts.into_iter().flatten().collect::<Vec<_>>().join(", "));
-    if let Some(next) = goal.next.as_ref().filter(|_| goal.reason.is_some()) {
+        .put(status_style(goal.status), format!("{:<11}  ", goal.status.to_string()))
+        .line(facts.join(", "));
+    if goal.reason.is_some()
+        && let Some(next) = &goal.next
+    {
         text.put(DIM, format!("  {:<width$}  next: ", "")).line(next);
     }
 }
