@@ -5,6 +5,7 @@ use crate::{ops, render};
 
 /// The role of the agent that a server is started for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
 pub enum Audience {
     /// Every tool
     Scheduler,
