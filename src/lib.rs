@@ -54,6 +54,7 @@ pub mod render;
 
 mod error;
 mod git;
+mod landing;
 mod os;
 mod progress;
 mod sandbox;
@@ -62,6 +63,7 @@ mod store;
 #[cfg(test)]
 mod test_support;
 mod verification;
+mod workflow;
 mod worktree;
 
 pub use error::{Code, Detail, Error, Result, ShutGate};

@@ -1,140 +1,158 @@
-//! Sends a goal's worker and its reviewers in, through `exec`.
+//! Runs a goal's worker and its reviewers, as `exec` would.
 
 use std::{ffi::OsString, sync::atomic::Ordering};
 
-use super::{Happening, runner::GoalRunner, turn::SOURCE};
+use super::{Happening, runner::GoalRunner, setbacks};
 use crate::{
     Code, Error, Result,
-    formats::{encoding, secret},
+    formats::encoding,
     model::{
         event::AgentRole,
         files,
-        goal::Goal,
+        goal::{DRIVE, Goal},
         ids::Actor,
         limits,
-        text::{joined, one_line},
+        text::one_line,
     },
     ops::{
-        Operation, Who,
-        exec::{Assignment, Executed, Session, outbox},
+        Operation,
+        exec::{Assignment, Executed, Session, new_invocation, outbox},
         handoff::Handoff,
     },
-    os::disk,
     sandbox::read_untrusted,
     store::Package,
+    workflow::who::Who,
 };
 
-impl GoalRunner<'_> {
-    /// Runs the worker. `why` is the reason that the work came back for.
-    pub fn work(&self, package: &Package, why: Option<String>) -> Result<()> {
-        let goal = &package.goal;
-        self.tell(Happening::Working(goal.rounds.len() + 1));
-        let (line, setbacks) = (&self.course.request.worker, setbacks(package, why)?);
-        let ran = self.send_in(package, AgentRole::Worker, goal.worker.clone(), line, &setbacks)?;
-        // A worker that declares its goal blocked may well end with a failure.
-        let halted = !self.context.package(&self.who)?.goal.status.is_active();
-        match self.fault(AgentRole::Worker, &ran) {
-            Some(fault) if !halted && !self.course.is_interrupted() => {
-                self.quarantine(goal, fault, AgentRole::Worker)
-            }
-            _ => Ok(()),
-        }
-    }
+/// How many reviewers a round gets if they give no verdict, and how many if their verdict is only unclear.
+const REVIEWERS: usize = 2;
+const REVIEWERS_IF_UNCLEAR: usize = 3;
 
-    /// Has a fresh reviewer judge the latest round. One that gives no verdict is replaced once, and one
-    /// whose verdict is unclear is asked twice to restate it.
-    pub fn review(&self, package: &Package) -> Result<()> {
-        let goal = &package.goal;
-        let line = self.course.request.reviewer.as_ref().ok_or_else(|| no_reviewer(goal))?;
-        let (reviewer, mut advice) = (reviewer_of(goal)?, String::new());
-        for attempt in 1.. {
-            self.tell(Happening::Reviewing(goal.rounds.len(), reviewer.clone()));
-            let ran = self.send_in(package, AgentRole::Reviewer, Some(reviewer.clone()), line, &advice)?;
-            if ran.taken_in || self.course.is_interrupted() {
-                let judged = self.context.package(&self.who)?.goal;
-                if judged.tree_has_failed() {
-                    self.tell(Happening::Rejected(judged.rounds.len(), judged.open_findings().count()));
-                }
-                return Ok(());
-            }
-            let fault = self
-                .fault(AgentRole::Reviewer, &ran)
-                .unwrap_or_else(|| "the reviewer gave no verdict".to_owned());
-            let unclear = ran.refusal.as_ref().filter(|refusal| refusal.code() == Code::BadVerdict);
-            if ran.timed_out || attempt >= if unclear.is_some() { 3 } else { 2 } {
-                return self.quarantine(goal, fault, AgentRole::Reviewer);
-            }
-            self.context.progress().warn(&fault);
-            advice = match unclear {
-                Some(refusal) => ask_to_restate(package, refusal)?,
-                None => format!("\nAn earlier review of this round came to nothing: {fault}\n"),
-            };
+/// Runs the worker once. If it crashes, the goal has failed.
+pub fn run_worker(runner: &GoalRunner, package: &Package) -> Result<()> {
+    let goal = &package.goal;
+    runner.tell(Happening::Working(goal.rounds.len() + 1));
+    let command = &runner.config.request.worker;
+    let executed = run_agent(
+        runner,
+        package,
+        AgentRole::Worker,
+        goal.worker.clone(),
+        command,
+        &setbacks::for_handoff(package)?,
+    )?;
+    // A worker that declares its goal blocked may well exit with a failure too.
+    let is_still_active = runner.who.package(runner.context)?.goal.status.is_active();
+    match fault_of(runner, AgentRole::Worker, &executed) {
+        Some(fault) if is_still_active && !runner.config.is_interrupted() => {
+            runner.fail(fault, AgentRole::Worker)
         }
-        Ok(())
-    }
-
-    fn send_in(
-        &self,
-        package: &Package,
-        role: AgentRole,
-        actor: Option<Actor>,
-        line: &str,
-        more: &str,
-    ) -> Result<Executed> {
-        let (context, request) = (self.context, &self.course.request);
-        let outbox = Some(outbox::directory(package, role));
-        let handoff = Handoff { role, outbox, who: self.who.clone(), ..Handoff::default() }.run(context)?;
-        let assignment = Assignment { message: handoff.text + more, limit: request.timeout.0 };
-        let agent = Who { actor, ..self.who.clone() };
-        let session = Session::open(context, &agent, role, Some(context.new_invocation(SOURCE)))?;
-        let command = ["sh", "-c", line].map(OsString::from);
-        self.course.agents.fetch_add(1, Ordering::Relaxed);
-        let ran = session.run(&command, self.course.sandbox.sandbox(), Some(assignment), &request.signals);
-        self.course.agents.fetch_sub(1, Ordering::Relaxed);
-        let ran = ran?;
-        // The shell could not run the command. That is no fault of the goal, so it is not quarantined.
-        if matches!(ran.exit, 126 | 127) {
-            let hint =
-                format!("Mend --{role}. It runs in the goal's worktree, so name a script by its full path.");
-            return Err(Error::usage(self.fault(role, &ran).unwrap_or_default(), hint));
-        }
-        Ok(ran)
-    }
-
-    /// What went wrong with an agent's run, if anything did.
-    fn fault(&self, role: AgentRole, ran: &Executed) -> Option<String> {
-        let what = match &ran.refusal {
-            _ if ran.timed_out => format!("timed out after {}", String::from(self.course.request.timeout)),
-            _ if ran.exit != 0 => format!("exited {}", ran.exit),
-            Some(refusal) => format!("wrote what cannot be taken in: {}", one_line(refusal.message())),
-            None => return None,
-        };
-        let log = ran.log_path.as_ref().and_then(|log| log.strip_prefix(&self.context.repo.home).ok());
-        Some(format!("the {role} {what}; see {}", log.map_or("its log".into(), |log| log.to_string_lossy())))
+        _ => Ok(()),
     }
 }
 
-/// Shows a reviewer the verdict that was refused, which is still in the outbox, and why.
-fn ask_to_restate(package: &Package, refusal: &Error) -> Result<String> {
+/// Has a fresh reviewer judge the latest round. If no reviewer gives a verdict, the goal has failed.
+pub fn run_reviewer(runner: &GoalRunner, package: &Package) -> Result<()> {
+    let goal = &package.goal;
+    let command = runner.config.request.reviewer.as_ref().ok_or_else(|| no_reviewer(goal))?;
+    let reviewer = reviewer_of(goal)?;
+    let mut about_earlier_attempt = String::new();
+    let mut attempts = 0;
+    loop {
+        attempts += 1;
+        runner.tell(Happening::Reviewing(goal.rounds.len(), reviewer.clone()));
+        let executed = run_agent(
+            runner,
+            package,
+            AgentRole::Reviewer,
+            Some(reviewer.clone()),
+            command,
+            &about_earlier_attempt,
+        )?;
+        if executed.taken_in || runner.config.is_interrupted() {
+            let judged = runner.who.package(runner.context)?.goal;
+            if judged.tree_has_failed() {
+                runner.tell(Happening::Rejected(judged.rounds.len(), judged.open_findings().count()));
+            }
+            return Ok(());
+        }
+
+        let fault = fault_of(runner, AgentRole::Reviewer, &executed)
+            .unwrap_or_else(|| "the reviewer gave no verdict".to_owned());
+        let unclear = executed.refusal.as_ref().filter(|error| error.code() == Code::BadVerdict);
+        let most_attempts = if unclear.is_some() { REVIEWERS_IF_UNCLEAR } else { REVIEWERS };
+        if executed.timed_out || attempts >= most_attempts {
+            return runner.fail(fault, AgentRole::Reviewer);
+        }
+        runner.context.progress().warn(&fault);
+        about_earlier_attempt = match unclear {
+            Some(error) => ask_to_restate(package, error)?,
+            None => format!("\nAn earlier review of this round came to nothing: {fault}\n"),
+        };
+    }
+}
+
+/// Runs the shell command `command` in the goal's workspace. Its input is the handoff, followed by `more`.
+fn run_agent(
+    runner: &GoalRunner,
+    package: &Package,
+    role: AgentRole,
+    actor: Option<Actor>,
+    command: &str,
+    more: &str,
+) -> Result<Executed> {
+    let GoalRunner { context, config, .. } = *runner;
+    let outbox = Some(outbox::directory(package, role));
+    let handoff = Handoff { role, outbox, who: runner.who.clone(), ..Handoff::default() }.run(context)?;
+    let assignment = Assignment { message: handoff.text + more, limit: config.request.timeout.0 };
+    let agent = Who { actor, ..runner.who.clone() };
+    let session = Session::open(context, &agent, role, Some(new_invocation(DRIVE)))?;
+
+    config.running_agents.fetch_add(1, Ordering::Relaxed);
+    let shell_command = ["sh", "-c", command].map(OsString::from);
+    let executed =
+        session.run(&shell_command, config.sandbox.sandbox(), Some(assignment), &config.request.signals);
+    config.running_agents.fetch_sub(1, Ordering::Relaxed);
+    let executed = executed?;
+
+    // The shell could not run the command. That is not the goal's fault, so the goal must not fail.
+    if matches!(executed.exit, 126 | 127) {
+        let hint =
+            format!("Mend --{role}. It runs in the goal's worktree, so name a script by its full path.");
+        return Err(Error::usage(fault_of(runner, role, &executed).unwrap_or_default(), hint));
+    }
+    Ok(executed)
+}
+
+/// What went wrong with an agent's run, if anything did.
+fn fault_of(runner: &GoalRunner, role: AgentRole, executed: &Executed) -> Option<String> {
+    let what = if executed.timed_out {
+        format!("timed out after {}", String::from(runner.config.request.timeout))
+    } else if executed.exit != 0 {
+        format!("exited {}", executed.exit)
+    } else {
+        format!("wrote what cannot be taken in: {}", one_line(executed.refusal.as_ref()?.message()))
+    };
+    let log = executed.log_path.as_ref().and_then(|log| log.strip_prefix(&runner.context.repo.home).ok());
+    Some(format!("the {role} {what}; see {}", log.map_or("its log".into(), |log| log.to_string_lossy())))
+}
+
+/// Shows the next reviewer the verdict that was refused, which is still in the outbox, and the reason.
+fn ask_to_restate(package: &Package, error: &Error) -> Result<String> {
     let file = outbox::directory(package, AgentRole::Reviewer).join(files::VERDICT);
     let verdict = read_untrusted(&file, limits::VERDICT)?.unwrap_or_default();
     Ok(format!(
-        "\nAn earlier review of this round came to nothing: {refusal}\nGive the verdict again, clearly. {}\nIt read:\n{}\n",
-        refusal.hint(),
-        indented(&encoding::decode_lossy(&verdict)),
+        "\nAn earlier review of this round came to nothing: {error}\nGive the verdict again, clearly. {}\nIt read:\n{}\n",
+        error.hint(),
+        setbacks::indented(&encoding::decode_lossy(&verdict)),
     ))
-}
-
-/// Someone else's text, set apart from the instructions around it.
-fn indented(text: &str) -> String {
-    joined(secret::redact(text).lines().map(|line| format!("    {line}")), "\n")
 }
 
 pub fn no_reviewer(goal: &Goal) -> Error {
     Error::usage(format!("{} needs a verdict, and no reviewer is given", goal.id), "Pass --reviewer CMD.")
 }
 
-/// The name of the latest round's reviewer: the plan's, numbered where each round needs a new one.
+/// The name of the latest round's reviewer. That is the plan's, with the round's number if each round needs a new reviewer.
 fn reviewer_of(goal: &Goal) -> Result<Actor> {
     let round = goal.rounds.len();
     let name = match &goal.spec.reviewer {
@@ -142,35 +160,5 @@ fn reviewer_of(goal: &Goal) -> Result<Actor> {
         Some(named) => format!("{named}-{round}"),
         None => format!("drive-reviewer-{round}"),
     };
-    name.parse().map_err(|cause: String| Error::usage(cause, "Give the reviewer a shorter name."))
-}
-
-/// What follows the handoff when the work has come back: why, the failed tests' output, the review and
-/// its findings.
-fn setbacks(package: &Package, why: Option<String>) -> Result<String> {
-    const LOG_LINES: usize = 60;
-    const LOG_BYTES: usize = 16 << 10;
-    let goal = &package.goal;
-    let mut parts: Vec<_> = why.iter().map(|why| format!("Your work came back: {why}")).collect();
-    let tested = goal.current_round().and_then(|round| round.last_test());
-    for failure in tested.iter().flat_map(|run| &run.results).filter(|result| !result.passed) {
-        let log = disk::read_regular(&package.path(&failure.log))?.unwrap_or_default();
-        let end = String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]);
-        let end = secret::redact(&end);
-        let lines = end.lines().skip(end.lines().count().saturating_sub(LOG_LINES));
-        parts.push(format!("{failure}. Its output ends:\n{}", indented(&joined(lines, "\n"))));
-    }
-    if let Some((round, name)) = goal.last_failing_verdict() {
-        let verdict = disk::read_regular(&package.path(&name))?.unwrap_or_default();
-        parts.push(format!(
-            "The review that failed round {round}:\n{}",
-            indented(&encoding::decode_lossy(&verdict))
-        ));
-    }
-    let findings: Vec<_> =
-        goal.open_findings().map(|open| format!("- {} {}", open.id, open.remark.in_full())).collect();
-    if !findings.is_empty() {
-        parts.push(format!("The open findings:\n{}", findings.join("\n")));
-    }
-    Ok(parts.iter().map(|part| format!("\n{part}\n")).collect())
+    name.parse().map_err(|message: String| Error::usage(message, "Give the reviewer a shorter name."))
 }

@@ -1,10 +1,14 @@
-//! `drive`: runs a plan to its end. It decides nothing that the other operations do not allow.
+//! `drive`: runs a plan to its end. It has no rules of its own.
+//!
+//! The scheduler (`schedule.rs`) gives each goal a thread. In that thread, the runner (`runner.rs`) asks the model for the goal's
+//! next action and performs it with the same verbs that the command line has.
 
 mod agents;
+mod backlog;
 mod runner;
 mod schedule;
+mod setbacks;
 mod summary;
-mod turn;
 
 use std::{
     num::NonZeroUsize,
@@ -15,23 +19,26 @@ use std::{
     },
 };
 
-use self::schedule::Schedule;
+use self::backlog::Backlog;
+use self::schedule::Scheduler;
 use crate::{
     Error, Result,
     model::{
-        goal::Status,
+        goal::{DRIVE, Goal, Status},
         ids::{Actor, Branch, GoalId, ObjectId, RunId},
         policy::Span,
     },
     ops::{
         Confining, Context, Operation, Options, Who,
         exec::{Confine, Signals, supervise::POLL_INTERVAL, try_exclusive},
-        target, whole_run,
     },
-    store::FileCheck,
+    workflow::{target, whole_run},
 };
 
 pub use self::summary::{Driven, DrivenGoal};
+
+/// How many of our objects a finished `drive` may leave loose.
+const LOOSE_OBJECTS_LEFT: usize = 20;
 
 /// Run a plan to its end, with one command as the worker and another as the reviewer
 #[derive(Debug, Clone, clap::Args)]
@@ -76,6 +83,7 @@ pub struct Milestone {
 
 /// What can happen to a goal under `drive`. A number is a round's.
 #[derive(Debug, Clone)]
+#[non_exhaustive]
 pub enum Happening {
     /// It has its workspace.
     Started,
@@ -112,21 +120,22 @@ enum DriveEvent {
     Ended(GoalId, Result<()>),
 }
 
-/// What all the threads of a `drive` go by.
+/// What all the threads of one `drive` share.
 struct DriveConfig {
     request: Drive,
     run: RunId,
+    /// The one goal to drive, if not all.
     only: Option<GoalId>,
+    /// The actor of everything that the agents do not do themselves.
     scheduler: Actor,
     sandbox: Confining,
-    /// How many workers and reviewers are at work.
-    agents: AtomicUsize,
+    running_agents: AtomicUsize,
 }
 
 impl DriveConfig {
     /// The name of the worker where the plan gives none.
     fn default_worker() -> Actor {
-        "drive-worker".parse().expect("that is a name")
+        "drive-worker".parse().expect("that is a valid name")
     }
 
     fn who(&self) -> Who {
@@ -139,58 +148,69 @@ impl DriveConfig {
 }
 
 impl Drive {
-    /// Runs the plan, and shows `observe` each milestone as it is reached.
+    /// Runs the plan, and calls `observe` with each milestone as it is reached.
     pub fn run_observed(self, context: &Context, observe: &dyn Fn(&Milestone)) -> Result<Driven> {
-        let (actor, id) = (context.author(&self.who)?.actor, context.run_id(&self.who)?);
+        let actor = self.who.author(context)?.actor;
+        let id = self.who.run_id(context)?;
         let run = context.store().open(&id)?;
-        let only = context.optional_goal(&self.who, &id);
-        only.iter().try_for_each(|goal| run.require(goal))?;
-        if self.reviewer.iter().chain([&self.worker]).any(|line| line.trim().is_empty()) {
+        let only = self.who.named_goal(context, &id);
+        if let Some(goal) = &only {
+            run.require(goal)?;
+        }
+        let backlog = Backlog::read(&run, self.land)?;
+        self.require_agents(&backlog)?;
+
+        let lock_file = context.store().local().lock_file(&format!("drive.{id}"));
+        let _lock = try_exclusive(&lock_file, format!("another `drive` has run {id}"))?;
+        let config = Arc::new(DriveConfig {
+            sandbox: self.confine.sandbox(context)?,
+            scheduler: actor.unwrap_or_else(|| DRIVE.parse().expect("that is a valid name")),
+            only,
+            running_agents: AtomicUsize::default(),
+            run: id,
+            request: self,
+        });
+        if let Some(onto) = &config.request.onto {
+            target::set(context, &config.who().author(context)?, &config.run, onto)?;
+        }
+
+        let stopped = Scheduler::new(context, config.clone(), backlog).run(observe)?;
+        let whole_run_error = verify_whole_run(context, &config).err();
+        if !config.is_interrupted() {
+            context.repo.pack_own_objects(LOOSE_OBJECTS_LEFT);
+        }
+        Driven::of(context, &config, &stopped, whole_run_error)
+    }
+
+    /// Refuses now what would otherwise fail only after the first worker has finished.
+    fn require_agents(&self, backlog: &Backlog) -> Result<()> {
+        if self.reviewer.iter().chain([&self.worker]).any(|command| command.trim().is_empty()) {
             return Err(Error::usage(
                 "an agent's command is empty",
                 "Give --worker and --reviewer a shell command.",
             ));
         }
-        let packages = run.goals().filter_map(|goal| run.package(&goal, FileCheck::Seal).ok());
-        let mut unfinished = packages.map(|package| package.goal).filter(|goal| !goal.status.is_finished());
-        if self.reviewer.is_none()
-            && let Some(goal) = unfinished.find(|goal| goal.spec.policy.wants_verdict())
-        {
-            return Err(agents::no_reviewer(&goal));
+        let needs_reviewer = |goal: &&Goal| !goal.status.is_finished() && goal.spec.policy.wants_verdict();
+        match backlog.goals().find(needs_reviewer) {
+            Some(goal) if self.reviewer.is_none() => Err(agents::no_reviewer(goal)),
+            _ => Ok(()),
         }
-        let lock_file = context.repo.local_dir().join(format!("locks/drive.{id}"));
-        let _lock = try_exclusive(&lock_file, format!("another `drive` has run {id}"))?;
-        let course = Arc::new(DriveConfig {
-            sandbox: self.confine.sandbox(context)?,
-            scheduler: actor.unwrap_or_else(|| turn::SOURCE.parse().expect("that is a name")),
-            only,
-            agents: AtomicUsize::default(),
-            run: id,
-            request: self,
-        });
-        if let Some(onto) = &course.request.onto {
-            target::set(context, &context.author(&course.who())?, &course.run, onto)?;
-        }
-        let stopped = Schedule::new(context, course.clone()).run(observe)?;
-        let whole_run = verify_whole_run(context, &course).err();
-        Driven::of(context, &course, &stopped, whole_run)
     }
 }
 
-/// Verifies the run if its last goal is done. That has a thread of its own, so that a signal need not wait for it.
-fn verify_whole_run(context: &Context, course: &DriveConfig) -> Result<()> {
-    let (dir, run, author) = (context.dir.clone(), course.run.clone(), context.author(&course.who())?);
-    let options = Options { sandbox: course.sandbox.clone(), ..context.options.clone() };
-    let (done, outcome) = mpsc::channel();
-    if !course.is_interrupted() {
-        std::thread::spawn(move || {
-            done.send(
-                Context::open(dir, options)
-                    .and_then(|context| whole_run::verify_if_finished(&context, &author, &run)),
-            )
-        });
+/// Verifies the run if its last goal is done. That happens on a thread of its own, so that a signal need not wait for it.
+fn verify_whole_run(context: &Context, config: &DriveConfig) -> Result<()> {
+    if config.is_interrupted() {
+        return Ok(());
     }
-    while !course.is_interrupted() {
+    let dir = context.dir.clone();
+    let run = config.run.clone();
+    let author = config.who().author(context)?;
+    let options = Options { sandbox: config.sandbox.clone(), ..context.options.clone() };
+    let verify = move || whole_run::verify_if_finished(&Context::open(dir, options)?, &author, &run);
+    let (sender, outcome) = mpsc::channel();
+    std::thread::spawn(move || sender.send(verify()));
+    while !config.is_interrupted() {
         match outcome.recv_timeout(POLL_INTERVAL) {
             Ok(outcome) => return outcome,
             Err(RecvTimeoutError::Timeout) => {}
@@ -205,6 +225,9 @@ impl Operation for Drive {
 
     fn run(self, context: &Context) -> Result<Driven> {
         let driven = self.run_observed(context, &|_| {})?;
-        driven.refusal().map_or(Ok(driven), Err)
+        match driven.refusal() {
+            Some(error) => Err(error),
+            None => Ok(driven),
+        }
     }
 }

@@ -1,26 +1,25 @@
-//! Takes one goal as far as it can go.
+//! Takes one goal as far as it can go. The model decides each action, and the verbs perform it.
 
-use std::{fs, sync::mpsc::Sender};
+use std::{fs, path::PathBuf, sync::mpsc::Sender};
 
-use super::{
-    DriveConfig, DriveEvent, Happening, Milestone,
-    turn::{self, RETURNED, Turn},
-};
+use super::{DriveConfig, DriveEvent, Happening, Milestone, agents, setbacks};
 use crate::{
-    Code, Detail, Error, Result,
+    Code, Error, Result,
     error::IoContext,
-    formats::secret,
+    formats::{
+        commands::{self, command_for},
+        hints, secret,
+    },
     model::{
         event::{AgentRole, Event, Halt},
-        gates::{Attempt, Step},
+        gates::Step,
         goal::{Goal, Status},
-        ids::{Actor, GoalId},
-        text::joined,
+        ids::GoalId,
+        next_action::{Action, NextAction},
     },
     ops::{
         Context, Operation, Who,
-        clean::Clean,
-        comment::Comment,
+        clean::{Clean, Cleaned},
         land::Land,
         rebase::Rebase,
         record::{Details, Record},
@@ -29,95 +28,115 @@ use crate::{
         transfer::Transfer,
         verify::Verify,
     },
-    os::disk,
+    os::disk::SyncBatch,
     store::Package,
+    verification::suite,
+    workflow::{next, transaction},
 };
 
-/// What stands in for the results of a goal that has no verification commands.
+/// What is recorded in place of test results for a goal that has no verification commands.
 const UNTESTED: &str = "not tested: the goal has no verification commands, and drive ran none";
 
-/// The thread that has a goal.
+/// The thread that has one goal.
 pub struct GoalRunner<'a> {
     pub context: &'a Context,
-    pub course: &'a DriveConfig,
-    /// The goal, and the scheduler's name.
+    pub config: &'a DriveConfig,
+    /// The goal, with the scheduler as the actor.
     pub who: Who,
     pub goal_id: GoalId,
-    pub news: Sender<DriveEvent>,
+    pub events: Sender<DriveEvent>,
 }
 
 impl GoalRunner<'_> {
-    /// Returns once the goal is delivered, halted or interrupted. An error leaves it where it is.
-    pub fn fly(&self) -> Result<()> {
-        let mut package = self.context.package(&self.who)?;
-        if package.goal.status.is_active() {
-            self.take_up(&package.goal)?;
-            package = self.context.package(&self.who)?;
-        }
-        while !self.course.is_interrupted() {
+    /// Performs the goal's next action, again and again, until the goal is done or needs a person. After
+    /// an error the goal stays where it is.
+    pub fn run(&self) -> Result<()> {
+        // The error of the last action, if that was a landing that failed.
+        let mut failed_landing = None;
+        while !self.config.is_interrupted() {
+            let package = self.who.package(self.context)?;
             let goal = &package.goal;
-            let has_commands = !self.context.verification_of(goal)?.is_empty();
-            match turn::of(goal, &package.entries, has_commands) {
-                Turn::Start => self.start(goal)?,
-                Turn::Work(why) => self.work(&package, why)?,
-                Turn::Return(why) => self.send_back(&why)?,
-                Turn::Freeze => self.freeze(&package)?,
-                Turn::Verify => self.verify(goal)?,
-                Turn::Review => self.review(&package)?,
-                Turn::Record => self.record_verified(has_commands)?,
-                Turn::Quarantine(reason) => self.quarantine(goal, reason, AgentRole::Worker)?,
-                Turn::Deliver if self.deliver(goal)? => return Ok(()),
-                Turn::Deliver => {}
-                Turn::Rest => {
-                    let reason = goal.halt.as_ref().map(|halt| halt.reason.clone()).unwrap_or_default();
-                    self.tell(Happening::Halted(goal.status, reason));
-                    return Ok(());
-                }
+            if matches!(goal.status, Status::Blocked | Status::Failed | Status::Cancelled) {
+                let reason = goal.halt.as_ref().map(|halt| halt.reason.clone()).unwrap_or_default();
+                self.tell(Happening::Halted(goal.status, reason));
+                return Ok(());
             }
-            package = self.context.package(&self.who)?;
+            if goal.status == Status::Verified && !self.config.request.land {
+                return Ok(());
+            }
+
+            let NextAction { action, refusals } = next::for_drive(self.context, goal)?;
+            if needs_claim(goal, &action) && self.claim(goal)? == ClaimWas::Taken {
+                continue;
+            }
+            match (action, failed_landing.take()) {
+                (Action::Start, _) => self.start(goal)?,
+                (Action::Work, _) => agents::run_worker(self, &package)?,
+                (Action::Review, _) => self.freeze(&package)?,
+                (
+                    Action::Verify
+                    | Action::Verdict { untested: true }
+                    | Action::RecordVerified { untested: true },
+                    _,
+                ) => {
+                    self.verify(goal)?;
+                }
+                (Action::Verdict { untested: false }, _) => agents::run_reviewer(self, &package)?,
+                (Action::RecordVerified { untested: false }, _) => self.record_verified(goal)?,
+                (Action::ReturnToWorker(setback), _) => {
+                    self.return_to_worker(&setbacks::describe(goal, setback, &refusals))?
+                }
+                (Action::GiveUp, _) => self.fail(setbacks::why_given_up(goal), AgentRole::Worker)?,
+                (Action::Rebase, error) => self.rebase(goal, error)?,
+                // A conflict or a failed test would have changed the next action. Nothing that we can
+                // do helps against any other cause, such as the user's own edits.
+                (Action::Land, Some(error)) => return Err(error),
+                (Action::Land, None) => failed_landing = self.land().err(),
+                (Action::Clean | Action::Nothing, _) => return self.finish(goal),
+                (Action::Wait | Action::AskPerson(_), _) => return hints::require_none(goal, &refusals),
+            }
         }
         Ok(())
     }
 
     pub fn tell(&self, what: Happening) {
-        let _ = self.news.send(DriveEvent::Reached(Milestone { goal_id: self.goal_id.clone(), what }));
+        // If the scheduler has stopped listening, the process is about to end.
+        let _ = self.events.send(DriveEvent::Reached(Milestone { goal_id: self.goal_id.clone(), what }));
     }
 
-    /// The file that holds the name under which `drive` started the goal.
-    fn claim_file(&self) -> std::path::PathBuf {
-        self.context.store().local().of_goal("driven", &self.course.run, &self.goal_id)
+    /// The file that holds the worker's name under which `drive` started the goal.
+    fn claim_file(&self) -> PathBuf {
+        self.context.store().local().of_goal("driven", &self.config.run, &self.goal_id)
     }
 
-    /// Takes up a goal that is under way, unless it is another worker's.
-    fn take_up(&self, goal: &Goal) -> Result<()> {
-        let (ours, file) = (DriveConfig::default_worker(), self.claim_file());
-        let started_as = fs::read_to_string(&file).if_exists(&file)?;
-        match &goal.worker {
-            None if goal.status == Status::Verified => {}
-            None => drop(Transfer { to: ours, who: self.who.clone() }.run(self.context)?),
-            Some(worker) if worker.is(&ours) || started_as.as_deref() == Some(worker.as_str()) => {}
-            Some(worker) => {
-                let hint =
-                    format!("To hand it over, run `{}`.", goal.command(&format!("transfer --to {ours}")));
-                return Err(Error::new(
-                    Code::AlreadyClaimed,
-                    format!("{} is claimed by {worker}", goal.id),
-                    hint,
-                ));
+    /// Refuses a goal that someone else is working on, and takes one that has no worker.
+    fn claim(&self, goal: &Goal) -> Result<ClaimWas> {
+        let ours = DriveConfig::default_worker();
+        let Some(worker) = &goal.worker else {
+            // A verified goal cannot be transferred. It is taken once it has been reopened.
+            if goal.status == Status::Verified {
+                return Ok(ClaimWas::Ours);
             }
+            Transfer { to: ours, who: self.who.clone() }.run(self.context)?;
+            return Ok(ClaimWas::Taken);
+        };
+        let file = self.claim_file();
+        if worker.is(&ours) || fs::read_to_string(&file).if_exists(&file)?.as_deref() == Some(worker.as_str())
+        {
+            return Ok(ClaimWas::Ours);
         }
-        if self.context.locate(goal)?.is_none_or(|(_, workspace)| workspace.is_none()) {
-            Start { worker: None, who: self.who.clone() }.run(self.context)?;
-        }
-        if matches!(goal.rebase, Some((_, false))) {
-            Rebase { who: self.who.clone(), ..Rebase::default() }.run(self.context)?;
-        }
-        Ok(())
+        let hint = format!("To hand it over, run `{}`.", command_for(goal, &format!("transfer --to {ours}")));
+        Err(Error::new(Code::AlreadyClaimed, format!("{} is claimed by {worker}", goal.id), hint))
     }
 
     fn start(&self, goal: &Goal) -> Result<()> {
-        let worker: Actor = goal.worker.clone().unwrap_or_else(DriveConfig::default_worker);
-        let mut claim = disk::SyncBatch::default();
+        if goal.status != Status::Ready {
+            // Only the worktree is missing.
+            Start { worker: None, who: self.who.clone() }.run(self.context)?;
+            return Ok(());
+        }
+        let worker = goal.worker.clone().unwrap_or_else(DriveConfig::default_worker);
+        let mut claim = SyncBatch::default();
         claim.write(&self.claim_file(), worker.as_str().as_bytes(), 0o666)?;
         claim.sync()?;
         Start { worker: Some(worker), who: self.who.clone() }.run(self.context)?;
@@ -126,150 +145,129 @@ impl GoalRunner<'_> {
     }
 
     fn freeze(&self, package: &Package) -> Result<()> {
-        let invocation = turn::last_work(&package.entries).cloned();
-        let frozen = Review { invocation, who: self.who.clone(), ..Review::default() }.run(self.context);
-        match frozen {
-            Ok(frozen) => {
-                self.tell(Happening::Frozen(frozen.round));
-                // Freezing the same round under the same receipt adds no event, so nothing would move on.
-                if self.context.package(&self.who)?.entries.len() == package.entries.len() {
-                    return self.send_back("nothing has changed since the last round");
-                }
-                Ok(())
-            }
-            Err(error) => self.send_back_for(error),
+        let invocation = package.goal.attempts.worker_runs.last().cloned();
+        let reviewed =
+            match (Review { invocation, who: self.who.clone(), ..Review::default() }).run(self.context) {
+                Ok(reviewed) => reviewed,
+                Err(error) => return self.return_if_mendable(error),
+            };
+        self.tell(Happening::Frozen(reviewed.round));
+        // Freezing the same round with the same receipt adds no event, so the next action would be the same.
+        if self.who.package(self.context)?.entries.len() == package.entries.len() {
+            return self.return_to_worker("nothing has changed since the last round");
         }
+        Ok(())
     }
 
     fn verify(&self, goal: &Goal) -> Result<()> {
         self.tell(Happening::Verifying(goal.rounds.len()));
-        let tested = Verify { who: self.who.clone(), ..Verify::default() }.run(self.context);
-        tested.map(drop).or_else(|error| self.send_back_for(error))
-    }
-
-    fn record_verified(&self, has_commands: bool) -> Result<()> {
-        let verification = (!has_commands).then(|| UNTESTED.to_owned());
-        match self.record(Status::Verified, Details { verification, ..Details::default() }) {
-            Ok(()) => {
-                self.tell(Happening::Verified { tested: has_commands });
-                Ok(())
-            }
-            Err(error) => self.send_back_for(error),
+        match (Verify { who: self.who.clone(), ..Verify::default() }).run(self.context) {
+            Err(error) if error.code() != Code::VerificationFailed => self.return_if_mendable(error),
+            // A failure is in the journal too, so the next action deals with it.
+            _ => Ok(()),
         }
     }
 
-    fn record(&self, status: Status, details: Details) -> Result<()> {
-        Record { status, details, who: self.who.clone() }.run(self.context).map(drop)
-    }
-
-    /// Returns the work if the refusal is the worker's to mend, and otherwise passes that on.
-    fn send_back_for(&self, error: Error) -> Result<()> {
-        use Code::*;
-        let advice = match error.code() {
-            _ if self.course.is_interrupted() => return Err(error),
-            OutOfScope => {
-                "Undo these changes, in the files and in any commit. If you need them, say so in the report."
-            }
-            VerificationFailed if matches!(error.details(), [Detail::IgnoredPaths(paths)] if !paths.is_empty()) => {
-                "The tests run in another checkout. If they need an ignored file that you wrote, add it with `git add -f`. \
-                 If they need installed packages or build output, declare the goal blocked, and ask for a `setup` command."
-            }
-            VerificationFailed => "Fix the work so that the verification passes, and leaves no file changed.",
-            NoChanges => {
-                "Do what the brief asks in your working directory, or declare the goal blocked in the report."
-            }
-            ReportRequired => "Fill in the report.",
-            StaleReview => "Check that the working files hold your work, and nothing else.",
-            Secret | Unfreezable | Conflict | OpenFindings | VerdictFailed => error.hint(),
-            TooLarge if matches!(error.details(), [Detail::Violations(_)]) => error.hint(),
-            _ => return Err(error),
-        };
-        const MOST_LINES: usize = 100;
-        let items = error.lines().into_iter().take(MOST_LINES).map(|line| format!("- {line}"));
-        let lines = [error.message().to_owned()].into_iter().chain(items).chain([advice.to_owned()]);
-        self.send_back(&joined(lines, "\n"))
-    }
-
-    fn send_back(&self, why: &str) -> Result<()> {
-        self.record(Status::InProgress, Details::default())?;
-        let why = secret::redact(why);
-        let text = Some(format!("{RETURNED}{why}"));
-        Comment { text, who: self.who.clone(), ..Comment::default() }.run(self.context)?;
-        self.tell(Happening::Returned(why.lines().next().unwrap_or_default().to_owned()));
+    fn record_verified(&self, goal: &Goal) -> Result<()> {
+        let tested = !suite::commands_for_round(goal, &self.context.config()?.verify).is_empty();
+        let verification = if tested { None } else { Some(UNTESTED.to_owned()) };
+        let details = Details { verification, ..Details::default() };
+        if let Err(error) =
+            (Record { status: Status::Verified, details, who: self.who.clone() }).run(self.context)
+        {
+            return self.return_if_mendable(error);
+        }
+        self.tell(Happening::Verified { tested });
         Ok(())
     }
 
-    /// Sets the goal aside, because the agent in this role has failed.
-    pub fn quarantine(&self, goal: &Goal, reason: String, role: AgentRole) -> Result<()> {
+    /// Returns the work to the worker if `error` is one that a worker can mend, and otherwise passes the error on.
+    fn return_if_mendable(&self, error: Error) -> Result<()> {
+        match setbacks::describe_error(&error) {
+            Some(reason) if !self.config.is_interrupted() => self.return_to_worker(&reason),
+            _ => Err(error),
+        }
+    }
+
+    fn return_to_worker(&self, reason: &str) -> Result<()> {
+        let reason = transaction::on_goal(self.context, &self.who, |tx| {
+            let reason = setbacks::fit_for_journal(self.context, tx.goal(), reason)?;
+            let is_with_worker = tx.goal().status == Status::InProgress;
+            tx.require(if is_with_worker { Step::Note } else { Step::RecordInProgress })?;
+            tx.record(Event::Returned { reason: reason.clone() })?;
+            tx.commit()?;
+            Ok(reason)
+        })?;
+        self.tell(Happening::Returned(reason.lines().next().unwrap_or_default().to_owned()));
+        Ok(())
+    }
+
+    /// Records the goal as failed, because of the agent in this role.
+    pub fn fail(&self, reason: String, role: AgentRole) -> Result<()> {
         let in_review = role == AgentRole::Reviewer;
-        let next = goal.command(if in_review {
-            "record --status ready"
-        } else {
-            "record --status ready --brief FILE"
-        });
-        let halt = Halt { reason: secret::redact(&reason), owner: None, next: Some(next), in_review };
-        let mut held = self.context.hold(&self.who)?;
-        held.pass(Step::Halt, Attempt::default())?;
-        held.commit(Event::Failed { halt })
+        let requeue = if in_review { commands::REQUEUE } else { commands::REQUEUE_WITH_NEW_BRIEF };
+        transaction::on_goal(self.context, &self.who, |tx| {
+            let next = Some(command_for(tx.goal(), requeue));
+            tx.require(Step::RecordBlockedOrFailed)?;
+            tx.record(Event::Failed {
+                halt: Halt { reason: secret::redact(&reason), owner: None, next, in_review },
+            })?;
+            tx.commit()
+        })
     }
 
-    fn round_has_failed_its_tests(&self) -> Result<bool> {
-        let goal = self.context.package(&self.who)?.goal;
-        Ok(goal.current_round().and_then(|round| round.last_test()).is_some_and(|run| !run.passed()))
+    /// `failed_landing` is the error that made the rebase necessary, if that was just now.
+    fn rebase(&self, goal: &Goal, failed_landing: Option<Error>) -> Result<()> {
+        let rebased = Rebase { base: None, who: self.who.clone() }.run(self.context)?;
+        // If the goal was on the target's tip already, nothing has changed, and we would come here for ever.
+        if rebased.status == Status::Verified {
+            return match failed_landing {
+                Some(error) => Err(error),
+                None => self.land(),
+            };
+        }
+        if goal.unfinished_rebase().is_none() {
+            self.tell(Happening::Rebased);
+        }
+        Ok(())
     }
 
-    /// Lands a verified goal if that is asked for. Says `false` if it needs a new round first.
-    fn deliver(&self, goal: &Goal) -> Result<bool> {
-        let request = &self.course.request;
-        if !request.land {
-            return Ok(true);
+    fn land(&self) -> Result<()> {
+        let onto = self.config.request.onto.clone();
+        let landed = Land { onto, who: self.who.clone(), ..Land::default() }.run(self.context)?;
+        if let (Some(commit), Some(target)) = (landed.commit, landed.target) {
+            self.tell(Happening::Landed(commit, target));
         }
-        let landed =
-            Land { onto: request.onto.clone(), who: self.who.clone(), ..Land::default() }.run(self.context);
-        match landed {
-            Ok(landed) => {
-                if let Some((commit, target)) = landed.commit.zip(landed.target) {
-                    self.tell(Happening::Landed(commit, target));
-                }
-                // Its worktree becomes a spare for a later goal. One that cannot be released is kept.
-                let cleaned = Clean { who: self.who.clone(), ..Clean::default() }.run(self.context);
-                match cleaned.map(|cleaned| cleaned.rescued_path) {
-                    Err(error) => self.context.progress().warn(&format!("its worktree is kept: {error}")),
-                    Ok(Some(dir)) => {
-                        let kept =
-                            format!("its ignored files did not land, and are kept in {}", dir.display());
-                        self.context.progress().warn(&kept);
-                    }
-                    Ok(None) => {}
-                }
-                Ok(true)
-            }
-            // The suite failed on the round itself, so there is nothing to rebase.
-            Err(error)
-                if error.code() == Code::VerificationFailed && self.round_has_failed_its_tests()? =>
-            {
-                self.take_up(goal)?;
-                self.send_back_for(error).map(|()| false)
-            }
-            Err(error) if is_cured_by_rebase(&error) && !self.course.is_interrupted() => {
-                self.take_up(goal)?;
-                if (Rebase { base: None, who: self.who.clone() }).run(self.context)?.status
-                    == Status::Verified
-                {
-                    return Err(error);
-                }
-                self.tell(Happening::Rebased);
-                Ok(false)
-            }
-            Err(error) => Err(error),
+        Ok(())
+    }
+
+    /// The work is on the target. The worktree becomes a spare for a later goal, unless it cannot be released.
+    fn finish(&self, goal: &Goal) -> Result<()> {
+        if goal.landed.is_none() {
+            // The work was merged by hand, or a landing was killed before it wrote the journal. `land` records it.
+            self.land()?;
         }
+        let progress = self.context.progress();
+        match (Clean { who: self.who.clone(), ..Clean::default() }).run(self.context) {
+            Err(error) => progress.warn(&format!("its worktree is kept: {error}")),
+            Ok(Cleaned { rescued_path: Some(dir), .. }) => {
+                progress.warn(&format!("its ignored files did not land, and are kept in {}", dir.display()));
+            }
+            Ok(_) => {}
+        }
+        Ok(())
     }
 }
 
-/// Whether a landing was refused because the target has moved on, and not for the user's own edits.
-fn is_cured_by_rebase(error: &Error) -> bool {
-    match error.code() {
-        Code::Conflict => matches!(error.details(), [Detail::Conflicts(_)]),
-        code => matches!(code, Code::VerificationFailed | Code::StaleDependency),
-    }
+#[derive(PartialEq)]
+enum ClaimWas {
+    Ours,
+    /// The goal has just been transferred to us, so it has to be read again.
+    Taken,
+}
+
+/// Whether the action touches work that belongs to the goal's worker. Anyone's verified work may be landed.
+fn needs_claim(goal: &Goal, action: &Action) -> bool {
+    let reopens = matches!(action, Action::Start | Action::Rebase | Action::ReturnToWorker(_));
+    goal.status.is_active() || (goal.status == Status::Verified && reopens)
 }

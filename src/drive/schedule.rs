@@ -1,4 +1,4 @@
-//! Gives each goal a thread as soon as it can go on and a seat is free.
+//! Gives each goal a thread, as soon as the goal can go on and a seat is free.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -11,172 +11,199 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{DriveConfig, DriveEvent, Happening, Milestone, runner::GoalRunner};
+use super::{DriveConfig, DriveEvent, Happening, Milestone, backlog::Backlog, runner::GoalRunner};
 use crate::{
     Code, Error, Progress, Result,
-    model::{goal::Status, ids::GoalId, text::some_of},
-    ops::{
-        Context, Operation, Options, Who,
-        exec::supervise::{GRACE, POLL_INTERVAL},
-        next::Next,
+    model::{goal::Status, ids::GoalId, ledger::Summary, text::some_of},
+    ops::exec::supervise::{GRACE, POLL_INTERVAL},
+    workflow::{
+        context::{Context, Options},
+        who::Who,
     },
-    store::FileCheck,
 };
 
-/// The goals of one `drive`.
-pub struct Schedule<'a> {
+pub struct Scheduler<'a> {
     context: &'a Context,
-    course: Arc<DriveConfig>,
-    /// The goals that have a thread, and for each whether another has ended well since it got that.
-    running: HashMap<GoalId, bool>,
-    /// The goals that have had their thread, and get no other unless they wait for another goal.
+    config: Arc<DriveConfig>,
+    backlog: Backlog,
+    running: HashMap<GoalId, RunningGoal>,
+    /// The goals that have had a thread. They get another only if they stopped to wait for another goal.
     visited: HashSet<GoalId>,
-    /// Why a goal was left where it is.
+    /// The error that each goal stopped with.
     stopped: HashMap<GoalId, Error>,
 }
 
-impl<'a> Schedule<'a> {
-    pub fn new(context: &'a Context, course: Arc<DriveConfig>) -> Self {
-        Self { context, course, running: HashMap::new(), visited: HashSet::new(), stopped: HashMap::new() }
+#[derive(Default)]
+struct RunningGoal {
+    /// Whether another goal has finished since this one got its thread. If this one then stops to wait,
+    /// what it waits for may have happened already.
+    another_has_finished: bool,
+}
+
+impl<'a> Scheduler<'a> {
+    pub fn new(context: &'a Context, config: Arc<DriveConfig>, backlog: Backlog) -> Self {
+        Self {
+            context,
+            config,
+            backlog,
+            running: HashMap::new(),
+            visited: HashSet::new(),
+            stopped: HashMap::new(),
+        }
     }
 
-    /// Runs until no goal can go on, and gives the reasons of those that were left where they are.
+    /// Runs until no goal can go on. Returns the error of each goal that stopped with one.
     pub fn run(mut self, observe: &dyn Fn(&Milestone)) -> Result<HashMap<GoalId, Error>> {
-        let (sender, news) = mpsc::channel();
-        let (mut interrupted_at, mut failure) = (None, None);
+        let (sender, events) = mpsc::channel();
+        let mut interrupted_at = None;
+        let mut last_fill = Ok(());
         self.fill_seats(&sender)?;
         while !self.running.is_empty() {
-            match news.recv_timeout(POLL_INTERVAL) {
+            match events.recv_timeout(POLL_INTERVAL) {
                 Ok(DriveEvent::Reached(milestone)) => observe(&milestone),
                 Ok(DriveEvent::Ended(goal_id, outcome)) => {
-                    if let Some(error) = self.note_end(&goal_id, outcome) {
+                    if let Some(error) = self.free_seat(&goal_id, outcome) {
                         observe(&Milestone { goal_id, what: Happening::Stopped(error) });
                     }
-                    // The agents that are at work are let finish, whatever has become of the run.
-                    failure = self.fill_seats(&sender).err();
+                    // Even if the run can no longer be read, the agents that are at work may finish.
+                    last_fill = self.fill_seats(&sender);
                 }
                 Err(_) => {}
             }
-            // Agents are killed after their grace. What is still running then is a verification or
-            // a checkout, which ends with this process and is safe to cut off.
-            let grace = if self.course.agents.load(Ordering::Relaxed) > 0 { GRACE } else { Duration::ZERO };
-            if self.course.is_interrupted()
-                && interrupted_at.get_or_insert_with(Instant::now).elapsed() > grace + Duration::from_secs(1)
+            if self.config.is_interrupted()
+                && interrupted_at.get_or_insert_with(Instant::now).elapsed() > self.patience()
             {
                 break;
             }
         }
-        failure.filter(|_| !self.course.is_interrupted()).map_or(Ok(self.stopped), Err)
+        if !self.config.is_interrupted() {
+            last_fill?;
+        }
+        Ok(self.stopped)
     }
 
-    /// Frees a goal's seat, and gives its error if that is worth telling now.
-    fn note_end(&mut self, goal: &GoalId, outcome: Result<()>) -> Option<Error> {
-        let overtaken = self.running.remove(goal) == Some(true);
-        match outcome {
-            Ok(()) => {
-                self.running.values_mut().for_each(|overtaken| *overtaken = true);
-                let waiting = self.stopped.extract_if(|_, error| waits_for_another(error));
-                for (goal, _) in waiting {
-                    self.visited.remove(&goal);
-                }
-                None
-            }
-            Err(_) if self.course.is_interrupted() => None,
-            Err(error) if overtaken && waits_for_another(&error) => {
-                self.visited.remove(goal);
-                None
-            }
-            Err(error) => {
-                self.stopped.insert(goal.clone(), error.clone());
-                Some(error).filter(|error| !waits_for_another(error))
-            }
+    /// How long to wait for the threads after a signal. Agents are killed when their grace period ends. What
+    /// still runs after that is a verification or a checkout, and those are safe to cut off.
+    fn patience(&self) -> Duration {
+        let has_agents = self.config.running_agents.load(Ordering::Relaxed) > 0;
+        Duration::from_secs(1) + if has_agents { GRACE } else { Duration::ZERO }
+    }
+
+    /// Notes that a goal's thread has ended. Returns its error if the user should see that now.
+    fn free_seat(&mut self, goal: &GoalId, outcome: Result<()>) -> Option<Error> {
+        let ended = self.running.remove(goal).unwrap_or_default();
+        let Err(error) = outcome else {
+            self.wake_waiting_goals();
+            return None;
+        };
+        if self.config.is_interrupted() {
+            return None;
+        }
+        let is_waiting = waits_for_another_goal(&error);
+        if is_waiting && ended.another_has_finished {
+            self.visited.remove(goal);
+            return None;
+        }
+        self.stopped.insert(goal.clone(), error.clone());
+        if is_waiting { None } else { Some(error) }
+    }
+
+    fn wake_waiting_goals(&mut self) {
+        for running in self.running.values_mut() {
+            running.another_has_finished = true;
+        }
+        for (goal, _) in self.stopped.extract_if(|_, error| waits_for_another_goal(error)) {
+            self.visited.remove(&goal);
         }
     }
 
-    fn fill_seats(&mut self, news: &Sender<DriveEvent>) -> Result<()> {
-        let (context, request) = (self.context, &self.course.clone().request);
-        if self.course.is_interrupted() {
+    fn fill_seats(&mut self, events: &Sender<DriveEvent>) -> Result<()> {
+        if self.config.is_interrupted() {
             return Ok(());
         }
-        let run = context.store().open(&self.course.run)?;
-        let goals = run.ledger()?.goals;
-        let is_under_way =
-            |status: Status| status.is_active() || (request.land && status == Status::Verified);
-        let under_way = goals.iter().filter(|(_, goal)| is_under_way(goal.status)).map(|(id, _)| id.clone());
-        let ready = Next { who: self.course.who() }.run(context)?.ready;
-        for id in under_way.chain(ready) {
-            if self.running.len() >= request.jobs.get() {
-                break;
-            }
-            if self.visited.contains(&id) || self.course.only.as_ref().is_some_and(|only| *only != id) {
-                continue;
-            }
-            // A package that cannot be read is refused in its own thread.
-            if let Ok(package) = run.package(&id, FileCheck::Seal) {
-                let goal = &package.goal;
-                // A dependency that still has its thread is landing, and may yet be rebased.
-                let too_early =
-                    goal.prerequisites().into_iter().any(|below| self.running.contains_key(below));
-                if too_early || (goal.landed.is_some() && goal.workspace.is_none()) {
-                    continue;
-                }
-            }
-            self.launch(id, news.clone());
+        // Libgit2 keeps every pack open that a handle has ever read, and a long run replaces many.
+        let context = &Context::open(&self.context.dir, self.context.options.clone())?;
+        let run = context.store().open(&self.config.run)?;
+        self.backlog.catch_up(&run)?;
+        let free_seats = self.config.request.jobs.get() - self.running.len();
+        let is_wanted = |goal: &GoalId| {
+            !self.visited.contains(goal) && self.config.only.as_ref().is_none_or(|only| only == goal)
+        };
+        let is_running = |goal: &GoalId| self.running.contains_key(goal);
+        for goal in self.backlog.pick(context, &run, free_seats, is_wanted, is_running)? {
+            self.spawn(goal, events.clone());
         }
-        let mut names: Vec<_> = self.running.keys().collect();
-        names.sort();
-        let is_over = |status: Status| !status.is_active() && status != Status::Ready;
-        let over = goals.iter().filter(|(id, goal)| is_over(goal.status) && !self.running.contains_key(id));
-        context.progress().phase(&format!("Driving {}", some_of(&names)));
-        context.progress().advance(over.count() as u64, goals.len() as u64);
+        self.show_progress();
         Ok(())
     }
 
-    fn launch(&mut self, goal_id: GoalId, news: Sender<DriveEvent>) {
-        self.running.insert(goal_id.clone(), false);
+    fn show_progress(&self) {
+        let goals = &self.backlog.ledger.goals;
+        let is_over = |summary: &&Summary| !summary.status.is_active() && summary.status != Status::Ready;
+        let still_landing = self.running.keys().filter_map(|id| goals.get(id)).filter(is_over).count();
+        let done = goals.values().filter(is_over).count() - still_landing;
+        let mut running: Vec<_> = self.running.keys().collect();
+        running.sort();
+        self.context.progress().phase(&format!("Driving {}", some_of(&running)));
+        self.context.progress().advance(done as u64, goals.len() as u64);
+    }
+
+    fn spawn(&mut self, goal_id: GoalId, events: Sender<DriveEvent>) {
+        self.running.insert(goal_id.clone(), RunningGoal::default());
         self.visited.insert(goal_id.clone());
-        let (course, dir, options) = (self.course.clone(), self.context.dir.clone(), &self.context.options);
+        let config = self.config.clone();
+        let dir = self.context.dir.clone();
         let options = Options {
             // Each agent has the name that `drive` gives it, and never the caller's.
             defaults: Who::default(),
-            progress: Arc::new(Warnings { goal: goal_id.clone(), to: options.progress.clone() }),
-            sandbox: course.sandbox.clone(),
-            ..options.clone()
+            progress: Arc::new(GoalProgress {
+                goal: goal_id.clone(),
+                of_drive: self.context.options.progress.clone(),
+            }),
+            sandbox: config.sandbox.clone(),
+            ..self.context.options.clone()
         };
         std::thread::spawn(move || {
-            let who = Who { goal: Some(goal_id.clone()), ..course.who() };
-            let fly = || {
+            let run_goal = || {
                 let context = &Context::open(dir, options)?;
-                GoalRunner { context, course: &course, who, goal_id: goal_id.clone(), news: news.clone() }
-                    .fly()
+                let who = config.who().on_goal(&config.run, &goal_id);
+                GoalRunner { context, config: &config, who, goal_id: goal_id.clone(), events: events.clone() }
+                    .run()
             };
-            // A thread that said nothing would be waited for without end.
-            let outcome = catch_unwind(AssertUnwindSafe(fly)).unwrap_or_else(|_| {
+            // If the thread panicked and said nothing, the scheduler would wait for it for ever.
+            let outcome = catch_unwind(AssertUnwindSafe(run_goal)).unwrap_or_else(|_| {
                 Err(Error::new(
                     Code::Io,
                     "work-package has a bug, shown above",
                     "Report it, and repeat the command.",
                 ))
             });
-            let _ = news.send(DriveEvent::Ended(goal_id, outcome));
+            let _ = events.send(DriveEvent::Ended(goal_id, outcome));
         });
     }
 }
 
 /// Whether the refusal may lift once another goal has moved on.
-fn waits_for_another(error: &Error) -> bool {
-    use Code::*;
-    matches!(error.code(), DependencyUnmet | DependencyUnlanded | ScopeOverlap | CheckoutBusy | MaxParallel)
+fn waits_for_another_goal(error: &Error) -> bool {
+    matches!(
+        error.code(),
+        Code::DependencyUnmet
+            | Code::DependencyUnlanded
+            | Code::StaleDependency
+            | Code::ScopeOverlap
+            | Code::CheckoutBusy
+            | Code::MaxParallel
+    )
 }
 
-/// Passes on a goal's warnings under its name. Its phases would fight those of the others for one bar.
-struct Warnings {
+/// Passes on a goal's warnings, with its id in front. Its phases are dropped, since all goals share one progress bar.
+struct GoalProgress {
     goal: GoalId,
-    to: Arc<dyn Progress>,
+    of_drive: Arc<dyn Progress>,
 }
 
-impl Progress for Warnings {
+impl Progress for GoalProgress {
     fn warn(&self, message: &str) {
-        self.to.warn(&format!("{}: {message}", self.goal));
+        self.of_drive.warn(&format!("{}: {message}", self.goal));
     }
 }

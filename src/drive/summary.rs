@@ -16,6 +16,7 @@ use crate::{
         Context,
         status::{GoalStatus, Standing},
     },
+    workflow::survey::Survey,
 };
 
 /// The end of a `drive`.
@@ -68,21 +69,21 @@ impl Driven {
     /// `whole_run` is the refusal that the verification of the whole run ended in, if it did.
     pub(super) fn of(
         context: &Context,
-        course: &DriveConfig,
+        config: &DriveConfig,
         stopped: &HashMap<GoalId, Error>,
         whole_run: Option<Error>,
     ) -> Result<Self> {
-        let mut survey = context.survey(&context.store().open(&course.run)?, None)?;
-        let status = survey.status(context)?;
+        let mut survey = Survey::of(context, &context.store().open(&config.run)?, None)?;
+        let status = survey.status()?;
         let (mut incomplete, mut untested, mut unlanded) = (status.incomplete, Vec::new(), Vec::new());
-        for goal in survey.packages.iter().map(|(package, _)| &package.goal) {
+        for goal in survey.goals.iter().map(|surveyed| &surveyed.package.goal) {
             if goal.status != Status::Verified {
                 continue;
             }
             if goal.results().next().is_none() {
                 untested.push(&goal.id);
             }
-            if course.request.land && !goal.spec.report_only && !survey.board.landed.contains(&goal.id) {
+            if config.request.land && !goal.spec.report_only && !survey.others.landed.contains(&goal.id) {
                 unlanded.push(&goal.id);
             }
         }
@@ -101,11 +102,11 @@ impl Driven {
         let goals: Vec<_> = status.goals.into_iter().map(describe).collect();
         let waves = goals.chunk_by(|a, b| a.wave == b.wave);
         Ok(Self {
-            run_id: course.run.clone(),
+            run_id: config.run.clone(),
             complete: incomplete.is_empty(),
             incomplete,
             next: whole_run.map(|error| error.hint().to_owned()),
-            signal: course.request.signals.after(0),
+            signal: config.request.signals.after(0),
             waves: waves.map(|wave| wave.iter().map(|goal| goal.goal_id.clone()).collect()).collect(),
             goals,
         })

@@ -1,8 +1,10 @@
 //! The texts that people and agents write: briefs, reports, verdicts and plans. The secret scanner is here too.
 
 pub(crate) mod brief;
+pub(crate) mod commands;
 pub(crate) mod encoding;
 pub(crate) mod forms;
+pub(crate) mod hints;
 mod markdown;
 pub(crate) mod pattern;
 pub(crate) mod plan;

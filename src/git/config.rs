@@ -16,8 +16,8 @@ use crate::{
     Result,
     error::IoContext,
     model::{
-        event::PinnedSettings,
         ids::{Branch, Digest},
+        local::PinnedSettings,
     },
     os::disk,
 };

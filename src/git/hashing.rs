@@ -24,8 +24,8 @@ use crate::{
     Result,
     error::IoContext,
     model::{
-        event::PinnedSettings,
         ids::ObjectId,
+        local::PinnedSettings,
         path::RepoPath,
         tree::{Mode, TreeEntry},
     },

@@ -10,7 +10,7 @@ use std::{
 use bstr::ByteSlice;
 use git2::ObjectType;
 
-use super::{Repo, failure, id, objects::loose_path, oid, pack};
+use super::{ObjectBatch, ObjectReader, Repo, failure, id, objects::loose_path, oid, pack::Pack};
 use crate::{
     Result,
     error::IoContext,
@@ -51,14 +51,16 @@ pub fn has_markers(text: &[u8]) -> bool {
 }
 
 impl Merge {
-    /// Stores the result of the merge into the tree `ours`.
-    pub fn write(&self, repo: &Repo, ours: ObjectId) -> Result<ObjectId> {
-        self.blobs.iter().try_for_each(|blob| repo.write_file(blob).map(drop))?;
-        repo.apply(ours, &self.changes)
+    /// Adds the result of the merge into the tree `ours` to `batch`, and returns the merged tree.
+    pub fn add_to(&self, batch: &mut ObjectBatch, ours: ObjectId) -> Result<ObjectId> {
+        for blob in &self.blobs {
+            batch.add_file(blob.clone())?;
+        }
+        batch.apply(ours, &self.changes)
     }
 }
 
-impl Repo {
+impl ObjectReader<'_> {
     /// Merges what changed from the tree `ancestor` to `theirs` into `ours`.
     pub fn merge(&self, ancestor: ObjectId, ours: ObjectId, theirs: ObjectId) -> Result<Merge> {
         let changes = self.diff(ancestor, theirs)?;
@@ -68,7 +70,7 @@ impl Repo {
         let objects = tempfile::tempdir().with_path(std::env::temp_dir())?;
         let [our_commit, their_commit] = self.stage_merge(objects.path(), [ancestor, ours, theirs])?;
         // From git 2.43, `attr.tree` gives the merge the target's attributes, whatever is checked out.
-        let checkout = self.main_checkout();
+        let checkout = self.repo.main_checkout();
         let output = checkout
             .git(&["merge-tree", "--write-tree", "-z", &our_commit, &their_commit])
             .config(&[format!("attr.tree={ours}")])
@@ -77,7 +79,7 @@ impl Repo {
             .run()?;
         let (tree, conflicts) = parse(&output)?;
 
-        let view = self.with_alternate(objects.path())?;
+        let view = self.repo.with_alternate(objects.path())?;
         let mut merge = Merge { changes: view.diff(ours, tree)?, conflicts, blobs: Vec::new() };
         let sides = merge.conflicts.values().flat_map(|conflict| conflict.sides);
         let versions: BTreeSet<_> = merge
@@ -120,18 +122,16 @@ impl Repo {
     /// Fills the object directory `objects` with what git needs: a commit of each tree, and any objects
     /// that are still in memory. Gives our commit and theirs, whose parent is the ancestor's.
     fn stage_merge(&self, objects: &Path, [ancestor, ours, theirs]: [ObjectId; 3]) -> Result<[String; 2]> {
-        let mut staged = self.gathered.borrow().clone().unwrap_or_default();
-        let mut commit = |tree, parents: &[ObjectId], message| -> Result<ObjectId> {
-            let bytes = super::objects::own_commit(tree, parents, message, jiff::Timestamp::UNIX_EPOCH);
-            let commit = self.id_of(ObjectType::Commit, &bytes)?;
-            staged.insert(commit, (ObjectType::Commit, bytes.into()));
-            Ok(commit)
-        };
-        let parent = commit(ancestor, &[], "base")?;
-        let commits = [commit(ours, &[parent], "target")?, commit(theirs, &[parent], "goal")?];
+        let mut batch = ObjectBatch { repo: self.repo, unwritten: self.unwritten.clone() };
+        let at = jiff::Timestamp::UNIX_EPOCH;
+        let parent = batch.add_commit(ancestor, &[], "base", at)?;
+        let commits = [
+            batch.add_commit(ours, &[parent], "target", at)?,
+            batch.add_commit(theirs, &[parent], "goal", at)?,
+        ];
 
-        let (name, pack, index) = pack::encode(&staged).with_path(objects)?;
-        let alternates = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
+        let Pack { name, data: pack, index } = Pack::of(&batch.unwritten).with_path(objects)?;
+        let alternates = self.repo.objects_dir().into_os_string().into_encoded_bytes();
         for (name, bytes) in [
             ("info/alternates".to_owned(), alternates),
             (format!("pack/pack-{name}.pack"), pack),
@@ -144,7 +144,9 @@ impl Repo {
         }
         Ok(commits.map(|commit| commit.to_string()))
     }
+}
 
+impl Repo {
     /// Whether `ours` has all of `their_changes` to the tree `ancestor`, whatever else it has gained.
     ///
     /// This merges with no drivers, because one that keeps our side would make any work look merged.
@@ -162,13 +164,14 @@ impl Repo {
         self.fetch(versions.filter(|node| node.mode.is_blob()).map(|node| node.id))?;
 
         // Libgit2 reads every entry of the trees that it merges, so it gets only what changed.
-        let memory = self.scratch()?;
+        let mut batch = ObjectBatch::new(self);
         let ancestor =
-            memory.edit(None, changes().map(|change| (change.path.as_bytes(), change.old)).collect())?;
-        let (ours, theirs) = (memory.apply(ancestor, &our_changes)?, memory.apply(ancestor, their_changes)?);
-        let tree = |tree| memory.raw.find_tree(oid(tree));
-        let mut merged = memory.raw.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
-        Ok(!merged.has_conflicts() && id(merged.write_tree_to(&memory.raw)?) == ours)
+            batch.edit(None, changes().map(|change| (change.path.as_bytes(), change.old)).collect())?;
+        let (ours, theirs) = (batch.apply(ancestor, &our_changes)?, batch.apply(ancestor, their_changes)?);
+        let handle = batch.open_in_libgit2()?;
+        let tree = |tree| handle.find_tree(oid(tree));
+        let mut merged = handle.merge_trees(&tree(ancestor)?, &tree(ours)?, &tree(theirs)?, None)?;
+        Ok(!merged.has_conflicts() && id(merged.write_tree_to(&handle)?) == ours)
     }
 }
 

@@ -2,6 +2,7 @@
 //! filters, indexes, signing and every move of a ref.
 
 mod advice;
+mod batch;
 mod binary;
 mod checkout;
 mod command;
@@ -10,6 +11,7 @@ mod entries;
 mod filters;
 mod hashing;
 mod history;
+mod housekeeping;
 mod import;
 mod index;
 mod index_lock;
@@ -24,6 +26,7 @@ mod quarantine;
 mod recovery;
 mod refs;
 mod sharing;
+mod storing;
 mod trees;
 mod unreferenced;
 mod writing;
@@ -45,6 +48,7 @@ use self::{
 use crate::{Code, Error, Result, error::IoContext, model::ids::ObjectId};
 
 pub use self::{
+    batch::{ObjectBatch, ObjectReader},
     checkout::{Checkout, Head, linked_git_dir},
     command::check_version,
     config::GitConfig,
@@ -54,11 +58,11 @@ pub use self::{
     history::History,
     index::{IndexFile, SECOND, StatData},
     index_lock::{Index, IndexLock},
-    merge::has_markers,
+    merge::{Merge, has_markers},
     patch::{Binaries, FilePatch},
     quarantine::Quarantine,
-    refs::{RefEdit, RefMove},
-    trees::git_order,
+    refs::{RefEdit, RefMove, RefsMoved},
+    trees::{Entries, git_order},
 };
 
 /// The name of a directory's file of attributes.
@@ -75,12 +79,7 @@ pub struct Repo {
     pub home: PathBuf,
     /// The checkout that the caller stands in.
     pub here: Option<Checkout>,
-    /// The objects and other files that the next ref update must first make durable.
-    unsynced: RefCell<crate::os::disk::SyncBatch>,
-    /// Objects that wait in memory for that update, while they are being gathered.
-    gathered: RefCell<Option<pack::Gathered>>,
-    /// The `.keep` files that protect new packs from a repack until that update is done.
-    keeps: RefCell<Vec<tempfile::TempPath>>,
+    unreferenced: RefCell<storing::Unreferenced>,
     /// The large trees that were read last.
     large_trees: RefCell<HashMap<ObjectId, Arc<Vec<u8>>>>,
 }
@@ -123,20 +122,19 @@ impl Repo {
     }
 
     fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
-        let (unsynced, gathered, keeps, large_trees) = Default::default();
-        Self { raw, worktree: None, common_dir, home, here, unsynced, gathered, keeps, large_trees }
+        Self {
+            raw,
+            worktree: None,
+            common_dir,
+            home,
+            here,
+            unreferenced: RefCell::default(),
+            large_trees: RefCell::default(),
+        }
     }
 
-    /// Another handle on the repository. What is written through it stays in memory.
-    pub fn scratch(&self) -> Result<Self> {
-        if self.gathered.borrow().as_ref().is_some_and(|waiting| !waiting.is_empty()) {
-            self.sync_objects(crate::os::disk::SyncBatch::default())?;
-        }
-        let raw = open_git_dir(&self.common_dir)?;
-        raw.odb()?.add_new_mempack_backend(1000)?;
-        // Libgit2 looks for attributes in the index, which is slow to load and may be split or sparse.
-        raw.set_index(&mut git2::Index::new_ext(raw.object_format())?)?;
-        Ok(Self::new(raw, self.common_dir.clone(), self.home.clone(), None))
+    fn objects_dir(&self) -> PathBuf {
+        self.common_dir.join("objects")
     }
 
     /// Another handle on the repository, which also reads the object directory `objects`.

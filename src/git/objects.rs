@@ -11,11 +11,7 @@ use git2::{ObjectType, Oid};
 use super::{Repo, failure, found, id, oid};
 use crate::{
     Code, Error, Result,
-    model::{
-        ids::ObjectId,
-        text::joined,
-        tree::{Mode, TreeEntry},
-    },
+    model::{ids::ObjectId, text::joined, tree::Mode},
 };
 
 impl Repo {
@@ -55,7 +51,7 @@ impl Repo {
 
     /// Whether the repository has an object.
     pub fn has(&self, object: ObjectId) -> bool {
-        self.waiting(object).is_some() || self.raw.odb().is_ok_and(|store| store.exists(oid(object)))
+        self.raw.odb().is_ok_and(|store| store.exists(oid(object)))
     }
 
     /// Has git fetch those of `objects` that a partial clone lacks.
@@ -76,9 +72,6 @@ impl Repo {
 
     /// The size of an object, without reading it.
     pub fn size_of(&self, object: ObjectId) -> Result<usize> {
-        if let Some(bytes) = self.waiting(object) {
-            return Ok(bytes.len());
-        }
         self.fetch([object])?;
         let store = self.raw.odb()?;
         Ok(despite_repack(&store, || store.read_header(oid(object)))?.0)
@@ -92,20 +85,12 @@ impl Repo {
 
     /// Passes an object's content to `take`, wherever it is.
     pub(super) fn read<T>(&self, object: ObjectId, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
-        if let Some(bytes) = self.waiting(object) {
-            return Ok(take(&bytes));
-        }
         let store = self.raw.odb()?;
         let stored = match found(despite_repack(&store, || store.read(oid(object))))? {
             Some(stored) => stored,
             None => self.fetch([object]).and_then(|()| Ok(store.read(oid(object))?))?,
         };
         Ok(take(stored.data()))
-    }
-
-    /// Stores a file's content.
-    pub fn write_file(&self, bytes: &[u8]) -> Result<TreeEntry> {
-        Ok(TreeEntry { mode: Mode::File, id: self.write(ObjectType::Blob, bytes)? })
     }
 
     /// Makes a commit in the tool's own name, for its own refs.
@@ -116,7 +101,12 @@ impl Repo {
         message: &str,
         at: jiff::Timestamp,
     ) -> Result<ObjectId> {
-        self.write(ObjectType::Commit, &own_commit(tree, parents, message, at))
+        self.write_now(|batch| batch.add_commit(tree, parents, message, at))
+    }
+
+    /// The id that a blob with this content has.
+    pub fn blob_id(&self, content: &[u8]) -> Result<ObjectId> {
+        self.id_of(ObjectType::Blob, content)
     }
 
     /// The id that an object with this content has.
@@ -149,7 +139,7 @@ impl Repo {
             .to_str_lossy()
             .parse()
             .map_err(failure)?;
-        self.sync_loose_later(made);
+        self.note_loose_object(made);
         Ok(made)
     }
 
@@ -177,7 +167,7 @@ pub(super) fn own_commit(
     message: &str,
     at: jiff::Timestamp,
 ) -> Vec<u8> {
-    let who = format!("work-package <work-package@localhost> {} +0000", at.as_second());
+    let who = own_signature(at);
     let mut seen = BTreeSet::new();
     let parents: String = parents
         .iter()
@@ -185,6 +175,11 @@ pub(super) fn own_commit(
         .map(|parent| format!("parent {parent}\n"))
         .collect();
     format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n").into_bytes()
+}
+
+/// The name, address and time that the tool signs its commits and reflog entries with.
+pub(super) fn own_signature(at: jiff::Timestamp) -> String {
+    format!("work-package <work-package@localhost> {} +0000", at.as_second())
 }
 
 /// Where a loose object is, in the store at `objects`.

@@ -7,7 +7,7 @@ use git2::{Delta, DiffFindOptions, DiffOptions, Patch};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::{Repo, binary, oid, quarantine::BlobSource, trees::octal};
+use super::{ObjectBatch, ObjectReader, binary, oid, quarantine::BlobSource, trees::octal};
 use crate::{
     Result,
     error::IoContext,
@@ -54,11 +54,12 @@ pub struct FilePatch {
     pub text: Vec<u8>,
 }
 
-impl Repo {
+impl ObjectReader<'_> {
     /// The patch that makes `changes`, a file at a time.
     pub fn patch(&self, changes: &[Change], binaries: Binaries) -> Result<Vec<FilePatch>> {
         let nodes = changes.iter().flat_map(|change| [change.old, change.new]).flatten();
-        self.fetch(nodes.filter(|node| node.mode.is_blob()).map(|node| node.id))?;
+        let blobs = nodes.filter(|node| node.mode.is_blob()).map(|node| node.id);
+        self.repo.fetch(blobs.filter(|blob| self.in_batch(*blob).is_none()))?;
         let renames = self.renames(changes)?;
         let moved: std::collections::HashSet<_> = renames.values().map(|source| &source.path).collect();
         let mut parts = Vec::new();
@@ -101,10 +102,11 @@ impl Repo {
         if deleted.is_empty() || added.is_empty() {
             return Ok(HashMap::new());
         }
-        let memory = self.scratch()?;
-        let [old, new] = [memory.edit(None, deleted)?, memory.edit(None, added)?]
-            .map(|tree| memory.raw.find_tree(oid(tree)));
-        let mut diff = memory.raw.diff_tree_to_tree(Some(&old?), Some(&new?), None)?;
+        let mut batch = ObjectBatch { repo: self.repo, unwritten: self.unwritten.clone() };
+        let (old, new) = (batch.edit(None, deleted)?, batch.edit(None, added)?);
+        let handle = batch.open_in_libgit2()?;
+        let (old, new) = (handle.find_tree(oid(old))?, handle.find_tree(oid(new))?);
+        let mut diff = handle.diff_tree_to_tree(Some(&old), Some(&new), None)?;
         diff.find_similar(Some(DiffFindOptions::new().renames(true).rename_limit(10_000)))?;
         let pair = |delta: git2::DiffDelta| {
             let source = changes

@@ -17,7 +17,7 @@ use git2::{ObjectType, Odb};
 use tempfile::TempDir;
 
 use super::{
-    Repo, failure,
+    ObjectBatch, ObjectReader, Repo, failure,
     objects::{despite_repack, loose_path},
     oid,
 };
@@ -66,22 +66,18 @@ impl Quarantine {
         Ok(self.directory.get_or_init(|| directory).path().to_owned())
     }
 
-    /// Moves the blobs of `nodes` into the repository.
-    pub fn admit(&self, repo: &Repo, nodes: impl IntoIterator<Item = TreeEntry>) -> Result<()> {
-        for blob in nodes.into_iter().filter(|node| node.mode.is_blob()).map(|node| node.id) {
-            match (self.memory().get(&blob), &mut *repo.gathered.borrow_mut()) {
-                (Some(bytes), Some(gathered)) => {
-                    drop(gathered.insert(blob, (ObjectType::Blob, bytes.clone())))
-                }
-                (Some(bytes), None) => drop(repo.write_loose(ObjectType::Blob, bytes)?),
-                (None, _) => {
-                    let written = self.directory.get().map(|directory| loose_path(directory.path(), blob));
-                    if let Some(written) = written.filter(|path| path.exists()) {
-                        disk::rename(&written, &loose_path(&repo.common_dir.join("objects"), blob))?;
-                    }
-                    repo.sync_loose_later(blob);
-                }
+    /// Releases the blobs of `entries`. Those in memory join `batch`, and those that git wrote are moved into the repository.
+    pub fn admit(&self, batch: &mut ObjectBatch, entries: impl IntoIterator<Item = TreeEntry>) -> Result<()> {
+        for blob in entries.into_iter().filter(|entry| entry.mode.is_blob()).map(|entry| entry.id) {
+            if let Some(content) = self.memory().get(&blob) {
+                batch.unwritten.insert(blob, (ObjectType::Blob, content.clone()));
+                continue;
             }
+            let written = self.directory.get().map(|directory| loose_path(directory.path(), blob));
+            if let Some(written) = written.filter(|path| path.exists()) {
+                disk::rename(&written, &loose_path(&batch.repo.objects_dir(), blob))?;
+            }
+            batch.repo.note_loose_object(blob);
         }
         Ok(())
     }
@@ -134,19 +130,17 @@ fn inflate_loose(path: &Path) -> io::Result<Vec<u8>> {
     Ok(content)
 }
 
-impl Repo {
+impl<'a> ObjectReader<'a> {
     /// The blobs of the repository, and of `quarantine`.
-    pub fn blob_source(&self, quarantine: Option<&Quarantine>) -> Result<BlobSource<'_>> {
+    pub fn blob_source(&self, quarantine: Option<&Quarantine>) -> Result<BlobSource<'a>> {
         let mut memory = quarantine.map(|quarantine| quarantine.memory().clone()).unwrap_or_default();
-        memory.extend(
-            self.gathered.borrow().iter().flatten().map(|(object, (_, bytes))| (*object, bytes.clone())),
-        );
-        let mut directories = vec![self.common_dir.join("objects")];
+        memory.extend(self.unwritten.iter().map(|(object, (_, bytes))| (*object, bytes.clone())));
+        let mut directories = vec![self.repo.objects_dir()];
         let store = match quarantine.and_then(|quarantine| quarantine.directory.get()) {
-            None => self.raw.odb()?,
+            None => self.repo.raw.odb()?,
             Some(quarantined) => {
                 directories.insert(0, quarantined.path().to_owned());
-                let store = Odb::new_ext(self.raw.object_format())?;
+                let store = Odb::new_ext(self.repo.raw.object_format())?;
                 for path in &directories {
                     store.add_disk_alternate(
                         path.to_str().ok_or_else(|| failure("the git directory's path is not UTF-8"))?,

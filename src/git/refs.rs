@@ -1,8 +1,8 @@
 //! Reads refs, and moves them durably.
 
 use std::{
-    fs,
-    io::ErrorKind,
+    fs::{self, OpenOptions},
+    io::{ErrorKind, Write},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::{Duration, Instant},
@@ -10,7 +10,7 @@ use std::{
 
 use bstr::ByteSlice;
 
-use super::{Repo, found, id};
+use super::{ObjectBatch, Repo, batch::Unwritten, found, id, objects::own_signature};
 use crate::{
     Code, Error, Result,
     error::IoContext,
@@ -31,11 +31,25 @@ pub enum RefEdit {
     Delete(String, ObjectId),
 }
 
-/// The move of one of our own refs from `old`, which is `None` for a new one.
+/// A compare-and-swap of one of our own refs.
 pub struct RefMove {
     pub name: String,
+    /// `None` if the ref must not exist yet.
     pub old: Option<ObjectId>,
     pub new: ObjectId,
+    /// Whether to add the move to the ref's reflog. That keeps `old` from being pruned until the entry
+    /// expires, which matters when `new` does not descend from it: a reader may still be using `old`,
+    /// and `git fsck` fails if the commit-graph lists a commit that is gone.
+    pub reflog: bool,
+}
+
+/// The result of [`Repo::move_own_refs`].
+#[must_use]
+pub enum RefsMoved {
+    /// The refs have moved. That is durable once these files are synced.
+    Yes(SyncBatch),
+    /// Someone else had moved one of them first.
+    LostRace,
 }
 
 impl RefEdit {
@@ -104,95 +118,144 @@ impl Repo {
         Ok(all)
     }
 
-    /// Syncs `batch` and every object written so far, then has git make all of `edits` or none.
-    pub fn update_refs(&self, edits: &[RefEdit], why: &str, batch: SyncBatch, lock: &Lock) -> Result<()> {
-        self.run_update_ref(edits, &["-m", why], batch, lock)
+    /// Has git make all of `edits` or none. First it syncs `files` and every object written so far.
+    pub fn update_refs(&self, edits: &[RefEdit], why: &str, files: SyncBatch, lock: &Lock) -> Result<()> {
+        self.store_durably(&Unwritten::new(), files)?;
+        self.run_update_ref(edits, &["-m", why], lock)
     }
 
-    /// Moves a ref that git would keep no reflog of, and starts one.
-    pub fn swap_with_reflog(&self, name: String, old: ObjectId, new: ObjectId, lock: &Lock) -> Result<()> {
-        let swap = [RefEdit::Swap { name, old: Some(old), new }];
-        self.run_update_ref(&swap, &["--create-reflog", "-m", "work-package"], SyncBatch::default(), lock)
-    }
-
-    fn run_update_ref(&self, edits: &[RefEdit], flags: &[&str], batch: SyncBatch, lock: &Lock) -> Result<()> {
-        self.sync_objects(batch)?;
+    fn run_update_ref(&self, edits: &[RefEdit], flags: &[&str], lock: &Lock) -> Result<()> {
         let mut written = SyncBatch::default();
         for edit in edits {
-            let path = self.common_dir.join(edit.name());
             self.clear_own_lock(edit.name())?;
-            written.add_with_ancestors(path);
+            written.add_with_ancestors(self.common_dir.join(edit.name()));
         }
         written.add(self.common_dir.join("reftable/tables.list"));
-        let git = self
-            .git(&[&["update-ref", "--stdin"], flags].concat())
-            .config(&["core.fsync=reference", "core.packedRefsTimeout=10000"]);
-        git.input(edits.iter().map(RefEdit::line).collect::<String>()).holding(lock).run()?;
-        self.keeps.take();
+        self.git(&[&["update-ref", "--stdin"], flags].concat())
+            .config(&["core.fsync=reference", "core.packedRefsTimeout=10000"])
+            .input(edits.iter().map(RefEdit::line).collect::<String>())
+            .holding(lock)
+            .run()?;
+        self.note_referenced();
         written.sync()
     }
 
-    /// Syncs `batch` and every object written so far, then moves each of our own refs, in order.
-    /// `lock` is the one that guards them. The moves are durable once the batch given back is synced.
+    /// Stores `objects`, syncs them with `files`, and then moves our own refs, in order. `lock` is the
+    /// lock that guards those refs on this machine.
     ///
-    /// Where refs are plain files, this takes git's lock file and renames it, as git would. That spares
+    /// Where refs are plain files, this takes git's lock file and renames it, as git would. That saves
     /// every change a process and two waits for the disk.
-    pub fn set_own_refs(&self, moves: &[RefMove], mut batch: SyncBatch, lock: &Lock) -> Result<SyncBatch> {
-        let by_git = |batch| {
-            let swap = |RefMove { name, old, new }: &RefMove| RefEdit::Swap {
-                name: name.clone(),
-                old: *old,
-                new: *new,
-            };
-            let edits: Vec<_> = moves.iter().map(swap).collect();
-            self.update_refs(&edits, "work-package", batch, lock).map(|()| SyncBatch::default())
-        };
+    pub fn move_own_refs(
+        &self,
+        moves: &[RefMove],
+        objects: &ObjectBatch,
+        mut files: SyncBatch,
+        lock: &Lock,
+    ) -> Result<RefsMoved> {
         if self.has_reftable() || self.sharing()?.is_some() {
-            return by_git(batch);
+            self.store_durably(&objects.unwritten, files)?;
+            return self.move_refs_with_git(moves, lock);
         }
         for RefMove { name, new, .. } in moves {
             self.clear_own_lock(name)?;
-            batch.make_directory(disk::parent(&self.draft(name)))?;
-            disk::replace(&self.draft(name), format!("{new}\n").as_bytes(), 0o666)?;
-            batch.add_content(self.draft(name));
+            let draft = self.draft(name);
+            files.make_directory(disk::parent(&draft))?;
+            disk::replace(&draft, format!("{new}\n").as_bytes(), 0o666)?;
+            files.add_content(draft);
         }
-        self.sync_objects(batch)?;
+        self.store_durably(&objects.unwritten, files)?;
+
         let mut moved = SyncBatch::default();
-        for RefMove { name, old, .. } in moves {
-            let path = self.common_dir.join(name);
-            let locked = path.with_added_extension("lock");
-            moved.add_with_ancestors(path.clone());
-            match link_lock(&self.draft(name), &locked) {
-                // The file system has no hard links.
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) =>
-                {
-                    return by_git(SyncBatch::default());
-                }
-                Err(error) if error.kind() == ErrorKind::AlreadyExists => {
-                    let hint = "Repeat the command. If no git is running, delete that file first.";
-                    return Err(Error::new(
-                        Code::Git,
-                        format!("another process holds {}", locked.display()),
-                        hint,
-                    ));
-                }
-                linked => linked.with_path(&locked)?,
+        for (done, ref_move) in moves.iter().enumerate() {
+            moved.add_with_ancestors(self.common_dir.join(&ref_move.name));
+            if !self.lock_ref(&ref_move.name)? {
+                moved.sync()?;
+                return self.move_refs_with_git(&moves[done..], lock);
             }
-            let swapped = self.reference(name).and_then(|now| match now == *old {
-                true => disk::rename(&locked, &path),
-                false => Err(Error::new(
-                    Code::Conflict,
-                    format!("{name} was moved meanwhile"),
-                    "Repeat the command.",
-                )),
-            });
-            self.clear_own_lock(name)?;
-            disk::remove_file(&self.draft(name))?;
-            swapped?;
+            let swapped = self.swap_locked_ref(ref_move);
+            self.clear_own_lock(&ref_move.name)?;
+            disk::remove_file(&self.draft(&ref_move.name))?;
+            if !swapped? {
+                return Ok(RefsMoved::LostRace);
+            }
         }
-        self.keeps.take();
-        Ok(moved)
+        self.note_referenced();
+        Ok(RefsMoved::Yes(moved))
+    }
+
+    fn move_refs_with_git(&self, moves: &[RefMove], lock: &Lock) -> Result<RefsMoved> {
+        let mut flags = vec!["-m", "work-package"];
+        if moves.iter().any(|ref_move| ref_move.reflog) {
+            flags.push("--create-reflog");
+        }
+        let swap = |RefMove { name, old, new, .. }: &RefMove| RefEdit::Swap {
+            name: name.clone(),
+            old: *old,
+            new: *new,
+        };
+        let edits: Vec<_> = moves.iter().map(swap).collect();
+        let Err(error) = self.run_update_ref(&edits, &flags, lock) else {
+            return Ok(RefsMoved::Yes(SyncBatch::default()));
+        };
+        for RefMove { name, old, new, .. } in moves {
+            let now = self.reference(name)?;
+            if now != *old && now != Some(*new) {
+                return Ok(RefsMoved::LostRace);
+            }
+        }
+        Err(error)
+    }
+
+    /// Takes git's lock on a ref, by linking our draft to the lock file. Returns `false` if the file
+    /// system has no hard links.
+    fn lock_ref(&self, name: &str) -> Result<bool> {
+        let lock_file = self.lock_file(name);
+        match link_lock(&self.draft(name), &lock_file) {
+            Ok(()) => Ok(true),
+            Err(error) if matches!(error.kind(), ErrorKind::Unsupported | ErrorKind::PermissionDenied) => {
+                Ok(false)
+            }
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(Error::new(
+                Code::Git,
+                format!("another process holds {}", lock_file.display()),
+                "Repeat the command. If no git is running, delete that file first.",
+            )),
+            Err(error) => Err(error).with_path(&lock_file),
+        }
+    }
+
+    /// Returns `false`, and changes nothing, if the ref is no longer at its old value.
+    fn swap_locked_ref(&self, ref_move: &RefMove) -> Result<bool> {
+        if self.reference(&ref_move.name)? != ref_move.old {
+            return Ok(false);
+        }
+        if ref_move.reflog {
+            self.append_to_reflog(ref_move)?;
+        }
+        disk::rename(&self.lock_file(&ref_move.name), &self.common_dir.join(&ref_move.name))?;
+        Ok(true)
+    }
+
+    fn append_to_reflog(&self, RefMove { name, old, new, .. }: &RefMove) -> Result<()> {
+        let path = self.common_dir.join("logs").join(name);
+        let new = new.to_string();
+        let old = old.map_or_else(|| "0".repeat(new.len()), |old| old.to_string());
+        let line = format!("{old} {new} {}\twork-package\n", own_signature(jiff::Timestamp::now()));
+        fs::create_dir_all(disk::parent(&path)).with_path(&path)?;
+        let mut log = OpenOptions::new().append(true).create(true).open(&path).with_path(&path)?;
+        log.write_all(line.as_bytes()).with_path(&path)
+    }
+
+    /// Empties a ref's reflog.
+    pub fn clear_reflog(&self, name: &str) -> Result<()> {
+        if self.has_reftable() {
+            self.git(&["reflog", "expire", "--expire=all", name]).run()?;
+        }
+        disk::remove_file(&self.common_dir.join("logs").join(name))
+    }
+
+    fn lock_file(&self, name: &str) -> PathBuf {
+        self.common_dir.join(name).with_added_extension("lock")
     }
 
     /// Where the next value of one of our refs is written. Its lock file is a hard link to that.
@@ -205,8 +268,7 @@ impl Repo {
         let identity = |path: &Path| {
             Ok::<_, Error>(path.metadata().if_exists(path)?.map(|found| (found.dev(), found.ino())))
         };
-        let (locked, ours) =
-            (self.common_dir.join(name).with_added_extension("lock"), identity(&self.draft(name))?);
+        let (locked, ours) = (self.lock_file(name), identity(&self.draft(name))?);
         if ours.is_some() && identity(&locked)? == ours { disk::remove_file(&locked) } else { Ok(()) }
     }
 }

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 use bstr::{BString, ByteSlice};
 use git2::ObjectType;
 
-use super::{Repo, failure};
+use super::{ObjectBatch, ObjectReader, Repo, failure};
 use crate::{
     Result,
     model::{
@@ -19,18 +19,64 @@ use crate::{
 pub type Entries = BTreeMap<BString, TreeEntry>;
 
 impl Repo {
+    /// The entries of a stored tree.
+    pub fn entries(&self, tree: ObjectId) -> Result<Entries> {
+        self.reader().entries(tree)
+    }
+
+    /// What a stored tree holds at `path`.
+    pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        self.reader().node_at(tree, path)
+    }
+
+    /// The content of the file that a stored tree holds at `path`.
+    pub fn file_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
+        match self.node_at(tree, path)? {
+            Some(entry) if entry.mode.is_file() => self.blob(entry.id).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// How one stored tree differs from another.
+    pub fn diff(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
+        self.reader().diff(old, new)
+    }
+
+    /// Everything in `tree` but its directories, as additions.
+    pub fn files_of(&self, tree: ObjectId) -> Result<Vec<Change>> {
+        self.reader().diff_from(None, tree)
+    }
+
+    /// Stores `tree` with `changes` made.
+    pub fn apply<'a>(
+        &self,
+        tree: ObjectId,
+        changes: impl IntoIterator<Item = &'a Change>,
+    ) -> Result<ObjectId> {
+        self.write_now(|batch| batch.apply(tree, changes))
+    }
+
+    /// Stores `tree`, or the empty tree, with each path set or removed.
+    pub fn edit(&self, tree: Option<ObjectId>, edits: Vec<(&[u8], Option<TreeEntry>)>) -> Result<ObjectId> {
+        self.write_now(|batch| batch.edit(tree, edits))
+    }
+}
+
+impl ObjectReader<'_> {
     /// The content of a tree, or of none. Libgit2 caches only small trees, and would inflate and hash a
     /// large one again for each path that leads through it.
     fn tree_bytes(&self, tree: Option<ObjectId>) -> Result<Arc<Vec<u8>>> {
         const LARGE: usize = 4096;
         const MOST_KEPT: usize = 64;
         let Some(tree) = tree else { return Ok(Arc::default()) };
-        if let Some(known) = self.waiting(tree).or_else(|| self.large_trees.borrow().get(&tree).cloned()) {
+        if let Some(known) =
+            self.in_batch(tree).cloned().or_else(|| self.repo.large_trees.borrow().get(&tree).cloned())
+        {
             return Ok(known);
         }
-        let bytes = Arc::new(self.read(tree, <[u8]>::to_vec)?);
+        let bytes = Arc::new(self.repo.read(tree, <[u8]>::to_vec)?);
         if bytes.len() >= LARGE {
-            let mut kept = self.large_trees.borrow_mut();
+            let mut kept = self.repo.large_trees.borrow_mut();
             if kept.len() == MOST_KEPT {
                 kept.clear();
             }
@@ -61,22 +107,9 @@ impl Repo {
         Ok(Some(at))
     }
 
-    /// The content of the file that a tree holds at `path`.
-    pub fn file_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        self.node_at(tree, path)?
-            .filter(|node| node.mode.is_file())
-            .map(|node| self.blob(node.id))
-            .transpose()
-    }
-
     /// How `new` differs from `old`, sorted by path. Subtrees that are the same are not read.
     pub fn diff(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
         self.diff_from(Some(old), new)
-    }
-
-    /// All that `tree` holds but its directories, as additions.
-    pub fn files_of(&self, tree: ObjectId) -> Result<Vec<Change>> {
-        self.diff_from(None, tree)
     }
 
     fn diff_from(&self, old: Option<ObjectId>, new: ObjectId) -> Result<Vec<Change>> {
@@ -97,10 +130,12 @@ impl Repo {
         changes.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(changes)
     }
+}
 
+impl ObjectBatch<'_> {
     /// `tree` with `changes` made.
     pub fn apply<'a>(
-        &self,
+        &mut self,
         tree: ObjectId,
         changes: impl IntoIterator<Item = &'a Change>,
     ) -> Result<ObjectId> {
@@ -111,16 +146,20 @@ impl Repo {
     }
 
     /// `tree`, or the empty tree, with each path set or removed.
-    pub fn edit(&self, tree: Option<ObjectId>, edits: Vec<(&[u8], Option<TreeEntry>)>) -> Result<ObjectId> {
-        self.edit_below(tree, edits)?.map_or_else(|| self.write(ObjectType::Tree, b""), Ok)
+    pub fn edit(
+        &mut self,
+        tree: Option<ObjectId>,
+        edits: Vec<(&[u8], Option<TreeEntry>)>,
+    ) -> Result<ObjectId> {
+        self.edit_below(tree, edits)?.map_or_else(|| self.add(ObjectType::Tree, Arc::default()), Ok)
     }
 
     fn edit_below(
-        &self,
+        &mut self,
         tree: Option<ObjectId>,
         edits: Vec<(&[u8], Option<TreeEntry>)>,
     ) -> Result<Option<ObjectId>> {
-        let content = self.tree_bytes(tree)?;
+        let content = self.reader().tree_bytes(tree)?;
         let mut entries = BTreeMap::from_iter(listed(tree, &content)?);
         let mut deeper: BTreeMap<&[u8], Vec<_>> = BTreeMap::new();
         let mut here = Vec::new();
@@ -153,7 +192,7 @@ impl Repo {
             bytes.extend_from_slice(octal(node.mode).as_bytes());
             [b" ", name, b"\0", node.id.as_bytes()].iter().for_each(|part| bytes.extend_from_slice(part));
         }
-        (!bytes.is_empty()).then(|| self.write(ObjectType::Tree, &bytes)).transpose()
+        (!bytes.is_empty()).then(|| self.add(ObjectType::Tree, bytes.into())).transpose()
     }
 }
 

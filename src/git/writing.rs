@@ -17,7 +17,7 @@ use super::{
 use crate::{
     Progress, Result,
     error::IoContext,
-    model::{event::PinnedSettings, ids::ObjectId, path::RepoPath, tree::TreeEntry},
+    model::{ids::ObjectId, local::PinnedSettings, path::RepoPath, tree::TreeEntry},
     os::{disk, lock::Lock},
 };
 

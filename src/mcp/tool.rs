@@ -167,7 +167,7 @@ fn parse_request<O: ToolRequest>(arguments: JsonObject) -> Result<O> {
 }
 
 fn require_own_goal(arguments: &JsonObject, context: &Context) -> Result<()> {
-    let Some((run, goal)) = context.goal_if_named(&Who::default())? else { return Ok(()) };
+    let Some((run, goal)) = Who::default().goal_id_if_any(context)? else { return Ok(()) };
     let differs = |key: &str, own: &str| arguments.get(key).is_some_and(|named| named != own);
     if differs("run", run.as_str()) || differs("goal", goal.as_str()) {
         let cause = format!("this server acts on {run}/{goal}, and changes no other goal");

@@ -1,169 +1,214 @@
 //! What can happen to a goal. These types are the journal's format.
+//!
+//! An event holds only facts that are true in every clone. What is true on one machine alone is in
+//! [`local`](super::local).
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    guard::Baseline,
     ids::{Actor, Branch, Digest, GoalId, Invocation, ObjectId},
     path::RepoPath,
     policy::Policy,
     round::{Frozen, Receipt, TestRun},
     scope::Scope,
+    text::joined,
     ui::{Proof, Slice},
     verdict::Verdict,
 };
 
+/// One thing that happened to a goal.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Event {
+    /// The goal was created.
+    Created { spec: Box<Spec> },
+    /// A plan, a new brief, a decision or a new contract revision changed what the goal is asked to do.
+    Respecified { spec: Box<Spec>, reason: String },
+    /// A worker claimed the goal, or its missing worktree was made again.
+    Started { worker: Option<Actor>, base: Base },
+    /// The claim went to another worker.
+    Transferred { to: Actor },
+    /// The scope became `paths`.
+    ScopeAmended { paths: Scope, amendment: Amendment },
+    /// The scheduler allowed the secrets with these fingerprints in the file `path`.
+    SecretAllowed { path: RepoPath, fingerprints: Vec<Digest> },
+    /// The base changed, and no working file had to.
+    BaseMoved { base: Base },
+    /// A rebase is about to change the working files. If it is interrupted, this is enough to finish it.
+    RebaseBegan { rebase: RebasePlan },
+    /// The rebase has finished.
+    Rebased,
+    /// `setup` ran again in the worktree, and changed the workspace's baseline.
+    SetUp,
+    /// The work was frozen as a new round.
+    Frozen { round: usize, frozen: Box<Frozen>, receipt: Receipt },
+    /// `review` found the work equal to the latest round, so only the receipt is new.
+    #[serde(rename = "vouched")]
+    Refrozen { receipt: Receipt },
+    /// The latest round got a verdict. `source` is the digest of the text that the verdict was read from.
+    Judged { verdict: Verdict, invocation: Option<Invocation>, source: Option<Digest> },
+    /// Verification commands ran on the latest round, or on its merge with the target.
+    Tested { run: TestRun },
+    /// Someone granted more rounds, waived findings or accepted the latest round.
+    Decided { rounds: Option<u32>, waived: Vec<String>, accepted: bool, reason: String },
+    /// The goal was recorded as verified.
+    Verified { proof: Proof },
+    /// The goal was recorded as blocked.
+    Blocked { halt: Halt },
+    /// The goal was recorded as failed.
+    Failed { halt: Halt },
+    /// The goal was recorded as ready again.
+    Requeued { reason: Option<String> },
+    /// Someone recorded the goal as in progress again.
+    Resumed { reason: Option<String> },
+    /// `drive` sent the work back to the worker, who is shown `reason`. This uses up one attempt.
+    Returned { reason: String },
+    /// The goal was cancelled.
+    Cancelled { reason: Option<String> },
+    /// Someone left a comment.
+    Commented { text: String },
+    /// An agent ran in the workspace. `exit` is its status as a shell reports it.
+    Executed {
+        role: AgentRole,
+        invocation: Invocation,
+        program: String,
+        exit: i32,
+        millis: u64,
+        confined: bool,
+    },
+    /// `commit` brought the work to `target`. `tests` has the commands that had to run for the landing.
+    Landed { commit: ObjectId, target: Branch, tests: Option<TestRun> },
+    /// `clean` released the workspace. `saved_ref` keeps any work that had not landed.
+    Released { saved_ref: Option<String> },
+}
+
+impl Event {
+    /// The commits that the event refers to, and that `git gc` must therefore keep.
+    pub(crate) fn commits(&self) -> Vec<ObjectId> {
+        match self {
+            Self::Created { spec } | Self::Respecified { spec, .. } => {
+                spec.base.into_iter().chain(spec.created_at_commit).collect()
+            }
+            Self::Started { base, .. } | Self::BaseMoved { base } => vec![base.commit],
+            Self::RebaseBegan { rebase } => vec![rebase.base.commit],
+            Self::Frozen { frozen, .. } => vec![frozen.commit],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether the event only adds to the record. No decision depends on such a note, so one may be
+    /// appended while another command is at work on the goal.
+    pub(crate) fn is_note(&self) -> bool {
+        matches!(self, Self::Commented { .. } | Self::Executed { .. })
+    }
+}
+
 /// What a goal is asked to do, and under which rules.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Spec {
-    /// The brief's title.
+    /// The brief's title, which becomes the subject of the landed commit.
     pub title: String,
-    /// What it may change.
+    /// The paths that the goal may change.
     pub paths: Scope,
-    /// The goals that must be verified first.
+    /// The goals that must be verified before this one starts.
     pub after: Vec<GoalId>,
-    /// Its own verification commands.
+    /// The goal's own verification commands.
     pub verify: Vec<String>,
-    /// The configuration's verification commands when it was created.
+    /// The project's suite as it was when the goal was created.
     pub default_verify: Vec<String>,
-    /// The commands of the project's suite that `decide --verify` has set aside for it.
+    /// The commands of the suite that `decide --verify` has waived for this goal.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waived_verify: Vec<String>,
-    /// The branch that it lands on. On a detached HEAD there is none.
+    /// The branch to land on. A goal that was created on a detached HEAD has none.
     pub target: Option<Branch>,
-    /// The commit to start from, in place of the target's tip.
+    /// The commit to start from, if that is not the target's tip.
     pub base: Option<ObjectId>,
-    /// The commit that stands in for the tip of a target that does not exist.
+    /// The commit to start from while the target does not exist.
     pub created_at_commit: Option<ObjectId>,
-    /// Who is meant to do it.
+    /// Who is meant to do the work.
     pub worker: Option<Actor>,
-    /// Who is meant to review it.
+    /// Who is meant to review the work.
     pub reviewer: Option<Actor>,
-    /// Whether it works in the checkout that it is started from.
+    /// Whether the work is done in the checkout that starts the goal, and not in a worktree.
     pub in_place: bool,
-    /// Whether its report is all of its work.
+    /// Whether the goal is an investigation, whose report is all of its work.
     pub report_only: bool,
-    /// Why its brief says that it cannot start.
+    /// The reasons that the brief gives why the goal cannot start.
     pub holds: Vec<String>,
-    /// The fields of the Definition of Ready that it lacks.
+    /// The fields of the Definition of Ready that the plan left out.
     pub unready: Vec<String>,
-    /// Its part in delivering a UI contract.
+    /// The goal's part in delivering a UI contract.
     pub ui: Option<Slice>,
-    /// The digest of the input to `create`, by which a repeat of it is known.
+    /// The digest of the input to `create`, which recognises a repeat of that command.
     pub input: Option<Digest>,
-    /// The rules.
+    /// How strict the process is for this goal.
     pub policy: Policy,
 }
 
 /// What a goal's changes are measured from.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
 pub struct Base {
-    /// The anchor plus the work that the goal stands on.
+    /// The fork point, plus the work of the goals in `stacked_on`.
     pub commit: ObjectId,
     /// The commit of the target that the base is built on.
     #[serde(rename = "anchor")]
     pub fork_point: ObjectId,
-    /// The unlanded goals whose work is in the base, with the frozen tree of each.
+    /// The unlanded goals whose work is in the base, each with the frozen tree that was used.
     #[serde(rename = "standsOn")]
     pub stacked_on: BTreeMap<GoalId, ObjectId>,
-}
-
-/// Where a goal is worked on.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LocalWorkspace {
-    /// The directory, relative to the main checkout.
-    pub path: PathBuf,
-    /// Git's name for the worktree. The main checkout's is empty.
-    pub name: String,
-    /// Whether the target existed when the goal started.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub had_target: bool,
-    /// The ref that the target followed when the goal started.
-    pub upstream: Option<String>,
-    /// The settings that changes are judged under.
-    pub settings: PinnedSettings,
-    /// What was dirty before the worker came.
-    #[serde(rename = "forgiven")]
-    pub baseline: Baseline,
-}
-
-/// The settings from outside the tree that decide what counts as a change. A worker can edit
-/// the originals, so they are pinned.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct PinnedSettings {
-    /// `core.fileMode`.
-    pub file_mode: bool,
-    /// `core.symlinks`.
-    pub symlinks: bool,
-    /// `core.ignoreCase`.
-    pub ignore_case: bool,
-    /// `core.autocrlf`.
-    pub autocrlf: String,
-    /// `core.eol`.
-    pub eol: String,
-    /// The digest of the user's attributes file and `info/attributes`.
-    pub attributes: Digest,
-    /// Whether those might filter a file, as Git LFS does.
-    pub may_filter: bool,
-    /// The text of the user's excludes file and `info/exclude`.
-    pub excludes: String,
-    /// The text of each `.gitignore` that differed from the base's, by directory.
-    pub ignore_files: BTreeMap<RepoPath, String>,
 }
 
 /// A change of scope.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Amendment {
-    /// The entries added.
+    /// The entries that the scope gained.
     pub added: Vec<String>,
-    /// The entries removed.
+    /// The entries that the scope lost.
     pub removed: Vec<String>,
-    /// Why.
+    /// Why. The next round's reviewer is shown this.
     pub reason: String,
 }
 
 impl std::fmt::Display for Amendment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let changes = self
-            .added
-            .iter()
-            .map(|entry| format!("+{entry}"))
-            .chain(self.removed.iter().map(|entry| format!("-{entry}")));
-        write!(f, "{} ({})", super::text::joined(changes, " "), self.reason)
+        let added = self.added.iter().map(|entry| format!("+{entry}"));
+        let removed = self.removed.iter().map(|entry| format!("-{entry}"));
+        write!(f, "{} ({})", joined(added.chain(removed), " "), self.reason)
     }
 }
 
 /// Why a goal is blocked or has failed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Halt {
-    /// What stops it.
+    /// What stops the goal.
     pub reason: String,
-    /// Who can do something about that.
+    /// Who can do something about it.
     pub owner: Option<Actor>,
-    /// The action that would unblock it.
+    /// The action that would unblock the goal.
     pub next: Option<String>,
     /// Whether it was the reviewer that failed, so that neither the brief nor the work is at fault.
     #[serde(default, rename = "inReview", skip_serializing_if = "std::ops::Not::not")]
     pub in_review: bool,
 }
 
-/// The move of a goal's work onto a new base.
+/// A rebase that has been worked out in git's objects, before any working file changes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Rebase {
-    /// The new base.
+pub struct RebasePlan {
+    /// The base that the goal will have.
     pub base: Base,
-    /// A commit of the work as it was, with the worker's own commits behind it.
+    /// A commit of the work before the rebase. The worker's own commits are its parents.
     pub from: ObjectId,
-    /// A commit of the work on the new base, with its conflicts marked.
+    /// A commit of the work after the rebase, with conflict markers where it conflicts.
     pub to: ObjectId,
-    /// The paths in conflict, and whether each has markers in it.
+    /// The paths that conflict, and for each whether the file has markers in it.
     pub conflicts: BTreeMap<RepoPath, bool>,
 }
 
@@ -181,84 +226,5 @@ pub enum AgentRole {
 impl std::fmt::Display for AgentRole {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
-    }
-}
-
-/// One thing that happened to a goal.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "event", rename_all = "kebab-case", rename_all_fields = "camelCase")]
-#[expect(missing_docs, reason = "each variant's comment covers its fields")]
-pub enum Event {
-    /// The package was made.
-    Created { spec: Box<Spec> },
-    /// A plan, a new brief or a new contract revision changed what is asked.
-    Respecified { spec: Box<Spec>, reason: String },
-    /// It was claimed, or its missing worktree was made again.
-    Started { worker: Option<Actor>, base: Base, place: Box<LocalWorkspace> },
-    /// Its claim went to another worker.
-    Transferred { to: Actor },
-    /// Its scope became `paths`.
-    ScopeAmended { paths: Scope, amendment: Amendment },
-    /// The secrets with these fingerprints may be frozen.
-    SecretAllowed { path: RepoPath, fingerprints: Vec<Digest> },
-    /// Its base moved, and no file did.
-    BaseMoved { base: Base },
-    /// Its work is about to be moved onto a new base.
-    RebaseBegan { rebase: Rebase },
-    /// That move is done.
-    Rebased,
-    /// `setup` ran again in its worktree, and changed what is forgiven there.
-    SetUp { place: Box<LocalWorkspace> },
-    /// A round was frozen.
-    Frozen { round: usize, frozen: Box<Frozen>, receipt: Receipt },
-    /// The latest round was frozen again, with another receipt.
-    Vouched { receipt: Receipt },
-    /// The latest round got a verdict, from the file with the digest `source` if any.
-    Judged { verdict: Verdict, invocation: Option<Invocation>, source: Option<Digest> },
-    /// The latest round's verification commands ran.
-    Tested { run: TestRun },
-    /// Someone granted more rounds, waived findings or accepted the latest round.
-    Decided { rounds: Option<u32>, waived: Vec<String>, accepted: bool, reason: String },
-    /// It was recorded as verified.
-    Verified { proof: Proof },
-    /// It was blocked.
-    Blocked { halt: Halt },
-    /// It was quarantined.
-    Failed { halt: Halt },
-    /// It went back to `ready`.
-    Requeued { reason: Option<String> },
-    /// It went back to its worker.
-    Resumed { reason: Option<String> },
-    /// It was ended.
-    Cancelled { reason: Option<String> },
-    /// Someone said something.
-    Commented { text: String },
-    /// An agent ran in its workspace. `exit` is as a shell reports it.
-    Executed {
-        role: AgentRole,
-        invocation: Invocation,
-        program: String,
-        exit: i32,
-        millis: u64,
-        confined: bool,
-    },
-    /// Its work is on `target`, as of `commit`. `tests` are the commands that ran for the landing.
-    Landed { commit: ObjectId, target: Branch, tests: Option<TestRun> },
-    /// Its workspace was given up.
-    Released { saved_ref: Option<String>, rescued_path: Option<PathBuf> },
-}
-
-impl Event {
-    /// The commits that must outlive `git gc` for this event to make sense.
-    pub fn commits(&self) -> Vec<ObjectId> {
-        match self {
-            Self::Created { spec } | Self::Respecified { spec, .. } => {
-                spec.base.into_iter().chain(spec.created_at_commit).collect()
-            }
-            Self::Started { base, .. } | Self::BaseMoved { base } => vec![base.commit],
-            Self::RebaseBegan { rebase } => vec![rebase.base.commit],
-            Self::Frozen { frozen, .. } => vec![frozen.commit],
-            _ => Vec::new(),
-        }
     }
 }

@@ -3,14 +3,16 @@
 pub mod config;
 pub mod event;
 pub mod files;
-pub mod gates;
+pub(crate) mod gates;
 pub mod goal;
 pub mod guard;
 pub mod ids;
 pub mod journal;
-pub mod ledger;
+pub(crate) mod ledger;
 pub mod limits;
-pub mod overlap;
+pub mod local;
+pub(crate) mod next_action;
+pub(crate) mod overlap;
 pub mod path;
 pub mod plan;
 pub mod policy;
@@ -18,6 +20,8 @@ pub mod problem;
 pub mod round;
 pub mod run;
 pub mod scope;
+#[cfg(test)]
+mod simulation;
 pub mod text;
 pub mod tree;
 pub mod ui;

@@ -77,20 +77,6 @@ impl TestRun {
             self.ignored_paths.join(", ")
         )
     }
-
-    /// What to do about those ignored files, as sentences that open a hint. With no such files it is empty.
-    pub fn advice(&self) -> &'static str {
-        // These are a shell's statuses for a program that it cannot find or run.
-        if self.results.iter().any(|result| matches!(result.exit_code, Some(126 | 127))) {
-            return "A program was not found. Commands cannot reach into the scheduler's checkout, so have `setup` in \
-                    .agent/work-package.json install it, or put its virtualenv on PATH. ";
-        }
-        if self.ignored_paths.is_empty() {
-            return "";
-        }
-        "If the tests need the ignored files, add source with `git add -f`, and have `setup` in \
-         .agent/work-package.json make the rest. "
-    }
 }
 
 /// How one verification command went.

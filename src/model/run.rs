@@ -94,7 +94,7 @@ impl RunState {
 
     /// What keeps the run from being complete, apart from the verification of its combined work.
     /// `has_landed` knows of work that was merged by hand.
-    pub fn incomplete(&self, ledger: &Ledger, has_landed: impl Fn(&GoalId) -> bool) -> Vec<String> {
+    pub(crate) fn incomplete(&self, ledger: &Ledger, has_landed: impl Fn(&GoalId) -> bool) -> Vec<String> {
         let open = ledger.goals.iter().filter(|(_, goal)| !goal.status.is_finished());
         let open: Vec<_> = open.map(|(id, goal)| format!("{id} is {}", goal.status)).collect();
         let urgent = self.uat.iter().filter(|item| item.disposition == Disposition::FixNow);

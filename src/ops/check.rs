@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fs, path::PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, review::require_pinned};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Detail, Error, Result,
     error::IoContext,
@@ -18,6 +18,7 @@ use crate::{
         tree::{self, Change},
     },
     scan::{Keep, ScanRequest, Workspace},
+    workflow::{input, inspection},
 };
 
 /// Check the scope, and change nothing
@@ -63,7 +64,7 @@ impl Operation for Check {
     type Outcome = Checked;
 
     fn run(self, context: &Context) -> Result<Checked> {
-        let entries = context.scope_entries(self.paths_file.as_deref(), &self.paths)?;
+        let entries = input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?;
         let base = self.base.as_deref().map(|revision| resolve(&context.repo, revision)).transpose()?;
         let (scope, base_commit, judgement) =
             match base.filter(|_| self.has_scope() && self.who.goal.is_none()) {
@@ -74,7 +75,7 @@ impl Operation for Check {
                     (scope, base, judgement)
                 }
                 None if self.head.is_some()
-                    || (self.has_scope() && context.goal_if_named(&self.who)?.is_none()) =>
+                    || (self.has_scope() && self.who.goal_id_if_any(context)?.is_none()) =>
                 {
                     return Err(Error::usage(
                         "a check without a package needs a scope and --base",
@@ -82,13 +83,13 @@ impl Operation for Check {
                     ));
                 }
                 None => {
-                    let goal = context.package(&self.who)?.goal;
+                    let goal = self.who.package(context)?.goal;
                     if self.has_scope() {
-                        require_pinned(&goal, &entries)?;
+                        input::require_same_scope(&goal, &entries)?;
                     }
                     self.require_digest(&goal.spec.paths)?;
-                    let observed = context.guard(&goal, Keep::Nothing, false)?;
-                    (goal.spec.paths, observed.base.commit, observed.judgement)
+                    let inspection = inspection::require_freezable(context, &goal, Keep::Nothing, false)?;
+                    (goal.spec.paths, inspection.base.commit, inspection.judgement)
                 }
             };
         Ok(Checked {
@@ -104,8 +105,8 @@ impl Check {
     /// The digest of the scope that this request would check against: its own, or else its goal's.
     pub fn digest(&self, context: &Context) -> Result<Digest> {
         let scope = match self.has_scope() {
-            true => Scope::new(&context.scope_entries(self.paths_file.as_deref(), &self.paths)?)?,
-            false => context.package(&self.who)?.goal.spec.paths,
+            true => Scope::new(&input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?)?,
+            false => self.who.package(context)?.goal.spec.paths,
         };
         Ok(scope.digest())
     }
@@ -170,7 +171,7 @@ impl Check {
         }
         let scope_file = self.paths_file.as_ref().and_then(|file| context.dir.join(file).canonicalize().ok());
         let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
-        let record = context.store().local().checkout_record(&checkout.name());
+        let record = context.store().local().stat_cache_of_checkout(&checkout.name());
         let look = ScanRequest { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
         let mut seen = Workspace { repo, checkout, settings, record }.scan(look)?.seen;
 

@@ -5,17 +5,19 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, input::non_blank};
+use super::{Context, Operation, Who};
 use crate::{
     Error, Result,
     model::{
         event::Event,
-        gates::Step,
         ids::{Actor, GoalId, RunId},
         limits,
-        run::{RunEvent, RunState},
+        run::RunEvent,
     },
-    store::FileCheck,
+    workflow::{
+        input::{self, non_blank},
+        transaction,
+    },
 };
 
 /// Add a comment to a goal, or without --goal to the run
@@ -55,7 +57,7 @@ impl Operation for Comment {
 
     fn run(self, context: &Context) -> Result<Commented> {
         let from_file =
-            self.file.as_ref().map(|file| context.read_text(file, limits::EVENT_TEXT)).transpose()?;
+            self.file.as_ref().map(|file| input::read_text(context, file, limits::EVENT_TEXT)).transpose()?;
         let given: Vec<_> = [self.words, self.text, from_file].into_iter().filter_map(non_blank).collect();
         let Ok([text]) = <[_; 1]>::try_from(given) else {
             return Err(Error::usage(
@@ -64,44 +66,16 @@ impl Operation for Comment {
             ));
         };
         limits::EVENT_TEXT.check(text.len())?;
-        let (actor, run_id) = (context.author(&self.who)?.actor, context.run_id(&self.who)?);
-        let goal_id = context.optional_goal(&self.who, &run_id);
-        match goal_id {
-            Some(_) => {
-                context.note(&self.who, &mut context.package(&self.who)?, Event::Commented { text })?
-            }
-            None => drop(context.change_run(&self.who, |_| Ok(vec![RunEvent::Commented { text }]))?),
+
+        let who = &self.who;
+        let actor = who.author(context)?.actor;
+        let run_id = who.run_id(context)?;
+        let goal_id = who.named_goal(context, &run_id);
+        if goal_id.is_some() {
+            transaction::add_note(context, who, who.package(context)?, Event::Commented { text })?;
+        } else {
+            transaction::on_run(context, who, |_| Ok(vec![RunEvent::Commented { text: text.clone() }]))?;
         }
         Ok(Commented { run_id, goal_id, actor })
-    }
-}
-
-impl Context {
-    /// Adds to a run's own journal the events that `decide` gives, and gives its state after them.
-    /// The policy of the run's newest goal says who may.
-    pub(crate) fn change_run(
-        &self,
-        who: &Who,
-        decide: impl FnOnce(&RunState) -> Result<Vec<RunEvent>>,
-    ) -> Result<RunState> {
-        let (author, store, id) = (self.author(who)?, self.store(), self.run_id(who)?);
-        self.check_run_case(&id)?;
-        let _turn = store.local().lock_plan()?;
-        let mut state = RunState::default();
-        if let Some(run) = store.find(&id)? {
-            state = run.state()?;
-            if let Some((newest, _)) = run.ledger()?.goals.last() {
-                self.pass_alone(Step::Note, &author, &run.package(newest, FileCheck::Seal)?.goal)?;
-            }
-        }
-        let events = decide(&state)?;
-        // A contract may be recorded before the plan that needs it. Anything else needs its run.
-        if !events.iter().all(|event| matches!(event, RunEvent::Contract { .. })) {
-            store.open(&id)?;
-        }
-        events.iter().for_each(|event| state.apply(event));
-        let entries: Vec<_> =
-            events.into_iter().map(|event| author.entry(event, Default::default())).collect::<Result<_>>()?;
-        store.commit(&id, &mut [], &entries).map(|()| state)
     }
 }

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, input::reason};
+use super::{Context, Operation, Who};
 use crate::{
     Error, Result,
     model::{
         event::Event,
-        gates::{Attempt, Step},
+        gates::Step,
         run::{RunEvent, RunState},
         ui::{Contract, Readiness, is_token},
     },
+    workflow::{input::require_reason, transaction},
 };
 
 /// Whether a contract's baseline has been validated.
@@ -67,11 +68,11 @@ impl Operation for RecordContract {
 
     fn run(self, context: &Context) -> Result<Contracts> {
         // Nothing is recorded by a command that is then refused for its arguments.
-        let repin = self.repin.then(|| reason(self.reason.clone(), "--repin")).transpose()?;
+        let repin = self.repin.then(|| require_reason(self.reason.clone(), "--repin")).transpose()?;
         let changes = self.revision.is_some() || self.readiness.is_some() || self.baseline.is_some();
         let state = match changes {
-            true => context.change_run(&self.who, |state| self.events(state))?,
-            false => context.store().open(&context.run_id(&self.who)?)?.state()?,
+            true => transaction::on_run(context, &self.who, |state| self.events(state))?,
+            false => context.store().open(&self.who.run_id(context)?)?.state()?,
         };
         if let Some(reason) = repin {
             self.pin(context, &state, &reason)?;
@@ -115,22 +116,29 @@ impl RecordContract {
     fn pin(&self, context: &Context, run: &RunState, reason: &str) -> Result<()> {
         let name = self.name()?;
         let revision = &run.contracts.get(name).ok_or_else(|| unrecorded(name))?.revision;
-        let mut held = context.hold(&self.who)?;
-        let mut spec = Box::new(held.goal().spec.clone());
-        let refs = spec.ui.iter_mut().flat_map(|slice| &mut slice.refs);
-        let refs: Vec<_> = refs.filter(|named| named.contract == name).collect();
-        if refs.is_empty() {
-            return Err(Error::usage(
-                format!("{} has no ref to {name}", held.goal().id),
-                "Name one of its contracts.",
-            ));
-        }
-        refs.into_iter().for_each(|named| named.revision = Some(revision.clone()));
-        if *spec == held.goal().spec {
-            return Ok(());
-        }
-        held.pass(Step::Amend, Attempt::default())?;
-        held.commit(Event::Respecified { spec, reason: format!("pinned to {name}@{revision}: {reason}") })
+        transaction::on_goal(context, &self.who, |tx| {
+            let mut spec = tx.goal().spec.clone();
+            let all_refs = spec.ui.iter_mut().flat_map(|slice| &mut slice.refs);
+            let refs: Vec<_> = all_refs.filter(|reference| reference.contract == name).collect();
+            if refs.is_empty() {
+                return Err(Error::usage(
+                    format!("{} has no ref to {name}", tx.goal().id),
+                    "Name one of its contracts.",
+                ));
+            }
+            for reference in refs {
+                reference.revision = Some(revision.clone());
+            }
+            if spec == tx.goal().spec {
+                return Ok(());
+            }
+            tx.require(Step::Amend { widened_scope: None })?;
+            tx.record(Event::Respecified {
+                spec: Box::new(spec),
+                reason: format!("pinned to {name}@{revision}: {reason}"),
+            })?;
+            tx.commit()
+        })
     }
 }
 

@@ -5,31 +5,29 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{
-    Context, Operation, Who,
-    held::GoalTransaction,
-    input::{case_twin, find_twin},
-    start::Started,
-    target,
-};
+use super::{Context, Operation, Who, start::Started};
 use crate::{
     Code, Error, Result,
     formats::{
         brief::Brief,
-        forms,
         plan::{Packet, Prose, Resolved},
     },
+    landing::stacking,
     model::{
-        event::{Event, Spec},
-        files,
-        gates::{Attempt, Step},
-        goal::Status,
+        event::Spec,
+        gates::Step,
+        goal::{Goal, Status},
         ids::{Actor, Branch, Digest, GoalId, RunId},
         plan,
         policy::PolicyKeys,
         scope::Scope,
     },
-    store::{Author, FileCheck, Package},
+    store::Run,
+    workflow::{
+        input, new_goal, project, starting, target,
+        transaction::{self, GoalTransaction},
+        typos,
+    },
 };
 
 /// Make a goal's package and its worktree
@@ -79,84 +77,57 @@ impl Operation for Create {
     type Outcome = Started;
 
     fn run(self, context: &Context) -> Result<Started> {
-        let (author, store) = (context.author(&self.who)?, context.store());
-        let (run_id, id) = context.goal_id(&self.who)?;
-        let run = store.find(&run_id)?;
-        context.check_run_case(&run_id)?;
-        // The brief or a command may quote one of their values.
-        context.note_included(&run_id)?;
-        let goal = self.resolve(context, &run_id, &id, |other| {
-            *other != id && run.as_ref().is_some_and(|run| run.has(other))
-        })?;
-        if let Some(twin) = find_twin(&id, run.iter().flat_map(|run| run.goals())) {
-            return Err(case_twin(id.as_str(), twin.as_str()));
+        let author = self.who.author(context)?;
+        let (run_id, id) = self.who.goal_id(context)?;
+        let run = context.store().find(&run_id)?;
+        new_goal::require_distinct_run_id(context, &run_id)?;
+        // This comes first, since the brief or a command may quote a secret from one of those files.
+        project::note_included_files(context, &run_id)?;
+        let goal = self.read_goal(context, &run_id, run.as_ref(), &id)?;
+        if let Some(run) = &run {
+            new_goal::require_distinct_goal_id(run, &id)?;
         }
-        let lock = store.local().lock_goal(&run_id, &id)?;
-        let run = store.find(&run_id)?;
-        if let Some(run) = run.as_ref().filter(|run| run.has(&id)) {
-            let package = run.package(&id, FileCheck::Current)?;
-            if package.goal.spec.input != goal.spec.input {
-                let hint = "Use another goal id. `scope` amends a scope, and `record --status ready --brief FILE` changes a brief.";
-                return Err(Error::new(
-                    Code::GoalExists,
-                    format!("{id} exists in run {run_id}, with other input"),
-                    hint,
-                ));
+
+        transaction::on_new_goal(context, &author, &run_id, &id, |tx| {
+            if tx.package.entries.is_empty() {
+                self.create(tx, &goal)?;
+            } else {
+                require_same_input(context, tx.goal(), &goal.spec)?;
             }
-            if package.goal.status == Status::Cancelled {
-                context
-                    .progress()
-                    .warn(&format!("{id} was cancelled, and stays so; new work needs another goal id"));
-            }
-            return Started::of(context, &package);
-        }
-        let mut waits = self.no_start;
-        for (run, after) in goal.spec.after.iter().filter_map(|after| Some((run.as_ref()?, after))) {
-            waits |= run.package(after, FileCheck::Seal)?.goal.status != Status::Verified;
-        }
-        let mut held = GoalTransaction::new(context, store.new_package(&run_id, &id)?, author, lock);
-        specify(&mut held.package, &held.author, goal, None)?;
-        let goal = held.goal();
-        context.warn_of_near_misses(
-            context.repo.tree_of(goal.spec.base.map_or_else(|| context.target_tip(goal), Ok)?)?,
-            goal.spec.paths.entries(),
-        )?;
-        if waits {
-            held.pass(Step::Note, Attempt::default())?;
-            held.save()?;
-        } else {
-            held.start(None)?;
-        }
-        Started::of(context, &held.package)
+            Started::of(context, &tx.package)
+        })
     }
 }
 
 impl Create {
-    fn resolve(
+    /// Reads and checks the request's brief, scope and dependencies.
+    fn read_goal(
         &self,
         context: &Context,
-        run: &RunId,
+        run_id: &RunId,
+        run: Option<&Run>,
         id: &GoalId,
-        exists: impl Fn(&GoalId) -> bool,
     ) -> Result<Resolved> {
-        self.onto.iter().try_for_each(|branch| context.check_target(branch))?;
-        let onto = self.onto.clone().or(target::of_run(context, run)?);
-        let mut defaults = context.spec_defaults(onto, &PolicyKeys::default())?;
+        if let Some(branch) = &self.onto {
+            target::require_usable(context, branch)?;
+        }
+        let onto = self.onto.clone().or(target::of_run(context, run_id)?);
+        let mut defaults = new_goal::default_spec(context, onto, &PolicyKeys::default())?;
         defaults.base = self.base.as_deref().map(|revision| context.repo.resolve(revision)).transpose()?;
         defaults.in_place = self.in_place;
-        let brief = context.read_brief(&self.brief)?;
-        let entries = context.scope_entries(self.paths_file.as_deref(), &self.paths)?;
-        if !self.report_only {
-            let hint = "Name what the goal may change, with --path P or --paths-file F. For an investigation, pass --report-only.";
-            Scope::new(&entries)
-                .map_err(|error| if entries.is_empty() { error.with_hint(hint) } else { error })?;
-        }
+        let brief = input::read_brief(context, &self.brief)?;
+        let entries = self.read_scope(context)?;
+
+        let is_other_goal =
+            |other: &GoalId| other != id && run.is_some_and(|run| run.has(other).unwrap_or(false));
         if let Some(unknown) =
-            self.after.iter().chain(&Brief::parse(&brief).after).find(|after| !exists(after))
+            self.after.iter().chain(&Brief::parse(&brief).after).find(|after| !is_other_goal(after))
         {
-            let cause = format!("the run has no goal {unknown} for {id} to come after");
-            return Err(Error::new(Code::UnknownGoal, cause, "Create that goal first."));
+            let message = format!("the run has no goal {unknown} for {id} to come after");
+            return Err(Error::new(Code::UnknownGoal, message, "Create that goal first."));
         }
+
+        // From here on, the request is checked as a goal of a plan would be.
         let packet = Packet {
             id: Prose(vec![id.to_string()]),
             paths: Prose(entries),
@@ -167,37 +138,70 @@ impl Create {
             ..Packet::default()
         };
         let mut faults = Vec::new();
-        let resolved = packet.resolve(&exists, Some(&brief), &defaults, &mut faults);
+        let resolved = packet.resolve(&is_other_goal, Some(&brief), &defaults, &mut faults);
         plan::refuse(&faults).map_err(|error| error.with_code(Code::BadInput))?;
-        let mut goal = resolved.expect("a goal id is a valid id");
+        let mut goal = resolved.expect("only a goal with an invalid id does not resolve");
+
         let Spec { paths, after, verify, worker, .. } = &goal.spec;
-        goal.spec.input = Some(Digest::of_json((
-            &brief,
-            paths,
-            after,
-            verify,
-            worker,
-            &self.base,
-            &self.onto,
-            self.in_place,
-        )));
+        let input = (&brief, paths, after, verify, worker, &self.base, &self.onto, self.in_place);
+        goal.spec.input = Some(Digest::of_json(input));
         Ok(goal)
+    }
+
+    fn read_scope(&self, context: &Context) -> Result<Vec<String>> {
+        let entries = input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?;
+        if self.report_only {
+            return Ok(entries);
+        }
+        match Scope::new(&entries) {
+            Ok(_) => Ok(entries),
+            Err(error) if entries.is_empty() => Err(error.with_hint(
+                "Name what the goal may change, with --path P or --paths-file F. For an investigation, pass --report-only.",
+            )),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Makes the package, and starts the goal unless it has to wait. Both are one commit.
+    fn create(&self, tx: &mut GoalTransaction, new: &Resolved) -> Result<()> {
+        let context = tx.context;
+        new_goal::record_created(&mut tx.package, &tx.author, new.spec.clone(), &new.brief)?;
+        let goal = tx.goal();
+        let start = match goal.spec.base {
+            Some(commit) => commit,
+            None => stacking::target_tip(&context.repo, goal)?,
+        };
+        typos::warn_of_typos(context, start, goal.spec.paths.entries())?;
+        if self.no_start || has_unverified_dependency(context, goal)? {
+            tx.require(Step::Note)?;
+            tx.commit()
+        } else {
+            starting::start(tx, None)
+        }
     }
 }
 
-/// Gives a package its spec and the files that go with it. With a `reason` it had one before.
-pub(crate) fn specify(
-    package: &mut Package,
-    author: &Author,
-    goal: Resolved,
-    reason: Option<&str>,
-) -> Result<()> {
-    let spec = Box::new(goal.spec);
-    package.attach(&[files::BRIEF], goal.brief);
-    package.attach_scope(&spec.paths);
-    if let Some(reason) = reason {
-        return package.record(author, Event::Respecified { spec, reason: reason.to_owned() });
+fn has_unverified_dependency(context: &Context, goal: &Goal) -> Result<bool> {
+    if goal.spec.after.is_empty() {
+        return Ok(false);
     }
-    package.attach(&[files::REPORT], forms::REPORT_FORM);
-    package.record(author, Event::Created { spec })
+    let dependencies = context.store().open(&goal.run)?.summaries(&goal.spec.after)?;
+    Ok(!goal.spec.after.iter().all(|id| dependencies.is_verified(id)))
+}
+
+/// Repeating a `create` succeeds and changes nothing, so that a script can retry. Other input is refused.
+fn require_same_input(context: &Context, existing: &Goal, requested: &Spec) -> Result<()> {
+    let Goal { id, run, .. } = existing;
+    if existing.spec.input != requested.input {
+        let hint = "Use another goal id. `scope` amends a scope, and `record --status ready --brief FILE` changes a brief.";
+        return Err(Error::new(
+            Code::GoalExists,
+            format!("{id} exists in run {run}, with other input"),
+            hint,
+        ));
+    }
+    if existing.status == Status::Cancelled {
+        context.progress().warn(&format!("{id} was cancelled, and stays so; new work needs another goal id"));
+    }
+    Ok(())
 }

@@ -3,15 +3,21 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::GoalTransaction, input::reason};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
+    formats::commands::command_for,
     model::{
-        event::{Event, Spec},
-        gates::{Attempt, Step},
-        goal::Status,
+        event::Event,
+        gates::Step,
+        goal::{Goal, Status},
         ids::GoalId,
-        round::{Finding, FindingState},
+        round::{Finding, FindingState, TestResult},
+    },
+    verification::suite,
+    workflow::{
+        input::require_reason,
+        transaction::{self, GoalTransaction},
     },
 };
 
@@ -60,92 +66,109 @@ impl Operation for Decide {
     type Outcome = Decided;
 
     fn run(self, context: &Context) -> Result<Decided> {
-        let overrules = self.rounds.is_some() || !self.waive.is_empty() || self.accept;
-        if !overrules && self.verify.is_empty() {
+        if !self.overrules_review() && self.verify.is_empty() {
             return Err(Error::usage(
                 "there is nothing to decide",
                 "Pass --rounds N, --waive ID, --accept or --verify CMD.",
             ));
         }
-        let (reason, mut held) = (reason(self.reason, "a decision")?, context.hold(&self.who)?);
-        if overrules {
-            held.pass(Step::Decide, Attempt::default())?;
-        }
-        let (goal, waived) =
-            (held.goal(), self.waive.iter().map(|id| id.trim().to_uppercase()).collect::<Vec<_>>());
-        let waivable = |id: &String| {
-            goal.findings.iter().any(|finding| finding.id == *id && finding.state != FindingState::Closed)
-        };
-        if let Some(unknown) = waived.iter().find(|id| !waivable(id)) {
-            return Err(Error::usage(
-                format!("{} has no open finding {unknown}", goal.id),
-                format!("`{}` lists them.", goal.command("status")),
-            ));
-        }
-        if self.accept
-            && !goal.tree_has_failed()
-            && goal.rounds.last().is_some_and(|round| round.verdicts.is_empty())
-        {
-            return Err(Error::new(
-                Code::VerdictRequired,
-                "the latest round has no verdict to overrule",
-                "Have it reviewed first.",
-            ));
-        }
-        if !self.verify.is_empty() {
-            held.replace_verification(self.verify, &reason)?;
-        }
-        let event = Event::Decided {
-            rounds: self.rounds.map(|rounds| rounds.get()),
-            waived,
-            accepted: self.accept,
-            reason,
-        };
-        // A retry must not grant the rounds twice.
-        if overrules && held.package.entries.last().is_none_or(|last| last.event != event) {
-            held.record(event)?;
-        }
-        held.save()?;
-        let goal = held.goal();
-        Ok(Decided {
-            goal_id: goal.id.clone(),
-            status: goal.status,
-            rounds_left: goal.rounds_left(),
-            findings: goal.open_findings().cloned().collect(),
-            set_aside: goal.spec.waived_verify.clone(),
-        })
+        let reason = require_reason(self.reason.clone(), "a decision")?;
+        transaction::on_goal(context, &self.who, |tx| decide(tx, &self, &reason))
     }
 }
 
-impl GoalTransaction<'_> {
-    fn replace_verification(&mut self, verify: Vec<String>, reason: &str) -> Result<()> {
-        if verify.iter().any(|command| command.trim().is_empty()) {
-            return Err(Error::usage("a verification command is empty", "Give --verify a command to run."));
-        }
-        self.pass(Step::ReplaceTests, Attempt::default())?;
-        let goal = self.goal();
-        // The suite stays in force, except for a command of it that is failing and that this decision does not repeat.
-        let run_tests = self.context.store().open(&goal.run)?.state()?.tests;
-        let is_failing = |command: &String| {
-            let for_goal = goal.results().map(|(_, result)| result).rfind(|result| result.is_of(command));
-            let for_run = run_tests.iter().flat_map(|run| &run.results).rfind(|result| result.is_of(command));
-            for_goal.into_iter().chain(for_run).any(|result| !result.passed)
-        };
-        let mut waived = goal.suite(&self.context.config()?.verify);
-        waived.retain(|command| is_failing(command) && !verify.contains(command));
-        if verify == goal.spec.verify && waived.is_empty() {
-            return Ok(());
-        }
-        let instead = if waived.is_empty() {
-            String::new()
-        } else {
-            format!(", and not by the suite's `{}`", waived.join("`, `"))
-        };
-        let waived_verify = [goal.spec.waived_verify.clone(), waived].concat();
-        let reason = format!("verified by `{}` from now on{instead}: {reason}", verify.join("`, `"));
-        self.record(Event::Respecified {
-            spec: Box::new(Spec { verify, waived_verify, ..self.goal().spec.clone() }),
-            reason,
-        })
+impl Decide {
+    fn overrules_review(&self) -> bool {
+        self.rounds.is_some() || !self.waive.is_empty() || self.accept
     }
+}
+
+fn decide(tx: &mut GoalTransaction, request: &Decide, reason: &str) -> Result<Decided> {
+    if request.overrules_review() {
+        tx.require(Step::Decide)?;
+    }
+    let waived = findings_to_waive(tx.goal(), &request.waive)?;
+    if request.accept {
+        require_verdict_to_overrule(tx.goal())?;
+    }
+    if !request.verify.is_empty() {
+        replace_commands(tx, &request.verify, reason)?;
+    }
+    let rounds = request.rounds.map(|rounds| rounds.get());
+    let event = Event::Decided { rounds, waived, accepted: request.accept, reason: reason.to_owned() };
+    // A script that retries must not grant the rounds twice.
+    let is_repeat = tx.package.entries.last().is_some_and(|last| last.event == event);
+    if request.overrules_review() && !is_repeat {
+        tx.record(event)?;
+    }
+    tx.commit()?;
+
+    let goal = tx.goal();
+    Ok(Decided {
+        goal_id: goal.id.clone(),
+        status: goal.status,
+        rounds_left: goal.rounds_left(),
+        findings: goal.open_findings().cloned().collect(),
+        set_aside: goal.spec.waived_verify.clone(),
+    })
+}
+
+/// The ids as the journal has them. A finding that is waived already may be named again.
+fn findings_to_waive(goal: &Goal, typed: &[String]) -> Result<Vec<String>> {
+    let ids: Vec<_> = typed.iter().map(|id| id.trim().to_uppercase()).collect();
+    for id in &ids {
+        if !goal.findings.iter().any(|finding| finding.id == *id && finding.state != FindingState::Closed) {
+            let hint = format!("`{}` lists them.", command_for(goal, "status"));
+            return Err(Error::usage(format!("{} has no open finding {id}", goal.id), hint));
+        }
+    }
+    Ok(ids)
+}
+
+fn require_verdict_to_overrule(goal: &Goal) -> Result<()> {
+    if !goal.tree_has_failed() && goal.rounds.last().is_some_and(|round| round.verdicts.is_empty()) {
+        return Err(Error::new(
+            Code::VerdictRequired,
+            "the latest round has no verdict to overrule",
+            "Have it reviewed first.",
+        ));
+    }
+    Ok(())
+}
+
+/// Makes `commands` the goal's own. The suite stays in force, except for the commands in it that are
+/// failing and that `commands` does not repeat.
+fn replace_commands(tx: &mut GoalTransaction, commands: &[String], reason: &str) -> Result<()> {
+    if commands.iter().any(|command| command.trim().is_empty()) {
+        return Err(Error::usage("a verification command is empty", "Give --verify a command to run."));
+    }
+    tx.require(Step::ReplaceCommands)?;
+    let goal = tx.goal();
+    let mut waived = failing_in_suite(tx.context, goal)?;
+    waived.retain(|command| !commands.contains(command));
+    if commands == goal.spec.verify && waived.is_empty() {
+        return Ok(());
+    }
+    let instead = if waived.is_empty() {
+        String::new()
+    } else {
+        format!(", and not by the suite's `{}`", waived.join("`, `"))
+    };
+    let reason = format!("verified by `{}` from now on{instead}: {reason}", commands.join("`, `"));
+    let mut spec = goal.spec.clone();
+    spec.verify = commands.to_vec();
+    spec.waived_verify.extend(waived);
+    tx.record(Event::Respecified { spec: Box::new(spec), reason })
+}
+
+/// The commands of the suite that failed when they last ran for this goal, or for its whole run.
+fn failing_in_suite(context: &Context, goal: &Goal) -> Result<Vec<String>> {
+    let whole_run_tests = context.store().open(&goal.run)?.state()?.tests;
+    let is_failing = |command: &String| {
+        let is_its_result = |result: &&TestResult| suite::is_result_of(result, command);
+        let for_goal = goal.results().map(|(_, result)| result).rfind(is_its_result);
+        let for_run = whole_run_tests.iter().flat_map(|run| &run.results).rfind(is_its_result);
+        for_goal.into_iter().chain(for_run).any(|result| !result.passed)
+    };
+    Ok(suite::suite_of(goal, &context.config()?.verify).into_iter().filter(is_failing).collect())
 }

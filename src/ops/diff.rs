@@ -1,21 +1,15 @@
 //! `diff`: a round's patch.
 
-use std::ffi::OsString;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, FilePatch, Operation, Who};
 use crate::{
     Code, Error, Result,
-    git::{Binaries, Repo},
-    model::{
-        files,
-        goal::Goal,
-        round::{Frozen, Round},
-        text::counted,
-    },
-    store::FileCheck,
+    formats::commands::command_for,
+    git::{Binaries, ObjectBatch},
+    model::{files, goal::Goal, round::Round, text::counted},
+    workflow::patches,
 };
 
 /// Print a round's patch
@@ -56,9 +50,9 @@ impl Operation for Diff {
     type Outcome = Diffed;
 
     fn run(self, context: &Context) -> Result<Diffed> {
-        let (repo, (run, id)) = (&context.repo, context.goal_id(&self.who)?);
+        let (repo, (run, id)) = (&context.repo, self.who.goal_id(context)?);
         let run = context.store().open(&run)?;
-        let goal = run.package(&id, FileCheck::Current)?.goal;
+        let goal = run.package(&id)?.goal;
         let round = numbered(&goal, self.round.unwrap_or(goal.rounds.len()))?;
         let stored = (self.since.is_none() && !self.stat)
             .then(|| run.content(&goal, &files::round_file(round.number, files::PATCH)));
@@ -67,17 +61,16 @@ impl Operation for Diff {
         }
         let binaries = if self.stat { Binaries::Named } else { Binaries::Included };
         let files = match self.since.filter(|since| *since > 0) {
-            Some(since) => between(repo, &numbered(&goal, since)?.frozen, &round.frozen, binaries)?,
-            None => files_of(repo, &round.frozen, binaries)?,
+            Some(since) => patches::between(
+                &ObjectBatch::new(repo),
+                repo,
+                &numbered(&goal, since)?.frozen,
+                &round.frozen,
+                binaries,
+            )?,
+            None => patches::of_round(repo, &round.frozen, binaries)?,
         };
-        Ok(if self.stat { Diffed::Files(files) } else { Diffed::Patch(text_of(files)) })
-    }
-}
-
-impl Context {
-    /// The shell command that git would page its own output with, unless that is none.
-    pub fn pager(&self) -> Option<OsString> {
-        self.repo.pager()
+        Ok(if self.stat { Diffed::Files(files) } else { Diffed::Patch(patches::text_of(files)) })
     }
 }
 
@@ -86,46 +79,11 @@ fn numbered(goal: &Goal, number: usize) -> Result<&Round> {
         0 => Error::new(
             Code::NotReviewed,
             format!("no round of {} is frozen", goal.id),
-            format!("Run `{}` first.", goal.command("review")),
+            format!("Run `{}` first.", command_for(goal, "review")),
         ),
         rounds => Error::usage(
             format!("{} has no round {number}", goal.id),
             format!("It has {}, counted from 1.", counted(rounds, "round")),
         ),
     })
-}
-
-/// A round's patch, a file at a time.
-pub(crate) fn files_of(repo: &Repo, frozen: &Frozen, binaries: Binaries) -> Result<Vec<FilePatch>> {
-    repo.patch(&repo.diff(repo.tree_of(frozen.base_commit)?, frozen.tree)?, binaries)
-}
-
-/// What the worker changed from one round to another. If the base moved in between, the earlier
-/// round is first carried onto the later base, so that other people's commits do not show.
-pub(crate) fn between(
-    repo: &Repo,
-    earlier: &Frozen,
-    later: &Frozen,
-    binaries: Binaries,
-) -> Result<Vec<FilePatch>> {
-    let mut from = earlier.tree;
-    if earlier.base_commit != later.base_commit {
-        let base = repo.tree_of(later.base_commit)?;
-        let merge = repo.merge(repo.tree_of(earlier.base_commit)?, base, earlier.tree)?;
-        let as_they_were =
-            merge.conflicts.iter().map(|(path, conflict)| (path.as_bytes(), conflict.sides[2]));
-        from = repo.edit(Some(merge.write(repo, base)?), as_they_were.collect())?;
-    }
-    repo.patch(&repo.diff(from, later.tree)?, binaries)
-}
-
-/// The whole patch.
-pub(crate) fn text_of(files: Vec<FilePatch>) -> Vec<u8> {
-    let texts = files.into_iter().map(|file| file.text);
-    texts
-        .reduce(|mut whole, mut text| {
-            whole.append(&mut text);
-            whole
-        })
-        .unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
-    formats::{encoding, secret},
+    formats::{commands::command_for, encoding, secret},
     model::{
         event::AgentRole,
         files,
@@ -18,6 +18,8 @@ use crate::{
         text::{is_invisible, joined, one_line, some_of},
     },
     store::Package,
+    verification::suite,
+    workflow::workspace,
 };
 
 /// Print the message that dispatches a goal's worker or reviewer
@@ -58,7 +60,7 @@ impl Operation for Handoff {
     type Outcome = Dispatch;
 
     fn run(self, context: &Context) -> Result<Dispatch> {
-        let package = context.package(&self.who)?;
+        let package = self.who.package(context)?;
         let mut message = Message { request: &self, package: &package, lines: Vec::new(), annex: Vec::new() };
         match self.role {
             AgentRole::Worker => message.address_worker(context)?,
@@ -89,10 +91,10 @@ impl<'a> Message<'a> {
 
     fn address_worker(&mut self, context: &Context) -> Result<()> {
         let goal = self.goal();
-        let worktree = shown(&context.workspace(goal)?.checkout.dir);
+        let worktree = shown(&workspace::require(context, goal)?.checkout.dir);
         if !goal.status.is_active() && goal.status != Status::Verified {
             let cause = format!("{} is {}, so it takes no worker", goal.id, goal.status);
-            let hint = format!("`{}` gives its next step.", goal.command("status"));
+            let hint = format!("`{}` gives its next step.", command_for(goal, "status"));
             return Err(Error::new(Code::WrongStatus, cause, hint));
         }
         self.say(format!("You are the worker on goal {} of run {}.", goal.id, goal.run));
@@ -106,7 +108,7 @@ impl<'a> Message<'a> {
         }
         self.say("Others work beside you. Leave their files, worktrees and branches alone, and do not merge or push.");
         self.name_setbacks()?;
-        let verification = goal.landing_verification(&context.config()?.verify);
+        let verification = suite::commands_for_landing(goal, &context.config()?.verify);
         if !verification.is_empty() {
             let commands =
                 joined(verification.iter().map(|command| format!("`{}`", one_line(command))), ", ");
@@ -124,7 +126,7 @@ impl<'a> Message<'a> {
             let ids: Vec<_> = open.iter().map(|finding| &finding.id).collect();
             let source = match self.request.inline {
                 true => "They are below".to_owned(),
-                false => format!("`{}` lists them", goal.command("status")),
+                false => format!("`{}` lists them", command_for(goal, "status")),
             };
             self.say(format!("Fix the open findings, all in one pass: {}. {source}.", some_of(&ids)));
             if self.request.inline {
@@ -153,7 +155,7 @@ impl<'a> Message<'a> {
         let goal = self.goal();
         let round = goal.current_round().ok_or_else(|| {
             let cause = format!("{} has no frozen round to review", goal.id);
-            Error::new(Code::NotReviewed, cause, format!("Run `{}` first.", goal.command("review")))
+            Error::new(Code::NotReviewed, cause, format!("Run `{}` first.", command_for(goal, "review")))
         })?;
         let file = |name| files::round_file(round.number, name);
         self.say(format!(
@@ -171,8 +173,10 @@ impl<'a> Message<'a> {
             }
             self.cite("Worker's report, whose claims you should check", &file(files::REPORT))?;
         }
-        if let Some((dir, Some(_))) = context.locate(goal)?.filter(|_| !self.request.inline) {
-            self.say(format!("The code around it, to read only: {}", shown(&dir)));
+        if !self.request.inline
+            && let Some(workspace) = workspace::find(context, goal)?
+        {
+            self.say(format!("The code around it, to read only: {}", shown(&workspace.checkout.dir)));
         }
         let open: Vec<_> = goal.open_findings().map(|finding| &finding.id).collect();
         if !open.is_empty() {

@@ -7,10 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Result,
-    model::{
-        gates::Step,
-        ids::{Actor, GoalId},
-    },
+    model::ids::{Actor, GoalId},
+    workflow::transaction,
 };
 
 /// Say that the worker is still on a goal
@@ -39,10 +37,11 @@ impl Operation for Heartbeat {
     type Outcome = Claimed;
 
     fn run(self, context: &Context) -> Result<Claimed> {
-        let (author, goal, now) =
-            (context.author(&self.who)?, context.package(&self.who)?.goal, context.now());
-        context.pass_alone(Step::Renew, &author, &goal)?;
-        context.store().local().beat(&goal.run, &goal.id, now)?;
+        let author = self.who.author(context)?;
+        let goal = self.who.package(context)?.goal;
+        transaction::require_may_renew(context, &author, &goal)?;
+        let now = context.now();
+        context.store().local().write_heartbeat(&goal.run, &goal.id, now)?;
         Ok(Claimed { goal_id: goal.id, worker: goal.worker, heartbeat_at: Some(now) })
     }
 }

@@ -87,7 +87,7 @@ impl Operation for Init {
     type Outcome = Initialised;
 
     fn run(self, context: &Context) -> Result<Initialised> {
-        context.author(&Who::default())?;
+        Who::default().author(context)?;
         let (config, local) = (context.config()?, context.store().local());
         let mut outcome = match self.trust && self.hosts.is_empty() {
             true => Initialised::default(),

@@ -10,6 +10,7 @@ use crate::{
         event::Event,
         ids::{GoalId, RunId},
         journal::Entry,
+        local::LocalFacts,
         run::RunEvent,
         verdict::Severity,
     },
@@ -52,6 +53,9 @@ pub enum Moment {
         /// Its journal's entry.
         #[serde(flatten)]
         entry: Entry<Event>,
+        /// The facts that go with the event and that only this machine has.
+        #[serde(flatten)]
+        local: Box<LocalFacts>,
         /// For a verdict, whether the round passed.
         #[serde(skip_serializing_if = "Option::is_none")]
         passed: Option<bool>,
@@ -67,14 +71,14 @@ impl Operation for Log {
     type Outcome = Timeline;
 
     fn run(self, context: &Context) -> Result<Timeline> {
-        let run = context.store().open(&context.run_id(&self.who)?)?;
-        let only = context.goal_in_view(&self.who, &run.id);
+        let run = context.store().open(&self.who.run_id(context)?)?;
+        let only = self.who.goal_to_show(context, &run.id);
         let (mut events, mut faults) = (Vec::new(), Vec::new());
         if only.is_none() {
             events.extend(run.events()?.into_iter().map(Moment::Run));
-            faults = run.own_faults()?;
+            faults = run.damage_to_own_files()?;
         }
-        for id in only.clone().map_or_else(|| run.goals().collect(), |goal| vec![goal]) {
+        for id in only.clone().map_or_else(|| run.goal_ids(), |goal| Ok(vec![goal]))? {
             let (package, damage) =
                 run.inspect(&id, if self.check { FileCheck::All } else { FileCheck::Current })?;
             let blocking = package.goal.spec.policy.blocking;
@@ -83,7 +87,14 @@ impl Operation for Log {
                     Event::Judged { verdict, .. } => Some(verdict.passes(&blocking)),
                     _ => None,
                 };
-                events.push(Moment::Goal { goal_id: id.clone(), entry, passed, blocking: blocking.clone() });
+                let local = Box::new(context.store().local().read_facts(&run.id, entry.local.as_ref())?);
+                events.push(Moment::Goal {
+                    goal_id: id.clone(),
+                    entry,
+                    local,
+                    passed,
+                    blocking: blocking.clone(),
+                });
             }
             faults.extend(damage);
         }

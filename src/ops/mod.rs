@@ -32,22 +32,12 @@ pub mod uat;
 pub mod verdict;
 pub mod verify;
 
-pub(crate) mod confinement;
-pub(crate) mod context;
-pub(crate) mod held;
-pub(crate) mod input;
-pub(crate) mod landings;
-pub(crate) mod observe;
-pub(crate) mod saving;
-pub(crate) mod several;
-pub(crate) mod stacking;
-pub(crate) mod target;
-pub(crate) mod testing;
-pub(crate) mod whole_run;
-
-pub use self::confinement::Confining;
-pub use self::context::{Context, Options, Who};
 use crate::Result;
+pub use crate::workflow::confinement::Confining;
+pub use crate::workflow::{
+    context::{Context, Options},
+    who::Who,
+};
 pub use crate::{git::FilePatch, sandbox::Sandbox};
 
 /// Something that can be asked of a repository.

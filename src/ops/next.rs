@@ -6,10 +6,15 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Code, Result, ShutGate,
+    formats::hints,
     model::{
-        gates::{self, Attempt, Facts, ScopeHolder, Step},
+        gates::{self, Caller, ScopeHolder, Step},
         goal::Status,
         ids::{GoalId, RunId},
+    },
+    workflow::{
+        next,
+        survey::{Survey, SurveyedGoal},
     },
 };
 
@@ -49,19 +54,20 @@ impl Operation for Next {
     type Outcome = Queue;
 
     fn run(self, context: &Context) -> Result<Queue> {
-        let run_id = context.run_id(&self.who)?;
-        let mut survey = context.survey(&context.store().open(&run_id)?, None)?;
+        let run_id = self.who.run_id(context)?;
+        let Survey { mut others, goals, .. } = Survey::of(context, &context.store().open(&run_id)?, None)?;
         let mut queue = Queue { run_id, ready: Vec::new(), waiting: Vec::new() };
-        for (package, damage) in &survey.packages {
+        for SurveyedGoal { package, damage } in &goals {
             let goal = &package.goal;
             if !matches!(goal.status, Status::Ready | Status::Blocked | Status::Failed) {
                 continue;
             }
-            let attempt = Attempt { checkout: context.checkout_needed_by(goal)?, ..Attempt::default() };
+            let step = Step::Start { worker: None, checkout: next::checkout_needed_by(context, goal)? };
             let mut reasons: Vec<_> = damage.iter().map(|fault| tampered(fault)).collect();
-            reasons.extend(gates::shut(Step::Start, Facts { goal, board: &survey.board, attempt: &attempt }));
+            reasons.extend(hints::explain(goal, &gates::refusals(&step, goal, &others, &Caller::Preview)));
             if reasons.is_empty() {
-                survey.board.hold(ScopeHolder::starting(goal, attempt.checkout));
+                // The later goals are judged as if this one had started.
+                others.add_holders([ScopeHolder::starting(goal, step.checkout())]);
                 queue.ready.push(goal.id.clone());
             } else {
                 queue.waiting.push(Waiting { goal_id: goal.id.clone(), reasons });

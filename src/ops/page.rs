@@ -11,14 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Context, FilePatch, Operation, Who,
-    diff::{between, files_of},
     status::{GoalStatus, Standing},
 };
 use crate::{
     Error, Result,
     error::IoContext,
     formats::{encoding, secret},
-    git::Binaries,
+    git::{Binaries, ObjectBatch},
     model::{
         event::Event,
         files,
@@ -30,6 +29,10 @@ use crate::{
     },
     os::disk,
     store::{FileCheck, Package, Run, round_ref},
+    workflow::{
+        patches,
+        survey::{Survey, SurveyedGoal},
+    },
 };
 
 /// Write a run's review page: one HTML file that works offline
@@ -120,19 +123,22 @@ impl Operation for Page {
     type Outcome = Dossier;
 
     fn run(self, context: &Context) -> Result<Dossier> {
-        let run = context.store().open(&context.run_id(&self.who)?)?;
+        let run = context.store().open(&self.who.run_id(context)?)?;
         let page_path = self.destination(context, &run)?;
         context.progress().phase("Reading the run");
-        let mut survey = context.survey(&run, self.who.goal.as_ref())?;
+        let mut survey = Survey::of(context, &run, self.who.goal.as_ref())?;
         // A survey checks only the latest round against the seal, and the page shows them all.
-        for (package, faults) in &mut survey.packages {
+        for SurveyedGoal { package, damage: faults } in &mut survey.goals {
             if package.goal.rounds.len() > 1 {
                 *faults = run.inspect(&package.goal.id, FileCheck::All)?.1;
             }
         }
-        let status = survey.status(context)?;
-        let mut packages: HashMap<_, _> =
-            survey.packages.into_iter().map(|(package, _)| (package.goal.id.clone(), package)).collect();
+        let status = survey.status()?;
+        let mut packages: HashMap<_, _> = survey
+            .goals
+            .into_iter()
+            .map(|SurveyedGoal { package, .. }| (package.goal.id.clone(), package))
+            .collect();
         let goals = status.goals.into_iter().filter_map(|status| {
             let package = packages.remove(&status.goal_id)?;
             Some(read_goal(context, &run, package, status))
@@ -201,9 +207,16 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
             reference: round_ref(&goal.run, &goal.id, round.number),
             report: file(files::REPORT),
             verdicts: (1..=round.verdicts.len()).map(|nth| file(&files::taken_verdict(nth))).collect(),
-            patch: or_why(files_of(&context.repo, &round.frozen, Binaries::Named)),
-            since: before
-                .map(|before| or_why(between(&context.repo, before, &round.frozen, Binaries::Named))),
+            patch: or_why(patches::of_round(&context.repo, &round.frozen, Binaries::Named)),
+            since: before.map(|before| {
+                or_why(patches::between(
+                    &ObjectBatch::new(&context.repo),
+                    &context.repo,
+                    before,
+                    &round.frozen,
+                    Binaries::Named,
+                ))
+            }),
         }
     };
     let logs = goal.files.keys().filter(|name| name.ends_with(".log"));

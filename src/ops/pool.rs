@@ -12,6 +12,7 @@ use crate::{
     model::{ids::ObjectId, policy::PolicyKeys},
     os::disk,
     verification,
+    workflow::{new_goal, project},
 };
 
 /// Show the spare worktrees with their disk use, make some, or remove them
@@ -65,8 +66,8 @@ impl Operation for Pool {
 
     fn run(self, context: &Context) -> Result<Pooled> {
         const MOST: usize = 256;
-        let site = context.site()?;
-        self.action.as_ref().map(|_| context.author(&Who::default())).transpose()?;
+        let site = project::worktree_root(context)?;
+        self.action.as_ref().map(|_| Who::default().author(context)).transpose()?;
         match self.action {
             None => {}
             Some(PoolAction::Fill { count }) if count > MOST => {
@@ -76,8 +77,7 @@ impl Operation for Pool {
                 ));
             }
             Some(PoolAction::Fill { count }) => {
-                let head = context
-                    .spec_defaults(None, &PolicyKeys::default())?
+                let head = new_goal::default_spec(context, None, &PolicyKeys::default())?
                     .created_at_commit
                     .expect("the defaults name a commit");
                 for _ in site.spares()?.len()..count {

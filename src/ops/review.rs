@@ -5,30 +5,34 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Context, Operation, Who,
-    diff::{between, text_of},
-    held::GoalTransaction,
-    observe::Observed,
-};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Detail, Error, Result,
-    formats::{encoding, forms, secret::Secret},
+    formats::{encoding, forms},
     git::Binaries,
     model::{
         event::Event,
         files,
-        gates::{Attempt, Step},
+        gates::Step,
         goal::{Goal, Status},
-        guard::Observation,
+        guard::{Judgement, Observation},
         ids::{Confidence, Digest, GoalId, Invocation, ObjectId, RunId},
         path::RepoPath,
-        round::{Frozen, Receipt},
+        round::{Frozen, Receipt, Round},
         scope::Scope,
         text::{counted, some_of},
         tree,
     },
+    os::disk,
     scan::Keep,
+    store::{self, Package},
+    workflow::{
+        input,
+        inspection::{self, Inspection},
+        patches, project,
+        transaction::{self, GoalTransaction},
+        verdicts,
+    },
 };
 
 /// Check the scope and freeze the work as a round
@@ -103,216 +107,231 @@ impl Operation for Review {
     type Outcome = Reviewed;
 
     fn run(self, context: &Context) -> Result<Reviewed> {
-        let mut held = context.hold(&self.who)?;
-        self.base.as_deref().map(|revision| context.repo.resolve(revision)).transpose()?;
-        if let Some(file) = &self.paths_file {
-            require_pinned(held.goal(), &context.scope_entries(Some(file), &[])?)?;
-        }
-        let observed = context.guard(held.goal(), Keep::InScope, self.rehash)?;
-        self.screen(&mut held, observed.scan.secrets(&context.repo, &observed.judgement.changes)?)?;
-        warn_of_untracking(context, &observed);
-        let report = held.package.report()?;
-        let blank_report = forms::report_is_blank(&encoding::decode_lossy(&report));
-        if observed.judgement.changes.is_empty() && (blank_report || !held.goal().spec.report_only) {
-            return Err(no_changes(context, held.goal(), &observed));
-        }
-        let receipt = Receipt { invocation: self.invocation, confidence: self.confidence };
-        let checkout = held.goal().spec.in_place.then(|| observed.workspace.checkout.name());
-        let attempt =
-            Attempt { invocation: receipt.invocation.clone(), blank_report, checkout, ..Attempt::default() };
-        let waiting_form = held.package.waiting_form()?;
-        let current = held.goal().current_round().cloned();
-        match current.filter(|round| observed.equals(&held.package, round).unwrap_or(false)) {
-            Some(_) if held.goal().status == Status::Verified => {}
-            Some(round) => {
-                held.pass(Step::Freeze, attempt)?;
-                let failed = held.goal().tree_has_failed();
-                let (invocation, confidence) = (
-                    receipt.invocation.or(round.receipt.invocation.clone()),
-                    receipt.confidence.or(round.receipt.confidence),
-                );
-                let receipt = Receipt { invocation, confidence };
-                if receipt != round.receipt || (held.goal().status == Status::InProgress && !failed) {
-                    held.record(Event::Vouched { receipt })?;
-                }
-            }
-            None => {
-                if let Some(form) = waiting_form {
-                    held.take_if_failing(form)?;
-                }
-                held.pass(Step::Freeze, attempt)?;
-                let _gathering = context.repo.gather();
-                held.freeze(&observed, report, receipt)?;
-                held.save()?;
-            }
-        }
-        held.save()?;
+        transaction::on_goal(context, &self.who, |tx| review(tx, &self))
+    }
+}
 
-        let (package, goal) = (&held.package, held.goal());
-        let round = goal.rounds.last().expect("a round is frozen");
-        if goal.tree_has_failed() {
-            context
-                .progress()
-                .warn("this very tree has failed review, so it needs a change or a `decide` to pass");
+fn review(tx: &mut GoalTransaction, request: &Review) -> Result<Reviewed> {
+    let context = tx.context;
+    if let Some(revision) = &request.base {
+        context.repo.resolve(revision)?;
+    }
+    if let Some(file) = &request.paths_file {
+        input::require_same_scope(tx.goal(), &input::scope_entries(context, Some(file), &[])?)?;
+    }
+
+    let inspection = inspection::require_freezable(context, tx.goal(), Keep::InScope, request.rehash)?;
+    require_no_secret(tx, &inspection, &request.allow_secret)?;
+    warn_of_files_only_untracked(context, &inspection);
+    let report = tx.package.report()?;
+    let report_is_blank = forms::report_is_blank(&encoding::decode_lossy(&report));
+    let report_is_the_work = tx.goal().spec.report_only && !report_is_blank;
+    if inspection.judgement.changes.is_empty() && !report_is_the_work {
+        return Err(no_changes(context, tx.goal(), &inspection));
+    }
+
+    let receipt = Receipt { invocation: request.invocation.clone(), confidence: request.confidence };
+    let step = Step::Review {
+        invocation: receipt.invocation.clone(),
+        report_is_blank,
+        checkout: tx.goal().spec.in_place.then(|| inspection.workspace.checkout.name()),
+    };
+    let waiting_form = verdicts::waiting_form(&tx.package)?;
+    let is_same_as_round = |round: &&Round| inspection.equals(&tx.package, round).unwrap_or(false);
+    match tx.goal().current_round().filter(is_same_as_round).map(|round| round.receipt.clone()) {
+        Some(_) if tx.goal().status == Status::Verified => {}
+        Some(old_receipt) => {
+            tx.require(step)?;
+            freeze_again(tx, old_receipt, receipt)?;
         }
-        let has = |name| {
-            Some(package.round_path(round.number, name))
-                .filter(|_| goal.files.contains_key(&files::round_file(round.number, name)))
-        };
-        Ok(Reviewed {
+        None => {
+            if let Some(form) = waiting_form {
+                verdicts::commit_if_failing(tx, form)?;
+            }
+            tx.require(step)?;
+            freeze(tx, &inspection, report, receipt)?;
+        }
+    }
+    tx.commit()?;
+
+    if tx.goal().tree_has_failed() {
+        context
+            .progress()
+            .warn("this very tree has failed review, so it needs a change or a `decide` to pass");
+    }
+    Ok(Reviewed::of(&tx.package, request, inspection.judgement))
+}
+
+/// Refuses work that adds a secret, except in the files `to_allow`. What those hold is allowed on the record.
+fn require_no_secret(tx: &mut GoalTransaction, inspection: &Inspection, to_allow: &[String]) -> Result<()> {
+    let mut secrets = inspection.scan.secrets(&tx.context.repo, &inspection.judgement.changes)?;
+    secrets.retain(|secret| !tx.goal().allows_secret(&secret.path, &secret.fingerprint));
+    for path in to_allow {
+        tx.require(Step::AllowSecret)?;
+        let path = RepoPath::new(path.trim_start_matches("./"));
+        let allowed = secrets.extract_if(.., |secret| secret.path == path);
+        let fingerprints: Vec<_> = allowed.map(|secret| secret.fingerprint).collect();
+        if !fingerprints.is_empty() {
+            tx.record(Event::SecretAllowed { path, fingerprints })?;
+        }
+    }
+    let Some(first) = secrets.first() else { return Ok(()) };
+    let message = format!(
+        "the work adds {}, the first at {}:{}",
+        counted(secrets.len(), "secret"),
+        first.path,
+        first.line
+    );
+    let hint = "Take it out of the work. If it is a harmless fixture, the scheduler can run `review --allow-secret PATH`.";
+    Err(Error::new(Code::Secret, message, hint).with_detail(Detail::Secrets(secrets)))
+}
+
+/// The work is the same as the current round's, so no new round is needed. An event is recorded only if
+/// the receipt says something new, or if the goal goes back to its reviewer.
+fn freeze_again(tx: &mut GoalTransaction, old: Receipt, new: Receipt) -> Result<()> {
+    let receipt = Receipt {
+        invocation: new.invocation.or(old.invocation.clone()),
+        confidence: new.confidence.or(old.confidence),
+    };
+    let goes_back_to_reviewer = tx.goal().status == Status::InProgress && !tx.goal().tree_has_failed();
+    if receipt != old || goes_back_to_reviewer {
+        tx.record(Event::Refrozen { receipt })?;
+    }
+    Ok(())
+}
+
+/// Records a new round: its tree and commit, its patches, the report as it is now, and a blank verdict form.
+fn freeze(
+    tx: &mut GoalTransaction,
+    inspection: &Inspection,
+    report: Vec<u8>,
+    receipt: Receipt,
+) -> Result<()> {
+    let context = tx.context;
+    let Inspection { base, scan, judgement, .. } = inspection;
+    context.progress().phase("Freezing");
+    if tx.goal().base.as_ref() != Some(base) {
+        tx.record(Event::BaseMoved { base: base.clone() })?;
+    }
+    let goal = tx.goal().clone();
+    let number = goal.rounds.len() + 1;
+    let in_round = |name| files::round_file(number, name);
+
+    let tree = scan.freeze(&mut tx.objects, inspection.base_tree, &judgement.changes)?;
+    let commit = tx.objects.add_commit(tree, &[base.commit], &goal.round_message(number), context.now())?;
+    context.store().keep_lfs_content(tx.objects.reader(), &goal.run, &judgement.changes)?;
+
+    let patch = patches::text_of(tx.objects.reader().patch(&judgement.changes, Binaries::Included)?);
+    let bytes = patch.len();
+    let patch_digest = tx.package.attach(&[&in_round(files::PATCH), files::REVIEW_PATCH], patch);
+    let report_digest = tx.package.attach(&[&in_round(files::REPORT)], report);
+    let mut superseded: Vec<_> =
+        scan.seen.superseded().filter_map(|change| change.new).map(|entry| entry.id).collect();
+    superseded.dedup();
+    let frozen = Frozen {
+        tree,
+        commit,
+        base_commit: base.commit,
+        head: scan.head.commit,
+        superseded,
+        patch_digest,
+        bytes,
+        subject: goal.subject(Some(&report_digest)),
+        ignored_paths: judgement.ignored_paths.clone(),
+    };
+    if let Some(previous) = goal.rounds.last() {
+        let interdiff =
+            patches::between(&tx.objects, &context.repo, &previous.frozen, &frozen, Binaries::Included)?;
+        tx.package.attach(&[&in_round(files::INTERDIFF)], patches::text_of(interdiff));
+    }
+
+    // Someone may have written a verdict at this path before the round existed. That must not count.
+    disk::remove_file(&tx.package.path(&in_round(files::VERDICT)))?;
+    tx.package.attach(&[&in_round(files::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
+    tx.record(Event::Frozen { round: number, frozen: Box::new(frozen), receipt })
+}
+
+impl Reviewed {
+    fn of(package: &Package, request: &Review, judgement: Judgement) -> Self {
+        let goal = &package.goal;
+        let Round { number, frozen, .. } = goal.rounds.last().expect("a round has been frozen");
+        let in_round = |name| package.round_path(*number, name);
+        Self {
             run_id: goal.run.clone(),
             goal_id: goal.id.clone(),
             status: goal.status,
-            round: round.number,
-            review_package_path: has(files::REPORT)
-                .filter(|_| goal.spec.report_only)
-                .unwrap_or_else(|| package.path(files::REVIEW_PATCH)),
-            patch_path: package.round_path(round.number, files::PATCH),
-            interdiff_path: has(files::INTERDIFF),
-            verdict_path: package.round_path(round.number, files::VERDICT),
-            base_ref: self.base.unwrap_or_else(|| round.frozen.base_commit.to_string()),
-            base_commit: round.frozen.base_commit,
-            tree: round.frozen.tree,
-            round_ref: crate::store::round_ref(&goal.run, &goal.id, round.number),
-            patch_digest: round.frozen.patch_digest.clone(),
-            bytes: round.frozen.bytes,
+            round: *number,
+            review_package_path: if goal.spec.report_only {
+                in_round(files::REPORT)
+            } else {
+                package.path(files::REVIEW_PATCH)
+            },
+            patch_path: in_round(files::PATCH),
+            interdiff_path: (*number > 1).then(|| in_round(files::INTERDIFF)),
+            verdict_path: in_round(files::VERDICT),
+            base_ref: request.base.clone().unwrap_or_else(|| frozen.base_commit.to_string()),
+            base_commit: frozen.base_commit,
+            tree: frozen.tree,
+            round_ref: store::round_ref(&goal.run, &goal.id, *number),
+            patch_digest: frozen.patch_digest.clone(),
+            bytes: frozen.bytes,
             paths: goal.spec.paths.clone(),
-            changed_paths: tree::paths(&observed.judgement.changes),
-            ignored_paths: observed.judgement.ignored_paths,
-        })
+            changed_paths: tree::paths(&judgement.changes),
+            ignored_paths: judgement.ignored_paths,
+        }
     }
 }
 
-impl Review {
-    /// Puts the secrets that this request allows on the record, and refuses any other.
-    fn screen(&self, held: &mut GoalTransaction, mut secrets: Vec<Secret>) -> Result<()> {
-        secrets.retain(|secret| !held.goal().allows(secret));
-        for path in
-            self.allow_secret.iter().map(|path| RepoPath::from(path.trim_start_matches("./").to_owned()))
-        {
-            held.pass(Step::AllowSecret, Attempt::default())?;
-            let fingerprints: Vec<_> = secrets
-                .extract_if(.., |secret| secret.path == path)
-                .map(|secret| secret.fingerprint)
-                .collect();
-            if !fingerprints.is_empty() {
-                held.record(Event::SecretAllowed { path, fingerprints })?;
-            }
-        }
-        let Some(first) = secrets.first() else { return Ok(()) };
-        let hint = "Take it out of the work. If it is a harmless fixture, the scheduler can run `review --allow-secret PATH`.";
-        let message = format!(
-            "the work adds {}, the first at {}:{}",
-            counted(secrets.len(), "secret"),
-            first.path,
-            first.line
-        );
-        Err(Error::new(Code::Secret, message, hint).with_detail(Detail::Secrets(secrets)))
-    }
-}
-
-impl GoalTransaction<'_> {
-    fn freeze(&mut self, observed: &Observed, report: Vec<u8>, receipt: Receipt) -> Result<()> {
-        let (context, Observed { base, scan, judgement, .. }) = (self.context, observed);
-        let repo = &context.repo;
-        context.progress().phase("Freezing");
-        if self.goal().base.as_ref() != Some(base) {
-            self.record(Event::BaseMoved { base: base.clone() })?;
-        }
-        let tree = scan.freeze(repo, observed.base_tree, &judgement.changes)?;
-        let (goal, number) = (self.goal().clone(), self.goal().rounds.len() + 1);
-        context.store().keep_lfs_content(&goal.run, &judgement.changes)?;
-        let file = |name| files::round_file(number, name);
-        let patch = text_of(repo.patch(&judgement.changes, Binaries::Included)?);
-        let mut superseded: Vec<_> =
-            scan.seen.superseded().filter_map(|change| change.new).map(|node| node.id).collect();
-        superseded.dedup();
-        let frozen = Frozen {
-            tree,
-            commit: repo.commit(tree, &[base.commit], &goal.round_message(number), context.now())?,
-            base_commit: base.commit,
-            head: scan.head.commit,
-            superseded,
-            bytes: patch.len(),
-            patch_digest: self.package.attach(&[&file(files::PATCH), files::REVIEW_PATCH], patch),
-            subject: goal.subject(Some(&self.package.attach(&[&file(files::REPORT)], report))),
-            ignored_paths: judgement.ignored_paths.clone(),
-        };
-        if let Some(previous) = goal.rounds.last() {
-            self.package.attach(
-                &[&file(files::INTERDIFF)],
-                text_of(between(repo, &previous.frozen, &frozen, Binaries::Included)?),
-            );
-        }
-        // A verdict that was written before its round was frozen is no verdict on it.
-        crate::os::disk::remove_file(&self.package.path(&file(files::VERDICT)))?;
-        self.package.attach(&[&file(files::VERDICT)], forms::verdict_form(&goal, &frozen.ignored_paths));
-        self.record(Event::Frozen { round: number, frozen: Box::new(frozen), receipt })
-    }
-}
-
-/// The working files are what is frozen, so `git rm --cached` alone deletes nothing.
-fn warn_of_untracking(context: &Context, observed: &Observed) {
-    let Observation { staged, working, .. } = &observed.scan.seen;
-    let removed = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
+/// It is the working files that get frozen, so `git rm --cached` alone deletes nothing.
+fn warn_of_files_only_untracked(context: &Context, inspection: &Inspection) {
+    let Observation { staged, working, .. } = &inspection.scan.seen;
+    let untracked = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
     let is_still_there = |path: &&RepoPath| tree::change_at(working, path).is_none();
     let kept: Vec<_> =
-        removed.filter(is_still_there).filter(|path| !observed.baseline.contains_key(path)).collect();
+        untracked.filter(is_still_there).filter(|path| !inspection.baseline.contains_key(path)).collect();
     if !kept.is_empty() {
-        let kept = some_of(&kept);
-        context
-            .progress()
-            .warn(&format!("only the index lacks {kept}; to take a file out of git, delete it too"));
+        context.progress().warn(&format!(
+            "only the index lacks {}; to take a file out of git, delete it too",
+            some_of(&kept)
+        ));
     }
 }
 
-/// Refuses a scope that is not the goal's.
-pub(crate) fn require_pinned(goal: &Goal, entries: &[String]) -> Result<()> {
-    if (entries.is_empty() && goal.spec.report_only) || Scope::new(entries)? == goal.spec.paths {
-        return Ok(());
-    }
-    let hint = format!(
-        "Leave it out, or amend the scope with `{}`.",
-        goal.command("scope --add PATH --reason TEXT")
-    );
-    Err(Error::new(Code::Tampered, format!("the scope given is not the one pinned for {}", goal.id), hint))
-}
-
-fn no_changes(context: &Context, goal: &Goal, observed: &Observed) -> Error {
+/// Says that there is nothing to freeze, and where the work may have gone.
+fn no_changes(context: &Context, goal: &Goal, inspection: &Inspection) -> Error {
+    let error = |message: String, hint: &str| Error::new(Code::NoChanges, message, hint);
     if goal.spec.report_only {
-        return Error::new(
-            Code::NoChanges,
+        return error(
             format!("the report of {} is blank, and it is all of the work", goal.id),
             "Have the worker fill in reportPath.",
         );
     }
-    let dir = observed.workspace.checkout.dir.display();
-    let elsewhere = context
-        .scheduler()
-        .ok()
-        .flatten()
-        .filter(|_| !goal.spec.in_place)
-        .and_then(|main| Some((main.dirty_paths().ok()?, main.dir)));
-    if let Some((mut strays, main)) = elsewhere {
-        strays.retain(|path| goal.spec.paths.contains(path));
-        if !strays.is_empty() {
-            let message = format!(
-                "{dir} has no changes, but {} has some in scope ({}): the work seems to have gone to the wrong place",
-                main.display(),
-                some_of(&strays)
-            );
-            return Error::new(
-                Code::NoChanges,
-                message,
-                "Move those edits to the worktree, or cancel this goal and create one with --in-place.",
-            );
-        }
+    let dir = inspection.workspace.checkout.dir.display();
+    if let Some((checkout, edits)) = misplaced_edits(context, goal) {
+        let message = format!(
+            "{dir} has no changes, but {} has some in scope ({}): the work seems to have gone to the wrong place",
+            checkout.display(),
+            some_of(&edits)
+        );
+        return error(
+            message,
+            "Move those edits to the worktree, or cancel this goal and create one with --in-place.",
+        );
     }
-    let ignored = &observed.judgement.ignored_paths;
-    let but = if ignored.is_empty() {
-        String::new()
-    } else {
-        format!(", apart from the ignored {}", some_of(ignored))
+    let message = match &inspection.judgement.ignored_paths[..] {
+        [] => format!("{dir} has no changes"),
+        ignored => format!("{dir} has no changes, apart from the ignored {}", some_of(ignored)),
     };
-    Error::new(Code::NoChanges, format!("{dir} has no changes{but}"), "Have the worker make its edits there.")
+    error(message, "Have the worker make its edits there.")
+}
+
+/// The scheduler's checkout and its edits in the goal's scope, if it has any.
+fn misplaced_edits(context: &Context, goal: &Goal) -> Option<(PathBuf, Vec<RepoPath>)> {
+    if goal.spec.in_place {
+        return None;
+    }
+    let checkout = project::scheduler_checkout(context).ok()??;
+    let mut edits = checkout.dirty_paths().ok()?;
+    edits.retain(|path| goal.spec.paths.contains(path));
+    if edits.is_empty() { None } else { Some((checkout.dir, edits)) }
 }

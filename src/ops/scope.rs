@@ -3,16 +3,18 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, input::reason};
+use super::{Context, Operation, Who};
 use crate::{
     Error, Result,
+    landing::stacking,
     model::{
         event::{Amendment, Event},
-        gates::{Attempt, Step},
+        gates::Step,
         goal::Goal,
         ids::{Digest, GoalId},
         scope::Scope,
     },
+    workflow::{input::require_reason, transaction, typos},
 };
 
 /// Show a goal's scope, or amend it
@@ -64,42 +66,57 @@ impl Operation for AmendScope {
 
     fn run(self, context: &Context) -> Result<Scoped> {
         if self.add.is_empty() && self.remove.is_empty() {
-            return Ok((&context.package(&self.who)?.goal).into());
+            return Ok(Scoped::from(&self.who.package(context)?.goal));
         }
-        let (reason, mut held) = (reason(self.reason, "an amendment")?, context.hold(&self.who)?);
-        let normal = |entries: &[String]| {
+        let reason = require_reason(self.reason.clone(), "an amendment")?;
+        transaction::on_goal(context, &self.who, |tx| {
+            let (paths, amendment) = self.amended_scope(tx.goal(), &reason)?;
+            typos::warn_of_typos(context, stacking::target_tip(&context.repo, tx.goal())?, &amendment.added)?;
+            tx.require(Step::Amend { widened_scope: widens(&amendment).then(|| paths.clone()) })?;
+            if paths != tx.goal().spec.paths {
+                tx.package.attach_scope(&paths);
+                tx.record(Event::ScopeAmended { paths, amendment })?;
+                tx.commit()?;
+            }
+            Ok(Scoped::from(tx.goal()))
+        })
+    }
+}
+
+impl AmendScope {
+    /// The new scope, and those of the request's entries that really change the old one.
+    fn amended_scope(&self, goal: &Goal, reason: &str) -> Result<(Scope, Amendment)> {
+        let normalise = |entries: &[String]| {
             entries.iter().map(|entry| Scope::normalise(entry)).collect::<Result<Vec<_>>>()
         };
-        let (goal, mut added, mut removed) = (held.goal(), normal(&self.add)?, normal(&self.remove)?);
+        let mut added = normalise(&self.add)?;
+        let mut removed = normalise(&self.remove)?;
         if goal.spec.report_only {
             return Err(Error::usage(
                 format!("{} is report-only, and has no scope", goal.id),
                 "Create another goal for the change.",
             ));
         }
-        let entries = goal.spec.paths.entries();
-        let was_entry = |entry: &String| {
-            entries.contains(entry) || goal.amendments.last().is_some_and(|last| last.removed.contains(entry))
-        };
-        if let Some(unknown) = removed.iter().find(|entry| !was_entry(entry)) {
+        let old = goal.spec.paths.entries();
+        // A repeat of the last amendment names entries that are gone by now.
+        let was_just_removed =
+            |entry: &String| goal.amendments.last().is_some_and(|last| last.removed.contains(entry));
+        if let Some(unknown) = removed.iter().find(|entry| !old.contains(entry) && !was_just_removed(entry)) {
             return Err(Error::usage(
                 format!("`{unknown}` is not an entry of the scope"),
                 format!("To leave out a part of an entry, pass --add '!{unknown}'."),
             ));
         }
-        let paths = Scope::new(
-            &entries.iter().filter(|entry| !removed.contains(entry)).chain(&added).collect::<Vec<_>>(),
-        )?;
-        added.retain(|entry| !entries.contains(entry));
-        removed.retain(|entry| entries.contains(entry) && !paths.entries().contains(entry));
-        context.warn_of_near_misses(context.repo.tree_of(context.target_tip(goal)?)?, &added)?;
-        let widens = added.iter().any(|entry| !entry.starts_with('!'))
-            || removed.iter().any(|entry| entry.starts_with('!'));
-        held.pass(Step::Amend, Attempt { scope: widens.then(|| paths.clone()), ..Attempt::default() })?;
-        if paths != held.goal().spec.paths {
-            held.package.attach_scope(&paths);
-            held.commit(Event::ScopeAmended { paths, amendment: Amendment { added, removed, reason } })?;
-        }
-        Ok(held.goal().into())
+        let entries: Vec<_> = old.iter().filter(|entry| !removed.contains(entry)).chain(&added).collect();
+        let scope = Scope::new(&entries)?;
+        added.retain(|entry| !old.contains(entry));
+        removed.retain(|entry| old.contains(entry) && !scope.entries().contains(entry));
+        Ok((scope, Amendment { added, removed, reason: reason.to_owned() }))
     }
+}
+
+/// Whether the amendment lets the goal change more paths. An entry that starts with `!` excludes paths.
+fn widens(amendment: &Amendment) -> bool {
+    amendment.added.iter().any(|entry| !entry.starts_with('!'))
+        || amendment.removed.iter().any(|entry| entry.starts_with('!'))
 }

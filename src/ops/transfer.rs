@@ -6,11 +6,8 @@ use serde::Deserialize;
 use super::{Context, Operation, Who, heartbeat::Claimed};
 use crate::{
     Result,
-    model::{
-        event::Event,
-        gates::{Attempt, Step},
-        ids::Actor,
-    },
+    model::{event::Event, gates::Step, ids::Actor},
+    workflow::transaction,
 };
 
 /// Give a goal to another worker, with its worktree as it is
@@ -30,12 +27,19 @@ impl Operation for Transfer {
     type Outcome = Claimed;
 
     fn run(self, context: &Context) -> Result<Claimed> {
-        let mut held = context.hold(&self.who)?;
-        if !held.goal().worker.as_ref().is_some_and(|worker| worker.is(&self.to)) {
-            held.pass(Step::Transfer, Attempt { named: Some(self.to.clone()), ..Attempt::default() })?;
-            held.commit(Event::Transferred { to: self.to })?;
-        }
-        let goal = held.goal();
-        Ok(Claimed { goal_id: goal.id.clone(), worker: goal.worker.clone(), heartbeat_at: goal.claimed_at })
+        transaction::on_goal(context, &self.who, |tx| {
+            let has_it_already = tx.goal().worker.as_ref().is_some_and(|worker| worker.is(&self.to));
+            if !has_it_already {
+                tx.require(Step::Transfer { to: self.to.clone() })?;
+                tx.record(Event::Transferred { to: self.to.clone() })?;
+                tx.commit()?;
+            }
+            let goal = tx.goal();
+            Ok(Claimed {
+                goal_id: goal.id.clone(),
+                worker: goal.worker.clone(),
+                heartbeat_at: goal.claimed_at,
+            })
+        })
     }
 }

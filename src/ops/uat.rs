@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{Context, Operation, Who, input::non_blank};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
     error::IoContext,
@@ -20,6 +20,7 @@ use crate::{
         text::some_of,
     },
     os::disk::SyncBatch,
+    workflow::{input::non_blank, transaction},
 };
 
 /// Show or record what the user found when trying the result
@@ -64,16 +65,19 @@ impl Operation for Uat {
     type Outcome = Acceptance;
 
     fn run(self, context: &Context) -> Result<Acceptance> {
-        let run = context.store().open(&context.run_id(&self.who)?)?;
+        let run = context.store().open(&self.who.run_id(context)?)?;
         let changes = [&self.fix_now, &self.defer, &self.resolve].iter().any(|items| !items.is_empty());
-        let state =
-            if changes { context.change_run(&self.who, |state| self.events(state))? } else { run.state()? };
+        let state = if changes {
+            transaction::on_run(context, &self.who, |state| self.events(state))?
+        } else {
+            run.state()?
+        };
         let followup_path = self.followup.as_ref().map(|named| match named {
             Some(file) => context.dir.join(file),
             None => run.dir.join("followup.json"),
         });
         if let Some(path) = &followup_path {
-            context.author(&self.who)?;
+            self.who.author(context)?;
             write_followup(context, &state, path)?;
         }
         Ok(Acceptance { items: state.uat, followup_path })

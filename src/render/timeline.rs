@@ -35,7 +35,7 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
             counted(rebase.conflicts.len(), "conflict")
         ),
         Event::Rebased => "rebased".to_owned(),
-        Event::SetUp { .. } => "setup ran again".to_owned(),
+        Event::SetUp => "setup ran again".to_owned(),
         Event::Frozen { round, frozen, receipt } => {
             format!(
                 "round {round} frozen as tree {}{}",
@@ -43,7 +43,7 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
                 receipted(&receipt.invocation, receipt.confidence)
             )
         }
-        Event::Vouched { receipt } => {
+        Event::Refrozen { receipt } => {
             format!("the same round frozen again{}", receipted(&receipt.invocation, receipt.confidence))
         }
         Event::Judged { verdict, invocation, .. } => {
@@ -75,6 +75,7 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
         Event::Failed { halt } => format!("failed: {}", halt.reason),
         Event::Requeued { reason } => format!("requeued{}", because(reason)),
         Event::Resumed { reason } => format!("returned to its worker{}", because(reason)),
+        Event::Returned { reason } => format!("returned to the worker: {reason}"),
         Event::Cancelled { reason } => format!("cancelled{}", because(reason)),
         Event::Commented { text } => format!("comment: {text}"),
         Event::Executed { role, invocation, program, exit, millis, confined } => {
@@ -84,7 +85,7 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
             )
         }
         Event::Landed { commit, target, .. } => format!("landed on {target} as {}", commit.short()),
-        Event::Released { saved_ref, .. } => {
+        Event::Released { saved_ref } => {
             format!("workspace released{}", phrase("and its work saved at", saved_ref))
         }
     }

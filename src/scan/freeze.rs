@@ -8,7 +8,7 @@ use super::{Scan, Workspace};
 use crate::{
     Code, Detail, Error, Result,
     formats::secret::{self, Secret},
-    git::{Quarantine, Repo, has_markers},
+    git::{ObjectBatch, Quarantine, Repo, has_markers},
     model::{
         ids::ObjectId,
         path::RepoPath,
@@ -57,7 +57,7 @@ pub fn added_secrets(
     changes: &[Change],
 ) -> Result<Vec<Secret>> {
     let blob = |side: Option<TreeEntry>| side.filter(|node| node.mode.is_blob()).map(|node| node.id);
-    let source = repo.blob_source(quarantine)?;
+    let source = repo.reader().blob_source(quarantine)?;
     let (mut small, mut large) = (Vec::new(), Vec::new());
     for change in changes {
         let Some(new) = blob(change.new) else { continue };
@@ -99,11 +99,11 @@ impl Scan {
         added_secrets(repo, self.quarantine.as_ref(), changes)
     }
 
-    /// Stores the tree `base` with `changes`, whose contents this scan has kept.
-    pub fn freeze(&self, repo: &Repo, base: ObjectId, changes: &[Change]) -> Result<ObjectId> {
+    /// Adds to `batch` the tree `base` with `changes` made. This scan must have kept their contents.
+    pub fn freeze(&self, batch: &mut ObjectBatch, base: ObjectId, changes: &[Change]) -> Result<ObjectId> {
         if let Some(quarantine) = &self.quarantine {
-            quarantine.admit(repo, changes.iter().filter_map(|change| change.new))?;
+            quarantine.admit(batch, changes.iter().filter_map(|change| change.new))?;
         }
-        repo.apply(base, changes)
+        batch.apply(base, changes)
     }
 }

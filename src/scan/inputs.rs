@@ -9,8 +9,8 @@ use crate::{
     Result,
     git::{GitConfig, Head},
     model::{
-        event::PinnedSettings,
         ids::ObjectId,
+        local::PinnedSettings,
         path::RepoPath,
         tree::{Change, TreeEntry, change_at},
     },

@@ -39,6 +39,11 @@ mod submodules;
 
 use std::path::PathBuf;
 
+use crate::{
+    git::{Checkout, Repo},
+    model::local::PinnedSettings,
+};
+
 pub use self::{
     freeze::added_secrets,
     ignore::Sparseness,
@@ -46,10 +51,6 @@ pub use self::{
     request::{Keep, ScanRequest},
     size_limit::SizeLimit,
     walk::stamp_at,
-};
-use crate::{
-    git::{Checkout, Repo},
-    model::event::PinnedSettings,
 };
 
 /// A checkout, with everything needed to scan it.

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
-    model::{event::PinnedSettings, ids::ObjectId, path::RepoPath, scope::RUN_DIRECTORY, tree::Mode},
+    model::{ids::ObjectId, local::PinnedSettings, path::RepoPath, scope::RUN_DIRECTORY, tree::Mode},
     os::disk,
 };
 

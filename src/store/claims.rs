@@ -1,4 +1,7 @@
-//! Claims that are granted and not yet sealed. With them, no goal waits for another's checkout.
+//! Claims on a scope that are granted and not sealed yet.
+//!
+//! Between the gates and the seal, `start` makes a whole worktree. A claim holds the scope for that
+//! time, so that of several racing goals one wins at once, and none waits for another's checkout.
 
 use std::{fs, path::PathBuf};
 
@@ -23,39 +26,40 @@ impl Drop for Claim {
 }
 
 impl Store<'_> {
-    /// Claims a scope, if `allow` agrees. It is given the other live claims, and must read the
-    /// seals after that: a claim ends only once it is sealed, so none slips between the two.
+    /// Claims a scope for `holder`, if `allow` agrees.
+    ///
+    /// `allow` is given the other claims, and must read the seals only after that. A claim ends once it
+    /// is sealed, so in that order no holder is missed.
     pub fn claim(
         &self,
         holder: &ScopeHolder,
         allow: impl FnOnce(Vec<ScopeHolder>) -> Result<()>,
     ) -> Result<Claim> {
         let local = self.local();
-        let _turn = local.lock_claims()?;
+        let _claims_lock = local.lock_claims()?;
         let path = local.of_goal("claims", &holder.run, &holder.goal);
-        let mut live = Vec::new();
-        for other in disk::list(disk::parent(&path))? {
-            if Lock::attempt(&other)?.is_some() {
-                disk::remove_file(&other)?;
-            } else if let Some(bytes) = fs::read(&other).if_exists(&other)? {
-                live.push(
-                    serde_json::from_slice(&bytes)
-                        .map_err(|_| Error::tampered(format!("{} cannot be read", other.display())))?,
-                );
+        let mut others = Vec::new();
+        for file in disk::list(disk::parent(&path))? {
+            let process_has_died = Lock::attempt(&file)?.is_some();
+            if process_has_died {
+                disk::remove_file(&file)?;
+            } else if let Some(json) = fs::read(&file).if_exists(&file)? {
+                let damaged = |_| Error::tampered(format!("{} cannot be read", file.display()));
+                others.push(serde_json::from_slice(&json).map_err(damaged)?);
             }
         }
-        allow(live)?;
-        let claim = Claim { _lock: Lock::wait(&path, "a claim")?, path };
+        allow(others)?;
+        let claim = Claim { _lock: Lock::wait(&path, "an earlier claim on this goal")?, path };
         fs::write(&claim.path, serde_json::json!(holder).to_string()).with_path(&claim.path)?;
         Ok(claim)
     }
 
-    /// The goals that hold their scope in the runs that are `wanted`.
-    pub fn holders(&self, wanted: impl Fn(&RunId) -> bool) -> Result<Vec<ScopeHolder>> {
+    /// The goals that hold their scope, in the runs that are `wanted`.
+    pub fn scope_holders(&self, wanted: impl Fn(&RunId) -> bool) -> Result<Vec<ScopeHolder>> {
         let mut holders = Vec::new();
-        for run in self.runs()?.into_iter().filter(wanted) {
-            if let Some(sealed) = self.sealed(&run)? {
-                holders.extend(ScopeHolder::all_in(&sealed.ledger()?));
+        for id in self.runs()?.into_iter().filter(wanted) {
+            if let Some(run) = self.sealed(&id)? {
+                holders.extend(ScopeHolder::all_in(&id, &run.scope_holders()?));
             }
         }
         Ok(holders)

@@ -11,6 +11,7 @@ use super::Store;
 use crate::{
     Result,
     error::IoContext,
+    git::ObjectReader,
     model::{ids::RunId, tree::Change},
     os::disk::{self, SyncBatch},
 };
@@ -26,6 +27,7 @@ impl Store<'_> {
     /// Gives the content behind each pointer among `changes` a second name, which takes no room.
     pub fn keep_lfs_content<'c>(
         &self,
+        reader: ObjectReader,
         run: &RunId,
         changes: impl IntoIterator<Item = &'c Change>,
     ) -> Result<()> {
@@ -34,10 +36,10 @@ impl Store<'_> {
             return Ok(());
         }
         for node in changes.into_iter().filter_map(|change| change.new).filter(|node| node.mode.is_file()) {
-            if self.repo.size_of(node.id)? > LONGEST_POINTER {
+            if reader.size_of(node.id)? > LONGEST_POINTER {
                 continue;
             }
-            let pointer = self.repo.blob(node.id)?;
+            let pointer = reader.blob(node.id)?;
             let named = pointer.lines().find_map(|line| line.strip_prefix(b"oid sha256:")?.to_str().ok());
             if let Some(name) = named.filter(|name| is_digest(name)) {
                 link(&place_in(&objects, name), &self.lfs_copies(run).join(name), &mut batch)?;

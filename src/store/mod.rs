@@ -1,23 +1,36 @@
-//! The run directory, its seals, and this machine's locks and claims.
+//! Everything that is stored about runs.
 //!
-//! A run's seal is the truth, and moving its ref is the one step that commits a change. The files
-//! in the run directory are written after that, and are checked against the seal on every read.
+//! The truth about a run is its seal: a commit whose tree holds the journals and the packages. Moving
+//! the seal's ref is the one step that commits a change ([`transaction`]). The run directory is a copy
+//! that is written afterwards ([`directory`]), and checked against the seal when it is read
+//! ([`integrity`]). What belongs to this machine alone is in the git directory ([`local`]).
 
+mod author;
 mod claims;
+mod directory;
 mod included;
+mod integrity;
+mod layout;
+mod ledger_file;
 mod lfs;
 mod local;
+mod migration;
 mod package;
 mod removal;
 mod reseal;
 mod run;
 mod seal;
+mod transaction;
 
 use std::path::PathBuf;
 
+pub use self::{
+    author::Author, claims::Claim, integrity::FileCheck, local::Local, package::Package, run::Run,
+    transaction::RunChange,
+};
 use crate::{
-    Result,
-    git::{RefMove, Repo},
+    Code, Error, Result,
+    git::{ObjectBatch, RefMove, RefsMoved, Repo},
     model::{
         ids::{Branch, Digest, GoalId, ObjectId, RunId},
         scope::RUN_DIRECTORY,
@@ -25,36 +38,39 @@ use crate::{
     os::{disk::SyncBatch, lock::Lock},
 };
 
-pub use self::{
-    claims::Claim,
-    local::Local,
-    package::{Author, Package},
-    run::{FileCheck, Run},
-};
-
-/// The refs of the seals, one a run.
-pub const SEALS: &str = "refs/work-package/seals/";
-/// The refs of the rounds, as `<run>/<goal>/<number>`.
-pub const ROUNDS: &str = "refs/work-package/rounds/";
-/// The commits that a run last tried to land, as `<run>/<digest of the target's name>`.
+/// The seals, as `<run>`.
+const SEALS: &str = "refs/work-package/seals/";
+/// The commits of the rounds, as `<run>/<goal>/<number>`.
+const ROUNDS: &str = "refs/work-package/rounds/";
+/// The commit that a run last tried to land, as `<run>/<digest of the target's name>`.
 const CANDIDATES: &str = "refs/work-package/candidates/";
-/// The refs of saved work, as `<run>/<goal>/<number>`. They stand apart from the seals, which
-/// are fit to be pushed, because what they save has passed no check for secrets.
+/// Saved work, as `<run>/<goal>/<number>`. It has passed no check for secrets, so it is kept apart from
+/// the refs above, which are fit to be pushed.
 pub const SAVED: &str = "refs/work-package-saved/";
 
-/// The ref of a round.
+pub fn seal_ref(run: &RunId) -> String {
+    format!("{SEALS}{run}")
+}
+
 pub fn round_ref(run: &RunId, goal: &GoalId, round: usize) -> String {
     format!("{ROUNDS}{run}/{goal}/{round}")
 }
 
-/// All the state of one repository.
+/// The runs of one repository.
 #[derive(Clone, Copy)]
 pub struct Store<'r> {
     pub repo: &'r Repo,
 }
 
+/// A ref that belongs to a run.
+pub struct RunRef {
+    pub run: RunId,
+    pub name: String,
+    pub commit: ObjectId,
+}
+
 impl Store<'_> {
-    /// The directory that holds every run.
+    /// The directory that holds every run's directory.
     pub fn root(&self) -> PathBuf {
         self.repo.home.join(RUN_DIRECTORY)
     }
@@ -67,37 +83,45 @@ impl Store<'_> {
         Local(self.repo.local_dir())
     }
 
-    /// Keeps a commit that is about to land within reach. The ref stays afterwards, since a repack
-    /// that began before the landing still has the target's old tip in view.
-    pub fn keep_candidate(&self, run: &RunId, target: &Branch, commit: ObjectId, lock: &Lock) -> Result<()> {
-        let name = format!("{CANDIDATES}{run}/{}", Digest::of(target.as_str()));
-        match self.repo.reference(&name)? {
-            // The last candidate never landed. Git's maintenance may have listed it in the commit-graph,
-            // and `git fsck` would fail if a repack then dropped it. A reflog keeps it until `git gc` expires it.
-            Some(old) if self.repo.has(old) && !self.repo.reaches(commit, old)? => {
-                self.repo.swap_with_reflog(name, old, commit, lock)
-            }
-            old => self
-                .repo
-                .set_own_refs(&[RefMove { name, old, new: commit }], SyncBatch::default(), lock)?
-                .sync(),
-        }
-    }
-
-    /// Every ref of ours, with its run and its commit. The seals come last.
-    pub fn own_refs(&self) -> Result<Vec<(RunId, String, ObjectId)>> {
-        let mut all = Vec::new();
-        for space in [ROUNDS, SAVED, CANDIDATES, SEALS] {
-            let of_run = |(rest, commit): (String, _)| {
-                Some((rest.split('/').next()?.parse().ok()?, format!("{space}{rest}"), commit))
-            };
-            all.extend(self.repo.references(space)?.into_iter().filter_map(of_run));
-        }
-        Ok(all)
-    }
-
     /// The runs that have a seal.
     pub fn runs(&self) -> Result<Vec<RunId>> {
         Ok(self.repo.references(SEALS)?.into_iter().filter_map(|(name, _)| name.parse().ok()).collect())
     }
+
+    /// The refs of all runs. The seals come last.
+    pub fn own_refs(&self) -> Result<Vec<RunRef>> {
+        let mut refs = Vec::new();
+        for prefix in [ROUNDS, SAVED, CANDIDATES, SEALS] {
+            for (rest, commit) in self.repo.references(prefix)? {
+                if let Some(Ok(run)) = rest.split('/').next().map(str::parse) {
+                    refs.push(RunRef { run, name: format!("{prefix}{rest}"), commit });
+                }
+            }
+        }
+        Ok(refs)
+    }
+
+    /// Points a ref at a commit that is about to land, so that no repack drops it. The ref stays after
+    /// the landing, because a repack that began earlier knows only the target's old tip. `lock` is the target's.
+    pub fn keep_candidate(&self, run: &RunId, target: &Branch, commit: ObjectId, lock: &Lock) -> Result<()> {
+        let name = format!("{CANDIDATES}{run}/{}", Digest::of(target.as_str()));
+        let old = self.repo.reference(&name)?;
+        let old_never_landed = match old {
+            Some(old) => self.repo.has(old) && !self.repo.reaches(commit, old)?,
+            None => false,
+        };
+        let moves = [RefMove { name, old, new: commit, reflog: old_never_landed }];
+        match self.repo.move_own_refs(&moves, &ObjectBatch::new(self.repo), SyncBatch::default(), lock)? {
+            RefsMoved::Yes(files) => files.sync(),
+            RefsMoved::LostRace => Err(changed_meanwhile(run)),
+        }
+    }
+}
+
+pub fn unknown_run(run: &RunId) -> Error {
+    Error::new(Code::UnknownRun, format!("there is no run {run}"), "`work-package status` lists the runs.")
+}
+
+fn changed_meanwhile(run: &RunId) -> Error {
+    Error::new(Code::Conflict, format!("another command changed run {run} meanwhile"), "Repeat the command.")
 }

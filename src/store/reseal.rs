@@ -1,66 +1,87 @@
-//! Seals a run again from its directory, when the objects of its seal are gone.
+//! Makes a new seal from the run directory, when objects of the old seal are gone.
 
-use super::{Package, SEALS, Store, seal::is_sealed};
+use std::path::Path;
+
+use super::{
+    Package, Store, changed_meanwhile, ledger_file,
+    migration::upgrade_run_journal,
+    seal::{NextSeal, may_be_sealed},
+    seal_ref,
+};
 use crate::{
     Error, Result,
-    git::RefMove,
+    git::{ObjectBatch, RefMove, RefsMoved},
     model::{
-        files::{JOURNAL, LEDGER},
-        goal::Goal,
+        files::JOURNAL,
         ids::{Digest, ObjectId, RunId},
-        journal,
-        ledger::Ledger,
     },
     os::disk::{self, SyncBatch},
 };
 
 impl Store<'_> {
-    /// The packages as the run directory has them, with no seal to check them against.
+    /// The packages as the run directory has them, with no seal to check them against. A run whose seal
+    /// broke before it was migrated still has journals of format 1.
     pub fn unsealed_packages(&self, id: &RunId) -> Result<Vec<Package>> {
-        let read = |path: std::path::PathBuf| {
-            disk::read_regular(&path)?
+        let read = |path: &Path| {
+            disk::read_regular(path)?
                 .ok_or_else(|| Error::tampered(format!("{} is gone too", path.display())))
         };
-        let package = |goal: crate::model::ids::GoalId| {
-            let dir = self.run_dir(id).join(goal.as_str());
-            let entries = journal::parse(&read(dir.join(JOURNAL))?)?;
-            Package::fold(Goal::new(id.clone(), goal), dir, entries)
-        };
-        Ledger::parse(&read(self.run_dir(id).join(LEDGER))?)?.goals.into_keys().map(package).collect()
+        let _lock = self.local().lock_run(id)?;
+        let mut packages = Vec::new();
+        let mut local_facts = SyncBatch::default();
+        for goal in ledger_file::goal_ids(&read(&self.ledger_path(id))?)? {
+            let journal = read(&self.run_dir(id).join(goal.as_str()).join(JOURNAL))?;
+            packages.push(self.upgrade_package(id, &goal, &journal, &mut local_facts)?);
+        }
+        local_facts.sync()?;
+        Ok(packages)
     }
 
-    /// Replaces the seal `broken` by one that has no history.
-    pub fn reseal(&self, id: &RunId, broken: ObjectId, at: jiff::Timestamp) -> Result<()> {
+    /// Replaces the seal `broken` by one of `packages`.
+    pub fn reseal(
+        &self,
+        id: &RunId,
+        broken: ObjectId,
+        packages: &[Package],
+        at: jiff::Timestamp,
+    ) -> Result<()> {
         let lock = self.local().lock_run(id)?;
-        let (mut files, mut parents) =
-            (vec![(LEDGER.to_owned(), None), (JOURNAL.to_owned(), None)], Vec::new());
-        for Package { goal, entries, .. } in self.unsealed_packages(id)? {
-            files.push((format!("{}/{JOURNAL}", goal.id), None));
-            files.extend(
-                goal.files.into_iter().map(|(name, digest)| (format!("{}/{name}", goal.id), Some(digest))),
-            );
-            parents.extend(entries.iter().flat_map(|entry| entry.event.commits()));
+        let mut objects = ObjectBatch::new(self.repo);
+        let mut next = NextSeal::after(None, &mut objects)?;
+        let mut commits = Vec::new();
+        for package in packages {
+            add_intact_files(package, &mut next)?;
+            next.put_package_file(&package.goal.id, JOURNAL, package.journal())?;
+            next.put_summary(&package.goal)?;
+            commits.extend(package.entries.iter().flat_map(|entry| entry.event.commits()));
         }
-        parents.sort();
-        parents.dedup();
-        parents.retain(|commit| self.repo.is_whole(&[*commit]));
-        let mut edits = Vec::new();
-        for (name, digest) in &files {
-            let is_fit = |bytes: &Vec<u8>| {
-                digest.as_ref().is_none_or(|digest| Digest::of(bytes) == *digest && is_sealed(name, bytes))
-            };
-            if let Some(bytes) = disk::read_regular(&self.run_dir(id).join(name))?.filter(is_fit) {
-                edits.push((name.as_bytes(), Some(self.repo.write_file(&bytes)?)));
-            }
+        commits.sort();
+        commits.dedup();
+        next.keep_commits(commits.into_iter().filter(|commit| self.repo.is_whole(&[*commit])));
+        if let Some(journal) = disk::read_regular(&self.run_dir(id).join(JOURNAL))? {
+            next.put_run_journal(upgrade_run_journal(&journal)?)?;
         }
-        let new =
-            self.repo.commit(self.repo.edit(None, edits)?, &parents, &format!("Seal {id} again"), at)?;
-        self.repo
-            .set_own_refs(
-                &[RefMove { name: format!("{SEALS}{id}"), old: Some(broken), new }],
-                SyncBatch::default(),
-                &lock,
-            )?
-            .sync()
+        let new = next.finish(&format!("Seal {id} again"), at)?;
+
+        let moves = [RefMove { name: seal_ref(id), old: Some(broken), new, reflog: false }];
+        match self.repo.move_own_refs(&moves, &objects, SyncBatch::default(), &lock)? {
+            RefsMoved::Yes(moved) => moved.sync()?,
+            RefsMoved::LostRace => return Err(changed_meanwhile(id)),
+        }
+        // `git gc` and `git fsck` would still find the broken seal there.
+        self.repo.clear_reflog(&seal_ref(id))
     }
+}
+
+/// Seals each file that still has the digest that the journal gives it.
+fn add_intact_files(package: &Package, next: &mut NextSeal) -> Result<()> {
+    for (name, digest) in &package.goal.files {
+        if let Some(content) = disk::read_regular(&package.path(name))?
+            && Digest::of(&content) == *digest
+            && may_be_sealed(name, &content)
+        {
+            next.put_package_file(&package.goal.id, name, content)?;
+        }
+    }
+    Ok(())
 }

@@ -1,118 +1,129 @@
-//! Reads a run at its seal, and checks the files on disk against that.
+//! Reads a run from its seal.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{cell::OnceCell, path::PathBuf};
 
-use bstr::BString;
+use bstr::ByteSlice;
+use serde::de::DeserializeOwned;
 
-use super::{Package, SEALS, Store};
+use super::{
+    Package, Store,
+    layout::{self, Bucket, Row, Rows, RunIndex},
+    ledger_file, seal_ref, unknown_run,
+};
 use crate::{
-    Code, Detail, Error, Result,
+    Code, Error, Result,
+    git::Entries,
     model::{
-        files::{self, JOURNAL, LEDGER},
+        files::{JOURNAL, LEDGER},
         goal::Goal,
-        ids::{Digest, GoalId, ObjectId, RunId},
+        ids::{GoalId, ObjectId, RunId},
         journal::{self, Entry},
-        ledger::Ledger,
+        ledger::{Ledger, Summary},
         path::RepoPath,
         run::{RunEvent, RunState},
-        tree::{Mode, TreeEntry},
+        tree::Mode,
     },
-    os::disk,
+    os::{disk, lock::Lock},
 };
 
-/// How much of a package is checked against its seal.
-#[derive(Clone, Copy, PartialEq)]
-pub enum FileCheck {
-    /// Nothing: the sealed journal is taken as it is.
-    Seal,
-    /// All but the files of earlier rounds.
-    Current,
-    /// Every file.
-    All,
-}
-
-/// A run as one seal has it.
+/// A run as one seal has it. Later changes to the run do not show.
 pub struct Run<'r> {
     pub id: RunId,
     pub dir: PathBuf,
+    pub seal: ObjectId,
     pub(super) store: Store<'r>,
-    pub commit: ObjectId,
     pub(super) tree: ObjectId,
-    entries: BTreeMap<BString, TreeEntry>,
+    /// The entries at the top of `tree`.
+    pub(super) top: Entries,
+    /// The packages in each bucket, read when they are first needed.
+    buckets: [OnceCell<Entries>; Bucket::COUNT],
 }
 
 impl<'r> Store<'r> {
-    /// The run at its latest seal, with no look at the disk.
-    pub fn sealed(&self, id: &RunId) -> Result<Option<Run<'r>>> {
-        let Some(commit) = self.repo.reference(&format!("{SEALS}{id}"))? else { return Ok(None) };
-        let gone = |error: Error| Error::tampered(format!("the seal of run {id} cannot be read: {error}"));
-        let tree = self.repo.tree_of(commit).map_err(gone)?;
-        self.recall_included(id)?;
-        Ok(Some(Run {
-            id: id.clone(),
-            dir: self.run_dir(id),
-            store: *self,
-            commit,
-            tree,
-            entries: self.repo.entries(tree)?,
-        }))
+    /// The run, which must exist. See [`find`](Self::find).
+    pub fn open(&self, id: &RunId) -> Result<Run<'r>> {
+        self.find(id)?.ok_or_else(|| unknown_run(id))
     }
 
-    /// The run, if there is one. An interrupted change is finished, and a deleted directory restored.
+    /// The run, if it exists. If a change was interrupted or the run's directory was deleted, the
+    /// directory is brought up to date first.
     pub fn find(&self, id: &RunId) -> Result<Option<Run<'r>>> {
-        let ledger = self.run_dir(id).join(LEDGER);
-        let found = disk::exists(&ledger)?;
+        // A first change moves the seal and then writes the ledger, so we must look in the opposite order.
+        let has_ledger = disk::exists(&self.ledger_path(id))?;
         match self.sealed(id)? {
-            Some(run) if found && !disk::exists(&self.pending(id))? => Ok(Some(run)),
-            Some(_) => {
-                let lock = self.local().lock_run(id)?;
-                self.recover(id, &lock)
-            }
-            None if found => {
-                Ledger::check_schema(&disk::read_regular(&ledger)?.unwrap_or_default())?;
-                let hint = "Fetch the seal if another clone has it. Otherwise move that directory away, or use another run id.";
-                Err(Error::tampered(format!("{} has no seal at {SEALS}{id}", self.run_dir(id).display()))
-                    .with_hint(hint))
-            }
+            Some(run) if has_ledger && !self.has_unfinished_change(id)? => Ok(Some(run)),
+            Some(_) => self.recover(id, &self.local().lock_run(id)?),
+            None if has_ledger => Err(self.directory_without_seal(id)),
             None => Ok(None),
         }
     }
 
-    /// The run, which must exist.
-    pub fn open(&self, id: &RunId) -> Result<Run<'r>> {
-        self.find(id)?.ok_or_else(|| {
-            Error::new(
-                Code::UnknownRun,
-                format!("there is no run {id}"),
-                "`work-package status` lists the runs.",
-            )
-        })
+    pub(super) fn directory_without_seal(&self, id: &RunId) -> Error {
+        let ledger = disk::read_regular(&self.ledger_path(id)).ok().flatten().unwrap_or_default();
+        if let Err(foreign) = ledger_file::schema_version(&ledger) {
+            return foreign;
+        }
+        Error::tampered(format!("{} has no seal at {}", self.run_dir(id).display(), seal_ref(id))).with_hint(
+            "Fetch the seal if another clone has it. Otherwise move that directory away, or use another run id.",
+        )
     }
 
-    /// The package of a goal that does not exist yet.
-    pub fn new_package(&self, run: &RunId, goal: &GoalId) -> Result<Package> {
-        Package::fold(Goal::new(run.clone(), goal.clone()), self.run_dir(run).join(goal.as_str()), Vec::new())
+    /// The run, if it has a seal, without a look at its directory. A run in an older format is migrated.
+    pub fn sealed(&self, id: &RunId) -> Result<Option<Run<'r>>> {
+        match self.read_seal(id)? {
+            Some(run) if !run.has_current_format()? => self.sealed_under(id, &self.local().lock_run(id)?),
+            current => Ok(current),
+        }
+    }
+
+    /// As [`sealed`](Self::sealed), for a caller that holds the run's lock.
+    pub(super) fn sealed_under(&self, id: &RunId, lock: &Lock) -> Result<Option<Run<'r>>> {
+        match self.read_seal(id)? {
+            Some(old) if !old.has_current_format()? => self.migrate(&old, lock).map(Some),
+            current => Ok(current),
+        }
+    }
+
+    fn read_seal(&self, id: &RunId) -> Result<Option<Run<'r>>> {
+        let Some(seal) = self.repo.reference(&seal_ref(id))? else { return Ok(None) };
+        self.recall_included(id)?;
+        self.run_at(id, seal).map(Some)
+    }
+
+    pub(super) fn run_at(&self, id: &RunId, seal: ObjectId) -> Result<Run<'r>> {
+        let tree = self.repo.tree_of(seal).map_err(|error| {
+            Error::tampered(format!("the seal of run {id} cannot be read: {error}")).with_source(error)
+        })?;
+        Ok(Run {
+            id: id.clone(),
+            dir: self.run_dir(id),
+            seal,
+            store: *self,
+            tree,
+            top: self.repo.entries(tree)?,
+            buckets: std::array::from_fn(|_| OnceCell::new()),
+        })
     }
 }
 
 impl Run<'_> {
-    /// A file at the top of the seal.
+    fn has_current_format(&self) -> Result<bool> {
+        let marker = self.store.repo.blob_id(layout::FORMAT_MARKER.as_bytes())?;
+        Ok(self.top.get(LEDGER.as_bytes()).is_some_and(|entry| entry.id == marker))
+    }
+
+    /// The run at its latest seal, which is read only if it has moved.
+    pub fn latest(self) -> Result<Self> {
+        let has_moved = self.store.repo.reference(&seal_ref(&self.id))? != Some(self.seal);
+        if has_moved { self.store.open(&self.id) } else { Ok(self) }
+    }
+
+    /// A file at the top of the seal. One that is missing is empty.
     pub(super) fn file(&self, name: &str) -> Result<Vec<u8>> {
-        self.entries.get(name.as_bytes()).map_or(Ok(Vec::new()), |node| self.store.repo.blob(node.id))
-    }
-
-    /// A file of a goal, if the seal holds it.
-    pub fn goal_file(&self, goal: &GoalId, name: &str) -> Result<Option<Vec<u8>>> {
-        let folder = self.entries.get(goal.as_str().as_bytes());
-        folder.map_or(Ok(None), |folder| self.store.repo.file_at(folder.id, &RepoPath::new(name)))
-    }
-
-    pub fn ledger(&self) -> Result<Ledger> {
-        Ledger::parse(&self.file(LEDGER)?)
-    }
-
-    pub fn ledger_path(&self) -> PathBuf {
-        self.dir.join(LEDGER)
+        match self.top.get(name.as_bytes()) {
+            Some(entry) => self.store.repo.blob(entry.id),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// The run's own journal.
@@ -122,130 +133,166 @@ impl Run<'_> {
 
     pub fn state(&self) -> Result<RunState> {
         let mut state = RunState::default();
-        self.events()?.iter().for_each(|entry| state.apply(&entry.event));
+        for entry in self.events()? {
+            state.apply(&entry.event);
+        }
         Ok(state)
     }
+}
 
-    pub fn has(&self, goal: &GoalId) -> bool {
-        self.entries.contains_key(goal.as_str().as_bytes())
+/// The goals and their packages.
+impl Run<'_> {
+    fn packages_in(&self, bucket: Bucket) -> Result<&Entries> {
+        let known = &self.buckets[bucket.number()];
+        if let Some(packages) = known.get() {
+            return Ok(packages);
+        }
+        let packages = match self.top.get(bucket.to_string().as_bytes()) {
+            Some(entry) if entry.mode == Mode::Tree => self.store.repo.entries(entry.id)?,
+            _ => Entries::new(),
+        };
+        Ok(known.get_or_init(|| packages))
+    }
+
+    fn goals_in(&self, bucket: Bucket) -> Result<impl Iterator<Item = GoalId>> {
+        Ok(self.packages_in(bucket)?.keys().filter_map(|name| name.to_str().ok()?.parse().ok()))
+    }
+
+    /// Every goal's id, sorted.
+    pub fn goal_ids(&self) -> Result<Vec<GoalId>> {
+        let mut ids = Vec::new();
+        for bucket in Bucket::all() {
+            ids.extend(self.goals_in(bucket)?);
+        }
+        ids.sort();
+        Ok(ids)
+    }
+
+    pub fn has(&self, goal: &GoalId) -> Result<bool> {
+        Ok(self.packages_in(Bucket::of(goal))?.contains_key(goal.as_str().as_bytes()))
     }
 
     /// Refuses a goal that the run does not have.
     pub fn require(&self, goal: &GoalId) -> Result<()> {
-        let hint = || format!("`work-package status --run {}` lists its goals.", self.id);
-        self.has(goal).then_some(()).ok_or_else(|| {
-            Error::new(Code::UnknownGoal, format!("run {} has no goal {goal}", self.id), hint())
-        })
-    }
-
-    /// The run at its latest seal, which is read only if it has moved.
-    pub fn latest(self) -> Result<Self> {
-        let same = self.store.repo.reference(&format!("{SEALS}{}", self.id))? == Some(self.commit);
-        if same { Ok(self) } else { self.store.open(&self.id) }
-    }
-
-    /// Its goals, in the order of their ids.
-    pub fn goals(&self) -> impl Iterator<Item = GoalId> {
-        let folders = self.entries.iter().filter(|(_, node)| node.mode == Mode::Tree);
-        folders.filter_map(|(name, _)| name.to_string().parse().ok())
-    }
-
-    /// A goal's package, which must be as it was sealed, to `depth`.
-    pub fn package(&self, goal: &GoalId, depth: FileCheck) -> Result<Package> {
-        let (package, faults) = self.inspect(goal, depth)?;
-        match faults.first() {
-            None => Ok(package),
-            Some(first) => {
-                Err(Error::tampered(first.clone()).with_detail(Detail::DamagedFiles(faults.clone())))
-            }
+        if self.has(goal)? {
+            return Ok(());
         }
+        let hint = format!("`work-package status --run {}` lists its goals.", self.id);
+        Err(Error::new(Code::UnknownGoal, format!("run {} has no goal {goal}", self.id), hint))
     }
 
-    /// A goal's package as it was sealed, and each way in which the disk differs from that.
-    pub fn inspect(&self, goal: &GoalId, depth: FileCheck) -> Result<(Package, Vec<String>)> {
-        let (package, faults) = self.compare(goal, depth)?;
-        if faults.is_empty() {
-            return Ok((package, faults));
-        }
-        // A writer may have moved on, or been killed. Only what still differs under its lock is damage.
-        let lock = self.store.local().lock_run(&self.id)?;
-        let latest = self.store.recover(&self.id, &lock)?;
-        let latest = latest.as_ref().unwrap_or(self);
-        if latest.is_deleted(goal)? {
-            latest.restore(std::slice::from_ref(goal), &lock)?;
-        }
-        latest.compare(goal, depth)
+    /// The goal whose id differs from `goal` only in letter case, if there is one.
+    pub fn same_id_in_other_case(&self, goal: &GoalId) -> Result<Option<GoalId>> {
+        let mut candidates = self.goals_in(Bucket::of(goal))?;
+        Ok(candidates.find(|other| other != goal && other.as_str().eq_ignore_ascii_case(goal.as_str())))
     }
 
-    /// Each way in which the run's own files differ from the seal.
-    pub fn own_faults(&self) -> Result<Vec<String>> {
-        let differing = |run: &Run| -> Result<Vec<String>> {
-            let mut faults = Vec::new();
-            for name in [LEDGER, JOURNAL] {
-                if disk::read_regular(&run.dir.join(name))?.unwrap_or_default() != run.file(name)? {
-                    faults.push(format!("{} differs from its seal", run.dir.join(name).display()));
-                }
-            }
-            Ok(faults)
+    /// The goals whose packages differ from what the seal `earlier` had, in no order.
+    pub fn goals_changed_since(&self, earlier: ObjectId) -> Result<Vec<GoalId>> {
+        let repo = self.store.repo;
+        let changes = repo.diff(repo.tree_of(earlier)?, self.tree)?;
+        let goal_of = |path: &RepoPath| match path.to_string().split('/').collect::<Vec<_>>()[..] {
+            [_bucket, goal, JOURNAL] => goal.parse().ok(),
+            _ => None,
         };
-        if differing(self)?.is_empty() {
-            return Ok(Vec::new());
-        }
-        let lock = self.store.local().lock_run(&self.id)?;
-        differing(self.store.recover(&self.id, &lock)?.as_ref().unwrap_or(self))
+        Ok(changes.iter().filter_map(|change| goal_of(&change.path)).collect())
     }
 
-    /// Whether the package is gone as `git clean` takes it, rather than damaged.
-    pub(super) fn is_deleted(&self, goal: &GoalId) -> Result<bool> {
-        let gone = |name: &str| disk::exists(&self.dir.join(goal.as_str()).join(name)).map(|there| !there);
-        Ok(gone(JOURNAL)? && gone(files::BRIEF)? && gone(files::PATHS)?)
+    /// A file of a goal's package, if the seal holds its content.
+    pub(super) fn package_file(&self, goal: &GoalId, name: &str) -> Result<Option<Vec<u8>>> {
+        match self.packages_in(Bucket::of(goal))?.get(goal.as_str().as_bytes()) {
+            Some(package) => self.store.repo.file_at(package.id, &RepoPath::new(name)),
+            None => Ok(None),
+        }
     }
 
-    fn compare(&self, id: &GoalId, depth: FileCheck) -> Result<(Package, Vec<String>)> {
-        self.require(id)?;
-        let sealed = self
-            .goal_file(id, JOURNAL)?
-            .ok_or_else(|| Error::tampered(format!("the seal has no journal of {id}")))?;
-        let goal = Goal::new(self.id.clone(), id.clone());
-        let package = Package::fold(goal, self.dir.join(id.as_str()), journal::parse(&sealed)?)?;
-        if depth == FileCheck::Seal {
-            return Ok((package, Vec::new()));
-        }
-        let latest = files::round_file(package.goal.rounds.len(), "");
-        let wanted = |name: &str| {
-            !files::is_form(name)
-                && (depth == FileCheck::All || !name.starts_with("rounds/") || name.starts_with(&latest))
-        };
-        let journal = Digest::of(&sealed);
-        let pinned = package
-            .goal
-            .files
-            .iter()
-            .map(|(name, digest)| (name.as_str(), digest))
-            .filter(|(name, _)| wanted(name));
-        let mut faults = Vec::new();
-        for (name, digest) in [(JOURNAL, &journal)].into_iter().chain(pinned) {
-            let fault = match disk::has_digest(
-                &package.path(name),
-                digest,
-                package.largest(name).max(sealed.len() as u64),
-            )? {
-                None => "is missing",
-                Some(false) => "differs from its seal",
-                Some(true) => continue,
-            };
-            faults.push(format!("{} {fault}", package.path(name).display()));
-        }
-        Ok((package, faults))
+    /// A goal's package as it is sealed, without a look at its files on disk.
+    pub fn sealed_package(&self, goal: &GoalId) -> Result<Package> {
+        self.require(goal)?;
+        let journal = self.package_file(goal, JOURNAL)?;
+        let journal = journal.ok_or_else(|| Error::tampered(format!("the seal has no journal of {goal}")))?;
+        self.store.package_with_journal(&self.id, goal, journal)
     }
 
-    /// The content that the goal's journal names for one of its files, from the seal or this machine's copy.
+    /// A goal's state as it is sealed.
+    pub fn goal(&self, goal: &GoalId) -> Result<Goal> {
+        Ok(self.sealed_package(goal)?.goal)
+    }
+
+    /// The content that the journal names for a package file, from the seal or else from this machine's copy.
     pub fn content(&self, goal: &Goal, name: &str) -> Result<Option<Vec<u8>>> {
         let Some(digest) = goal.files.get(name) else { return Ok(None) };
-        match self.goal_file(&goal.id, name)? {
-            Some(bytes) => Ok(Some(bytes)),
-            None => Ok(disk::read_regular(&self.store.local().kept(&self.id, digest))?
-                .filter(|bytes| Digest::of(bytes) == *digest)),
+        match self.package_file(&goal.id, name)? {
+            Some(content) => Ok(Some(content)),
+            None => self.store.local().read_kept(&self.id, digest),
         }
+    }
+}
+
+/// The summaries.
+impl Run<'_> {
+    /// Every goal's summary. This is the only one of these that costs more in a larger run.
+    pub fn ledger(&self) -> Result<Ledger> {
+        let mut rows = Vec::new();
+        for bucket in Bucket::all() {
+            rows.extend(self.rows(bucket)?);
+        }
+        self.ledger_of(rows)
+    }
+
+    /// The summaries of the goals that hold their scope.
+    pub fn scope_holders(&self) -> Result<Ledger> {
+        self.ledger_of(self.index()?.holding.into_iter().collect())
+    }
+
+    /// The summaries of the verified goals that `land` has not landed.
+    pub fn waiting_to_land(&self) -> Result<Ledger> {
+        self.ledger_of(self.unlanded_rows()?.into_iter().collect())
+    }
+
+    /// The summaries of those of `goals` that the run has.
+    pub fn summaries<'g>(&self, goals: impl IntoIterator<Item = &'g GoalId>) -> Result<Ledger> {
+        let mut goals: Vec<_> = goals.into_iter().map(|goal| (Bucket::of(goal), goal)).collect();
+        goals.sort();
+        let mut found = Vec::new();
+        for in_one_bucket in goals.chunk_by(|(a, _), (b, _)| a == b) {
+            let mut rows = self.rows(in_one_bucket[0].0)?;
+            found.extend(in_one_bucket.iter().filter_map(|(_, goal)| rows.remove_entry(*goal)));
+        }
+        self.ledger_of(found)
+    }
+
+    fn ledger_of(&self, mut rows: Vec<(GoalId, Row)>) -> Result<Ledger> {
+        rows.sort_by_key(|(_, row)| row.position);
+        let mut ledger = Ledger::default();
+        for (goal, Row { summary, local, .. }) in rows {
+            let facts = self.store.local().read_facts(&self.id, local.as_ref())?;
+            let checkout = facts.workspace.map(|workspace| workspace.name);
+            ledger.goals.insert(goal, Summary { checkout, ..summary });
+        }
+        Ok(ledger)
+    }
+
+    pub(super) fn rows(&self, bucket: Bucket) -> Result<Rows> {
+        self.json_file(&bucket.rows_file())
+    }
+
+    pub(super) fn index(&self) -> Result<RunIndex> {
+        self.json_file(layout::INDEX)
+    }
+
+    pub(super) fn unlanded_rows(&self) -> Result<Rows> {
+        self.json_file(layout::UNLANDED)
+    }
+
+    fn json_file<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T> {
+        let content = self.file(name)?;
+        if content.is_empty() {
+            return Ok(T::default());
+        }
+        serde_json::from_slice(&content).map_err(|error| {
+            Error::tampered(format!("{name} in the seal of run {} cannot be read: {error}", self.id))
+                .with_source(error)
+        })
     }
 }

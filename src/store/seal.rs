@@ -1,248 +1,191 @@
-//! Commits a change to a run, and brings the run directory in line with the seal.
-//!
-//! A change first notes its goals in the run's `pending` file, then moves the seal, writes the
-//! files and removes the note. Whoever finds the note writes those goals' files again. So a file
-//! that differs from the seal with no note is damage, and an unsealed event is never believed.
+//! Builds the next seal of a run, in memory.
 
-use std::{fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, btree_map},
+    sync::Arc,
+};
 
-use super::{FileCheck, Package, Run, SEALS, Store, round_ref};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{
+    Run,
+    layout::{self, Bucket, Row, Rows, RunIndex},
+};
 use crate::{
-    Code, Error, Result,
-    error::IoContext,
+    Result,
     formats::secret,
-    git::RefMove,
+    git::ObjectBatch,
     model::{
-        event::Event,
-        files::{self, JOURNAL, LEDGER},
-        ids::{GoalId, RunId},
-        journal::Entry,
-        ledger::{Ledger, Summary},
+        files::{JOURNAL, LEDGER},
+        goal::Goal,
+        ids::{GoalId, ObjectId},
+        ledger::Ledger,
         limits,
-        run::RunEvent,
-        text::{joined, some_of},
-    },
-    os::{
-        disk::{self, SyncBatch},
-        failpoint,
-        lock::Lock,
+        tree::TreeEntry,
     },
 };
 
-const READ_ONLY: u32 = 0o444;
-const WRITABLE: u32 = 0o666;
+/// How many parents a seal collects before it stays in the history.
+const MOST_PARENTS: usize = 32;
 
-/// Whether a seal holds the file, and not only its digest. Seals are meant to travel.
-pub(super) fn is_sealed(name: &str, bytes: &[u8]) -> bool {
+/// Whether a seal may hold this package file. A seal may be pushed, so large files, logs, evidence and
+/// anything with a secret stay on this machine, and the journal has only their digest.
+pub fn may_be_sealed(name: &str, content: &[u8]) -> bool {
     const LARGEST: usize = 8 << 20;
-    // A patch shows nothing that the sealed trees do not hold.
-    let is_patch = name.ends_with("patch");
-    bytes.len() <= LARGEST
-        && !name.ends_with(".log")
-        && !name.contains("/evidence/")
-        && (is_patch || !secret::is_in(bytes))
+    if content.len() > LARGEST || name.ends_with(".log") || name.contains("/evidence/") {
+        return false;
+    }
+    // A patch shows nothing that the round's commit does not have.
+    name.ends_with("patch") || !secret::is_in(content)
 }
 
-impl<'r> Store<'r> {
-    pub(super) fn pending(&self, run: &RunId) -> PathBuf {
-        self.local().0.join("pending").join(run.as_str())
+/// The differences from the previous seal so far.
+pub struct NextSeal<'a, 'r> {
+    previous: Option<&'a Run<'r>>,
+    objects: &'a mut ObjectBatch<'r>,
+    edits: Vec<(String, Option<TreeEntry>)>,
+    /// The commits that this seal must keep from `git gc`, beyond those that the previous one keeps.
+    commits: Vec<ObjectId>,
+    /// The buckets that have been read so far.
+    buckets: BTreeMap<Bucket, Rows>,
+    /// The rows that differ from the previous seal's.
+    changed_rows: Vec<(GoalId, Row)>,
+    index: RunIndex,
+    touches_unlanded: bool,
+}
+
+impl<'a, 'r> NextSeal<'a, 'r> {
+    pub fn after(previous: Option<&'a Run<'r>>, objects: &'a mut ObjectBatch<'r>) -> Result<Self> {
+        let mut seal = Self {
+            previous,
+            objects,
+            edits: Vec::new(),
+            commits: Vec::new(),
+            buckets: BTreeMap::new(),
+            changed_rows: Vec::new(),
+            index: previous.map(Run::index).transpose()?.unwrap_or_default(),
+            touches_unlanded: false,
+        };
+        if previous.is_none() {
+            seal.put(LEDGER.to_owned(), layout::FORMAT_MARKER.as_bytes().to_vec())?;
+        }
+        Ok(seal)
     }
 
-    /// Seals the new events of `packages` and of the run itself, all of them or none.
-    pub fn commit(
-        &self,
-        id: &RunId,
-        packages: &mut [&mut Package],
-        events: &[Entry<RunEvent>],
+    fn put(&mut self, path: String, content: impl Into<Arc<Vec<u8>>>) -> Result<()> {
+        self.edits.push((path, Some(self.objects.add_file(content)?)));
+        Ok(())
+    }
+
+    fn put_json(&mut self, path: String, value: &impl Serialize) -> Result<()> {
+        self.put(path, serde_json::to_vec(value).expect("all keys are text"))
+    }
+
+    pub fn put_run_journal(&mut self, journal: Vec<u8>) -> Result<()> {
+        self.put(JOURNAL.to_owned(), journal)
+    }
+
+    pub fn put_package_file(
+        &mut self,
+        goal: &GoalId,
+        name: &str,
+        content: impl Into<Arc<Vec<u8>>>,
     ) -> Result<()> {
-        let mut packages: Vec<_> = packages.iter_mut().filter(|package| package.is_changed()).collect();
-        let times = packages.iter().flat_map(|package| package.entries.last()).map(|entry| entry.at);
-        let Some(at) = times.chain(events.iter().map(|entry| entry.at)).max() else { return Ok(()) };
-        let lock = self.local().lock_run(id)?;
-        let run = self.recover(id, &lock)?;
-        let mut ledger = run.as_ref().map_or_else(|| Ok(Ledger::new(id.clone())), Run::ledger)?;
-        let (mut files, mut edits, mut refs) = (Vec::new(), Vec::new(), Vec::new());
-        let mut parents: Vec<_> = run.iter().map(|run| run.commit).collect();
-        let (mut before, _gathering) = (SyncBatch::default(), self.repo.gather());
-
-        for package in &mut packages {
-            let journal = self.catch_up(run.as_ref(), package)?;
-            let goal = &package.goal.id;
-            for entry in &package.entries[package.sealed..] {
-                parents.extend(entry.event.commits());
-                if let Event::Frozen { round, frozen, .. } = &entry.event {
-                    // A change that was cut off before its seal may have left this ref.
-                    let name = round_ref(id, goal, *round);
-                    refs.push(RefMove { old: self.repo.reference(&name)?, name, new: frozen.commit });
-                }
-            }
-            for (name, (digest, bytes)) in &package.contents {
-                let node = is_sealed(name, bytes).then(|| self.repo.write_file(bytes)).transpose()?;
-                let kept = self.local().kept(id, digest);
-                if node.is_none() && !kept.exists() {
-                    before.write(&kept, bytes, 0o400)?;
-                }
-                edits.push((format!("{goal}/{name}"), node));
-            }
-            files.push((format!("{goal}/{JOURNAL}"), journal));
-            ledger.goals.insert(goal.clone(), Summary::of(&package.goal));
-        }
-        limits::GOALS.check(ledger.goals.len())?;
-        if !events.is_empty() {
-            let mut journal = run.as_ref().map_or(Ok(Vec::new()), |run| run.file(JOURNAL))?;
-            journal.extend(events.iter().flat_map(|entry| entry.to_line().into_bytes()));
-            files.push((JOURNAL.to_owned(), journal));
-        }
-        files.push((LEDGER.to_owned(), ledger.to_bytes()));
-        for (path, bytes) in &files {
-            edits.push((path.clone(), Some(self.repo.write_file(bytes)?)));
-        }
-        let tree = self.repo.edit(
-            run.as_ref().map(|run| run.tree),
-            edits.iter().map(|(path, node)| (path.as_bytes(), *node)).collect(),
-        )?;
-        let goals: Vec<_> = packages.iter().map(|package| package.goal.id.clone()).collect();
-        let new =
-            self.repo.commit(tree, &parents, format!("Seal {id} {}", some_of(&goals)).trim_end(), at)?;
-        refs.push(RefMove { name: format!("{SEALS}{id}"), old: run.as_ref().map(|run| run.commit), new });
-
-        self.prepare(id, &goals, &mut before)?;
-        let mut after = self.repo.set_own_refs(&refs, before, &lock)?;
-        if run.is_none() {
-            // Files that outlived a power cut which their first seal did not would be nobody's.
-            std::mem::take(&mut after).sync()?;
-        }
-        for package in &mut packages {
-            package.sealed = package.entries.len();
-            for (name, (_, bytes)) in std::mem::take(&mut package.contents) {
-                put(&mut after, package, &name, &bytes)?;
-            }
-        }
-        files
-            .iter()
-            .try_for_each(|(path, bytes)| after.write(&self.run_dir(id).join(path), bytes, WRITABLE))?;
-        self.finish(id, after)
+        self.put(layout::package_path(goal, name), content)
     }
 
-    /// Puts the package's new events after any comments that were sealed since it was read, and
-    /// gives the whole journal. Any other event in between means that its decision is out of date.
-    fn catch_up(&self, run: Option<&Run>, package: &mut Package) -> Result<Vec<u8>> {
-        let goal = package.goal.id.clone();
-        if package.sealed > 0 && !run.is_some_and(|run| run.has(&goal)) {
-            let cause = format!("run {} was removed while this command ran", package.goal.run);
-            return Err(Error::new(Code::UnknownRun, cause, "`work-package status` lists the runs."));
-        }
-        let mut journal =
-            run.map(|run| run.goal_file(&goal, JOURNAL)).transpose()?.flatten().unwrap_or_default();
-        let fresh = package.entries[package.sealed..].to_vec();
-        if let Some(run) =
-            run.filter(|_| journal.iter().filter(|&&byte| byte == b'\n').count() != package.sealed)
-        {
-            let mut latest = run.package(&goal, FileCheck::Seal)?;
-            let only_notes = |entries: &[Entry<Event>]| {
-                entries.iter().all(|e| matches!(e.event, Event::Commented { .. } | Event::Executed { .. }))
-            };
-            if !only_notes(&fresh) && !latest.entries.get(package.sealed..).is_some_and(only_notes) {
-                return Err(Error::new(
-                    Code::Conflict,
-                    format!("another command changed {goal} meanwhile"),
-                    "Repeat the command.",
-                ));
+    /// Points a package file at a blob that is stored already, or with `None` leaves the file out.
+    pub fn set_package_file(&mut self, goal: &GoalId, name: &str, blob: Option<TreeEntry>) {
+        self.edits.push((layout::package_path(goal, name), blob));
+    }
+
+    pub fn keep_commits(&mut self, commits: impl IntoIterator<Item = ObjectId>) {
+        self.commits.extend(commits);
+    }
+
+    /// Updates a goal's summary. New goals must come in the order of their creation.
+    pub fn put_summary(&mut self, goal: &Goal) -> Result<()> {
+        let rows = match self.buckets.entry(Bucket::of(&goal.id)) {
+            btree_map::Entry::Occupied(rows) => rows.into_mut(),
+            btree_map::Entry::Vacant(unread) => {
+                let rows = self.previous.map(|run| run.rows(*unread.key())).transpose()?;
+                unread.insert(rows.unwrap_or_default())
             }
-            fresh.iter().try_for_each(|entry| latest.goal.apply(entry))?;
-            latest.entries.extend(fresh.clone());
-            latest.contents = std::mem::take(&mut package.contents);
-            *package = latest;
+        };
+        let old = rows.get(&goal.id);
+        let row = Row::of(goal, old.map_or(self.index.goals, |old| old.position));
+        if old == Some(&row) {
+            return Ok(());
         }
-        journal.extend(fresh.iter().flat_map(|entry| entry.to_line().into_bytes()));
-        Ok(journal)
+        if old.is_none() {
+            self.index.goals += 1;
+            limits::GOALS.check(self.index.goals)?;
+        }
+        self.touches_unlanded |=
+            row.summary.waits_to_land() || old.is_some_and(|old| old.summary.waits_to_land());
+        rows.insert(goal.id.clone(), row.clone());
+        self.changed_rows.push((goal.id.clone(), row));
+        Ok(())
     }
 
-    /// Makes the run directory's root, which hides itself from git, and notes the goals about to be written.
-    fn prepare(&self, run: &RunId, goals: &[GoalId], batch: &mut SyncBatch) -> Result<()> {
-        let ignore = self.root().join(".gitignore");
-        if !fs::read(&ignore).is_ok_and(|text| text == b"*\n") {
-            // Another run's lock may be writing the same two bytes.
-            batch.make_directory(&self.root())?;
-            fs::write(&ignore, "*\n").with_path(&ignore)?;
-            batch.add(ignore);
+    /// The summaries that differ from the previous seal's.
+    pub fn changed_summaries(&self) -> Ledger {
+        Ledger {
+            goals: self.changed_rows.iter().map(|(id, row)| (id.clone(), row.summary.clone())).collect(),
         }
-        batch.write(&self.pending(run), joined(goals, "\n").as_bytes(), WRITABLE)
     }
 
-    fn finish(&self, run: &RunId, batch: SyncBatch) -> Result<()> {
-        batch.sync()?;
-        failpoint::step("finish")?;
-        disk::remove_file(&self.pending(run))
+    /// Adds the seal's trees and commit to the batch, and returns the commit.
+    pub fn finish(mut self, message: &str, at: Timestamp) -> Result<ObjectId> {
+        self.put_changed_rows()?;
+        let parents = self.parents()?;
+        let edits = self.edits.iter().map(|(path, entry)| (path.as_bytes(), *entry)).collect();
+        let tree = self.objects.edit(self.previous.map(|run| run.tree), edits)?;
+        self.objects.add_commit(tree, &parents, message, at)
     }
 
-    /// The run at its latest seal, with an interrupted change finished and a deleted directory restored.
-    pub(super) fn recover(&self, id: &RunId, lock: &Lock) -> Result<Option<Run<'r>>> {
-        let Some(run) = self.sealed(id)? else { return Ok(None) };
-        let (noted, deleted) = (disk::read_regular(&self.pending(id))?, !disk::exists(&run.ledger_path())?);
-        if noted.is_some() || deleted {
-            let noted = String::from_utf8_lossy(noted.as_deref().unwrap_or_default()).into_owned();
-            let mut goals: Vec<GoalId> =
-                noted.lines().filter_map(|goal| goal.parse().ok()).filter(|goal| run.has(goal)).collect();
-            for goal in run.goals().filter(|_| deleted) {
-                goals.extend(run.is_deleted(&goal)?.then_some(goal));
-            }
-            run.restore(&goals, lock)?;
+    fn put_changed_rows(&mut self) -> Result<()> {
+        if self.changed_rows.is_empty() {
+            return Ok(());
         }
-        Ok(Some(run))
+        for (bucket, rows) in std::mem::take(&mut self.buckets) {
+            self.put_json(bucket.rows_file(), &rows)?;
+        }
+        let mut index = std::mem::take(&mut self.index);
+        self.update_list(&mut index.holding, |row| row.summary.held_scope().is_some());
+        self.put_json(layout::INDEX.to_owned(), &index)?;
+        if self.touches_unlanded {
+            let mut unlanded = self.previous.map(Run::unlanded_rows).transpose()?.unwrap_or_default();
+            self.update_list(&mut unlanded, |row| row.summary.waits_to_land());
+            self.put_json(layout::UNLANDED.to_owned(), &unlanded)?;
+        }
+        Ok(())
     }
 
-    /// Writes the run's own files and those of `goals` as the latest seal has them.
-    pub fn repair(&self, id: &RunId, goals: &[GoalId]) -> Result<()> {
-        let lock = self.local().lock_run(id)?;
-        let Some(run) = self.recover(id, &lock)? else { return Ok(()) };
-        let mut paths = vec![run.dir.join(JOURNAL), run.ledger_path()];
-        for goal in goals {
-            let package = run.package(goal, FileCheck::Seal)?;
-            let pinned = package.goal.files.keys().map(String::as_str).filter(|name| !files::is_form(name));
-            paths.extend(pinned.chain([JOURNAL]).map(|name| package.path(name)));
-        }
-        // A rename replaces anything but a directory.
-        paths.iter().filter(|path| path.is_dir()).try_for_each(|path| disk::remove_tree(path))?;
-        run.restore(goals, &lock)
-    }
-}
-
-impl Run<'_> {
-    pub(super) fn restore(&self, goals: &[GoalId], _lock: &Lock) -> Result<()> {
-        let mut batch = SyncBatch::default();
-        self.store.prepare(&self.id, goals, &mut batch)?;
-        std::mem::take(&mut batch).sync()?;
-        for goal in goals {
-            // A goal whose seal cannot be read fails when it is asked for, and stops no other.
-            let Ok(package) = self.package(goal, FileCheck::Seal) else { continue };
-            for name in package.goal.files.keys() {
-                if let Some(bytes) = self.content(&package.goal, name)? {
-                    put(&mut batch, &package, name, &bytes)?;
-                }
-            }
-            batch.write(
-                &package.path(JOURNAL),
-                &self.goal_file(goal, JOURNAL)?.unwrap_or_default(),
-                WRITABLE,
-            )?;
-        }
-        for name in [JOURNAL, LEDGER] {
-            match self.file(name)? {
-                none if none.is_empty() => disk::remove_file(&self.dir.join(name))?,
-                bytes => batch.write(&self.dir.join(name), &bytes, WRITABLE)?,
+    fn update_list(&self, list: &mut Rows, belongs: impl Fn(&Row) -> bool) {
+        for (goal, row) in &self.changed_rows {
+            if belongs(row) {
+                list.insert(goal.clone(), row.clone());
+            } else {
+                list.remove(goal);
             }
         }
-        self.store.finish(&self.id, batch)
     }
-}
 
-/// Writes a package file. A form that is there is someone's work, and stays.
-fn put(batch: &mut SyncBatch, package: &Package, name: &str, bytes: &[u8]) -> Result<()> {
-    let path = package.path(name);
-    match files::is_form(name) {
-        true if disk::exists(&path)? => Ok(()),
-        true => batch.write(&path, bytes, WRITABLE),
-        false => batch.write(&path, bytes, READ_ONLY),
+    /// A seal's parents are there only to keep bases and rounds from `git gc`, since the journals are
+    /// the history. So a seal replaces the previous one and takes over its parents, as `git commit
+    /// --amend` does, and `git log --all` does not fill up with seals. Once a seal has many parents, it
+    /// becomes the first parent of the next, which keeps every commit small.
+    fn parents(&self) -> Result<Vec<ObjectId>> {
+        let mut parents = Vec::new();
+        if let Some(previous) = self.previous {
+            parents = previous.store.repo.parents_of(previous.seal)?;
+            if parents.len() >= MOST_PARENTS {
+                parents = vec![previous.seal];
+            }
+        }
+        parents.extend(&self.commits);
+        Ok(parents)
     }
 }

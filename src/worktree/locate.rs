@@ -11,8 +11,8 @@ use crate::{
     error::IoContext,
     git::{Checkout, Repo, linked_git_dir},
     model::{
-        event::LocalWorkspace,
         ids::{GoalId, RunId},
+        local::LocalWorkspace,
     },
     sandbox::BranchCopy,
 };

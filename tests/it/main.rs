@@ -59,4 +59,3 @@ mod secrets;
 mod stored_formats;
 mod syncing;
 mod text_output;
-

@@ -1,116 +1,86 @@
-//! The UI delivery gates.
+//! Gates on goals that deliver a UI contract.
 
-use super::{Facts, Refusal, Step, board::Slices, refuse};
+use super::{Caller, ContractLacks, EvidenceLacks, OtherGoals, Refusal};
 use crate::model::{
-    text::some_of,
-    ui::{Backend, Contract, ContractRef, Milestone, Readiness, Role, Slice},
+    goal::Goal,
+    ui::{Backend, ContractRef, Milestone, Proof, Readiness, Role, Slice},
 };
 
-/// Each contract that the goal needs anything of, with its recorded state.
-fn contracts<'a>(
-    facts: Facts<'a>,
-) -> impl Iterator<Item = (&'a Slice, &'a ContractRef, Option<&'a Contract>)> {
-    let slice = facts.goal.spec.ui.iter().filter(|slice| slice.gate > Milestone::NotApplicable);
-    slice.flat_map(move |slice| {
-        slice.refs.iter().map(move |named| (slice, named, facts.board.state.contracts.get(&named.contract)))
-    })
+/// The contracts that the goal needs anything of.
+fn needed_contracts(goal: &Goal) -> impl Iterator<Item = (&Slice, &ContractRef)> {
+    let slice = goal.spec.ui.iter().filter(|slice| slice.gate > Milestone::NotApplicable);
+    slice.flat_map(|slice| slice.refs.iter().map(move |reference| (slice, reference)))
 }
 
-/// The first contract that is not as ready as the goal needs, and what it lacks.
-pub(super) fn unready_contract(facts: Facts<'_>) -> Option<(&str, String)> {
-    contracts(facts).find_map(|(slice, named, state)| {
-        let fault = match state {
-            None => "is not recorded".to_owned(),
-            Some(state) if state.readiness != Readiness::ReadyForSlice => format!("is {}", state.readiness),
+pub fn contract_not_ready(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
+    needed_contracts(goal).find_map(|(slice, reference)| {
+        let lacks = match others.run_state.contracts.get(&reference.contract) {
+            None => ContractLacks::Record,
+            Some(state) if state.readiness != Readiness::ReadyForSlice => {
+                ContractLacks::Readiness(state.readiness)
+            }
             Some(state) if slice.role == Role::ScaleOutSlice && !state.baseline_validated => {
-                "has no validated baseline".to_owned()
+                ContractLacks::ValidatedBaseline
             }
             Some(_) => return None,
         };
-        Some((named.contract.as_str(), fault))
+        Some(Refusal::ContractNotReady { contract: reference.contract.clone(), lacks })
     })
 }
 
-pub fn contract_not_ready(_: Step, facts: Facts) -> Refusal {
-    let (contract, fault) = unready_contract(facts)?;
-    let record = format!("work-package contract --run {} --name {contract}", facts.goal.run);
-    refuse(
-        format!("contract {contract} {fault}"),
-        format!("When it is ready, record that with `{record}` and --revision, --readiness or --baseline."),
-    )
-}
-
-/// The first contract that has moved on, with the revision that the goal pins and the current one.
-pub(super) fn revised_contract(facts: Facts<'_>) -> Option<(&str, &str, &str)> {
-    contracts(facts).find_map(|(_, named, state)| {
-        let (pinned, current) = (named.revision.as_deref()?, state?.revision.as_str());
-        (pinned != current).then_some((named.contract.as_str(), pinned, current))
+pub fn stale_contract(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
+    needed_contracts(goal).find_map(|(_, reference)| {
+        let pinned = reference.revision.as_ref()?;
+        let current = &others.run_state.contracts.get(&reference.contract)?.revision;
+        (pinned != current).then(|| Refusal::StaleContract {
+            contract: reference.contract.clone(),
+            pinned: pinned.clone(),
+            current: current.clone(),
+        })
     })
 }
 
-pub fn stale_contract(_: Step, facts: Facts) -> Refusal {
-    let (contract, pinned, current) = revised_contract(facts)?;
-    let repin = facts.goal.command(&format!("contract --name {contract} --repin --reason TEXT"));
-    refuse(
-        format!("{} was planned against {contract}@{pinned}, which is now at {current}", facts.goal.id),
-        format!("Check the goal against the new revision, then run `{repin}`."),
-    )
+pub fn slice_unverified(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
+    first_slice_unverified(goal, others).or_else(|| other_slices_unverified(goal, others))
 }
 
-/// The contracts whose current revision the goal needs a first slice at, and which have none yet.
-fn unproven(facts: Facts<'_>) -> impl Iterator<Item = (&str, &str, &Slices)> {
-    contracts(facts).filter_map(move |(slice, named, state)| {
-        let (revision, slices) = (&state?.revision, facts.board.slices(&named.contract)?);
-        let lacking =
+/// A first slice must be verified at each contract's current revision. A slice that no goal is going to
+/// deliver is reported first, since waiting does not help there.
+fn first_slice_unverified(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
+    let unverified = needed_contracts(goal).filter_map(|(slice, reference)| {
+        let revision = &others.run_state.contracts.get(&reference.contract)?.revision;
+        let slices = others.slices(&reference.contract)?;
+        let is_lacking =
             slice.gate == Milestone::FirstVerticalSliceVerified && !slices.proven.contains(revision);
-        lacking.then_some((named.contract.as_str(), revision.as_str(), slices))
+        is_lacking.then_some((&reference.contract, revision, slices.first_is_pending))
+    });
+    let (contract, revision, is_planned) = unverified.min_by_key(|(.., is_planned)| *is_planned)?;
+    Some(Refusal::FirstSliceUnverified { contract: contract.clone(), revision: revision.clone(), is_planned })
+}
+
+/// Hardening comes after every other slice.
+fn other_slices_unverified(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
+    needed_contracts(goal).filter(|(slice, _)| slice.role == Role::Hardening).find_map(|(_, reference)| {
+        let slices = others.slices(&reference.contract)?.unverified.clone();
+        (!slices.is_empty())
+            .then(|| Refusal::OtherSlicesUnverified { contract: reference.contract.clone(), slices })
     })
 }
 
-/// Whether the goal waits for a first slice that no goal of the run is going to deliver.
-pub(super) fn lacks_first_slice(facts: Facts) -> bool {
-    unproven(facts).any(|(_, _, slices)| !slices.first_is_pending)
-}
-
-pub fn slice_unverified(_: Step, facts: Facts) -> Refusal {
-    if let Some((contract, revision, slices)) = unproven(facts).next() {
-        let hint = match slices.first_is_pending {
-            true => "Verify its FIRST_VERTICAL_SLICE goal first.",
-            false => "Plan a FIRST_VERTICAL_SLICE goal for that revision, or reopen one that has not landed.",
-        };
-        return refuse(format!("no first slice of {contract} is verified at revision {revision}"), hint);
+pub fn evidence_required(goal: &Goal, caller: &Caller, proof: &Proof) -> Option<Refusal> {
+    if matches!(caller, Caller::Preview) {
+        return None;
     }
-    contracts(facts).filter(|(slice, ..)| slice.role == Role::Hardening).find_map(|(_, named, _)| {
-        let others = &facts.board.slices(&named.contract)?.unverified;
-        others.first()?;
-        refuse(
-            format!("other slices of {} are not verified: {}", named.contract, some_of(others)),
-            "Hardening comes last: verify or cancel those first.",
-        )
-    })
-}
-
-pub fn evidence_required(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let (slice, proof) = (goal.spec.ui.as_ref()?, attempt.proof.as_ref()?);
-    let missing: Vec<_> = ["auth", "success", "failure"]
-        .into_iter()
-        .filter(|kind| !proof.evidence.contains_key(*kind))
-        .collect();
-    let hint = "Pass --evidence KIND=PATH for auth, success and failure, gathered from a real backend, and --backend real.";
-    match (slice.role, proof.backend) {
-        (Role::FirstVerticalSlice, Some(Backend::Mock)) => {
-            refuse("evidence from a mock proves no first slice", hint)
+    let mut missing_kinds = vec!["auth", "success", "failure"];
+    missing_kinds.retain(|kind| !proof.evidence.contains_key(*kind));
+    let lacks = match goal.spec.ui.as_ref()?.role {
+        Role::FirstVerticalSlice if proof.backend == Some(Backend::Mock) => EvidenceLacks::RealBackend,
+        Role::FirstVerticalSlice if !missing_kinds.is_empty() => EvidenceLacks::Kinds(missing_kinds),
+        Role::FirstVerticalSlice if proof.backend.is_none() => EvidenceLacks::StatedBackend,
+        Role::Hardening if proof.final_refs.is_empty() || proof.business_owner.is_none() => {
+            EvidenceLacks::FinalAcceptance
         }
-        (Role::FirstVerticalSlice, _) if !missing.is_empty() => {
-            refuse(format!("there is no evidence for {}", missing.join(", ")), hint)
-        }
-        (Role::FirstVerticalSlice, None) => {
-            refuse("the evidence is not declared to be from a real backend", hint)
-        }
-        (Role::Hardening, _) if proof.final_refs.is_empty() || proof.business_owner.is_none() => refuse(
-            "hardening needs its final verification and a business owner",
-            "Pass --final-ref REF and --business-owner NAME.",
-        ),
-        _ => None,
-    }
+        _ => return None,
+    };
+    Some(Refusal::EvidenceRequired(lacks))
 }

@@ -1,194 +1,145 @@
-//! What a goal may do next. Every command asks [`shut`], so no two can disagree.
+//! The rules that can refuse a step. Every command asks [`refusals`], and so do `status` and `drive`,
+//! so no two of them can disagree.
+//!
+//! A gate is a function that takes the facts that it needs, and returns a [`Refusal`] if it is shut.
+//! docs/architecture.md says how to add one.
 
-mod board;
 mod delivery;
-mod next;
-mod order;
+mod dependencies;
+mod other_goals;
 mod people;
+mod refusal;
 mod review;
-mod standing;
-
-use super::{
-    goal::Goal,
-    ids::{Actor, Digest, Invocation},
-    scope::Scope,
-    ui::Proof,
-};
-use crate::{Code, Detail, Error, Result, ShutGate};
+mod sharing;
+mod status;
+mod step;
 
 pub use self::{
-    board::{OtherGoals, ScopeHolder},
-    next::{Next, Signs, next},
-    order::takes_scope,
+    other_goals::{OtherGoals, ScopeHolder},
+    refusal::{ContractLacks, EvidenceLacks, Refusal},
+    step::{Caller, Step},
 };
+use super::goal::Goal;
 
-/// Something that a command wants to do to a goal.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Step {
-    /// Create it, or add to its record without changing where it stands.
-    Note,
-    /// Claim it.
-    Start,
-    /// Renew its claim.
-    Renew,
-    /// Give its claim to another worker.
-    Transfer,
-    /// Change its scope or its contract revisions.
-    Amend,
-    /// Let a secret be frozen.
-    AllowSecret,
-    /// Freeze a round.
-    Freeze,
-    /// Move its work onto a new base.
-    Rebase,
-    /// Take in a verdict.
-    Judge,
-    /// Run its verification commands.
-    Test,
-    /// Grant rounds, waive findings or accept a round.
-    Decide,
-    /// Replace its verification commands.
-    ReplaceTests,
-    /// Record it as verified.
-    Verify,
-    /// Record it as blocked or failed.
-    Halt,
-    /// Record it as ready.
-    Requeue,
-    /// Record it as in progress.
-    Resume,
-    /// Record it as cancelled.
-    Cancel,
-    /// Land it.
-    Land,
+/// Why `caller` may not take `step`. With no refusal, they may. The first refusal gives the error its code.
+pub fn refusals(step: &Step, goal: &Goal, others: &OtherGoals, caller: &Caller) -> Vec<Refusal> {
+    let for_every_step =
+        [people::actor_required(goal, caller), people::unknown_actor(goal, caller, step.named_actor())];
+    for_every_step.into_iter().chain(gates_of(step, goal, others, caller)).flatten().collect()
 }
 
-/// Who runs a command.
-#[derive(Debug, Clone, Default)]
-pub struct Caller {
-    /// The name that they give.
-    pub actor: Option<Actor>,
-    /// Whether they stand in the goal's own worktree.
-    pub in_worktree: bool,
-}
+/// The answer of each gate that guards `step`.
+fn gates_of(step: &Step, goal: &Goal, others: &OtherGoals, caller: &Caller) -> Vec<Option<Refusal>> {
+    // These five guard many steps, and take the same arguments for all.
+    let own_work = || people::own_work(goal, caller, step.named_actor());
+    let already_landed = || status::already_landed(goal, others);
+    let wrong_status = || status::wrong_status(goal, step);
+    let scope_overlap = || sharing::scope_overlap(goal, others, step.takes_scope(goal)?, caller);
+    let checkout_busy = || sharing::checkout_busy(goal, others, step.checkout()?);
 
-/// What a command brings to a step, and what it has seen. What is left out is not judged.
-#[derive(Debug, Clone, Default)]
-pub struct Attempt {
-    /// Who runs it. `status` and `next` ask on nobody's behalf.
-    pub caller: Option<Caller>,
-    /// The worker or the reviewer that it names.
-    pub named: Option<Actor>,
-    /// The agent run that did the work or gave the verdict.
-    pub invocation: Option<Invocation>,
-    /// Whether the verdict passes.
-    pub passing: bool,
-    /// The scope that the goal would have.
-    pub scope: Option<Scope>,
-    /// The brief that the goal would have.
-    pub brief: Option<Digest>,
-    /// The checkout that the goal would work in, or land on, by git's name for it.
-    pub checkout: Option<String>,
-    /// Whether the report is still blank.
-    pub blank_report: bool,
-    /// Whether the workspace differs from the frozen round.
-    pub edited: bool,
-    /// The verification commands in force.
-    pub commands: Vec<String>,
-    /// The proof offered.
-    pub proof: Option<Proof>,
-}
-
-/// All that a gate looks at.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    /// The goal.
-    pub goal: &'a Goal,
-    /// The goals around it.
-    pub board: &'a OtherGoals,
-    /// What the command brings.
-    pub attempt: &'a Attempt,
-}
-
-/// What a rule answers: nothing, or the cause and the way out.
-type Refusal = Option<(String, String)>;
-type Rule = fn(Step, Facts) -> Refusal;
-
-fn refuse(message: impl Into<String>, hint: impl Into<String>) -> Refusal {
-    Some((message.into(), hint.into()))
-}
-
-/// Each gate, the steps that it guards (all, if none is listed) and its rule, in the order of report.
-const GATES: &[(Code, &[Step], Rule)] = {
-    use Step::*;
-    &[
-        (Code::ActorRequired, &[], people::actor_required),
-        (Code::UnknownActor, &[], people::unknown_actor),
-        (
-            Code::OwnWork,
-            &[Amend, AllowSecret, Rebase, Judge, Decide, ReplaceTests, Verify, Requeue, Land],
-            people::own_work,
-        ),
-        (Code::AlreadyClaimed, &[Start, Renew], people::already_claimed),
-        (
-            Code::AlreadyLanded,
-            &[Amend, Freeze, Rebase, Judge, Decide, Halt, Requeue, Resume, Cancel],
-            standing::already_landed,
-        ),
-        (
-            Code::RoundsExhausted,
-            &[Freeze, Rebase, Judge, Verify, Requeue, Resume],
-            standing::rounds_exhausted,
-        ),
-        (Code::NotReviewed, &[Judge, Test, Decide, Verify], review::not_reviewed),
-        (Code::WrongStatus, &[], standing::wrong_status),
-        (Code::NotVerified, &[Land], standing::not_verified),
-        (Code::SameBrief, &[Requeue, Resume], standing::same_brief),
-        (Code::BriefBlocked, &[Start], standing::brief_blocked),
-        (Code::NotReady, &[Start], standing::not_ready),
-        (Code::StaleDependency, &[Start, Land], order::stale_dependency),
-        (Code::DependencyUnmet, &[Start, Rebase, Land], order::dependency_unmet),
-        (Code::DependencyUnlanded, &[Start, Land], order::dependency_unlanded),
-        (Code::ScopeOverlap, &[], order::scope_overlap),
-        (Code::CheckoutBusy, &[Start, Freeze, Land], order::checkout_busy),
-        (Code::MaxParallel, &[Start, Resume], order::max_parallel),
-        (Code::ContractNotReady, &[Start, Verify], delivery::contract_not_ready),
-        (Code::StaleContract, &[Start, Verify], delivery::stale_contract),
-        (Code::SliceUnverified, &[Start, Verify], delivery::slice_unverified),
-        (Code::ReportRequired, &[Freeze], review::report_required),
-        (Code::InvocationRequired, &[Freeze, Judge], people::invocation_required),
-        (Code::InvocationReused, &[Freeze, Judge], people::invocation_reused),
-        (Code::FreshReviewerRequired, &[Judge], people::fresh_reviewer_required),
-        (Code::StaleReview, &[Test, Verify], review::stale_review),
-        (Code::VerdictRequired, &[Verify], review::verdict_required),
-        (Code::VerdictFailed, &[Judge, Verify], review::verdict_failed),
-        (Code::OpenFindings, &[Verify], review::open_findings),
-        (Code::LowConfidence, &[Verify], review::low_confidence),
-        (Code::VerificationRequired, &[Test, Verify], review::verification_required),
-        (Code::VerificationFailed, &[Verify, Land], review::verification_failed),
-        (Code::EvidenceRequired, &[Verify], delivery::evidence_required),
-    ]
-};
-
-/// The code of every gate, in the order of report.
-pub fn codes() -> impl Iterator<Item = Code> {
-    GATES.iter().map(|(code, ..)| *code)
-}
-
-/// Every gate that is shut to `step`.
-pub fn shut(step: Step, facts: Facts) -> Vec<ShutGate> {
-    let gates = GATES.iter().filter(|(_, steps, _)| steps.is_empty() || steps.contains(&step));
-    gates
-        .filter_map(|&(code, _, rule)| {
-            rule(step, facts).map(|(message, hint)| ShutGate { code, message, hint })
-        })
-        .collect()
-}
-
-/// Refuses `step` unless every gate is open. The error has the first shut gate's code, and lists all.
-pub fn pass(step: Step, facts: Facts) -> Result<()> {
-    let shut = shut(step, facts);
-    let Some(first) = shut.first() else { return Ok(()) };
-    let error = Error::new(first.code, &first.message, &first.hint);
-    Err(error.with_detail(Detail::Gates(shut)))
+    match step {
+        Step::Note | Step::StartAgain { .. } => vec![],
+        Step::Start { checkout, .. } => vec![
+            people::already_claimed(goal),
+            wrong_status(),
+            status::brief_blocked(goal),
+            status::not_ready(goal),
+            dependencies::dependency_is_stale(goal, others),
+            dependencies::dependency_unmet(goal, others),
+            dependencies::missing_from_checkout(goal, others, checkout.as_deref()),
+            scope_overlap(),
+            checkout_busy(),
+            sharing::max_parallel(goal, others),
+            delivery::contract_not_ready(goal, others),
+            delivery::stale_contract(goal, others),
+            delivery::slice_unverified(goal, others),
+        ],
+        Step::Heartbeat => vec![people::claimed_by_another(goal, caller), wrong_status()],
+        Step::Transfer { .. } => vec![wrong_status()],
+        Step::Amend { .. } => vec![own_work(), already_landed(), wrong_status(), scope_overlap()],
+        Step::AllowSecret | Step::ReplaceCommands => vec![own_work(), wrong_status()],
+        Step::Review { invocation, report_is_blank, .. } => vec![
+            already_landed(),
+            status::rounds_exhausted(goal),
+            wrong_status(),
+            scope_overlap(),
+            checkout_busy(),
+            review::report_required(goal, *report_is_blank),
+            people::invocation_required(goal, caller, invocation.as_ref()),
+            people::invocation_has_reviewed(goal, invocation.as_ref()),
+        ],
+        Step::Rebase => vec![
+            // In place, a rebase takes commits outside the scope into the base, where nobody reviews them.
+            if goal.spec.in_place { own_work() } else { None },
+            already_landed(),
+            status::rounds_exhausted(goal),
+            wrong_status(),
+            dependencies::prerequisite_unfinished(goal, others),
+            scope_overlap(),
+        ],
+        Step::Verdict { reviewer, invocation, passing } => vec![
+            own_work(),
+            already_landed(),
+            status::rounds_exhausted(goal),
+            review::not_reviewed(goal),
+            wrong_status(),
+            scope_overlap(),
+            people::invocation_required(goal, caller, invocation.as_ref()),
+            people::invocation_has_worked(goal, invocation.as_ref()),
+            people::fresh_reviewer_required(goal, reviewer.as_ref(), invocation.as_ref()),
+            review::passes_a_failed_tree(goal, *passing),
+        ],
+        Step::Verify { edited_since_round, has_commands } => vec![
+            review::not_reviewed(goal),
+            wrong_status(),
+            review::stale_review(goal, *edited_since_round),
+            review::no_commands(*has_commands),
+        ],
+        Step::Decide => vec![own_work(), already_landed(), review::not_reviewed(goal), wrong_status()],
+        Step::RecordVerified { edited_since_round, has_commands, proof } => vec![
+            own_work(),
+            status::rounds_exhausted(goal),
+            review::not_reviewed(goal),
+            wrong_status(),
+            delivery::contract_not_ready(goal, others),
+            delivery::stale_contract(goal, others),
+            delivery::slice_unverified(goal, others),
+            review::stale_review(goal, *edited_since_round),
+            review::verdict_required(goal),
+            review::verdict_failed(goal),
+            review::open_findings(goal),
+            review::low_confidence(goal),
+            review::verification_required(caller, *has_commands, proof),
+            review::verification_failed(goal),
+            delivery::evidence_required(goal, caller, proof),
+        ],
+        Step::RecordBlockedOrFailed => vec![already_landed(), wrong_status(), scope_overlap()],
+        Step::RecordReady { new_brief } => vec![
+            // A new brief changes what the work is judged against, and renews the budget of rounds.
+            if new_brief.is_some() { own_work() } else { None },
+            already_landed(),
+            if goal.failed_brief.is_some() { None } else { status::rounds_exhausted(goal) },
+            wrong_status(),
+            status::same_brief(goal, new_brief.as_ref()),
+            scope_overlap(),
+        ],
+        Step::RecordInProgress => vec![
+            already_landed(),
+            status::rounds_exhausted(goal),
+            wrong_status(),
+            status::must_be_requeued(goal),
+            scope_overlap(),
+            sharing::max_parallel(goal, others),
+        ],
+        Step::RecordCancelled => vec![already_landed()],
+        Step::Land { .. } => vec![
+            own_work(),
+            status::not_verified(goal),
+            dependencies::base_is_stale(goal, others),
+            dependencies::dependency_unmet(goal, others),
+            dependencies::dependency_unlanded(goal, others),
+            checkout_busy(),
+            review::verification_failed(goal),
+        ],
+    }
 }

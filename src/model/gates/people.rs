@@ -1,94 +1,82 @@
-//! Gates on who acts, and on their receipts.
+//! Gates on who acts, and on the agent runs that they name.
 
-use super::{Facts, Refusal, Step, refuse};
-use crate::model::{ids::Actor, text::joined};
+use super::{Caller, Refusal};
+use crate::model::{
+    goal::Goal,
+    ids::{Actor, Invocation},
+    round::Judged,
+};
 
-pub fn actor_required(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let unnamed = attempt.caller.as_ref()?.actor.is_none();
-    (unnamed && goal.spec.policy.wants_actor()).then_some(())?;
-    refuse("the policy wants a named actor", "Pass --actor NAME, or set WORK_PACKAGE_ACTOR.")
+fn actor_of(caller: &Caller) -> Option<&Actor> {
+    match caller {
+        Caller::Command { actor, .. } => actor.as_ref(),
+        Caller::Preview => None,
+    }
 }
 
-pub fn unknown_actor(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let policy = &goal.spec.policy;
-    let mut names = attempt.caller.iter().flat_map(|caller| &caller.actor).chain(&attempt.named);
-    let stranger = names.find(|name| !policy.admits(name))?;
-    refuse(
-        format!("{stranger} is not among the policy's actors"),
-        format!("Use one of: {}.", joined(&policy.actors, ", ")),
-    )
+pub fn actor_required(goal: &Goal, caller: &Caller) -> Option<Refusal> {
+    let is_unnamed = matches!(caller, Caller::Command { actor: None, .. });
+    (is_unnamed && goal.spec.policy.wants_actor()).then_some(Refusal::ActorRequired)
 }
 
-pub fn own_work(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let caller = attempt.caller.as_ref()?;
-    let harmless = match step {
-        // In place, a rebase forgives commits outside the scope.
-        Step::Rebase => !goal.spec.in_place,
-        // A new brief changes what the work is judged against, and renews its rounds.
-        Step::Requeue => attempt.brief.is_none(),
-        _ => false,
-    };
-    if harmless {
+/// `named` is the worker or reviewer that the step names.
+pub fn unknown_actor(goal: &Goal, caller: &Caller, named: Option<&Actor>) -> Option<Refusal> {
+    let mut names = actor_of(caller).into_iter().chain(named);
+    let stranger = names.find(|name| !goal.spec.policy.admits(name))?;
+    Some(Refusal::UnknownActor(stranger.clone()))
+}
+
+pub fn own_work(goal: &Goal, caller: &Caller, named: Option<&Actor>) -> Option<Refusal> {
+    let Caller::Command { actor, in_worktree } = caller else { return None };
+    if let Some(worker) = actor.iter().chain(named).find(|name| goal.was_worked_on_by(name)) {
+        return Some(Refusal::OwnWork(Some(worker.clone())));
+    }
+    (actor.is_none() && *in_worktree).then_some(Refusal::OwnWork(None))
+}
+
+pub fn already_claimed(goal: &Goal) -> Option<Refusal> {
+    goal.status.is_active().then_some(Refusal::AlreadyClaimed)
+}
+
+pub fn claimed_by_another(goal: &Goal, caller: &Caller) -> Option<Refusal> {
+    let worker = goal.worker.as_ref()?;
+    let actor = actor_of(caller)?;
+    (!worker.is(actor)).then_some(Refusal::AlreadyClaimed)
+}
+
+pub fn invocation_required(goal: &Goal, caller: &Caller, invocation: Option<&Invocation>) -> Option<Refusal> {
+    let is_missing = matches!(caller, Caller::Command { .. }) && invocation.is_none();
+    (is_missing && goal.spec.policy.require_invocation).then_some(Refusal::InvocationRequired)
+}
+
+/// An agent run that worked on the goal cannot review it.
+pub fn invocation_has_worked(goal: &Goal, invocation: Option<&Invocation>) -> Option<Refusal> {
+    let invocation = invocation?;
+    goal.worker_invocations.contains(invocation).then(|| Refusal::InvocationReused(invocation.clone()))
+}
+
+/// An agent run that reviewed the goal cannot work on it.
+pub fn invocation_has_reviewed(goal: &Goal, invocation: Option<&Invocation>) -> Option<Refusal> {
+    let invocation = invocation?;
+    let mut verdicts = goal.rounds.iter().flat_map(|round| &round.verdicts);
+    let has_reviewed = verdicts.any(|judged| judged.invocation.as_ref() == Some(invocation));
+    has_reviewed.then(|| Refusal::InvocationReused(invocation.clone()))
+}
+
+pub fn fresh_reviewer_required(
+    goal: &Goal,
+    reviewer: Option<&Actor>,
+    invocation: Option<&Invocation>,
+) -> Option<Refusal> {
+    if !goal.spec.policy.fresh_reviewer {
         return None;
     }
-    let worked = |name: &&Actor| goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(name));
-    let hint = "Leave this to the scheduler or a reviewer, under their own --actor.";
-    match caller.actor.iter().chain(&attempt.named).find(worked) {
-        Some(name) => {
-            refuse(format!("{name} is the worker of {}, and cannot rule on its own work", goal.id), hint)
-        }
-        None if caller.actor.is_none() && caller.in_worktree => {
-            refuse(format!("an unnamed actor in the worktree of {} counts as its worker", goal.id), hint)
-        }
-        None => None,
-    }
-}
-
-pub fn already_claimed(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let actor = attempt.caller.as_ref().and_then(|caller| caller.actor.as_ref());
-    let claimed = match step {
-        Step::Renew => goal.worker.as_ref().zip(actor).is_some_and(|(worker, actor)| !worker.is(actor)),
-        _ => goal.status.is_active(),
+    let (_latest, earlier_rounds) = goal.rounds.split_last()?;
+    let Some(reviewer) = reviewer else { return Some(Refusal::ReviewerUnnamed) };
+    let is_theirs = |judged: &Judged| {
+        judged.verdict.reviewer.as_ref().is_some_and(|name| name.is(reviewer))
+            || (invocation.is_some() && judged.invocation.as_ref() == invocation)
     };
-    let by = goal.worker.as_ref().map_or("an unnamed worker", Actor::as_str);
-    claimed.then_some(())?;
-    refuse(
-        format!("{} is claimed by {by}", goal.id),
-        format!("To take it over, run `{}`.", goal.command("transfer --to NAME")),
-    )
-}
-
-pub fn invocation_required(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    (goal.spec.policy.require_invocation && attempt.caller.is_some() && attempt.invocation.is_none())
-        .then_some(())?;
-    refuse("the policy wants the id of the agent run that did this", "Pass --invocation SOURCE:ID.")
-}
-
-pub fn invocation_reused(step: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let invocation = attempt.invocation.as_ref()?;
-    let mut verdicts = goal.rounds.iter().flat_map(|round| &round.verdicts);
-    let reused = match step {
-        Step::Judge => goal.worker_invocations.contains(invocation),
-        _ => verdicts.any(|judged| judged.invocation.as_ref() == Some(invocation)),
-    };
-    reused.then_some(())?;
-    refuse(
-        format!("{invocation} cannot be both worker and reviewer of {}", goal.id),
-        "Use a separate agent run for each.",
-    )
-}
-
-pub fn fresh_reviewer_required(_: Step, Facts { goal, attempt, .. }: Facts) -> Refusal {
-    let (_, earlier) = goal.rounds.split_last().filter(|_| goal.spec.policy.fresh_reviewer)?;
-    let hint = "Give the round to a new reviewer, named on the verdict's `Reviewer:` line.";
-    let Some(reviewer) = &attempt.named else {
-        return refuse("the policy wants each round's reviewer named", hint);
-    };
-    let seen = earlier.iter().find(|round| {
-        round.verdicts.iter().any(|judged| {
-            judged.verdict.reviewer.as_ref().is_some_and(|name| name.is(reviewer))
-                || (judged.invocation.is_some() && judged.invocation == attempt.invocation)
-        })
-    })?;
-    refuse(format!("{reviewer}, or its invocation, already judged round {}", seen.number), hint)
+    let round = earlier_rounds.iter().find(|round| round.verdicts.iter().any(is_theirs))?;
+    Some(Refusal::ReviewerNotFresh { reviewer: reviewer.clone(), judged_round: round.number })
 }

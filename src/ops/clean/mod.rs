@@ -12,10 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Result,
-    model::{
-        ids::{GoalId, RunId},
-        path::RepoPath,
-    },
+    model::{ids::GoalId, path::RepoPath},
+    store::Run,
+    workflow::transaction,
 };
 
 /// Release a goal's worktree and branch, or without --goal those of the run's finished goals
@@ -74,13 +73,13 @@ impl Operation for Clean {
     type Outcome = Cleaned;
 
     fn run(self, context: &Context) -> Result<Cleaned> {
-        let finished = |run: &RunId| {
-            let goals = context.store().open(run)?.ledger()?.goals.into_iter();
+        let finished = |run: &Run| {
+            let goals = run.ledger()?.goals.into_iter();
             Ok(goals.filter(|(_, goal)| goal.status.is_finished()).map(|(id, _)| id).collect())
         };
         let outcome = Cleaned { dry_run: self.dry_run, ..Cleaned::default() };
-        context.for_each_goal(&self.who, finished, outcome, |held, outcome| {
-            if let Some(release) = held.release(&self)? {
+        transaction::on_each_goal(context, &self.who, finished, outcome, |tx, outcome| {
+            if let Some(release) = release::release(tx, &self)? {
                 outcome.add(release);
             }
             Ok(())

@@ -3,59 +3,58 @@
 use std::path::{Path, PathBuf};
 
 use crate::{
-    Result, formats::secret, git::RefEdit, model::ids::ObjectId, ops::held::GoalTransaction,
-    os::disk::SyncBatch, scan::added_secrets,
+    Result,
+    formats::secret,
+    git::RefEdit,
+    model::ids::ObjectId,
+    os::disk::SyncBatch,
+    scan::added_secrets,
+    workflow::{saving, transaction::GoalTransaction},
 };
 
-impl GoalTransaction<'_> {
-    /// Moves each such ref of the goal into a bundle among its rescued files. `rescued` is where those
-    /// are, if there are any yet. Gives the refs that are gone.
-    pub(super) fn bundle_saved_secrets(&self, rescued: &mut Option<PathBuf>) -> Result<Vec<String>> {
-        let (context, goal, repo) = (self.context, self.goal(), &self.context.repo);
-        let mut gone = Vec::new();
-        for (label, name) in context.saved_refs(goal)? {
-            let Some(tip) = repo.reference(&name)? else { continue };
-            let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.fork_point);
-            let known: Vec<_> = anchors.filter(|commit| repo.has(*commit)).collect();
-            if !self.holds_secret(tip, &known)? {
-                continue;
-            }
-            let dir: &Path = match rescued {
-                Some(dir) => dir,
-                None => rescued.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
-            };
-            let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), SyncBatch::default());
-            batch.make_directory(dir)?;
-            repo.bundle(&file, &name, &known)?;
-            batch.add(file.clone());
-            repo.update_refs(
-                &[RefEdit::Delete(name.clone(), tip)],
-                "work-package: clean",
-                batch,
-                &self.lock,
-            )?;
-            context
-                .progress()
-                .warn(&format!("{name} held a secret, so it is now the bundle {}", file.display()));
-            gone.push(name);
+/// Moves each such ref of the goal into a bundle among its rescued files. `rescued` is where those
+/// are, if there are any yet. Gives the refs that are gone.
+pub fn bundle_saved_secrets(tx: &GoalTransaction, rescued: &mut Option<PathBuf>) -> Result<Vec<String>> {
+    let (context, goal, repo) = (tx.context, tx.goal(), &tx.context.repo);
+    let mut gone = Vec::new();
+    for saving::SavedRef { label, name } in saving::saved_refs(&context.repo, goal)? {
+        let Some(tip) = repo.reference(&name)? else { continue };
+        let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.fork_point);
+        let known: Vec<_> = anchors.filter(|commit| repo.has(*commit)).collect();
+        if !holds_secret(tx, tip, &known)? {
+            continue;
         }
-        Ok(gone)
+        let dir: &Path = match rescued {
+            Some(dir) => dir,
+            None => rescued.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
+        };
+        let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), SyncBatch::default());
+        batch.make_directory(dir)?;
+        repo.bundle(&file, &name, &known)?;
+        batch.add(file.clone());
+        repo.update_refs(&[RefEdit::Delete(name.clone(), tip)], "work-package: clean", batch, &tx.lock)?;
+        context.progress().warn(&format!("{name} held a secret, so it is now the bundle {}", file.display()));
+        gone.push(name);
     }
+    Ok(gone)
+}
 
-    /// Whether a commit behind `tip` and none of `known` has a secret in its message, or adds one that nobody has allowed.
-    fn holds_secret(&self, tip: ObjectId, known: &[ObjectId]) -> Result<bool> {
-        let repo = &self.context.repo;
-        for commit in repo.commits_beyond(tip, known)? {
-            if secret::is_in(repo.message_of(commit)?.as_bytes()) {
-                return Ok(true);
-            }
-            let parent = repo.parents_of(commit)?.first().map(|parent| repo.tree_of(*parent));
-            let changes =
-                repo.diff(parent.unwrap_or_else(|| repo.edit(None, Vec::new()))?, repo.tree_of(commit)?)?;
-            if added_secrets(repo, None, &changes)?.iter().any(|secret| !self.goal().allows(secret)) {
-                return Ok(true);
-            }
+/// Whether a commit behind `tip` and none of `known` has a secret in its message, or adds one that nobody has allowed.
+fn holds_secret(tx: &GoalTransaction, tip: ObjectId, known: &[ObjectId]) -> Result<bool> {
+    let repo = &tx.context.repo;
+    for commit in repo.commits_beyond(tip, known)? {
+        if secret::is_in(repo.message_of(commit)?.as_bytes()) {
+            return Ok(true);
         }
-        Ok(false)
+        let parent = repo.parents_of(commit)?.first().map(|parent| repo.tree_of(*parent));
+        let changes =
+            repo.diff(parent.unwrap_or_else(|| repo.edit(None, Vec::new()))?, repo.tree_of(commit)?)?;
+        if added_secrets(repo, None, &changes)?
+            .iter()
+            .any(|secret| !tx.goal().allows_secret(&secret.path, &secret.fingerprint))
+        {
+            return Ok(true);
+        }
     }
+    Ok(false)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::{
     Result,
     git::Repo,
+    landing::{landed::LandingFinder, stacking},
     model::{
         event::Base,
         goal::{Goal, Status},
@@ -14,46 +15,45 @@ use crate::{
         text::some_of,
         tree::Change,
     },
-    ops::{Context, landings::Landings, observe::Observed},
+    ops::Context,
+    workflow::inspection::Inspection,
     worktree::Leftovers,
 };
 
-impl Context {
-    /// What the worktree, its HEAD and its branch hold that is on no target, in words.
-    pub(super) fn unlanded(
-        &self,
-        goal: &Goal,
-        observed: Option<&Observed>,
-        tips: &[ObjectId],
-    ) -> Result<Vec<String>> {
-        let (repo, mut landings) = (&self.repo, Landings::new(&self.repo));
-        let base = observed.map(|seen| &seen.base).or(goal.base.as_ref());
-        let base = base.expect("a goal with a workspace has started");
-        let landed = landings.of(goal)?.and(goal.rounds.last()).map(|round| &round.frozen);
-        let target = self.target_tip(goal)?;
-        let (base_tree, target_tree) = (repo.tree_of(base.commit)?, repo.tree_of(target)?);
-        let mut audit = Audit { repo, goal, landings, base, base_tree, target, target_tree, landed };
+/// What the worktree, its HEAD and its branch hold that is on no target, in words.
+pub fn unlanded(
+    context: &Context,
+    goal: &Goal,
+    inspection: Option<&Inspection>,
+    tips: &[ObjectId],
+) -> Result<Vec<String>> {
+    let (repo, mut finder) = (&context.repo, LandingFinder::new(context.store()));
+    let base = inspection.map(|seen| &seen.base).or(goal.base.as_ref());
+    let base = base.expect("a goal with a workspace has started");
+    let landed = finder.on_own_target(goal)?.and(goal.rounds.last()).map(|round| &round.frozen);
+    let target = stacking::target_tip(&context.repo, goal)?;
+    let (base_tree, target_tree) = (repo.tree_of(base.commit)?, repo.tree_of(target)?);
+    let mut audit = Audit { repo, goal, finder, base, base_tree, target, target_tree, landed };
 
-        let mut unlanded = Vec::new();
-        if let Some(observed) = observed {
-            unlanded.extend(in_words("changes to", audit.edits(observed)?));
-            unlanded.extend(in_words("staged or committed versions of", audit.versions(observed)));
-        }
-        for (at, &commit) in tips.iter().enumerate() {
-            if audit.has_unlanded_commits(commit, &tips[..at])? {
-                unlanded.push(format!("commits up to {}", commit.short()));
-            }
-        }
-        if unlanded.is_empty() && audit.round_waits(observed)? {
-            unlanded.push("its verified round".to_owned());
-        }
-        Ok(unlanded)
+    let mut unlanded = Vec::new();
+    if let Some(inspection) = inspection {
+        unlanded.extend(in_words("changes to", audit.edits(inspection)?));
+        unlanded.extend(in_words("staged or committed versions of", audit.versions(inspection)));
     }
+    for (at, &commit) in tips.iter().enumerate() {
+        if audit.has_unlanded_commits(commit, &tips[..at])? {
+            unlanded.push(format!("commits up to {}", commit.short()));
+        }
+    }
+    if unlanded.is_empty() && audit.round_waits(inspection)? {
+        unlanded.push("its verified round".to_owned());
+    }
+    Ok(unlanded)
 }
 
 /// The unlanded work that no commit can hold, in words. `limit` is the most bytes to rescue unasked.
-pub fn beyond_git(leftovers: &Leftovers, observed: Option<&Observed>, limit: u64) -> Vec<String> {
-    let foreign = observed.into_iter().flat_map(|Observed { scan, baseline, .. }| {
+pub fn beyond_git(leftovers: &Leftovers, inspection: Option<&Inspection>, limit: u64) -> Vec<String> {
+    let foreign = inspection.into_iter().flat_map(|Inspection { scan, baseline, .. }| {
         scan.seen.foreign.keys().filter(|path| !baseline.contains_key(path))
     });
     let bytes = leftovers.bytes;
@@ -76,7 +76,7 @@ fn in_words(what: &str, paths: BTreeSet<RepoPath>) -> Option<String> {
 struct Audit<'a> {
     repo: &'a Repo,
     goal: &'a Goal,
-    landings: Landings<'a>,
+    finder: LandingFinder<'a>,
     base: &'a Base,
     base_tree: ObjectId,
     target: ObjectId,
@@ -87,34 +87,34 @@ struct Audit<'a> {
 
 impl Audit<'_> {
     /// The working files whose edits are on no target.
-    fn edits(&mut self, observed: &Observed) -> Result<BTreeSet<RepoPath>> {
-        let edits: Vec<_> = observed.scan.seen.edits(&observed.baseline).cloned().collect();
+    fn edits(&mut self, inspection: &Inspection) -> Result<BTreeSet<RepoPath>> {
+        let edits: Vec<_> = inspection.scan.seen.edits(&inspection.baseline).cloned().collect();
         let loose = edits.iter().filter(|change| !self.is_safe(change));
         let loose: BTreeSet<_> = loose.map(|change| change.path.clone()).collect();
         Ok(if loose.is_empty() || self.was_merged(&edits)? { BTreeSet::new() } else { loose })
     }
 
     /// The files with a version that only the index or HEAD holds, and that no landed round replaced.
-    fn versions(&self, observed: &Observed) -> BTreeSet<RepoPath> {
+    fn versions(&self, inspection: &Inspection) -> BTreeSet<RepoPath> {
         let rounds = self.goal.rounds.iter().filter(|_| self.landed.is_some());
         let replaced: BTreeSet<_> = rounds.flat_map(|round| &round.frozen.superseded).collect();
         let is_own = |change: &&Change| {
-            let dirt = observed.baseline.get(&change.path);
+            let dirt = inspection.baseline.get(&change.path);
             let is_setups =
                 dirt.is_some_and(|dirt| dirt.working == change.new || dirt.tracked.contains(&change.new));
             !is_setups && !self.is_safe(change) && !change.new.is_some_and(|node| replaced.contains(&node.id))
         };
-        observed.scan.seen.superseded().filter(is_own).map(|change| change.path.clone()).collect()
+        inspection.scan.seen.superseded().filter(is_own).map(|change| change.path.clone()).collect()
     }
 
     /// Whether a verified round still waits to land, and no later state of the work was merged in its place.
-    fn round_waits(&mut self, observed: Option<&Observed>) -> Result<bool> {
+    fn round_waits(&mut self, inspection: Option<&Inspection>) -> Result<bool> {
         let same_base = self.goal.base.as_ref() == Some(self.base);
         if self.goal.status != Status::Verified || self.landed.is_some() || !same_base {
             return Ok(false);
         }
         let edits: Vec<_> =
-            observed.iter().flat_map(|seen| seen.scan.seen.edits(&seen.baseline)).cloned().collect();
+            inspection.iter().flat_map(|seen| seen.scan.seen.edits(&seen.baseline)).cloned().collect();
         Ok(!self.was_merged(&edits)?)
     }
 
@@ -189,6 +189,6 @@ impl Audit<'_> {
             return Ok(false);
         }
         let work = self.repo.apply(self.base_tree, changes)?;
-        Ok(self.landings.holding(self.base, self.base_tree, work, self.target)?.is_some())
+        Ok(self.finder.holding(self.base, self.base_tree, work, self.target)?.is_some())
     }
 }

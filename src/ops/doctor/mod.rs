@@ -127,7 +127,7 @@ impl Operation for Doctor {
 
     fn run(self, context: &Context) -> Result<Diagnosis> {
         if self.repair || self.remove_run.is_some() {
-            context.author(&self.who)?;
+            self.who.author(context)?;
         }
         if let Some(run) = &self.remove_run {
             let removed_run = removal::remove(context, run, self.force)?.then(|| run.clone());

@@ -14,7 +14,7 @@ use crate::{
     },
     ops::Context,
     os::disk::{self, SyncBatch},
-    store::SEALS,
+    store::{self},
 };
 
 impl Examination<'_> {
@@ -30,7 +30,7 @@ impl Examination<'_> {
         });
 
         let mut by_run = BTreeMap::<RunId, Vec<_>>::new();
-        for (run, name, commit) in context.store().own_refs()? {
+        for store::RunRef { run, name, commit } in context.store().own_refs()? {
             by_run.entry(run).or_default().push((name, commit));
         }
         by_run.retain(|run, _| self.covers(run.as_str()));
@@ -58,7 +58,8 @@ impl Examination<'_> {
 /// Makes rounds again from their patches, and the seal from the run directory. Any other broken ref is deleted.
 fn recover(context: &Context, run: &RunId, broken: &[(String, ObjectId)]) -> Result<()> {
     let (repo, store) = (&context.repo, context.store());
-    for package in store.unsealed_packages(run)? {
+    let packages = store.unsealed_packages(run)?;
+    for package in &packages {
         for entry in &package.entries {
             let Event::Frozen { round, frozen, .. } = &entry.event else { continue };
             let patch = package.round_path(*round, files::PATCH);
@@ -76,8 +77,8 @@ fn recover(context: &Context, run: &RunId, broken: &[(String, ObjectId)]) -> Res
         }
     }
     for (name, commit) in broken.iter().filter(|(_, commit)| !repo.is_whole(&[*commit])) {
-        if name.starts_with(SEALS) {
-            store.reseal(run, *commit, context.now())?;
+        if *name == store::seal_ref(run) {
+            store.reseal(run, *commit, &packages, context.now())?;
         } else {
             let lock = store.local().lock_run(run)?;
             repo.update_refs(

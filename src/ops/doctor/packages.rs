@@ -10,15 +10,13 @@ use crate::{
         event::Event,
         files,
         goal::Goal,
-        ids::{Digest, GoalId, RunId},
+        ids::{GoalId, RunId},
         problem::{Problem, ProblemKind},
     },
-    ops::{
-        Context, Who,
-        diff::{files_of, text_of},
-    },
+    ops::{Context, Who},
     os::disk::{self, SyncBatch},
     store::{FileCheck, Run},
+    workflow::{patches, transaction},
 };
 
 impl Examination<'_> {
@@ -49,8 +47,8 @@ impl Examination<'_> {
             let damage = |faults: Vec<String>| {
                 faults.into_iter().map(|fault| Problem::repairable(ProblemKind::Damage, fault)).collect()
             };
-            self.treat(damage(run.own_faults()?), |_| store.repair(&id, &[]));
-            for goal in run.goals() {
+            self.treat(damage(run.damage_to_own_files()?), |_| store.repair(&id, &[]));
+            for goal in run.goal_ids()? {
                 match run.inspect(&goal, FileCheck::All) {
                     Err(error) => {
                         self.found.problems.push(error.about(format!("{id}/{goal}")).into());
@@ -72,18 +70,15 @@ impl Examination<'_> {
 fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut Diagnosis) -> Result<()> {
     let (store, _lock) = (context.store(), context.store().local().lock_goal(id, goal)?);
     let run = store.open(id)?;
-    let mut package = run.package(goal, FileCheck::Seal)?;
-    let journal = run.goal_file(goal, files::JOURNAL)?.unwrap_or_default();
-    let mut pinned = package.goal.files.clone();
-    pinned.retain(|name, _| !files::is_form(name));
-    pinned.insert(files::JOURNAL.to_owned(), Digest::of(journal));
+    let mut package = run.sealed_package(goal)?;
+    let pinned = package.read_only_files();
 
     // An edit to a pinned file may be somebody's work, however misplaced.
     let (aside, mut batch) = (store.local().new_rescue(id, goal)?, SyncBatch::default());
     let mut lost = Vec::new();
     for (name, digest) in &pinned {
         let path = package.path(name);
-        if disk::has_digest(&path, digest, package.largest(name))? != Some(true) {
+        if disk::has_digest(&path, digest, package.size_limit(name))? != Some(true) {
             set_aside(&path, &aside.join(name), &mut batch)?;
             lost.extend(
                 (name != files::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
@@ -104,7 +99,7 @@ fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut 
         "doctor replaced files of which no copy was left: {}",
         crate::model::text::joined(lost, ", ")
     );
-    context.note(who, &mut package, Event::Commented { text })
+    transaction::add_note(context, who, package, Event::Commented { text })
 }
 
 fn set_aside(path: &Path, to: &Path, batch: &mut SyncBatch) -> Result<()> {
@@ -115,7 +110,9 @@ fn set_aside(path: &Path, to: &Path, batch: &mut SyncBatch) -> Result<()> {
 fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
     match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        Some(round) => files_of(&context.repo, &round.frozen, Binaries::Included).map(text_of),
+        Some(round) => {
+            patches::of_round(&context.repo, &round.frozen, Binaries::Included).map(patches::text_of)
+        }
         None => {
             Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
                 .into_bytes())

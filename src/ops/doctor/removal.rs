@@ -2,29 +2,38 @@
 
 use crate::{
     Code, Error, Result,
+    landing::landed::LandingFinder,
     model::{goal::Status, ids::RunId, text::some_of},
-    ops::{Context, landings::Landings},
-    store::{FileCheck, SEALS},
+    ops::Context,
+    store::{self},
+    workflow::saving,
 };
 
 /// Removes a run, and says whether there was one. Files that were rescued from it stay.
 pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
-    let (store, _turn) = (context.store(), context.store().local().lock_plan()?);
-    let seal = context.repo.reference(&format!("{SEALS}{id}"))?;
-    if force && seal.is_some_and(|seal| !context.repo.is_whole(&[seal])) {
+    let store = context.store();
+    let seal = context.repo.reference(&store::seal_ref(id))?;
+    let is_unreadable = |seal| {
+        !context.repo.is_whole(&[seal]) || store.sealed(id).is_err_and(|error| error.code() == Code::Tampered)
+    };
+    if force && seal.is_some_and(is_unreadable) {
         return store.remove(id, seal).map(|()| true);
     }
     let Some(run) = store.find(id)? else { return store.remove(id, None).map(|()| false) };
-    let (mut landings, mut occupied, mut unlanded) = (Landings::new(&context.repo), Vec::new(), Vec::new());
-    for goal in run.goals() {
-        let goal = match run.package(&goal, FileCheck::Seal) {
+    let (mut finder, mut occupied, mut unlanded) =
+        (LandingFinder::new(context.store()), Vec::new(), Vec::new());
+    for goal in run.goal_ids()? {
+        let goal = match run.sealed_package(&goal) {
             Err(_) if force => continue,
             package => package?.goal,
         };
         let only_copy = !goal.rounds.is_empty()
             && goal.status != Status::Cancelled
-            && !landings.is_on_some_branch(&goal)?;
-        if only_copy || !goal.saved_refs.is_empty() || !context.set_aside_by_worker(&goal)?.is_empty() {
+            && !finder.is_on_some_branch(&goal)?;
+        if only_copy
+            || !goal.saved_refs.is_empty()
+            || !saving::set_aside_by_worker(&context.repo, &goal)?.is_empty()
+        {
             unlanded.push(goal.id.clone());
         }
         occupied.extend(
@@ -50,5 +59,5 @@ pub fn remove(context: &Context, id: &RunId, force: bool) -> Result<bool> {
             ),
         ));
     }
-    store.remove(id, Some(run.commit)).map(|()| true)
+    store.remove(id, Some(run.seal)).map(|()| true)
 }

@@ -5,6 +5,7 @@ use std::{collections::HashSet, path::PathBuf};
 use super::Examination;
 use crate::{
     Result,
+    formats::commands::command_for,
     model::{
         goal::Goal,
         ids::{Branch, GoalId, RunId},
@@ -12,12 +13,16 @@ use crate::{
     },
     ops::{Operation, Who, start::Start},
     os::disk,
+    workflow::{
+        project,
+        workspace::{self, WorkspaceState},
+    },
     worktree::{WorktreeOwner, WorktreeRoot},
 };
 
 impl Examination<'_> {
     pub(super) fn worktrees(&mut self, goals: &[Goal]) -> Result<()> {
-        let site = self.context.site()?;
+        let site = project::worktree_root(self.context)?;
         if self.request.repair {
             site.sweep()?;
         }
@@ -51,17 +56,17 @@ impl Examination<'_> {
 
     fn worktree_of(&mut self, goal: &Goal) -> Result<()> {
         let (context, branch) = (self.context, Branch::of_goal(&goal.run, &goal.id));
-        match context.locate(goal) {
+        match workspace::locate(context, goal) {
             Err(error) => self.found.problems.push(error.into()),
-            Ok(None) => {}
-            Ok(Some((dir, None))) => {
+            Ok(WorkspaceState::None) => {}
+            Ok(WorkspaceState::Gone(dir)) => {
                 let message = format!("the worktree of {}/{}, {}, is gone", goal.run, goal.id, dir.display());
                 if !goal.status.is_active() {
                     let verb = if goal.status.is_finished() { "clean" } else { "start" };
                     self.found.problems.push(Problem::new(
                         ProblemKind::MissingWorktree,
                         message,
-                        format!("Run `{}`.", goal.command(verb)),
+                        format!("Run `{}`.", command_for(goal, verb)),
                     ));
                 } else {
                     let who = Who { actor: self.request.who.actor.clone(), ..Who::goal(&goal.run, &goal.id) };
@@ -70,7 +75,8 @@ impl Examination<'_> {
                     });
                 }
             }
-            Ok(Some((dir, Some(workspace)))) => {
+            Ok(WorkspaceState::Present(workspace)) => {
+                let dir = workspace.checkout.dir.clone();
                 if let (None, Some(base)) = (workspace.checkout.head()?.commit, &goal.base) {
                     let hint = format!(
                         "Run `git branch {branch} {}`, or name the worker's last commit in place of that.",
@@ -92,11 +98,9 @@ impl Examination<'_> {
     fn half_made(&mut self, site: &WorktreeRoot, run: &RunId, goal: &GoalId) -> Result<()> {
         // A command that is still making it holds this lock, and one that has finished has sealed it.
         let Some(_lock) = site.local.try_lock_goal(run, goal)? else { return Ok(()) };
-        let sealed = self.context.store().sealed(run)?.filter(|sealed| sealed.has(goal));
+        let sealed = self.context.store().sealed(run)?.filter(|sealed| sealed.has(goal).unwrap_or(true));
         let has_place = |sealed: crate::store::Run| {
-            sealed
-                .package(goal, crate::store::FileCheck::Seal)
-                .map(|package| package.goal.workspace.is_some())
+            sealed.sealed_package(goal).map(|package| package.goal.workspace.is_some())
         };
         if !sealed.map_or(Ok(false), has_place).unwrap_or(true) {
             let problem = Problem::repairable(

@@ -20,9 +20,10 @@ use crate::{
         ids::{GoalId, Invocation},
     },
     os::lock::Lock,
+    workflow::confinement,
 };
 
-pub(crate) use self::session::{Assignment, Session};
+pub(crate) use self::session::{Assignment, Session, new_invocation};
 pub use self::supervise::Signals;
 
 /// Run a command in a goal's worktree, where it can write only what its role needs
@@ -87,7 +88,7 @@ impl Operation for Exec {
         if self.command.is_empty() {
             return Err(Error::usage("no command is named", "Put it after `--`."));
         }
-        context.author(&self.who)?;
+        self.who.author(context)?;
         let sandbox = self.confine.sandbox(context)?;
         let session = Session::open(context, &self.who, self.role, self.invocation)?;
         session.run(&self.command, sandbox.sandbox(), None, &self.signals)
@@ -106,7 +107,7 @@ impl Confine {
             return Err(Error::usage(cause, "Make it first."));
         }
         crate::sandbox::try_out()?;
-        context.new_sandbox(more).map(Confining::Always)
+        confinement::new_sandbox(context, more).map(Confining::Always)
     }
 }
 

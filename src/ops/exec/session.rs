@@ -16,23 +16,23 @@ use super::{
 use crate::{
     Code, Error, Result,
     error::IoContext,
-    formats::{encoding, forms, secret},
+    formats::{commands::command_for, encoding, forms, secret},
     git::Checkout,
     model::{
         event::{AgentRole, Event},
         files,
-        gates::Step,
         goal::Status,
         ids::{Digest, Invocation},
     },
     ops::{
         Context, Operation, Who,
         record::{Details, Record},
-        verdict::{GiveVerdict, HandedIn},
+        verdict::GiveVerdict,
     },
     os::{disk, lock::Lock},
     sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
     store::Package,
+    workflow::{confinement, transaction, verdicts::ReadVerdict, workspace},
 };
 
 /// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
@@ -64,13 +64,11 @@ struct Form {
     bytes: Vec<u8>,
 }
 
-impl Context {
-    /// An id for an agent run that no other has.
-    pub(crate) fn new_invocation(&self, source: &str) -> Invocation {
-        let seed = format!("{:?} {} {:?}", Instant::now(), std::process::id(), std::thread::current().id());
-        let id = Digest::of(format!("{} {seed}", self.now()));
-        format!("{source}:{}", &id.as_str()[..16]).parse().expect("both parts are plain words")
-    }
+/// An id for an agent run that no other run has. `source` says who started it.
+pub(crate) fn new_invocation(source: &str) -> Invocation {
+    let unique =
+        format!("{} {} {:?}", jiff::Timestamp::now(), std::process::id(), std::thread::current().id());
+    format!("{source}:{}", &Digest::of(unique).as_str()[..16]).parse().expect("both parts are plain words")
 }
 
 impl<'c> Session<'c> {
@@ -80,22 +78,27 @@ impl<'c> Session<'c> {
         role: AgentRole,
         invocation: Option<Invocation>,
     ) -> Result<Self> {
-        let package = context.package(who)?;
-        let (goal, checkout) = (&package.goal, context.workspace(&package.goal)?.checkout);
+        let package = who.package(context)?;
+        let (goal, checkout) = (&package.goal, workspace::require(context, &package.goal)?.checkout);
         let named = if role == AgentRole::Worker { &goal.worker } else { &goal.spec.reviewer };
         let actor = who.actor.clone().or(named.clone()).or(context.options.defaults.actor.clone());
         let who = Who { actor, ..Who::goal(&goal.run, &goal.id) };
         let claims = role == AgentRole::Worker && goal.status.is_active();
-        context.pass_alone(if claims { Step::Renew } else { Step::Note }, &context.author(&who)?, goal)?;
+        let author = who.author(context)?;
+        if claims {
+            transaction::require_may_renew(context, &author, goal)?;
+        } else {
+            transaction::require_may_note(context, &author, goal)?;
+        }
         if role == AgentRole::Reviewer && goal.rounds.is_empty() {
-            let hint = format!("Run `{}` first.", goal.command("review"));
+            let hint = format!("Run `{}` first.", command_for(goal, "review"));
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
         let lock = try_exclusive(
             &BranchCopy::lock_file(&context.repo, &goal.run, &goal.id, role),
             format!("a {role} of {} is already running", goal.id),
         )?;
-        let invocation = invocation.unwrap_or_else(|| context.new_invocation("exec"));
+        let invocation = invocation.unwrap_or_else(|| new_invocation("exec"));
         Ok(Self { context, who, role, invocation, package, checkout, lock })
     }
 
@@ -113,7 +116,9 @@ impl<'c> Session<'c> {
         // An `exec` that was killed has left its copy.
         close_branch();
         if self.role == AgentRole::Worker {
-            sandbox.iter().try_for_each(|sandbox| context.note_confined_worker(&goal.run, sandbox))?;
+            sandbox
+                .iter()
+                .try_for_each(|sandbox| confinement::note_confined_worker(context, &goal.run, sandbox))?;
             self.checkout.confine_filters(sandbox.is_some())?;
         }
         let outbox = Outbox::fill(&self.package, self.role)?;
@@ -151,13 +156,13 @@ impl<'c> Session<'c> {
             (Some(verdict), AgentRole::Reviewer)
                 if exit == 0
                     || (exit < TIMED_OUT
-                        && HandedIn::read(&verdict, goal).is_ok_and(|read| read.fails(goal))) =>
+                        && ReadVerdict::parse(&verdict, goal).is_ok_and(|read| read.fails(goal))) =>
             {
                 self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
             }
             _ => Ok(None),
         });
-        let mut package = context.package(&self.who)?;
+        let mut package = self.who.package(context)?;
         if let Ok(Some(Form { name, bytes })) = &taken {
             package.attach(&[name], bytes.clone());
         }
@@ -169,13 +174,16 @@ impl<'c> Session<'c> {
         let receipt = Event::Executed {
             role: self.role,
             invocation: self.invocation.clone(),
-            // The arguments may hold a prompt or a key.
-            program: secret::redact(&command[0].to_string_lossy()),
+            // The arguments may hold a prompt or a key, and the program's directory is a fact about this machine.
+            program: secret::redact(
+                &std::path::Path::new(&command[0]).file_name().unwrap_or_default().to_string_lossy(),
+            ),
             exit,
             millis: ending.elapsed.as_millis() as u64,
             confined: sandbox.is_some(),
         };
-        context.note(&self.who, &mut package, receipt)?;
+        let log_path = log.map(|log| package.path(&log));
+        transaction::add_note(context, &self.who, package, receipt)?;
         // What was refused stays for someone to look at.
         if taken.is_ok() {
             outbox.remove()?;
@@ -187,7 +195,7 @@ impl<'c> Session<'c> {
             timed_out: ending.timed_out,
             taken_in: matches!(taken, Ok(Some(_))),
             refusal: taken.err(),
-            log_path: log.map(|log| package.path(&log)),
+            log_path,
         })
     }
 
@@ -198,7 +206,9 @@ impl<'c> Session<'c> {
     fn beat(&self) -> Result<()> {
         let goal = &self.package.goal;
         match self.role {
-            AgentRole::Worker => self.context.store().local().beat(&goal.run, &goal.id, self.context.now()),
+            AgentRole::Worker => {
+                self.context.store().local().write_heartbeat(&goal.run, &goal.id, self.context.now())
+            }
             AgentRole::Reviewer => Ok(()),
         }
     }

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     Code, Error, Result,
+    formats::commands::command_for,
     model::{
         event::AgentRole,
         files,
         ids::{Digest, GoalId, RunId},
-        journal,
         path::RepoPath,
         scope::RUN_DIRECTORY,
         text::some_of,
@@ -16,7 +16,8 @@ use crate::{
     ops::{Context, Options},
     os::disk,
     scan::{Workspace, check_path::checkouts_above},
-    store::{FileCheck, Package},
+    store::Package,
+    workflow::workspace,
     worktree::WorktreeOwner,
 };
 
@@ -52,11 +53,14 @@ pub(super) fn package_at(file: &Path, options: &Options) -> Result<Option<EditCh
 impl EditChecker {
     /// The warden of a goal, if the repository has that goal.
     pub fn find(context: Context, run: &RunId, goal: &GoalId) -> Result<Option<Self>> {
-        let Some(run) = context.store().sealed(run)?.filter(|run| run.has(goal)) else { return Ok(None) };
-        let mut package = run.package(goal, FileCheck::Seal)?;
+        let Some(run) = context.store().sealed(run)? else { return Ok(None) };
+        if !run.has(goal)? {
+            return Ok(None);
+        }
+        let mut package = run.sealed_package(goal)?;
         // The full check hashes patches and logs of any size, so it runs only on suspicion.
         if !looks_intact(&package)? {
-            package = run.package(goal, FileCheck::Current)?;
+            package = run.package(goal)?;
         }
         drop(run);
         Ok(Some(Self { context, package }))
@@ -65,7 +69,7 @@ impl EditChecker {
     /// Refuses unless the goal lets each of `files` be changed. `agent` is `None` for one with no goal.
     pub fn admit(&self, files: &[PathBuf], agent: Option<Agent>) -> Result<()> {
         let (goal, runs) = (&self.package.goal, self.context.store().root());
-        let workspace = self.context.locate(goal)?.and_then(|(_, workspace)| workspace);
+        let workspace = workspace::find(&self.context, goal)?;
         let role = agent.and_then(|agent| agent.role);
         let worktree = workspace.as_ref().filter(|_| !goal.spec.in_place);
         let in_worktree =
@@ -128,7 +132,11 @@ impl EditChecker {
         let hint = match workspace {
             Some(workspace) => format!("Edit only working files in {}.", workspace.checkout.dir.display()),
             None => {
-                format!("{} has no worktree. Have the scheduler run `{}`.", goal.id, goal.command("start"))
+                format!(
+                    "{} has no worktree. Have the scheduler run `{}`.",
+                    goal.id,
+                    command_for(goal, "start")
+                )
             }
         };
         Err(Error::new(Code::OutOfScope, format!("{} is {what}", file.display()), hint))
@@ -185,7 +193,7 @@ impl EditChecker {
     }
 
     fn how_to_ask(&self, path: &str) -> String {
-        let command = self.package.goal.command(&format!("scope --add {path} --reason TEXT"));
+        let command = command_for(&self.package.goal, &format!("scope --add {path} --reason TEXT"));
         format!("If you need more scope, say why in your report, so that the scheduler can run `{command}`.")
     }
 }
@@ -202,5 +210,5 @@ fn looks_intact(package: &Package) -> Result<bool> {
             return Ok(false);
         }
     }
-    Ok(journal::parse(&read(files::JOURNAL)?).is_ok_and(|entries| entries == package.entries))
+    Ok(read(files::JOURNAL)? == package.journal())
 }

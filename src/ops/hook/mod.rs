@@ -16,6 +16,7 @@ use crate::{
     model::event::AgentRole,
     os::disk,
     scan::check_path::{checkouts_above, destination},
+    workflow::who,
 };
 
 /// A host's question, and where it was asked.
@@ -109,7 +110,7 @@ impl Search<'_> {
     /// The goal that the environment names, in the first repository above `places` that has it.
     fn named<'p>(&mut self, places: impl Iterator<Item = &'p PathBuf>) -> Result<Option<EditChecker>> {
         for place in places {
-            let found = self.outwards(place, |context| match context.goal_if_named(&Who::default())? {
+            let found = self.outwards(place, |context| match Who::default().goal_id_if_any(&context)? {
                 Some((run, goal)) => EditChecker::find(context, &run, &goal),
                 None => Ok(None),
             })?;
@@ -125,7 +126,7 @@ impl Search<'_> {
         self.outwards(place, |context| {
             let ids = match context.owner.clone() {
                 Some(owner) => Some((owner.run, owner.goal)),
-                None => context.in_place_goal(None)?,
+                None => who::in_place_goal(&context, None)?,
             };
             let Some((run, goal)) = ids else { return Ok(None) };
             EditChecker::find(context, &run, &goal)?.map(Some).ok_or_else(|| {

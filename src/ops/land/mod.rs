@@ -1,34 +1,35 @@
 //! `land`: commits verified goals to their target.
 //!
-//! The checkouts of the target are brought up to date first, and the branch moves last, all under
-//! git's own lock on their indexes. Cut off
-//! in between, a landing leaves its work in the checkout, where a retry finds it already in place; after
-//! that, the work is seen on the target. So no goal lands twice, and no note of intent is needed.
+//! This file checks the request and records the result. `attempt.rs` has the landing itself: merge,
+//! test, update the checkouts, and move the branch.
 
-mod advance;
-mod checkouts;
-mod late;
-mod message;
+mod attempt;
+mod late_edits;
 mod submodules;
-
-use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, held::GoalTransaction, input::non_blank, whole_run};
+use self::attempt::{LandRequest, OnTarget};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
     formats::secret,
+    landing::{message, order, stacking},
     model::{
         event::Event,
-        gates::{Attempt, Step},
-        goal::Status,
-        ids::{Branch, GoalId, ObjectId, RunId},
+        gates::Step,
+        goal::{Goal, LandedAt, Status},
+        ids::{Branch, GoalId, ObjectId},
         path::RepoPath,
         round::Receipt,
     },
-    store::FileCheck,
+    store::Run,
+    workflow::{
+        input::non_blank,
+        transaction::{self, GoalTransaction},
+        verdicts, whole_run,
+    },
 };
 
 /// Commit a verified goal to its target, or without --goal all of the run's, in order
@@ -79,130 +80,120 @@ impl Operation for Land {
     type Outcome = Landed;
 
     fn run(self, context: &Context) -> Result<Landed> {
-        let all = |run: &RunId| landing_order(context, run);
-        let landed = context.for_each_goal(&self.who, all, Landed::default(), |held, outcome| {
-            let (landing, is_new) = held.land(&self)?;
-            outcome.add(landing, is_new);
-            Ok(())
-        })?;
-        let run = context.run_id(&self.who)?;
-        if context.optional_goal(&self.who, &run).is_none() {
-            let verified = whole_run::verify_if_finished(context, &context.author(&self.who)?, &run);
-            verified
-                .map_err(|error| error.about("after the goals had landed").with_outcome(landed.clone()))?;
+        let landed = transaction::on_each_goal(
+            context,
+            &self.who,
+            verified_goals,
+            Landed::default(),
+            |tx, landed| land_goal(tx, &self, landed),
+        )?;
+        // Each goal was tested when it landed, but a later one may have broken an earlier one's tests.
+        let run = self.who.run_id(context)?;
+        if self.who.named_goal(context, &run).is_none()
+            && let Err(error) = whole_run::verify_if_finished(context, &self.who.author(context)?, &run)
+        {
+            return Err(error.about("after the goals had landed").with_outcome(landed));
         }
         Ok(landed)
     }
 }
 
+fn verified_goals(run: &Run) -> Result<Vec<GoalId>> {
+    let goals = order::landing_order(run)?;
+    if goals.is_empty() {
+        let hint = format!("`work-package status --run {}` shows the next step of each.", run.id);
+        return Err(Error::new(Code::NotVerified, format!("no goal of run {} is verified", run.id), hint));
+    }
+    Ok(goals)
+}
+
+/// Lands one goal, unless its work is on the target already, and adds it to `outcome`.
+fn land_goal(tx: &mut GoalTransaction, request: &Land, outcome: &mut Landed) -> Result<()> {
+    commit_late_failing_verdict(tx)?;
+    let (context, goal) = (tx.context, tx.goal().clone());
+    if goal.status != Status::Verified || goal.spec.report_only {
+        // The gates refuse a goal that is not verified. One that is report-only has nothing to commit.
+        tx.require_once(Step::Land { checkout: None }, stacking::target_tip(&context.repo, &goal)?)?;
+        let target = request.onto.as_ref().or(goal.destination()).cloned();
+        outcome.add(Landing { goal_id: goal.id, commit: None, target, late_edits: Vec::new() }, false);
+        return Ok(());
+    }
+
+    let frozen = &goal.rounds.last().expect("a verified goal has a round").frozen;
+    let target = choose_target(context, request, &goal)?;
+    if request.message.as_ref().is_some_and(|message| secret::is_in(message.as_bytes())) {
+        return Err(Error::new(Code::Secret, "the commit message holds a secret", "Leave the value out."));
+    }
+    context.progress().phase(&format!("Landing {}", goal.id));
+    let landing = LandRequest {
+        goal: &goal,
+        frozen,
+        target,
+        target_was_named: request.onto.is_some(),
+        message: message::compose(&goal, frozen, non_blank(request.message.clone())),
+    };
+    let OnTarget { commit, tests, is_new } = attempt::put_on_target(tx, &landing)?;
+
+    if goal.landed != Some(LandedAt { commit, branch: target.clone() }) {
+        tx.record(Event::Landed { commit, target: target.clone(), tests })?;
+        tx.commit()?;
+    }
+    let late_edits = if is_new { late_edits::find_and_warn(context, &goal, frozen) } else { Vec::new() };
+    outcome.add(
+        Landing { goal_id: goal.id.clone(), commit: Some(commit), target: Some(target.clone()), late_edits },
+        is_new,
+    );
+    Ok(())
+}
+
+/// A reviewer may fill in the form after the goal was verified. If that fails the round, it reopens the goal.
+fn commit_late_failing_verdict(tx: &mut GoalTransaction) -> Result<()> {
+    if tx.goal().landed.is_none()
+        && let Some(form) = verdicts::waiting_form(&tx.package)?
+        && form.fails(tx.goal())
+    {
+        verdicts::record(tx, form, Receipt::default())?;
+        tx.commit()?;
+        tx.context.progress().warn("the verdict form fails the round, and is now on the record");
+    }
+    Ok(())
+}
+
+/// The branch to land on. A branch that is missing is made, unless it existed when the goal started.
+fn choose_target<'a>(context: &Context, request: &'a Land, goal: &'a Goal) -> Result<&'a Branch> {
+    let target = request.onto.as_ref().or(goal.destination()).ok_or_else(|| {
+        Error::usage(
+            format!("{} was created on a detached HEAD, and has no target", goal.id),
+            "Pass --onto BRANCH.",
+        )
+    })?;
+    let was_named = request.onto.is_some();
+    let has_landed_there = !was_named && goal.landed.is_some();
+    if has_landed_there || context.repo.tip(target)?.is_some() {
+        return Ok(target);
+    }
+    if !was_named && goal.workspace.as_ref().is_some_and(|workspace| workspace.had_target) {
+        let hint = format!("Name the branch to land on with --onto. `--onto {target}` makes that one again.");
+        return Err(Error::new(
+            Code::UnknownRevision,
+            format!("the branch {target} has been renamed or deleted"),
+            hint,
+        ));
+    }
+    context.progress().warn(&format!("there is no branch {target} yet, so landing makes it"));
+    Ok(target)
+}
+
 impl Landed {
+    /// `is_new` says that it was this command that landed the goal.
     fn add(&mut self, landing: Landing, is_new: bool) {
         if landing.commit.is_some() && (is_new || self.landed.is_empty()) {
-            (self.commit, self.target) = (landing.commit, landing.target.clone());
+            self.commit = landing.commit;
+            self.target = landing.target.clone();
         }
-        self.landed.extend(is_new.then(|| landing.goal_id.clone()));
-        self.goals.push(landing);
-    }
-}
-
-/// The run's verified goals, each after those that it builds on, and otherwise as they were created.
-fn landing_order(context: &Context, id: &RunId) -> Result<Vec<GoalId>> {
-    enum Visit {
-        Enter(GoalId),
-        Leave(GoalId),
-    }
-    let run = context.store().open(id)?;
-    let goals = run.ledger()?.goals;
-    let verified =
-        |goal: &&GoalId| goals.get(*goal).is_some_and(|summary| summary.status == Status::Verified);
-    let mut stack: Vec<_> = goals.keys().rev().filter(verified).cloned().map(Visit::Enter).collect();
-    let (mut order, mut seen) = (Vec::new(), HashSet::new());
-    while let Some(visit) = stack.pop() {
-        match visit {
-            Visit::Leave(goal) => order.push(goal),
-            Visit::Enter(goal) if seen.insert(goal.clone()) => {
-                let package = run.package(&goal, FileCheck::Seal);
-                stack.push(Visit::Leave(goal));
-                // A goal that cannot be read is refused in its turn, and stops no other.
-                let below = package.iter().flat_map(|package| package.goal.prerequisites());
-                stack.extend(below.filter(verified).cloned().map(Visit::Enter));
-            }
-            Visit::Enter(_) => {}
-        }
-    }
-    if order.is_empty() {
-        let hint = format!("`work-package status --run {id}` shows the next step of each.");
-        return Err(Error::new(Code::NotVerified, format!("no goal of run {id} is verified"), hint));
-    }
-    Ok(order)
-}
-
-impl GoalTransaction<'_> {
-    /// Lands the goal, and says whether it was this call that did.
-    fn land(&mut self, request: &Land) -> Result<(Landing, bool)> {
-        if self.goal().landed.is_none()
-            && let Some(form) = self.package.waiting_form()?
-            && form.fails(self.goal())
-        {
-            self.take_verdict(form, Receipt::default())?;
-            self.save()?;
-            self.context.progress().warn("the verdict form fails the round, and is now on the record");
-        }
-        let (context, goal) = (self.context, self.goal().clone());
-        let target = request.onto.as_ref().or(goal.destination());
-        let mut landing = Landing {
-            goal_id: goal.id.clone(),
-            commit: None,
-            target: target.cloned(),
-            late_edits: Vec::new(),
-        };
-        let has_work = goal.status == Status::Verified && !goal.spec.report_only;
-        let (Some(round), Some(base), true) = (goal.rounds.last(), &goal.base, has_work) else {
-            self.pass_at(Step::Land, Attempt::default(), Some(context.target_tip(&goal)?))?;
-            return Ok((landing, false));
-        };
-        let target = target.ok_or_else(|| {
-            let cause = format!("{} was created on a detached HEAD, and has no target", goal.id);
-            Error::usage(cause, "Pass --onto BRANCH.")
-        })?;
-        if context.repo.tip(target)?.is_none() && (request.onto.is_some() || goal.landed.is_none()) {
-            if request.onto.is_none() && goal.workspace.as_ref().is_some_and(|place| place.had_target) {
-                let hint = format!(
-                    "Name the branch to land on with --onto. `--onto {target}` makes that one again."
-                );
-                return Err(Error::new(
-                    Code::UnknownRevision,
-                    format!("the branch {target} has been renamed or deleted"),
-                    hint,
-                ));
-            }
-            context.progress().warn(&format!("there is no branch {target} yet, so landing makes it"));
-        }
-        if request.message.as_ref().is_some_and(|message| secret::is_in(message.as_bytes())) {
-            return Err(Error::new(
-                Code::Secret,
-                "the commit message holds a secret",
-                "Leave the value out.",
-            ));
-        }
-        context.progress().phase(&format!("Landing {}", goal.id));
-        let message = message::compose(&goal, &round.frozen, non_blank(request.message.clone()));
-        let cargo = advance::LandRequest {
-            goal: &goal,
-            frozen: &round.frozen,
-            fork_point: base.fork_point,
-            target,
-            is_named: request.onto.is_some(),
-            message,
-        };
-        let advance::Arrival { commit, tests, is_new } = self.deliver(&cargo)?;
-        if goal.landed != Some((commit, target.clone())) {
-            self.commit(Event::Landed { commit, target: target.clone(), tests })?;
-        }
-        landing.commit = Some(commit);
         if is_new {
-            landing.late_edits = context.warn_of_late_edits(&goal, &round.frozen);
+            self.landed.push(landing.goal_id.clone());
         }
-        Ok((landing, is_new))
+        self.goals.push(landing);
     }
 }

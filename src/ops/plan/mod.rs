@@ -8,21 +8,23 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who, create::specify, target};
+use super::{Context, Operation, Who};
 use crate::{
-    Result,
+    Error, Result,
     formats::plan::Resolved,
+    git::ObjectBatch,
+    landing::stacking,
     model::{
         event::Spec,
         files,
-        gates::Step,
         goal::{Goal, Status},
         ids::{Branch, Digest, GoalId, RunId},
         limits,
         plan::{self, Fault, Placement, Task},
         text::some_of,
     },
-    store::{Author, FileCheck, Package},
+    store::{Author, Package, Run, RunChange, Store},
+    workflow::{new_goal, project, target, transaction, typos},
 };
 
 /// Create the goals of a plan as ready, and sort them into waves
@@ -82,105 +84,137 @@ impl Operation for ImportPlan {
     type Outcome = Planned;
 
     fn run(self, context: &Context) -> Result<Planned> {
-        let (author, run_id) = (context.author(&self.who)?, context.run_id(&self.who)?);
-        context.check_run_case(&run_id)?;
+        let author = self.who.author(context)?;
+        let run_id = self.who.run_id(context)?;
+        new_goal::require_distinct_run_id(context, &run_id)?;
         if !self.dry_run {
-            // A brief or a command may quote one of their values.
-            context.note_included(&run_id)?;
+            // This comes first, since a brief or a command may quote a secret from one of those files.
+            project::note_included_files(context, &run_id)?;
         }
         context.progress().phase("Reading the plan");
         let mut faults = Vec::new();
         let goals = self.read(context, &run_id, &mut faults)?;
+        let is_only_a_check = self.dry_run || !faults.is_empty();
 
-        let writes = !self.dry_run && faults.is_empty();
-        let _turn = writes.then(|| context.store().local().lock_plan()).transpose()?;
-        let mut import = Import::open(context, author, run_id, &self, faults)?;
-        for goal in goals {
-            import.add(goal)?;
+        let lay_over = |run: Option<&Run>| {
+            let mut import = Import::new(context, &author, &run_id, run, faults.clone())?;
+            for goal in &goals {
+                import.add(goal);
+            }
+            import.sort_into_waves()?;
+            Ok::<_, Error>(import)
+        };
+        if is_only_a_check {
+            let import = lay_over(context.store().find(&run_id)?.as_ref())?;
+            warn(context, &import.outcome, import.packages.values())?;
+            return Ok(Planned { dry_run: true, ..import.outcome });
         }
-        import.schedule()?;
-        import.warn()?;
-        if writes {
-            import.save()?;
-        }
-        Ok(import.outcome)
+
+        context.progress().phase("Writing the packages");
+        let mut outcome = None;
+        let committed = context.store().transact(&run_id, &ObjectBatch::new(&context.repo), |run| {
+            let import = lay_over(run)?;
+            // All the goals of a plan have the same policy, so the first speaks for them.
+            if let Some(first) = import.packages.values().find(|package| package.is_changed()) {
+                transaction::require_may_note(context, &author, &first.goal)?;
+            }
+            outcome = Some(import.outcome);
+            let mut change =
+                RunChange { packages: import.packages.into_values().collect(), run_entries: Vec::new() };
+            if let Some(onto) = &self.onto {
+                target::retarget(context, &author, run, &mut change, onto)?;
+            }
+            Ok(change)
+        })?;
+        let outcome = outcome.expect("the transaction has decided");
+        warn(context, &outcome, committed.packages.iter())?;
+        Ok(outcome)
     }
 }
 
-/// A run's packages while a plan is laid over them. Nothing is stored until they are saved.
+/// A run's packages, in memory, while a plan is laid over them.
 struct Import<'a> {
-    context: &'a Context,
-    author: Author,
-    onto: Option<Branch>,
+    store: Store<'a>,
+    author: &'a Author,
     /// The packages by their ids in lower case, in the order of creation.
     packages: IndexMap<String, Package>,
-    /// The keys of those that the plan has named so far.
+    /// The keys of the packages that the plan has named so far.
     named: HashSet<String>,
     faults: Vec<Fault>,
     outcome: Planned,
 }
 
 impl<'a> Import<'a> {
-    fn open(
+    fn new(
         context: &'a Context,
-        author: Author,
-        run_id: RunId,
-        request: &ImportPlan,
+        author: &'a Author,
+        run_id: &RunId,
+        run: Option<&Run>,
         faults: Vec<Fault>,
     ) -> Result<Self> {
         let mut packages = IndexMap::new();
-        if let Some(run) = context.store().find(&run_id)? {
+        if let Some(run) = run {
             for id in run.ledger()?.goals.into_keys() {
-                packages.insert(id.as_str().to_lowercase(), run.package(&id, FileCheck::Seal)?);
+                packages.insert(id.as_str().to_lowercase(), run.sealed_package(&id)?);
             }
         }
         let outcome = Planned {
-            run_id,
-            dry_run: request.dry_run,
+            run_id: run_id.clone(),
+            dry_run: false,
             waves: Vec::new(),
             goals: Vec::new(),
             created: Vec::new(),
             updated: Vec::new(),
             kept: Vec::new(),
         };
-        let onto = request.onto.clone();
-        Ok(Self { context, author, onto, packages, named: HashSet::new(), faults, outcome })
+        Ok(Self { store: context.store(), author, packages, named: HashSet::new(), faults, outcome })
     }
 
     /// Creates the goal, or updates it if it differs and has not started.
-    fn add(&mut self, mut goal: Resolved) -> Result<()> {
-        let (id, key) = (goal.id.clone(), goal.id.as_str().to_lowercase());
-        let known = self.packages.get(&key).map(|package| &package.goal);
-        if known.is_some_and(|known| known.id != id) || !self.named.insert(key.clone()) {
-            let cause = "a duplicate: another goal has this id, or one that differs only in case";
-            self.faults.push(Fault::new(id, "id", cause));
-            return Ok(());
+    fn add(&mut self, goal: &Resolved) {
+        let id = &goal.id;
+        let key = id.as_str().to_lowercase();
+        let differs_in_case = self.packages.get(&key).is_some_and(|package| package.goal.id != *id);
+        if differs_in_case || !self.named.insert(key.clone()) {
+            self.faults.push(Fault::new(
+                id,
+                "id",
+                "a duplicate: another goal has this id, or one that differs only in case",
+            ));
+            return;
         }
-        let reason = known.map(|_| "the plan was imported again");
-        if let Some(known) = known {
-            goal.spec = with_origin(goal.spec, known);
-            let same_brief = known.files.get(files::BRIEF) == Some(&Digest::of(&goal.brief));
-            if same_brief && goal.spec == known.spec {
-                return Ok(());
-            }
-            if known.base.is_some() || known.status == Status::Cancelled {
-                self.outcome.kept.push(id);
-                return Ok(());
-            }
-            self.outcome.updated.push(id.clone());
-        } else {
-            self.packages.insert(key.clone(), self.context.store().new_package(&self.outcome.run_id, &id)?);
-            self.outcome.created.push(id.clone());
-        }
-        // Only a secret is refused here, and `verify` is the text that goes into the journal as it is.
-        if let Err(error) = specify(&mut self.packages[&key], &self.author, goal, reason) {
+        let recorded =
+            if self.packages.contains_key(&key) { self.update(&key, goal) } else { self.create(key, goal) };
+        // Recording refuses only a secret, and `verify` is the one field that goes into the journal as it was typed.
+        if let Err(error) = recorded {
             self.faults.push(Fault::new(id, "verify", error));
         }
-        Ok(())
     }
 
-    /// Sorts the run into waves, or refuses with every fault that was found.
-    fn schedule(&mut self) -> Result<()> {
+    fn create(&mut self, key: String, goal: &Resolved) -> Result<()> {
+        self.outcome.created.push(goal.id.clone());
+        let package =
+            self.packages.entry(key).or_insert(self.store.new_package(&self.outcome.run_id, &goal.id));
+        new_goal::record_created(package, self.author, goal.spec.clone(), &goal.brief)
+    }
+
+    fn update(&mut self, key: &str, goal: &Resolved) -> Result<()> {
+        let package = &mut self.packages[key];
+        let existing = &package.goal;
+        let spec = with_origin(goal.spec.clone(), existing);
+        if spec == existing.spec && existing.files.get(files::BRIEF) == Some(&Digest::of(&goal.brief)) {
+            return Ok(());
+        }
+        if existing.base.is_some() || existing.status == Status::Cancelled {
+            self.outcome.kept.push(goal.id.clone());
+            return Ok(());
+        }
+        self.outcome.updated.push(goal.id.clone());
+        new_goal::record_respecified(package, self.author, spec, &goal.brief, "the plan was imported again")
+    }
+
+    /// Refuses with every fault that has been found, if there is any.
+    fn sort_into_waves(&mut self) -> Result<()> {
         limits::GOALS.check(self.packages.len())?;
         let tasks: Vec<_> = self.packages.values().map(|package| Task::of(&package.goal)).collect();
         let placements = plan::schedule(&tasks).unwrap_or_else(|cycles| {
@@ -196,40 +230,24 @@ impl<'a> Import<'a> {
         }
         Ok(())
     }
+}
 
-    fn changed(&self) -> impl Iterator<Item = &Goal> {
-        self.packages.values().filter(|package| package.is_changed()).map(|package| &package.goal)
+/// Warns of scope entries that look mistyped, and of goals that the plan could not change.
+fn warn<'p>(context: &Context, outcome: &Planned, packages: impl Iterator<Item = &'p Package>) -> Result<()> {
+    let changed_ids: HashSet<_> = outcome.created.iter().chain(&outcome.updated).collect();
+    let changed: Vec<_> =
+        packages.map(|package| &package.goal).filter(|goal| changed_ids.contains(&goal.id)).collect();
+    if let Some(first) = changed.first() {
+        let entries = changed.iter().flat_map(|goal| goal.spec.paths.entries());
+        typos::warn_of_typos(context, stacking::target_tip(&context.repo, first)?, entries)?;
     }
-
-    fn warn(&self) -> Result<()> {
-        let context = self.context;
-        if let Some(first) = self.changed().next() {
-            let tree = context.repo.tree_of(context.target_tip(first)?)?;
-            context.warn_of_near_misses(tree, self.changed().flat_map(|goal| goal.spec.paths.entries()))?;
-        }
-        if !self.outcome.kept.is_empty() {
-            let kept = some_of(&self.outcome.kept);
-            context
-                .progress()
-                .warn(&format!("these goals have started or ended, and stay as they are: {kept}. To change one, cancel it and plan it under a new id"));
-        }
-        Ok(())
+    if !outcome.kept.is_empty() {
+        context.progress().warn(&format!(
+            "these goals have started or ended, and stay as they are: {}. To change one, cancel it and plan it under a new id",
+            some_of(&outcome.kept)
+        ));
     }
-
-    fn save(&mut self) -> Result<()> {
-        // All that a plan changes have the one policy.
-        if let Some(first) = self.changed().next() {
-            self.context.pass_alone(Step::Note, &self.author, first)?;
-        }
-        self.context.progress().phase("Writing the packages");
-        let mut packages: Vec<_> = self.packages.values_mut().collect();
-        let run = &self.outcome.run_id;
-        let event = match &self.onto {
-            Some(onto) => target::retarget(self.context, &self.author, run, &mut packages, onto)?,
-            None => None,
-        };
-        self.context.store().commit(run, &mut packages, event.as_slice())
-    }
+    Ok(())
 }
 
 /// `spec` with what was settled when the goal was created, and which no plan states.

@@ -13,8 +13,9 @@ use crate::{
         plan::Fault,
         policy::{Budget, Policy, PolicyKeys},
     },
-    ops::{Context, target},
+    ops::Context,
     os::disk,
+    workflow::{input, new_goal, target},
 };
 
 impl ImportPlan {
@@ -35,16 +36,18 @@ impl ImportPlan {
         let reported = faults.iter().filter_map(|fault| fault.goal.clone());
         let planned: HashSet<_> = plan.goals.iter().map(Packet::name).chain(reported).collect();
         let run = context.store().find(run)?;
-        let exists =
-            |id: &GoalId| planned.contains(id.as_str()) || run.as_ref().is_some_and(|run| run.has(id));
+        let exists = |id: &GoalId| {
+            planned.contains(id.as_str()) || run.as_ref().is_some_and(|run| run.has(id).unwrap_or(false))
+        };
 
         let (mut goals, mut bytes) = (Vec::new(), 0);
         for packet in &plan.goals {
             let file = packet.brief.as_ref().map(|brief| disk::parent(&path).join(brief));
-            let document = file.map(|file| context.read_brief(&file)).transpose().unwrap_or_else(|error| {
-                faults.push(Fault::new(packet.name(), "brief", error));
-                None
-            });
+            let document =
+                file.map(|file| input::read_brief(context, &file)).transpose().unwrap_or_else(|error| {
+                    faults.push(Fault::new(packet.name(), "brief", error));
+                    None
+                });
             bytes += document.as_ref().map_or(0, String::len);
             limits::PLAN_BRIEFS.check(bytes)?;
             goals.extend(packet.resolve(&exists, document.as_deref(), &defaults, faults));
@@ -55,12 +58,12 @@ impl ImportPlan {
     fn parse(&self, context: &Context, path: &Path, faults: &mut Vec<Fault>) -> Result<Plan> {
         match (path.is_dir(), &self.paths_file) {
             (true, Some(scopes)) => {
-                let text = context.read_text(scopes, limits::PLAN)?;
+                let text = input::read_text(context, scopes, limits::PLAN)?;
                 Plan::of_pointers(disk::list(path)?, &text, faults)
                     .map_err(|error| error.about(scopes.display()))
             }
             (false, None) => {
-                let text = context.read_text(&self.file, limits::PLAN)?;
+                let text = input::read_text(context, &self.file, limits::PLAN)?;
                 let is_json =
                     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
                 let syntax = if is_json { Syntax::Json } else { Syntax::Yaml };
@@ -91,7 +94,7 @@ impl ImportPlan {
             faults.push(Fault::general("policy.maxRounds", cause));
             keys.max_rounds = Some(Budget::Unlimited);
         }
-        self.onto.iter().try_for_each(|branch| context.check_target(branch))?;
-        context.spec_defaults(self.onto.clone().or(target::of_run(context, run)?), &keys)
+        self.onto.iter().try_for_each(|branch| target::require_usable(context, branch))?;
+        new_goal::default_spec(context, self.onto.clone().or(target::of_run(context, run)?), &keys)
     }
 }

@@ -8,22 +8,23 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Context, Operation, Who,
-    held::GoalTransaction,
-    input::{non_blank, reason},
-};
+use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
+    formats::commands::command_for,
     model::{
         event::{Event, Halt},
-        files,
-        gates::{Attempt, Step},
+        gates::Step,
         goal::Status,
         ids::{Actor, Confidence, GoalId, Invocation},
         ui::Backend,
     },
-    os::disk,
+    workflow::{
+        input::{non_blank, require_reason},
+        starting,
+        transaction::{self, GoalTransaction},
+        verdicts,
+    },
 };
 
 /// Change a goal's status
@@ -100,59 +101,62 @@ impl Operation for Record {
     type Outcome = Recorded;
 
     fn run(self, context: &Context) -> Result<Recorded> {
-        let Self { status, details, who } = self;
-        if details.brief.is_some() && status != Status::Ready {
+        if self.details.brief.is_some() && self.status != Status::Ready {
             return Err(Error::usage(
                 "--brief goes with --status ready",
                 "Requeue the goal to give it a new brief.",
             ));
         }
-        let mut held = context.hold(&who)?;
-        let (before, reason) = (held.goal().status, non_blank(details.reason.clone()));
-        match status {
-            Status::Ready => held.requeue(details.brief.as_deref(), reason)?,
-            // A repeat changes nothing, but must not say "verified" past a form that cannot be read.
-            Status::Verified if before == status && held.goal().landed.is_none() => {
-                drop(held.package.waiting_form()?)
-            }
-            _ if status == before => {}
-            Status::InProgress if before == Status::Ready => held.start(None)?,
-            Status::InProgress => held.take(Step::Resume, Event::Resumed { reason })?,
-            Status::Implemented => {
-                let hint = format!("Run `{}`.", held.goal().command("review"));
-                return Err(Error::new(
-                    Code::NotReviewed,
-                    "a goal becomes implemented when a round is frozen",
-                    hint,
-                ));
-            }
-            Status::Verified => held.mark_verified(details)?,
-            Status::Blocked => held.take(Step::Halt, Event::Blocked { halt: details.halt(status)? })?,
-            Status::Failed => held.take(Step::Halt, Event::Failed { halt: details.halt(status)? })?,
-            Status::Cancelled => held.take(Step::Cancel, Event::Cancelled { reason })?,
-        }
-        held.save()?;
-        let goal = held.goal();
-        Ok(Recorded {
-            ledger_path: disk::parent(&held.package.dir).join(files::LEDGER),
-            goal_id: goal.id.clone(),
-            status: goal.status,
-            unreviewed: goal.is_unreviewed(),
+        transaction::on_goal(context, &self.who, |tx| {
+            change_status(tx, self.status, &self.details)?;
+            tx.commit()?;
+            let goal = tx.goal();
+            Ok(Recorded {
+                ledger_path: context.store().ledger_path(&goal.run),
+                goal_id: goal.id.clone(),
+                status: goal.status,
+                unreviewed: goal.is_unreviewed(),
+            })
         })
     }
 }
 
-impl Details {
-    fn halt(self, status: Status) -> Result<Halt> {
-        let reason = reason(self.reason, &format!("--status {status}"))?;
-        Ok(Halt { reason, owner: self.owner, next: non_blank(self.next), in_review: false })
-    }
+fn change_status(tx: &mut GoalTransaction, status: Status, details: &Details) -> Result<()> {
+    let current = tx.goal().status;
+    let reason = non_blank(details.reason.clone());
+    let (step, event) = match status {
+        Status::Ready => return requeue::requeue(tx, details.brief.as_deref(), reason),
+        _ if status == current => return check_repeat(tx),
+        Status::Verified => return verified::record_verified(tx, details),
+        Status::InProgress if current == Status::Ready => return starting::start(tx, None),
+        Status::InProgress => (Step::RecordInProgress, Event::Resumed { reason }),
+        Status::Blocked => (Step::RecordBlockedOrFailed, Event::Blocked { halt: details.halt(status)? }),
+        Status::Failed => (Step::RecordBlockedOrFailed, Event::Failed { halt: details.halt(status)? }),
+        Status::Cancelled => (Step::RecordCancelled, Event::Cancelled { reason }),
+        Status::Implemented => {
+            let hint = format!("Run `{}`.", command_for(tx.goal(), "review"));
+            return Err(Error::new(
+                Code::NotReviewed,
+                "a goal becomes implemented when a round is frozen",
+                hint,
+            ));
+        }
+    };
+    tx.require(step)?;
+    tx.record(event)
 }
 
-impl GoalTransaction<'_> {
-    /// Takes a step that needs nothing but open gates.
-    fn take(&mut self, step: Step, event: Event) -> Result<()> {
-        self.pass(step, Attempt::default())?;
-        self.record(event)
+/// A repeat changes nothing. But it must not answer "verified" while a form that cannot be read may be meant to fail the round.
+fn check_repeat(tx: &GoalTransaction) -> Result<()> {
+    if tx.goal().status == Status::Verified && tx.goal().landed.is_none() {
+        verdicts::waiting_form(&tx.package)?;
+    }
+    Ok(())
+}
+
+impl Details {
+    fn halt(&self, status: Status) -> Result<Halt> {
+        let reason = require_reason(self.reason.clone(), &format!("--status {status}"))?;
+        Ok(Halt { reason, owner: self.owner.clone(), next: non_blank(self.next.clone()), in_review: false })
     }
 }

@@ -4,41 +4,44 @@ use std::{collections::HashSet, path::Path};
 
 use crate::{
     Code, Error, Result,
-    formats::{brief::Brief, plan::Resolved},
+    formats::brief::Brief,
     model::{
         event::{Event, Spec},
         files,
-        gates::{Attempt, Step},
+        gates::Step,
         goal::Status,
         ids::Digest,
     },
-    ops::{create::specify, held::GoalTransaction},
     os::disk,
+    workflow::{input, new_goal, transaction::GoalTransaction},
 };
 
-impl GoalTransaction<'_> {
-    pub(super) fn requeue(&mut self, brief: Option<&Path>, reason: Option<String>) -> Result<()> {
-        let brief = brief.map(|path| self.changed_brief(path)).transpose()?.flatten();
-        let is_queued = self.goal().status == Status::Ready;
-        if is_queued && brief.is_none() {
-            return Ok(());
-        }
-        self.pass(Step::Requeue, Attempt { brief: brief.as_ref().map(Digest::of), ..Attempt::default() })?;
-        if let Some(brief) = brief {
-            let spec = respecified(&self.goal().spec, Brief::parse(&brief))?;
-            let goal = Resolved { id: self.goal().id.clone(), spec, brief };
-            specify(&mut self.package, &self.author, goal, Some("a new brief"))?;
-        }
-        if is_queued { Ok(()) } else { self.record(Event::Requeued { reason }) }
+pub fn requeue(tx: &mut GoalTransaction, brief_file: Option<&Path>, reason: Option<String>) -> Result<()> {
+    let new_brief = match brief_file {
+        Some(file) => read_if_different(tx, file)?,
+        None => None,
+    };
+    let is_ready = tx.goal().status == Status::Ready;
+    if is_ready && new_brief.is_none() {
+        return Ok(());
     }
+    tx.require(Step::RecordReady { new_brief: new_brief.as_ref().map(Digest::of) })?;
+    if let Some(brief) = new_brief {
+        let spec = respecified(&tx.goal().spec, Brief::parse(&brief))?;
+        new_goal::record_respecified(&mut tx.package, &tx.author, spec, &brief, "a new brief")?;
+    }
+    if !is_ready {
+        tx.record(Event::Requeued { reason })?;
+    }
+    Ok(())
+}
 
-    /// The text of the brief at `path`, unless it has the same words as the goal's.
-    fn changed_brief(&self, path: &Path) -> Result<Option<String>> {
-        let new = self.context.read_brief(path)?;
-        let old = disk::read_regular(&self.package.path(files::BRIEF))?.unwrap_or_default();
-        let is_same = new.split_whitespace().eq(String::from_utf8_lossy(&old).split_whitespace());
-        Ok((!is_same).then_some(new))
-    }
+/// The brief in `file`, unless it differs from the goal's only in white space.
+fn read_if_different(tx: &GoalTransaction, file: &Path) -> Result<Option<String>> {
+    let new = input::read_brief(tx.context, file)?;
+    let old = disk::read_regular(&tx.package.path(files::BRIEF))?.unwrap_or_default();
+    let is_same = new.split_whitespace().eq(String::from_utf8_lossy(&old).split_whitespace());
+    Ok(if is_same { None } else { Some(new) })
 }
 
 /// `spec` under a new brief, whose headers may not change the goal's place in the run.

@@ -8,105 +8,124 @@ use crate::{
     model::{
         event::Event,
         files,
-        gates::{Attempt, Step},
+        gates::Step,
+        goal::Goal,
         limits,
         round::Receipt,
         ui::{Proof, is_token},
     },
-    ops::{held::GoalTransaction, input::non_blank},
+    scan::Keep,
+    verification::suite,
+    workflow::{
+        context::Context,
+        input::{self, non_blank},
+        inspection, testing,
+        transaction::GoalTransaction,
+        verdicts,
+    },
 };
 
 /// A file that is to be copied into the round.
-struct Evidence {
+struct EvidenceFile {
     /// Its path in the package.
     name: String,
-    bytes: Vec<u8>,
+    content: Vec<u8>,
 }
 
-impl GoalTransaction<'_> {
-    pub(super) fn mark_verified(&mut self, details: Details) -> Result<()> {
-        let evidence = self.read_evidence(&details.evidence)?;
-        let mut proof = Proof {
-            verification: non_blank(details.verification.clone()),
-            evidence: evidence.iter().map(|(kind, file)| (kind.clone(), file.name.clone())).collect(),
-            backend: details.backend,
-            final_refs: details.final_refs.iter().filter_map(|text| non_blank(Some(text.clone()))).collect(),
-            business_owner: non_blank(details.business_owner.clone()),
-            revisions: BTreeMap::new(),
-        };
-        let (edited, commands) = (self.is_edited()?, self.context.verification_of(self.goal())?);
-        let goal = self.goal();
-        let has_passed = |command: &String| {
-            goal.rounds.last().is_some_and(|round| goal.has_passed(command, round.frozen.tree))
-        };
-        let unproven: Vec<_> = commands.iter().filter(|command| !has_passed(command)).cloned().collect();
-        let needs_tests = !unproven.is_empty();
-        let attempt = Attempt { edited, commands, proof: Some(proof.clone()), ..Attempt::default() };
-        let open = match self.take_filled_form(&details) {
-            // After an edit, the way out is a new round, whatever is wrong with this one's verdict.
-            Err(error) if !edited => Err(error),
-            _ => self.pass(Step::Verify, attempt.clone()),
-        };
-        // A verdict that was taken in stays on the record, whatever comes of the rest.
-        if open.is_err() || needs_tests {
-            self.save()?;
-        }
-        open?;
-        if needs_tests {
-            self.verify_round(unproven, false)?;
-            self.pass(Step::Verify, attempt)?;
-        }
-        proof.revisions = self.contract_revisions()?;
-        for Evidence { name, bytes } in evidence.into_values() {
-            self.package.attach(&[&name], bytes);
-        }
-        self.record(Event::Verified { proof })
+pub fn record_verified(tx: &mut GoalTransaction, details: &Details) -> Result<()> {
+    let context = tx.context;
+    let evidence = read_evidence(context, tx.goal(), &details.evidence)?;
+    let mut proof = Proof {
+        verification: non_blank(details.verification.clone()),
+        evidence: evidence.iter().map(|(kind, file)| (kind.clone(), file.name.clone())).collect(),
+        backend: details.backend,
+        final_refs: details.final_refs.iter().filter_map(|text| non_blank(Some(text.clone()))).collect(),
+        business_owner: non_blank(details.business_owner.clone()),
+        revisions: BTreeMap::new(),
+    };
+    let edited_since_round = inspection::is_edited_since_round(context, &tx.package, Keep::Stamps)?;
+    let commands = suite::commands_for_round(tx.goal(), &context.config()?.verify);
+    let step =
+        Step::RecordVerified { edited_since_round, has_commands: !commands.is_empty(), proof: proof.clone() };
+
+    let allowed = match record_waiting_form(tx, details) {
+        // After an edit, the caller needs a new round, whatever is wrong with this round's verdict.
+        Err(error) if !edited_since_round => Err(error),
+        _ => tx.require(step.clone()),
+    };
+    if let Err(error) = allowed {
+        // The verdict stays on the record even though the goal is not verified.
+        tx.commit()?;
+        return Err(error);
     }
 
-    /// The files that `KIND=PATH` pairs name, by kind.
-    fn read_evidence(&self, pairs: &[String]) -> Result<BTreeMap<String, Evidence>> {
-        let mut evidence = BTreeMap::new();
-        for pair in pairs {
-            let is_kind = |kind: &str| is_token(kind) && !kind.contains(['/', '.']);
-            let Some((kind, path)) = pair.split_once('=').filter(|(kind, _)| is_kind(kind)) else {
-                return Err(Error::usage(
-                    format!("{pair:?} is not KIND=PATH"),
-                    "Write it as in auth=logs/login.txt.",
-                ));
-            };
-            let (kind, path) = (kind.to_lowercase(), Path::new(path));
-            let bytes = self.context.read(path, limits::EVIDENCE)?;
-            if bytes.is_empty() {
-                let cause = format!("{} is empty", path.display());
-                return Err(Error::new(Code::BadInput, cause, "Evidence must hold something."));
-            }
-            let copy = Path::new("evidence").join(&kind).with_extension(path.extension().unwrap_or_default());
-            let name = files::round_file(self.goal().rounds.len(), &copy.to_string_lossy());
-            if evidence.insert(kind.clone(), Evidence { name, bytes }).is_some() {
-                return Err(Error::usage(
-                    format!("the evidence for {kind} is given twice"),
-                    "Give each file its own kind.",
-                ));
-            }
+    let tree = tx.goal().rounds.last().expect("the gates require a round").frozen.tree;
+    let untested: Vec<_> =
+        commands.into_iter().filter(|command| !suite::has_passed(tx.goal(), command, tree)).collect();
+    if !untested.is_empty() {
+        // Tests take long and can fail, so the verdict is committed before them, and the gates are asked again after.
+        tx.commit()?;
+        testing::verify_round(tx, untested, false)?;
+        tx.require(step)?;
+    }
+
+    proof.revisions = contract_revisions(context, tx.goal())?;
+    for EvidenceFile { name, content } in evidence.into_values() {
+        tx.package.attach(&[&name], content);
+    }
+    tx.record(Event::Verified { proof })
+}
+
+/// Reads the files that `KIND=PATH` arguments name, by kind.
+fn read_evidence(
+    context: &Context,
+    goal: &Goal,
+    arguments: &[String],
+) -> Result<BTreeMap<String, EvidenceFile>> {
+    let mut evidence = BTreeMap::new();
+    for argument in arguments {
+        let is_kind = |kind: &str| is_token(kind) && !kind.contains(['/', '.']);
+        let Some((kind, path)) = argument.split_once('=').filter(|(kind, _)| is_kind(kind)) else {
+            return Err(Error::usage(
+                format!("{argument:?} is not KIND=PATH"),
+                "Write it as in auth=logs/login.txt.",
+            ));
+        };
+        let kind = kind.to_lowercase();
+        let path = Path::new(path);
+        let content = input::read(context, path, limits::EVIDENCE)?;
+        if content.is_empty() {
+            return Err(Error::new(
+                Code::BadInput,
+                format!("{} is empty", path.display()),
+                "Evidence must hold something.",
+            ));
         }
-        Ok(evidence)
+        let copy = Path::new("evidence").join(&kind).with_extension(path.extension().unwrap_or_default());
+        let name = files::round_file(goal.rounds.len(), &copy.to_string_lossy());
+        if evidence.insert(kind.clone(), EvidenceFile { name, content }).is_some() {
+            return Err(Error::usage(
+                format!("the evidence for {kind} is given twice"),
+                "Give each file its own kind.",
+            ));
+        }
     }
+    Ok(evidence)
+}
 
-    fn take_filled_form(&mut self, details: &Details) -> Result<()> {
-        let Some(form) = self.package.waiting_form()? else { return Ok(()) };
-        let receipt = Receipt { invocation: details.invocation.clone(), confidence: details.confidence };
-        let path = self.package.round_path(self.goal().rounds.len(), files::VERDICT);
-        self.take_verdict(form, receipt).map_err(|error| {
-            let hint = format!("{} Or empty that form, if its verdict is not to count.", error.hint());
-            error.about(path.display()).with_hint(hint)
-        })
-    }
+/// A reviewer only has to fill in the form. If nobody has run `verdict` on it, that happens here.
+fn record_waiting_form(tx: &mut GoalTransaction, details: &Details) -> Result<()> {
+    let Some(form) = verdicts::waiting_form(&tx.package)? else { return Ok(()) };
+    let receipt = Receipt { invocation: details.invocation.clone(), confidence: details.confidence };
+    let path = verdicts::form_path(&tx.package);
+    verdicts::record(tx, form, receipt)
+        .map_err(|error| verdicts::suggest_emptying_form(error.about(path.display())))
+}
 
-    /// The current revision of each of the goal's contracts.
-    fn contract_revisions(&self) -> Result<BTreeMap<String, String>> {
-        let Some(slice) = &self.goal().spec.ui else { return Ok(BTreeMap::new()) };
-        let contracts = self.context.store().open(&self.goal().run)?.state()?.contracts;
-        let recorded = slice.refs.iter().filter_map(|named| contracts.get_key_value(&named.contract));
-        Ok(recorded.map(|(name, state)| (name.clone(), state.revision.clone())).collect())
-    }
+/// The current revision of each of the goal's contracts.
+fn contract_revisions(context: &Context, goal: &Goal) -> Result<BTreeMap<String, String>> {
+    let Some(slice) = &goal.spec.ui else { return Ok(BTreeMap::new()) };
+    let contracts = context.store().open(&goal.run)?.state()?.contracts;
+    let recorded = slice.refs.iter().filter_map(|reference| contracts.get_key_value(&reference.contract));
+    Ok(recorded.map(|(name, state)| (name.clone(), state.revision.clone())).collect())
 }

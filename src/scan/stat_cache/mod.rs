@@ -15,17 +15,18 @@ use std::{collections::HashMap, ops::Range, path::Path};
 use bstr::{BStr, ByteSlice};
 use serde::{Deserialize, Serialize};
 
-pub use self::racy::{Seen, wait_until_past};
 use crate::{
     Result,
     git::{ATTRIBUTES, IndexFile, Repo, git_order},
     model::{
-        event::PinnedSettings,
         ids::{Digest, ObjectId},
+        local::PinnedSettings,
         path::RepoPath,
         tree::{Mode, TreeEntry},
     },
 };
+
+pub use self::racy::{Seen, wait_until_past};
 
 /// A tree, with the stat data of the files that are known to match it.
 #[derive(Default)]

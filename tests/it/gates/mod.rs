@@ -9,6 +9,8 @@ mod status;
 
 use serde_json::{Value, json};
 
+use work_package::Code;
+
 use crate::harness::{TestRepo, field_of_each, plan_goal, project_file, read};
 
 /// Makes a run whose one goal, `a`, is in progress with one edit. Returns the repository and the worktree.
@@ -27,7 +29,11 @@ fn with_dependent_goal() -> TestRepo {
 fn every_gate_has_its_test() {
     let files = ["delivery", "order", "people", "review", "status"];
     let source = files.map(|name| read(project_file(&format!("tests/it/gates/{name}.rs"))));
-    for code in work_package::model::gates::codes() {
+    let refusals = read(project_file("src/model/gates/refusal.rs"));
+    let gates: Vec<_> =
+        Code::ALL.iter().filter(|code| refusals.contains(&format!("Code::{code:?},"))).collect();
+    assert!(gates.len() >= 33);
+    for code in gates {
         assert!(source.concat().contains(&format!("#[test]\nfn {code}()")), "{code} has no test");
     }
 }

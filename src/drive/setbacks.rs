@@ -1,0 +1,149 @@
+//! Tells a worker why its work has come back.
+
+use crate::{
+    Code, Detail, Error, Result,
+    formats::{encoding, hints, secret},
+    model::{
+        gates::Refusal,
+        goal::Goal,
+        next_action::Setback,
+        text::{counted, joined, some_of},
+    },
+    os::disk,
+    store::Package,
+    workflow::{context::Context, workspace},
+};
+
+const MOST_LISTED: usize = 100;
+/// How much of a failed command's log the worker is shown.
+const LOG_LINES: usize = 60;
+const LOG_BYTES: usize = 16 << 10;
+
+/// The reason for a return that the next action asks for.
+pub fn describe(goal: &Goal, setback: Setback, refusals: &[Refusal]) -> String {
+    match setback {
+        Setback::Conflicts => {
+            let paths: Vec<_> = goal.conflicts().collect();
+            format!("the target has moved, and the work conflicts with it in {}", some_of(&paths))
+        }
+        Setback::SameFailedTree => "this very tree has failed review, and has to change".to_owned(),
+        Setback::Refused => {
+            let explained = refusals.iter().zip(hints::explain(goal, refusals));
+            let for_worker = explained.filter_map(|(refusal, gate)| match refusal {
+                Refusal::VerificationFailed(run) => {
+                    Some(format!("{}\n{}", gate.message, advice_on_tests(&run.ignored_paths)))
+                }
+                Refusal::VerdictFailed | Refusal::OpenFindings(_) => {
+                    Some(format!("{}\n{}", gate.message, gate.hint))
+                }
+                _ => None,
+            });
+            joined(for_worker, "\n")
+        }
+    }
+}
+
+/// The reason for a return after a verb has refused the work. Returns `None` if no worker can mend the error.
+pub fn describe_error(error: &Error) -> Option<String> {
+    let advice = match (error.code(), error.details()) {
+        (Code::OutOfScope, _) => {
+            "Undo these changes, in the files and in any commit. If you need them, say so in the report."
+        }
+        (Code::VerificationFailed, [Detail::IgnoredPaths(paths)]) => advice_on_tests(paths),
+        (Code::VerificationFailed, _) => advice_on_tests(&[]),
+        (Code::NoChanges, _) => {
+            "Do what the brief asks in your working directory, or declare the goal blocked in the report."
+        }
+        (Code::ReportRequired, _) => "Fill in the report.",
+        (Code::StaleReview, _) => "Check that the working files hold your work, and nothing else.",
+        (Code::Secret | Code::Unfreezable | Code::Conflict | Code::OpenFindings | Code::VerdictFailed, _)
+        | (Code::TooLarge, [Detail::Violations(_)]) => error.hint(),
+        _ => return None,
+    };
+    let mut lines = vec![error.message().to_owned()];
+    lines.extend(error.lines().iter().take(MOST_LISTED).map(|line| format!("- {line}")));
+    lines.push(advice.to_owned());
+    Some(lines.join("\n"))
+}
+
+/// `ignored_paths` are the ignored files that the workspace has and the test checkout lacked.
+fn advice_on_tests(ignored_paths: &[String]) -> &'static str {
+    if ignored_paths.is_empty() {
+        return "Fix the work so that the verification passes, and leaves no file changed.";
+    }
+    "The tests run in another checkout. If they need an ignored file that you wrote, add it with `git add -f`. \
+     If they need installed packages or build output, declare the goal blocked, and ask for a `setup` command."
+}
+
+/// `reason` without secrets, and without this machine's paths to the workspace and the main checkout.
+pub fn fit_for_journal(context: &Context, goal: &Goal, reason: &str) -> Result<String> {
+    let mut reason = secret::redact(reason);
+    let workspace =
+        workspace::find(context, goal)?.map(|workspace| (workspace.checkout.dir, "the workspace"));
+    for (dir, name) in workspace.into_iter().chain([(context.repo.home.clone(), "the main checkout")]) {
+        let dir = dir.to_string_lossy();
+        reason = reason.replace(&format!("{dir}/"), "").replace(&*dir, name);
+    }
+    Ok(reason)
+}
+
+/// Why a goal whose worker has used up its attempts has failed.
+pub fn why_given_up(goal: &Goal) -> String {
+    let attempts = &goal.attempts;
+    let last = attempts
+        .returned_because()
+        .and_then(|reason| reason.lines().next())
+        .unwrap_or("the last round failed review");
+    let mut why =
+        format!("the round budget is spent after {}: {last}", counted(attempts.worker_runs.len(), "attempt"));
+    // The later returns may only follow from the first, as when a test leaves a file behind.
+    if let Some(first) = attempts.returns.first().and_then(|reason| reason.lines().next())
+        && first != last
+    {
+        why += &format!("; at first: {first}");
+    }
+    why
+}
+
+/// What follows the handoff when the work has come back: the reason, the output of the failed tests, the
+/// failing review, and the open findings.
+pub fn for_handoff(package: &Package) -> Result<String> {
+    let goal = &package.goal;
+    let read = |name: &str| disk::read_regular(&package.path(name)).map(Option::unwrap_or_default);
+    let mut parts = Vec::new();
+    if let Some(reason) = goal.attempts.returned_because() {
+        parts.push(format!("Your work came back: {reason}"));
+    }
+    if let Some(run) = goal.current_round().and_then(|round| round.last_test()) {
+        for failure in run.results.iter().filter(|result| !result.passed) {
+            parts.push(format!(
+                "{failure}. Its output ends:\n{}",
+                indented(&end_of_log(&read(&failure.log)?))
+            ));
+        }
+    }
+    if let Some((round, verdict)) = goal.last_failing_verdict() {
+        parts.push(format!(
+            "The review that failed round {round}:\n{}",
+            indented(&encoding::decode_lossy(&read(&verdict)?))
+        ));
+    }
+    let findings: Vec<_> = goal
+        .open_findings()
+        .map(|finding| format!("- {} {}", finding.id, finding.remark.in_full()))
+        .collect();
+    if !findings.is_empty() {
+        parts.push(format!("The open findings:\n{}", findings.join("\n")));
+    }
+    Ok(parts.iter().map(|part| format!("\n{part}\n")).collect())
+}
+
+fn end_of_log(log: &[u8]) -> String {
+    let end = secret::redact(&String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]));
+    joined(end.lines().skip(end.lines().count().saturating_sub(LOG_LINES)), "\n")
+}
+
+/// Someone else's text, set apart from the instructions around it.
+pub fn indented(text: &str) -> String {
+    joined(secret::redact(text).lines().map(|line| format!("    {line}")), "\n")
+}

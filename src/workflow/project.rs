@@ -1,0 +1,88 @@
+//! What the scheduler's checkout says about the project: its configuration, and the files to include.
+//!
+//! These never come from a goal's worktree, since the worker can edit what is there.
+
+use super::context::Context;
+use crate::{
+    Code, Error, Result,
+    formats::encoding,
+    git::Checkout,
+    model::{
+        config::{CONFIG_FILE, Config},
+        ids::{GoalId, RunId},
+        limits,
+        path::RepoPath,
+    },
+    os::disk,
+    worktree::{self, Shell, WorktreeRoot},
+};
+
+/// The caller's checkout, or if that is a goal's worktree, the checkout that started the goal. A bare
+/// repository may have none.
+pub fn scheduler_checkout(context: &Context) -> Result<Option<Checkout>> {
+    let repo = &context.repo;
+    let checkout = match &context.owner {
+        None => repo.here.clone(),
+        Some(owner) => repo.linked(&repo.git_dir_of(&owner.scheduler))?,
+    };
+    let is_bare = repo.home == repo.common_dir;
+    Ok(if checkout.is_none() && !is_bare { Some(repo.main_checkout()) } else { checkout })
+}
+
+pub(super) fn read_config(context: &Context) -> Result<Config> {
+    let repo = &context.repo;
+    let checkout = scheduler_checkout(context)?;
+    let path = checkout.as_ref().map_or(&repo.home, |checkout| &checkout.dir).join(CONFIG_FILE);
+    let parse = |bytes: &[u8]| Config::parse(&encoding::decode(bytes)?);
+    if let Some(bytes) = disk::read_within(&path, limits::CONFIG)? {
+        return parse(&bytes).map_err(|error| error.about(path.display()));
+    }
+    // A bare repository has no working file to read, so the committed one counts.
+    if checkout.is_none()
+        && let Some(head) = repo.main_checkout().head()?.commit
+        && let Some(bytes) = repo.file_at(repo.tree_of(head)?, &RepoPath::new(CONFIG_FILE))?
+    {
+        return parse(&bytes).map_err(|error| error.about(format!("HEAD:{CONFIG_FILE}")));
+    }
+    Ok(Config::default())
+}
+
+pub fn worktree_root(context: &Context) -> Result<WorktreeRoot<'_>> {
+    let config = context.config()?;
+    let path = context.options.worktree_root.as_deref().or(config.worktree_root.as_deref());
+    Ok(WorktreeRoot::new(&context.repo, path, config, context.progress()))
+}
+
+/// Refuses commands and grants from the configuration that `init --trust` has not approved.
+pub fn require_trusted<'a>(context: &Context, commands: impl IntoIterator<Item = &'a String>) -> Result<()> {
+    for command in commands {
+        if !context.store().local().is_trusted(command)? {
+            let message = format!("the configuration's `{command}` is not approved");
+            let hint = format!("Read {CONFIG_FILE}, then run `work-package init --trust`.");
+            return Err(Error::new(Code::Untrusted, message, hint));
+        }
+    }
+    Ok(())
+}
+
+/// The shell that runs `setup` and verification commands. For those of a whole run, there is no `goal`.
+pub fn shell(context: &Context, run: &RunId, goal: Option<&GoalId>) -> Result<Shell> {
+    let variables =
+        [("WORK_PACKAGE_RUN", run.as_str()), ("WORK_PACKAGE_GOAL", goal.map_or("", GoalId::as_str))];
+    let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+    Ok(Shell { limit: context.config()?.command_timeout.0, variables })
+}
+
+/// The scheduler's files that `.worktreeinclude` names. From now on, the private values in them count as secrets of `run`.
+pub fn note_included_files<'c>(context: &'c Context, run: &RunId) -> Result<&'c [RepoPath]> {
+    let Some(source) = scheduler_checkout(context)? else { return Ok(&[]) };
+    let files = match context.included_files.get() {
+        Some(files) => files,
+        None => {
+            let listed = worktree::included_files(&context.repo, &source)?;
+            context.included_files.get_or_init(|| listed)
+        }
+    };
+    context.store().note_included(run, &source, files)?;
+    Ok(files)
+}
