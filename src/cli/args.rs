@@ -37,7 +37,7 @@ pub enum Command {
     Scope(ops::scope::AmendScope),
     Rebase(ops::rebase::Rebase),
     Decide(ops::decide::Decide),
-    Status(ops::status::Status),
+    Status(ops::status::ShowStatus),
     Diff(ops::diff::Diff),
     Page(ops::page::Page),
     Log(ops::log::Log),

@@ -190,7 +190,7 @@ impl Drive {
                 "Give --worker and --reviewer a shell command.",
             ));
         }
-        let needs_reviewer = |goal: &&Goal| !goal.status.is_finished() && goal.spec.policy.wants_verdict();
+        let needs_reviewer = |goal: &&Goal| !goal.status.is_finished() && goal.spec.policy.requires_verdict();
         match backlog.goals().find(needs_reviewer) {
             Some(goal) if self.reviewer.is_none() => Err(agents::no_reviewer(goal)),
             _ => Ok(()),

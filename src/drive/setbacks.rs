@@ -130,7 +130,7 @@ pub fn for_handoff(package: &Package) -> Result<String> {
     }
     let findings: Vec<_> = goal
         .open_findings()
-        .map(|finding| format!("- {} {}", finding.id, finding.remark.in_full()))
+        .map(|finding| format!("- {} {}", finding.id, finding.remark.to_markdown()))
         .collect();
     if !findings.is_empty() {
         parts.push(format!("The open findings:\n{}", findings.join("\n")));

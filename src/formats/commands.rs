@@ -23,7 +23,7 @@ pub fn command_for_action(goal: &Goal, action: &Action, has_commands: bool) -> O
     let command = match action {
         Action::Nothing | Action::Wait => return None,
         Action::Start
-            if goal.status == Status::Ready && goal.worker.is_none() && goal.spec.policy.wants_actor() =>
+            if goal.status == Status::Ready && goal.worker.is_none() && goal.spec.policy.requires_actor() =>
         {
             on_goal("start --worker NAME")
         }
@@ -41,7 +41,7 @@ pub fn command_for_action(goal: &Goal, action: &Action, has_commands: bool) -> O
         Action::Clean => on_goal("clean"),
         Action::AskPerson(request) => command_for_request(goal, request),
     };
-    Some(if goal.spec.policy.wants_actor() { command + " --actor NAME" } else { command })
+    Some(if goal.spec.policy.requires_actor() { command + " --actor NAME" } else { command })
 }
 
 fn command_for_request(goal: &Goal, request: &Request) -> String {

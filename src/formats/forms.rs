@@ -43,7 +43,7 @@ fn label_names(label: &str, key: &str) -> bool {
 
 /// Disables the field `key` in `text`. Each line that sets the field, or is a heading for it, becomes a
 /// Markdown quotation, which the readers ignore.
-pub fn quoting(text: &str, key: &str) -> String {
+pub fn quote_field(text: &str, key: &str) -> String {
     let mut quoted = String::new();
     for raw in text.lines() {
         if let Some(line) = markdown::parse(raw).lines.first() {

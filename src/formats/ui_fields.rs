@@ -1,7 +1,7 @@
 //! Reads the UI delivery fields of a plan or an issue pointer.
 
 use super::markdown::words;
-use crate::model::ui::{Milestone, Role, Slice};
+use crate::model::ui::{ContractStage, Role, UiSlice};
 
 /// The UI delivery fields as they are written in a plan or a pointer, before validation.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -17,7 +17,7 @@ pub struct UiFields {
 impl UiFields {
     /// Validates the fields. Returns `None` if they name no role, and every fault, as `(field, cause)`,
     /// if any is wrong.
-    pub fn resolve(&self) -> Result<Option<Slice>, Vec<(&'static str, String)>> {
+    pub fn resolve(&self) -> Result<Option<UiSlice>, Vec<(&'static str, String)>> {
         let mut faults = Vec::new();
         let mut role = None;
         if let Some(text) = &self.role
@@ -51,19 +51,19 @@ impl UiFields {
                 format!("it is weaker than the role needs, which is {}", serde_json::json!(weakest_gate));
             faults.push(("requiredGate", cause));
         }
-        if role.is_some() && gate > Milestone::NotApplicable && self.refs.is_empty() {
+        if role.is_some() && gate > ContractStage::NotApplicable && self.refs.is_empty() {
             faults.push(("contractRefs", "the role needs at least one contract".to_owned()));
         }
-        if faults.is_empty() { Ok(role.map(|role| Slice { role, gate, refs })) } else { Err(faults) }
+        if faults.is_empty() { Ok(role.map(|role| UiSlice { role, gate, refs })) } else { Err(faults) }
     }
 }
 
 /// The weakest gate that a goal with this role may have. It is also the default.
-fn weakest_gate_for(role: Option<Role>) -> Milestone {
+fn weakest_gate_for(role: Option<Role>) -> ContractStage {
     match role {
-        None | Some(Role::ContractEnabler) => Milestone::NotApplicable,
-        Some(Role::FirstVerticalSlice) => Milestone::ReadyForSlice,
-        Some(Role::ScaleOutSlice | Role::Hardening) => Milestone::FirstVerticalSliceVerified,
+        None | Some(Role::ContractEnabler) => ContractStage::NotApplicable,
+        Some(Role::FirstVerticalSlice) => ContractStage::ReadyForSlice,
+        Some(Role::ScaleOutSlice | Role::Hardening) => ContractStage::FirstVerticalSliceVerified,
     }
 }
 

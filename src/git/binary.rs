@@ -12,7 +12,7 @@ use std::{
 use flate2::{Compression, write::ZlibEncoder};
 
 /// The line that comes before a binary file's data in a patch.
-pub const OPENING: &[u8] = b"GIT binary patch\n";
+pub const BINARY_PATCH_HEADER: &[u8] = b"GIT binary patch\n";
 
 const BASE85_DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
@@ -36,7 +36,7 @@ pub fn is_binary(content: &[u8]) -> bool {
 
 /// Whether `content` is large and already compressed, as archives and media files are. Deflating
 /// such content takes a long time and gains nothing.
-pub fn is_dense(content: &[u8]) -> bool {
+pub fn is_incompressible(content: &[u8]) -> bool {
     if content.len() < MIN_SAMPLED_SIZE {
         return false;
     }
@@ -44,7 +44,7 @@ pub fn is_dense(content: &[u8]) -> bool {
     barely_shrinks(&content[middle..middle + SAMPLE_SIZE])
 }
 
-/// Like [`is_dense`], for a regular file. Only the sample is read.
+/// Like [`is_incompressible`], for a regular file. Only the sample is read.
 pub fn is_incompressible_file(path: &Path) -> bool {
     let Ok(metadata) = path.symlink_metadata() else { return false };
     if !metadata.is_file() || metadata.len() < MIN_SAMPLED_SIZE as u64 {
@@ -68,7 +68,7 @@ fn deflate(content: &[u8], level: Compression) -> io::Result<Vec<u8>> {
 
 /// Appends a `literal` hunk, which replaces the whole file with `content`.
 pub fn push_literal(patch: &mut Vec<u8>, content: &[u8]) -> io::Result<()> {
-    let level = if is_dense(content) { Compression::none() } else { QUICK_COMPRESSION };
+    let level = if is_incompressible(content) { Compression::none() } else { QUICK_COMPRESSION };
     let deflated = deflate(content, level)?;
     patch.reserve(deflated.len() / 3 * 4);
     writeln!(patch, "literal {}", content.len())?;

@@ -155,7 +155,7 @@ impl GitConfig {
         if !self.flag("core.sparsecheckout", false) {
             return Ok(None);
         }
-        let path = self.checkout.sparse_file();
+        let path = self.checkout.sparse_checkout_file();
         fs::read(&path).if_exists(&path)
     }
 }

@@ -24,7 +24,7 @@ pub struct Setting {
 /// Which level of git's configuration a file belongs to. An included file has the level of the file
 /// that includes it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Level {
+pub enum ConfigLevel {
     /// The user's own, such as `~/.gitconfig`.
     Global,
     /// The repository's `config`.
@@ -35,7 +35,7 @@ pub enum Level {
 
 /// A setting, and where git read it.
 pub struct ConfigEntry {
-    pub level: Level,
+    pub level: ConfigLevel,
     pub file: PathBuf,
     pub setting: Setting,
 }
@@ -46,7 +46,7 @@ impl Setting {
     }
 
     /// Formats `settings` as the text of a configuration file, each under a section header of its own.
-    pub fn file_of(settings: impl IntoIterator<Item = Self>) -> Vec<u8> {
+    pub fn to_config_file(settings: impl IntoIterator<Item = Self>) -> Vec<u8> {
         let mut text = Vec::new();
         for Self { key, value } in settings {
             // A key is `section.name` or `section.subsection.name`. Only the subsection may contain dots.
@@ -96,9 +96,9 @@ impl Checkout {
             // Skip the settings that come from the command line or the environment.
             let Some(file) = origin.strip_prefix(b"file:") else { continue };
             let level = match level {
-                b"global" => Level::Global,
-                b"local" => Level::Repository,
-                _ => Level::Other,
+                b"global" => ConfigLevel::Global,
+                b"local" => ConfigLevel::Repository,
+                _ => ConfigLevel::Other,
             };
             let file = self.dir.join(OsStr::from_bytes(file));
             entries.push(ConfigEntry { level, file, setting: Setting::parse(setting) });

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// If this file exists in a checkout's git directory, the checkout's filters are confined.
-pub const CONFINED_MARK: &str = "work-package/confine-filters";
+pub const CONFINE_FILTERS_FILE: &str = "work-package/confine-filters";
 
 /// Filter programs that we never confine. They run nothing from the checkout, and they need to write
 /// to the git directory or to reach the network.
@@ -27,7 +27,7 @@ type FilterCommands = BTreeMap<String, String>;
 impl Checkout {
     /// Records whether this checkout's filters are confined from now on.
     pub fn confine_filters(&self, confined: bool) -> Result<()> {
-        let mark = self.git_dir.join(CONFINED_MARK);
+        let mark = self.git_dir.join(CONFINE_FILTERS_FILE);
         let was_confined = disk::exists(&mark)?;
         if confined && !was_confined {
             fs::create_dir_all(disk::parent(&mark)).with_path(&mark)?;
@@ -43,7 +43,7 @@ impl Checkout {
         // A submodule's git directory is below `modules` in its superproject's git directory.
         let superprojects = self.git_dir.ancestors().filter(|dir| dir.ends_with("modules")).map(disk::parent);
         for git_dir in superprojects.chain([self.git_dir.as_path()]) {
-            if disk::exists(&git_dir.join(CONFINED_MARK))? {
+            if disk::exists(&git_dir.join(CONFINE_FILTERS_FILE))? {
                 return Ok(true);
             }
         }

@@ -33,7 +33,7 @@ use crate::{
 };
 
 /// A working file to hash.
-pub struct Candidate {
+pub struct FileToHash {
     pub path: RepoPath,
     /// The entry that git should treat as already tracked at this path. It supplies the mode where
     /// the file system has none, and decides whether CRLF line endings are kept.
@@ -91,7 +91,7 @@ impl Repo {
         &self,
         checkout: &Checkout,
         settings: &PinnedSettings,
-        files: &[Candidate],
+        files: &[FileToHash],
         quarantine: Option<&Quarantine>,
         sparse_tree: Option<ObjectId>,
     ) -> Result<HashMap<RepoPath, TreeEntry>> {
@@ -127,7 +127,7 @@ impl Repo {
     fn read_attribute_files(
         &self,
         checkout: &Checkout,
-        files: &[Candidate],
+        files: &[FileToHash],
         sparse_tree: Option<ObjectId>,
     ) -> Result<AttributeFiles> {
         let directories: BTreeSet<_> = files.iter().flat_map(|file| directories_above(&file.path)).collect();
@@ -137,7 +137,7 @@ impl Repo {
             let mut text = disk::read_regular(&checkout.dir.join(&path))?;
             if text.is_none()
                 && let Some(tree) = sparse_tree
-                && let Some(entry) = self.node_at(tree, &path)?
+                && let Some(entry) = self.entry_at(tree, &path)?
                 && entry.mode.is_file()
             {
                 text = Some(self.blob(entry.id)?);
@@ -205,7 +205,7 @@ struct GitHasher<'a> {
 impl GitHasher<'_> {
     /// Spreads `files` over several gits. A large file that would not shrink gets a git of its own,
     /// which stores it uncompressed.
-    fn hash_in_parallel(&self, files: Vec<&Candidate>) -> Result<Vec<(RepoPath, TreeEntry)>> {
+    fn hash_in_parallel(&self, files: Vec<&FileToHash>) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let (incompressible, ordinary): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| {
             self.object_dir.is_some() && is_incompressible_file(&self.checkout.dir.join(&file.path))
         });
@@ -218,7 +218,7 @@ impl GitHasher<'_> {
     }
 
     /// Hashes `files` with one git.
-    fn hash(&self, files: &[&Candidate], compression: u32) -> Result<Vec<(RepoPath, TreeEntry)>> {
+    fn hash(&self, files: &[&FileToHash], compression: u32) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let temp_dir = tempfile::tempdir().with_path(std::env::temp_dir())?;
         let index_path = temp_dir.path().join("index");
         self.write_starting_index(files, &index_path)?;
@@ -235,7 +235,7 @@ impl GitHasher<'_> {
 
     /// Writes an index with what git should treat as tracked: the old entries of `files`, and the
     /// attributes files that are not on disk.
-    fn write_starting_index(&self, files: &[&Candidate], index_path: &Path) -> Result<()> {
+    fn write_starting_index(&self, files: &[&FileToHash], index_path: &Path) -> Result<()> {
         let mut sorted_entries = BTreeMap::new();
         for file in files {
             if let Some(entry) = file.tracked {
@@ -253,7 +253,7 @@ impl GitHasher<'_> {
         index.write(index_path)
     }
 
-    fn add_to_index(&self, files: &[&Candidate], index_path: &Path, compression: u32) -> Result<()> {
+    fn add_to_index(&self, files: &[&FileToHash], index_path: &Path, compression: u32) -> Result<()> {
         let pinned_settings = [
             format!("core.fileMode={}", self.settings.file_mode),
             format!("core.symlinks={}", self.settings.symlinks),

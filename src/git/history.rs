@@ -42,7 +42,7 @@ impl History {
     }
 
     /// How many first-parent commits the branch has gained since `fork_point`.
-    pub fn since(&mut self, repo: &Repo, fork_point: ObjectId) -> Result<usize> {
+    pub fn count_since(&mut self, repo: &Repo, fork_point: ObjectId) -> Result<usize> {
         if let Some(&position) = self.positions.get(&fork_point) {
             return Ok(position);
         }
@@ -96,7 +96,7 @@ impl History {
         Ok(Some(next))
     }
 
-    /// The trees of the newest `count` commits, newest first. `count` must come from [`Self::since`],
+    /// The trees of the newest `count` commits, newest first. `count` must come from [`Self::count_since`],
     /// so that those commits have been read.
     pub fn newest_trees(&self, count: usize) -> impl Iterator<Item = ObjectId> {
         self.commits[..count].iter().map(|commit| commit.tree)
@@ -109,14 +109,14 @@ impl History {
 
     /// The oldest commit since `fork_point` that brought in the changes from `base_tree` to
     /// `work_tree`. It does not matter whether they came by a landing, a merge or a squash.
-    pub fn first_holding(
+    pub fn first_commit_containing(
         &mut self,
         repo: &Repo,
         fork_point: ObjectId,
         base_tree: ObjectId,
         work_tree: ObjectId,
     ) -> Result<Option<ObjectId>> {
-        let count = self.since(repo, fork_point)?;
+        let count = self.count_since(repo, fork_point)?;
         let changes = repo.diff(base_tree, work_tree)?;
         let mut detector = ChangeDetector { repo, base_tree, changes, last_check: None };
         // If a goal undoes the work of its dependency, the branch seems to contain the goal's changes
@@ -152,7 +152,7 @@ impl ChangeDetector<'_> {
     fn is_contained_in(&mut self, tree: ObjectId) -> Result<bool> {
         let mut entries = Vec::new();
         for change in &self.changes {
-            let entry = self.repo.node_at(tree, &change.path)?;
+            let entry = self.repo.entry_at(tree, &change.path)?;
             // A tree that still has the base's version of a changed path cannot contain the changes.
             if entry == change.old {
                 return Ok(false);
@@ -202,8 +202,8 @@ impl Repo {
 
     /// Whether `tree` has the file `expected` at `path`. `None` expects no file there, which a
     /// directory satisfies too. If the tree cannot be read, the answer is false.
-    pub fn has_at(&self, tree: ObjectId, path: &RepoPath, expected: Option<TreeEntry>) -> bool {
-        let Ok(entry) = self.node_at(tree, path) else { return false };
+    pub fn has_file_at(&self, tree: ObjectId, path: &RepoPath, expected: Option<TreeEntry>) -> bool {
+        let Ok(entry) = self.entry_at(tree, path) else { return false };
         let file = entry.filter(|entry| entry.mode != Mode::Tree);
         file == expected
     }

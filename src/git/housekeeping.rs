@@ -90,7 +90,7 @@ impl Repo {
         if written.loose_objects.len() <= most_loose && written.packs.len() <= MOST_PACKS {
             return Ok(());
         }
-        let Some(_lock) = Lock::attempt(&self.local_dir().join("locks/packing"))? else { return Ok(()) };
+        let Some(_lock) = Lock::try_acquire(&self.local_dir().join("locks/packing"))? else { return Ok(()) };
         let before = read_list()?;
         let packs = if self.must_keep_files()? { Vec::new() } else { self.pack(Written::parse(&before))? };
 

@@ -45,7 +45,7 @@ impl Repo {
 
     /// Fails if `commit` needs an object that the repository lacks. The history of `known_complete`
     /// is not checked.
-    pub fn require_whole(&self, commit: ObjectId, known_complete: Option<ObjectId>) -> Result<()> {
+    pub fn require_connected(&self, commit: ObjectId, known_complete: Option<ObjectId>) -> Result<()> {
         let revisions = match known_complete {
             Some(known) => format!("{commit}\n^{known}\n"),
             None => format!("{commit}\n"),

@@ -136,7 +136,7 @@ impl Drop for IndexLock {
 impl IndexLock {
     /// Waits for the git commands that could still move HEAD in these checkouts to finish, or to
     /// fail on the lock. Gives up after a second.
-    pub fn settle(locks: &[Self]) {
+    pub fn wait_for_running_gits(locks: &[Self]) {
         let dirs: Vec<_> = locks.iter().map(|lock| lock.checkout.dir.as_path()).collect();
         let started = Instant::now();
         for pid in platform::find_git_processes(&dirs, &SUBCOMMANDS_THAT_MOVE_HEAD) {
@@ -176,7 +176,11 @@ impl IndexLock {
 
 impl Index<'_> {
     fn git(&self, args: &[&str]) -> Git<'_> {
-        self.lock.checkout.git(args).env("GIT_INDEX_FILE", &self.path).holding(&self.lock.own_lock)
+        self.lock
+            .checkout
+            .git(args)
+            .env("GIT_INDEX_FILE", &self.path)
+            .finishing_under_lock(&self.lock.own_lock)
     }
 
     /// The lock file that git creates while it writes this copy.
@@ -243,7 +247,7 @@ impl Index<'_> {
     }
 
     /// Whether a git was killed while it was changing this copy.
-    pub fn was_cut_off(&self) -> Result<bool> {
+    pub fn was_interrupted(&self) -> Result<bool> {
         disk::exists(&self.lock_file())
     }
 }

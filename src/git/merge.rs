@@ -104,15 +104,15 @@ impl ObjectReader<'_> {
             return Ok(true);
         }
         for change in changes {
-            if self.node_at(ours, &change.path)? != self.node_at(ancestor, &change.path)? {
+            if self.entry_at(ours, &change.path)? != self.entry_at(ancestor, &change.path)? {
                 return Ok(false);
             }
         }
         // A directory that either side removed may have been renamed, and then takes the other's new files along.
         for directory in changes.iter().flat_map(|change| change.path.ancestors()).collect::<BTreeSet<_>>() {
-            let (before, our) = (self.node_at(ancestor, &directory)?, self.node_at(ours, &directory)?);
+            let (before, our) = (self.entry_at(ancestor, &directory)?, self.entry_at(ours, &directory)?);
             let is_directory = |node: Option<TreeEntry>| node.is_some_and(|node| node.mode == Mode::Tree);
-            if our != before && !(is_directory(our) && is_directory(self.node_at(theirs, &directory)?)) {
+            if our != before && !(is_directory(our) && is_directory(self.entry_at(theirs, &directory)?)) {
                 return Ok(false);
             }
         }
@@ -154,7 +154,7 @@ impl Repo {
         // A file that is gone from `ours` may only have been renamed there, so a deletion needs the merge.
         if their_changes
             .iter()
-            .all(|change| change.new.is_some() && self.has_at(ours, &change.path, change.new))
+            .all(|change| change.new.is_some() && self.has_file_at(ours, &change.path, change.new))
         {
             return Ok(true);
         }

@@ -49,12 +49,12 @@ use crate::{Code, Error, Result, error::IoContext, model::ids::ObjectId};
 
 pub use self::{
     batch::{ObjectBatch, ObjectReader},
-    checkout::{Checkout, Head, linked_git_dir},
+    checkout::{Checkout, Head, resolve_git_dir},
     command::check_version,
     config::GitConfig,
-    entries::{ConfigEntry, Level, Setting},
-    filters::CONFINED_MARK,
-    hashing::Candidate,
+    entries::{ConfigEntry, ConfigLevel, Setting},
+    filters::CONFINE_FILTERS_FILE,
+    hashing::FileToHash,
     history::History,
     index::{IndexFile, SECOND, StatData},
     index_lock::{Index, IndexLock},

@@ -72,7 +72,7 @@ impl Checkout {
     }
 
     /// The path and the entry of each submodule in `commit`.
-    pub fn pointers_in(&self, commit: ObjectId) -> Result<Vec<(RepoPath, TreeEntry)>> {
+    pub fn submodule_pointers_in(&self, commit: ObjectId) -> Result<Vec<(RepoPath, TreeEntry)>> {
         let listing = self.git(&["ls-tree", "-r", "-z", "--full-tree", &commit.to_string()]).run()?;
         Ok(listing.split_str("\0").filter_map(parse_tree_gitlink).collect())
     }

@@ -155,7 +155,7 @@ fn file_patch(
             let has_no_delta = binaries == Binaries::Named
                 || before.is_empty()
                 || after.is_empty()
-                || binary::is_dense(after);
+                || binary::is_incompressible(after);
             match has_no_delta && [before, after].into_iter().any(binary::is_binary) {
                 true => add_literals(&mut patch, [after, before], binaries),
                 false => add_body(&mut patch, &names, change, before, after),
@@ -181,7 +181,7 @@ fn with_content(
 /// Adds a binary file whole: the side that applying the patch gives, and then the side that reversing it gives.
 fn add_literals(patch: &mut FilePatch, sides: [&[u8]; 2], binaries: Binaries) -> Result<()> {
     patch.binary = true;
-    patch.text.extend(binary::OPENING);
+    patch.text.extend(binary::BINARY_PATCH_HEADER);
     let mut held = sides.into_iter().filter(|_| binaries == Binaries::Included);
     held.try_for_each(|side| binary::push_literal(&mut patch.text, side)).with_path(&patch.path)
 }
@@ -198,7 +198,7 @@ fn add_body(
     let mut made = Patch::from_buffers(before, None, after, None, Some(&mut options))?;
     (_, patch.added, patch.removed) = made.line_stats()?;
     let printed = made.to_buf()?;
-    let starts_body = |line: &[u8]| line.starts_with(b"@@ ") || line == binary::OPENING;
+    let starts_body = |line: &[u8]| line.starts_with(b"@@ ") || line == binary::BINARY_PATCH_HEADER;
     let body = &printed
         [printed.lines_with_terminator().take_while(|line| !starts_body(line)).map(<[u8]>::len).sum()..];
     patch.binary = body.starts_with(b"GIT");

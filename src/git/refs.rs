@@ -134,7 +134,7 @@ impl Repo {
         self.git(&[&["update-ref", "--stdin"], flags].concat())
             .config(&["core.fsync=reference", "core.packedRefsTimeout=10000"])
             .input(edits.iter().map(RefEdit::line).collect::<String>())
-            .holding(lock)
+            .finishing_under_lock(lock)
             .run()?;
         self.note_referenced();
         written.sync()

@@ -25,13 +25,13 @@ impl Repo {
     }
 
     /// What a stored tree holds at `path`.
-    pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
-        self.reader().node_at(tree, path)
+    pub fn entry_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
+        self.reader().entry_at(tree, path)
     }
 
     /// The content of the file that a stored tree holds at `path`.
     pub fn file_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
-        match self.node_at(tree, path)? {
+        match self.entry_at(tree, path)? {
             Some(entry) if entry.mode.is_file() => self.blob(entry.id).map(Some),
             _ => Ok(None),
         }
@@ -93,7 +93,7 @@ impl ObjectReader<'_> {
     }
 
     /// What a tree holds at `path`.
-    pub fn node_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
+    pub fn entry_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
         let mut at = TreeEntry { mode: Mode::Tree, id: tree };
         for name in path.as_bytes().split_str("/").filter(|name| !name.is_empty()) {
             let named = |bytes: &[u8]| {

@@ -34,7 +34,7 @@ impl Checkout {
 
     /// Whether this repository has a commit that no remote has. A tag is assumed to have come from
     /// a remote, unless its commit was created here.
-    pub fn has_own_commits(&self) -> Result<bool> {
+    pub fn has_unpushed_commits(&self) -> Result<bool> {
         let created_here = self.local_tips()?.into_iter().map(|tip| tip.commit).collect();
         let unpushed = self.rev_list(&["-1", "--all", "--not", "--remotes", "--tags"], &BTreeSet::new())?;
         if !unpushed.is_empty() {

@@ -36,7 +36,7 @@ impl Repo {
     ///
     /// Only a single git can fetch a partial clone's blobs or a filter's content in one batch, and
     /// can notice names that differ only in case.
-    pub fn suits_parts(
+    pub fn can_fill_in_parts(
         &self,
         files: &[(RepoPath, TreeEntry)],
         config: &GitConfig,

@@ -12,7 +12,7 @@ use super::{all_protocols, cursor};
 use crate::{Code, Error, Result, model::limits::Limit};
 
 /// The limit is high because a payload holds the whole of the file that is about to be written.
-const PAYLOAD_LIMIT: Limit = Limit { what: "bytes in a hook's payload", most: 64 << 20 };
+const PAYLOAD_LIMIT: Limit = Limit { what: "bytes in a hook's payload", max: 64 << 20 };
 
 /// The keys under which a tool's input may name its file.
 const PATH_KEYS: [&str; 3] = ["file_path", "notebook_path", "path"];
@@ -63,7 +63,7 @@ impl Payload {
 }
 
 fn read_first_value(input: impl BufRead, limit: Limit) -> Result<Value> {
-    let mut input = input.take(limit.most);
+    let mut input = input.take(limit.max);
     skip_byte_order_mark(&mut input);
     let value = Value::deserialize(&mut serde_json::Deserializer::from_reader(&mut input));
     if value.is_err() && input.limit() == 0 {
@@ -152,7 +152,7 @@ mod tests {
     #[test]
     fn endless_input_stops_at_the_limit() {
         let value =
-            read_first_value(BufReader::new(io::repeat(b' ')), Limit { most: 10_000, ..PAYLOAD_LIMIT });
+            read_first_value(BufReader::new(io::repeat(b' ')), Limit { max: 10_000, ..PAYLOAD_LIMIT });
         assert_eq!(value.unwrap_err().code(), Code::TooLarge);
     }
 

@@ -25,7 +25,7 @@ pub fn with_branch(repo: &Repo, target: &Branch) -> Result<Vec<Checkout>> {
     };
     let mut found = Vec::new();
     for checkout in repo.checkouts()? {
-        if checkout.returns_to(target)? {
+        if checkout.will_return_to(target)? {
             return Err(busy("rebase or bisection", &checkout));
         }
         if checkout.has_branch(target)? {
@@ -45,7 +45,8 @@ pub fn lock_indexes(repo: &Repo, worktree_root: &Path, target: &Branch) -> Resul
     for checkout in repo.checkouts()? {
         if checkout.has_branch(target)? {
             locks.push(checkout.lock_index()?);
-        } else if !checkout.dir.starts_with(worktree_root) && WorktreeOwner::of(&checkout.git_dir)?.is_none()
+        } else if !checkout.dir.starts_with(worktree_root)
+            && WorktreeOwner::read(&checkout.git_dir)?.is_none()
         {
             // The checkout may be another user's, or have an editor open for a commit. Neither should
             // stop a landing on another branch.
@@ -54,7 +55,7 @@ pub fn lock_indexes(repo: &Repo, worktree_root: &Path, target: &Branch) -> Resul
             }
         }
     }
-    IndexLock::settle(&locks);
+    IndexLock::wait_for_running_gits(&locks);
     Ok(locks)
 }
 
@@ -67,7 +68,7 @@ pub fn plan_update(
     to: ObjectId,
 ) -> Result<CheckoutUpdate> {
     let repo = store.repo;
-    let index = checkout.index_against(from)?;
+    let index = checkout.diff_index(from)?;
     if !index.unmerged.is_empty() {
         let message = format!("{} has conflicts in {}", checkout.dir.display(), some_of(&index.unmerged));
         return Err(Error::new(Code::Conflict, message, "Resolve them, then repeat the command."));
@@ -81,7 +82,7 @@ pub fn plan_update(
         (None, Vec::new())
     };
     let on_local_edit = |change: &Change, local: Option<TreeEntry>| {
-        let has_this_version = |frozen: &Frozen| repo.has_at(frozen.tree, &change.path, local);
+        let has_this_version = |frozen: &Frozen| repo.has_file_at(frozen.tree, &change.path, local);
         let has_replaced_it =
             |frozen: &Frozen| local.is_some_and(|entry| frozen.superseded.contains(&entry.id));
         if later_rounds.iter().any(has_this_version) {

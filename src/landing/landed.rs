@@ -63,7 +63,7 @@ impl<'r> LandingFinder<'r> {
     /// How many commits `tip` has that the goal's base lacks.
     pub fn commits_since(&mut self, base: &Base, tip: ObjectId) -> Result<usize> {
         let repo = self.repo;
-        self.history(tip).since(repo, base.fork_point)
+        self.history(tip).count_since(repo, base.fork_point)
     }
 
     /// The commit that brought a verified goal's work to the branch that it landed on, or is meant for.
@@ -179,7 +179,7 @@ impl<'r> LandingFinder<'r> {
         // While the target has its files as they were, only work stacked on it can have undone it.
         let tip_tree = self.repo.tree_of(tip)?;
         let is_touched =
-            !own.changes.iter().all(|change| self.repo.has_at(tip_tree, &change.path, change.old));
+            !own.changes.iter().all(|change| self.repo.has_file_at(tip_tree, &change.path, change.old));
         let runs = if is_touched && goal.landed.is_some() { store.runs()? } else { vec![goal.run.clone()] };
 
         let frozen_at = |goal: &Goal| goal.rounds.last().map(|round| round.at);
@@ -227,7 +227,7 @@ impl<'r> LandingFinder<'r> {
     pub fn trees_with_all(&mut self, commits: &[ObjectId], tip: ObjectId) -> Result<Vec<ObjectId>> {
         let (repo, history) = (self.repo, self.history(tip));
         let distances =
-            commits.iter().map(|commit| history.since(repo, *commit)).collect::<Result<Vec<_>>>()?;
+            commits.iter().map(|commit| history.count_since(repo, *commit)).collect::<Result<Vec<_>>>()?;
         let least = distances.iter().copied().min().unwrap_or(0);
         // Commits that one merge brought in are all equally far from the tip.
         let nearest = commits.iter().zip(&distances).filter(|(_, distance)| **distance == least);
@@ -244,6 +244,6 @@ impl<'r> LandingFinder<'r> {
         tip: ObjectId,
     ) -> Result<Option<ObjectId>> {
         let repo = self.repo;
-        self.history(tip).first_holding(repo, base.fork_point, from, to)
+        self.history(tip).first_commit_containing(repo, base.fork_point, from, to)
     }
 }

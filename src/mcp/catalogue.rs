@@ -22,7 +22,7 @@ impl Audience {
     /// gets `init`, because only a person should approve commands.
     pub(super) fn tools(self) -> Vec<Tool> {
         let mut tools = vec![
-            Tool::of::<ops::status::Status>("status").read_only(),
+            Tool::of::<ops::status::ShowStatus>("status").read_only(),
             Tool::of::<ops::check::Check>("check").read_only(),
             Tool::of::<ops::diff::Diff>("diff").read_only(),
             Tool::of::<ops::log::Log>("log").read_only(),

@@ -15,7 +15,7 @@ use super::{
     round::{Frozen, Receipt, TestRun},
     scope::Scope,
     text::joined,
-    ui::{Proof, Slice},
+    ui::{Proof, UiSlice},
     verdict::Verdict,
 };
 
@@ -145,7 +145,7 @@ pub struct Spec {
     /// The fields of the Definition of Ready that the plan left out.
     pub unready: Vec<String>,
     /// The goal's part in delivering a UI contract.
-    pub ui: Option<Slice>,
+    pub ui: Option<UiSlice>,
     /// The digest of the input to `create`, which recognises a repeat of that command.
     pub input: Option<Digest>,
     /// How strict the process is for this goal.

@@ -24,7 +24,7 @@ pub struct Observation {
     /// How HEAD's tree differs from the base.
     pub committed: Vec<Change>,
     /// The changes that cannot be stored in a tree, such as a nested repository, each with the reason.
-    pub foreign: BTreeMap<RepoPath, ChangeKind>,
+    pub unstorable: BTreeMap<RepoPath, ChangeKind>,
     /// Edited files that git calls unchanged, but only under attributes that are newer than the goal.
     pub masked_by_attributes: Vec<RepoPath>,
     /// New files that are ignored only by rules newer than the base.
@@ -121,7 +121,7 @@ impl Observation {
     /// Returns a baseline of every changed path, except for those that `is_goal_work` selects.
     pub(crate) fn to_baseline(&self, is_goal_work: impl Fn(&RepoPath) -> bool) -> Baseline {
         let mut baseline = Baseline::new();
-        for path in self.foreign.keys() {
+        for path in self.unstorable.keys() {
             baseline.insert(path.clone(), BaselineEntry::same_as_base());
         }
         for change in &self.working {
@@ -164,7 +164,7 @@ impl Observation {
             violations.entry(path.clone()).or_insert_with(|| Violation { path: path.clone(), change, place });
         };
 
-        for (path, &change) in self.foreign.iter().filter(|(path, _)| !baseline.contains_key(path)) {
+        for (path, &change) in self.unstorable.iter().filter(|(path, _)| !baseline.contains_key(path)) {
             if scope.contains(path) {
                 judgement.unfreezable.push(Violation { path: path.clone(), change, place: IN_FILES });
             } else {

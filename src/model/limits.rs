@@ -10,18 +10,18 @@ pub struct Limit {
     /// What is counted, in the words of the error message: `bytes in a brief`, for example.
     pub what: &'static str,
     /// The largest count allowed.
-    pub most: u64,
+    pub max: u64,
 }
 
 impl Limit {
     /// Fails with `too_large` if `count` exceeds the limit.
     pub fn check(self, count: usize) -> Result<()> {
-        if count as u64 <= self.most {
+        if count as u64 <= self.max {
             return Ok(());
         }
         Err(Error::new(
             Code::TooLarge,
-            format!("more than {} {}", self.most, self.what),
+            format!("more than {} {}", self.max, self.what),
             "Make it smaller, or split it.",
         ))
     }
@@ -30,7 +30,7 @@ impl Limit {
 macro_rules! limits {
     ($($name:ident = $most:expr, $what:literal;)+) => {
         $(#[doc = concat!("The maximum number of ", $what, ".")]
-        pub const $name: Limit = Limit { what: $what, most: $most };)+
+        pub const $name: Limit = Limit { what: $what, max: $most };)+
     };
 }
 

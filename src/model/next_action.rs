@@ -267,8 +267,9 @@ impl Situation<'_> {
 
     /// Even where the policy asks for no verdicts, only a verdict closes what an earlier one has found.
     fn needs_verdict(&self, round: &Round) -> bool {
-        let is_asked_for = self.goal.spec.policy.wants_verdict() || self.goal.blocking_findings().next().is_some();
-        round.awaits_verdict() && (is_asked_for || round.fails_an_axis())
+        let is_asked_for =
+            self.goal.spec.policy.requires_verdict() || self.goal.blocking_findings().next().is_some();
+        round.awaits_verdict() && (is_asked_for || round.has_failing_grade())
     }
 
     /// What to do about a round that has failed its review or its tests.
@@ -280,7 +281,7 @@ impl Situation<'_> {
         refusals.iter().find_map(|refusal| match refusal {
             // After `decide --waive`, a round with a FAIL gets another verdict, and needs no change.
             Refusal::VerdictFailed if self.needs_verdict(round) => None,
- Refusal::OpenFindings(_) if round.verdicts.is_empty() => None,
+            Refusal::OpenFindings(_) if round.verdicts.is_empty() => None,
             Refusal::VerificationFailed(_) if goal.attempts.refrozen_since_test => Some(Action::Verify),
             Refusal::VerdictFailed | Refusal::OpenFindings(_) | Refusal::VerificationFailed(_) => {
                 Some(Action::ReturnToWorker(Setback::Refused))

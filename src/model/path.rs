@@ -52,14 +52,14 @@ impl RepoPath {
     }
 
     /// This path relative to `directory`, or `None` if it is not inside that directory.
-    pub fn below(&self, directory: &Self) -> Option<&[u8]> {
+    pub fn relative_to(&self, directory: &Self) -> Option<&[u8]> {
         let rest = self.0.strip_prefix(directory.as_bytes())?;
         if directory.is_root() { Some(rest) } else { rest.strip_prefix(b"/") }
     }
 
     /// Whether this path is `other` or is inside `other`.
     pub fn is_within(&self, other: &Self) -> bool {
-        self == other || self.below(other).is_some()
+        self == other || self.relative_to(other).is_some()
     }
 
     /// The raw bytes, with no quotes or escapes.

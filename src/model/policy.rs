@@ -183,17 +183,17 @@ impl Policy {
     }
 
     /// Whether `name` may make changes. Anyone may if the policy lists no actors.
-    pub fn admits(&self, name: &Actor) -> bool {
+    pub fn allows_actor(&self, name: &Actor) -> bool {
         self.actors.is_empty() || self.actors.iter().any(|known| known.is(name))
     }
 
     /// Whether every change must name its actor.
-    pub fn wants_actor(&self) -> bool {
+    pub fn requires_actor(&self) -> bool {
         self.require_actor || !self.actors.is_empty()
     }
 
     /// Whether a round needs a verdict. A `maxRounds` of 0 turns verdicts off.
-    pub fn wants_verdict(&self) -> bool {
+    pub fn requires_verdict(&self) -> bool {
         self.max_rounds != Budget::Rounds(0)
     }
 }

@@ -168,13 +168,13 @@ impl Round {
     }
 
     /// Whether its last verdict has a FAIL.
-    pub fn fails_an_axis(&self) -> bool {
-        self.verdicts.last().is_some_and(|last| last.verdict.fails_an_axis())
+    pub fn has_failing_grade(&self) -> bool {
+        self.verdicts.last().is_some_and(|last| last.verdict.has_failing_grade())
     }
 
     /// Whether a verdict is still to come: the first, or another after a decision has set the last one's findings aside.
     pub fn awaits_verdict(&self) -> bool {
-        !self.accepted && (self.verdicts.is_empty() || (self.pardoned && self.fails_an_axis()))
+        !self.accepted && (self.verdicts.is_empty() || (self.pardoned && self.has_failing_grade()))
     }
 
     /// Whether any verdict failed it.

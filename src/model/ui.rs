@@ -22,7 +22,7 @@ pub enum Role {
 /// The stage that a contract must have reached before a goal may start. Later variants require more.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Milestone {
+pub enum ContractStage {
     /// The goal does not wait for any contract.
     NotApplicable,
     /// The contract is ready for a slice.
@@ -78,7 +78,9 @@ impl FromStr for ContractRef {
     fn from_str(text: &str) -> Result<Self, String> {
         let (rest, clause) = split_off_suffix(text, '#');
         let (contract, revision) = split_off_suffix(rest, '@');
-        let is_valid = is_token(contract) && revision.is_none_or(is_token) && clause.is_none_or(is_token);
+        let is_valid = is_contract_word(contract)
+            && revision.is_none_or(is_contract_word)
+            && clause.is_none_or(is_contract_word);
         if !is_valid {
             return Err(format!("{text:?} is not a contract ref such as FSD-SHOP@1.1.0#CONTRACT-001"));
         }
@@ -99,17 +101,17 @@ fn split_off_suffix(text: &str, separator: char) -> (&str, Option<&str>) {
 }
 
 /// Whether `text` can be a contract's name, revision or clause.
-pub fn is_token(text: &str) -> bool {
+pub fn is_contract_word(text: &str) -> bool {
     !text.is_empty() && text.chars().all(|c| c.is_alphanumeric() || "._-+/".contains(c))
 }
 
 /// How one goal takes part in a UI delivery.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Slice {
+pub struct UiSlice {
     /// What the goal does for its contracts.
     pub role: Role,
     /// The stage that each of the goal's contracts must have reached before the goal starts.
-    pub gate: Milestone,
+    pub gate: ContractStage,
     /// The contracts that the goal works on.
     pub refs: Vec<ContractRef>,
 }

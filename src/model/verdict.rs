@@ -78,7 +78,7 @@ impl Remark {
     }
 
     /// The whole finding as the verdict form writes it, without the bullet. Lines after the first are indented.
-    pub fn in_full(&self) -> String {
+    pub fn to_markdown(&self) -> String {
         let location = match (&self.path, self.lines()) {
             (Some(path), Some(lines)) => format!("{}:{lines} ", one_line(path)),
             (Some(path), None) => format!("{} ", one_line(path)),
@@ -91,7 +91,7 @@ impl Remark {
 /// Writes the finding on one line.
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&one_line(&self.in_full()))
+        f.write_str(&one_line(&self.to_markdown()))
     }
 }
 
@@ -112,13 +112,13 @@ pub struct Verdict {
 
 impl Verdict {
     /// Whether SPEC or QUALITY is FAIL.
-    pub fn fails_an_axis(&self) -> bool {
+    pub fn has_failing_grade(&self) -> bool {
         [self.spec, self.quality].contains(&Grade::Fail)
     }
 
     /// Whether SPEC and QUALITY both pass, and no finding has one of the `blocking` severities.
     pub fn passes(&self, blocking: &[Severity]) -> bool {
-        !self.fails_an_axis() && !self.findings.iter().any(|finding| blocking.contains(&finding.severity))
+        !self.has_failing_grade() && !self.findings.iter().any(|finding| blocking.contains(&finding.severity))
     }
 
     /// Describes the result of the round, such as `failed, because QUALITY is FAIL`.

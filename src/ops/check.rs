@@ -173,7 +173,8 @@ impl Check {
         let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
         let record = context.store().local().stat_cache_of_checkout(&checkout.name());
         let look = ScanRequest { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
-        let mut seen = Workspace { repo, checkout, settings, record }.scan(look)?.seen;
+        let mut seen =
+            Workspace { repo, checkout, settings, stat_cache_path: record }.scan(look)?.observation;
 
         // A scope file that the job has just written into the checkout is no part of the change.
         let unstaged = scope_file.filter(|path| seen.staged.iter().all(|change| change.path != *path));

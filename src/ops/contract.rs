@@ -12,7 +12,7 @@ use crate::{
         event::Event,
         gates::Step,
         run::{RunEvent, RunState},
-        ui::{Contract, Readiness, is_token},
+        ui::{Contract, Readiness, is_contract_word},
     },
     workflow::{input::require_reason, transaction},
 };
@@ -83,8 +83,8 @@ impl Operation for RecordContract {
 
 impl RecordContract {
     fn name(&self) -> Result<&str> {
-        let name = self.name.as_deref().filter(|name| is_token(name));
-        name.filter(|_| self.revision.as_deref().is_none_or(is_token)).ok_or_else(|| {
+        let name = self.name.as_deref().filter(|name| is_contract_word(name));
+        name.filter(|_| self.revision.as_deref().is_none_or(is_contract_word)).ok_or_else(|| {
             Error::usage(
                 "a contract needs a --name, and that and its --revision are single words",
                 "Write them as in --name FSD-SHOP --revision 1.1.0.",

@@ -10,7 +10,7 @@ use crate::{
     Code, Error, Result,
     formats::{
         brief::Brief,
-        plan::{Packet, Prose, Resolved},
+        plan::{Packet, Prose, ResolvedGoal},
     },
     landing::stacking,
     model::{
@@ -107,7 +107,7 @@ impl Create {
         run_id: &RunId,
         run: Option<&Run>,
         id: &GoalId,
-    ) -> Result<Resolved> {
+    ) -> Result<ResolvedGoal> {
         if let Some(branch) = &self.onto {
             target::require_usable(context, branch)?;
         }
@@ -139,7 +139,7 @@ impl Create {
         };
         let mut faults = Vec::new();
         let resolved = packet.resolve(&is_other_goal, Some(&brief), &defaults, &mut faults);
-        plan::refuse(&faults).map_err(|error| error.with_code(Code::BadInput))?;
+        plan::fail_on_faults(&faults).map_err(|error| error.with_code(Code::BadInput))?;
         let mut goal = resolved.expect("only a goal with an invalid id does not resolve");
 
         let Spec { paths, after, verify, worker, .. } = &goal.spec;
@@ -163,7 +163,7 @@ impl Create {
     }
 
     /// Makes the package, and starts the goal unless it has to wait. Both are one commit.
-    fn create(&self, tx: &mut GoalTransaction, new: &Resolved) -> Result<()> {
+    fn create(&self, tx: &mut GoalTransaction, new: &ResolvedGoal) -> Result<()> {
         let context = tx.context;
         new_goal::record_created(&mut tx.package, &tx.author, new.spec.clone(), &new.brief)?;
         let goal = tx.goal();

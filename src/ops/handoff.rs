@@ -130,9 +130,9 @@ impl<'a> Message<'a> {
             };
             self.say(format!("Fix the open findings, all in one pass: {}. {source}.", some_of(&ids)));
             if self.request.inline {
-                let in_full =
-                    open.iter().map(|finding| format!("{} {}", finding.id, finding.remark.in_full()));
-                self.enclose("Open findings", &joined(in_full, "\n"));
+                let to_markdown =
+                    open.iter().map(|finding| format!("{} {}", finding.id, finding.remark.to_markdown()));
+                self.enclose("Open findings", &joined(to_markdown, "\n"));
             }
         }
         if let Some((round, name)) = goal.last_failing_verdict() {

@@ -13,7 +13,7 @@ use crate::{
     hosts::{HOOK_COMMAND, Host, SHARED_SKILLS},
     model::{config::CONFIG_FILE, ids::Digest, limits},
     os::disk,
-    scan::check_path::destination,
+    scan::check_path::resolve_write_path,
 };
 
 macro_rules! skill {
@@ -174,7 +174,7 @@ struct Plan<'a> {
 impl Plan<'_> {
     /// Adds a file, with the step that `decide` chooses from its present text.
     fn add(&mut self, path: &str, decide: impl FnOnce(Option<&str>) -> Result<Step>) -> Result<()> {
-        let bytes = disk::read_within(&self.root.join(path), limits::CONFIG)?;
+        let bytes = disk::read_with_limit(&self.root.join(path), limits::CONFIG)?;
         let found = bytes.as_deref().map(encoding::decode).transpose().map_err(|error| error.about(path))?;
         let had_crlf = bytes.is_some_and(|bytes| bytes.contains(&b'\r'));
         let (action, text) = match decide(found.as_deref()).map_err(|error| error.about(path))? {
@@ -198,5 +198,5 @@ impl Plan<'_> {
 
 /// Writes a file of the user's. A link to it stays a link.
 fn save(path: &Path, text: &str) -> Result<()> {
-    disk::save(destination(path).as_deref().unwrap_or(path), text.as_bytes())
+    disk::save(resolve_write_path(path).as_deref().unwrap_or(path), text.as_bytes())
 }

@@ -91,15 +91,15 @@ impl Operation for Pool {
             }
             Some(PoolAction::Drain) => {
                 context.progress().phase("Deleting");
-                site.sweep()?;
-                site.spares()?.iter().try_for_each(|spare| site.discard(spare))?;
-                for (slot, dir) in verification::test_directories(&site)? {
+                site.remove_abandoned_temp_areas()?;
+                site.spares()?.iter().try_for_each(|spare| site.delete_spare(spare))?;
+                for (slot, dir) in verification::list_slots(&site)? {
                     // One that a verification is using stays.
                     if let Some(_slot) = site.local.try_lock_verification(slot)? {
                         disk::remove_tree(&dir)?;
                     }
                 }
-                site.prune()?;
+                site.remove_if_empty()?;
             }
         }
         // A spare that another command takes while it is measured is no longer one.

@@ -226,7 +226,7 @@ fn freeze(
     let patch_digest = tx.package.attach(&[&in_round(files::PATCH), files::REVIEW_PATCH], patch);
     let report_digest = tx.package.attach(&[&in_round(files::REPORT)], report);
     let mut superseded: Vec<_> =
-        scan.seen.superseded().filter_map(|change| change.new).map(|entry| entry.id).collect();
+        scan.observation.superseded().filter_map(|change| change.new).map(|entry| entry.id).collect();
     superseded.dedup();
     let frozen = Frozen {
         tree,
@@ -284,7 +284,7 @@ impl Reviewed {
 
 /// It is the working files that get frozen, so `git rm --cached` alone deletes nothing.
 fn warn_of_files_only_untracked(context: &Context, inspection: &Inspection) {
-    let Observation { staged, working, .. } = &inspection.scan.seen;
+    let Observation { staged, working, .. } = &inspection.scan.observation;
     let untracked = staged.iter().filter(|change| change.new.is_none()).map(|change| &change.path);
     let is_still_there = |path: &&RepoPath| tree::change_at(working, path).is_none();
     let kept: Vec<_> =

@@ -17,7 +17,7 @@ pub use crate::workflow::survey::{GoalStatus, NextStep, RunStatus, Standing};
 /// Show the runs, or a run's goals with the next step of each
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Status {
+pub struct ShowStatus {
     /// Exit 4 unless every goal is verified or cancelled, at least one is verified, and their combined work has passed verification
     #[arg(long)]
     pub require_complete: bool,
@@ -52,7 +52,7 @@ pub struct RunSummary {
     pub counts: IndexMap<String, usize>,
 }
 
-impl Operation for Status {
+impl Operation for ShowStatus {
     type Outcome = Overview;
 
     fn run(self, context: &Context) -> Result<Overview> {

@@ -53,7 +53,7 @@ fn verify_goal(tx: &mut GoalTransaction, clean: bool) -> Result<Verified> {
     // Someone who has edited the workspace since the round would think that the edits were tested.
     let edited_since_round = !clean
         && tx.goal().workspace.is_some()
-        && inspection::is_edited_since_round(context, &tx.package, Keep::Stamps)?;
+        && inspection::is_edited_since_round(context, &tx.package, Keep::StatData)?;
     tx.require(Step::Verify { edited_since_round, has_commands: !commands.is_empty() })?;
     testing::verify_round(tx, commands, clean)
 }

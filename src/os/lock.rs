@@ -39,7 +39,7 @@ impl Lock {
     }
 
     /// Takes the lock at `path`, or returns `None` at once if someone else holds it.
-    pub fn attempt(path: &Path) -> Result<Option<Self>> {
+    pub fn try_acquire(path: &Path) -> Result<Option<Self>> {
         let file = open_lock_file(path)?;
         if !try_lock(&file, path)? {
             return Ok(None);
@@ -192,7 +192,7 @@ mod tests {
 
             drop(first);
             let _second = second.join().unwrap();
-            assert!(Lock::attempt(&path).unwrap().is_none());
+            assert!(Lock::try_acquire(&path).unwrap().is_none());
         });
         assert_eq!(warnings.try_iter().count(), 0);
     }

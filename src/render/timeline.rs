@@ -1,7 +1,7 @@
 //! Events, in words.
 
 use super::{
-    run::{contract, item},
+    run::{describe_contract, describe_uat_item},
     text::{BOLD, BUSY, DIM, GOOD, Render, Text},
 };
 use crate::{
@@ -107,9 +107,9 @@ fn receipted(invocation: &Option<Invocation>, confidence: Option<Confidence>) ->
 /// What happened to a run, in a sentence.
 pub fn describe_run_event(event: &RunEvent) -> String {
     match event {
-        RunEvent::Contract { name, state } => format!("contract {}", contract(name, state)),
+        RunEvent::Contract { name, state } => format!("contract {}", describe_contract(name, state)),
         RunEvent::Uat { item: changed, reason } => {
-            format!("acceptance item {}{}", item(changed), because(reason))
+            format!("acceptance item {}{}", describe_uat_item(changed), because(reason))
         }
         RunEvent::Targeted { target } => format!("the run lands on {target}"),
         RunEvent::Tested { run, .. } => {

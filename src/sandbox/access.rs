@@ -10,7 +10,7 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
-    git::{CONFINED_MARK, Checkout, Repo},
+    git::{CONFINE_FILTERS_FILE, Checkout, Repo},
     os::disk,
 };
 
@@ -69,7 +69,7 @@ fn make_checkout_writable(mounts: &mut Mounts, repo: &Repo, checkout: &Checkout)
             mounts.make_read_only(checkout.git_dir.join(name));
         }
     }
-    mounts.make_read_only(checkout.git_dir.join(CONFINED_MARK));
+    mounts.make_read_only(checkout.git_dir.join(CONFINE_FILTERS_FILE));
     Ok(())
 }
 

@@ -99,7 +99,7 @@ impl<'a> BranchCopy<'a> {
         if !disk::exists(&state_dir)? || is_on_read_only_mount(&state_dir) {
             return Ok(());
         }
-        match Lock::attempt(&Self::lock_file(repo, run, goal, AgentRole::Worker))? {
+        match Lock::try_acquire(&Self::lock_file(repo, run, goal, AgentRole::Worker))? {
             Some(lock) => BranchCopy::new(repo, git_dir, run, goal, &lock).close(),
             // The worker is still running.
             None => Ok(()),
@@ -185,14 +185,14 @@ impl<'a> BranchCopy<'a> {
     fn mount_packed_refs(&self, mounts: &mut Mounts) -> Result<()> {
         create_file_if_missing(&self.packed_refs_copy())?;
         mounts.set(self.repo.common_dir.join(PACKED_REFS), Mount::ReadOnlyFrom(self.packed_refs_copy()));
-        self.follow_packed_refs()
+        self.refresh_packed_refs()
     }
 
     /// Updates the worker's copy of `packed-refs` if the real file has changed.
     ///
     /// Git packs refs by replacing that file and deleting the loose refs. A mount of the real file
     /// would go on showing the old version, so the worker would lose sight of the newly packed refs.
-    pub fn follow_packed_refs(&self) -> Result<()> {
+    pub fn refresh_packed_refs(&self) -> Result<()> {
         let real_file = self.repo.common_dir.join(PACKED_REFS);
         let copy = self.packed_refs_copy();
         let mtime = real_file.metadata().and_then(|metadata| metadata.modified()).if_exists(&real_file)?;
@@ -206,7 +206,7 @@ impl<'a> BranchCopy<'a> {
     }
 
     /// Imports the worker's objects, and moves the real branch to match the worker's copy.
-    pub fn carry_over(&self) -> Result<()> {
+    pub fn sync_real_branch(&self) -> Result<()> {
         self.objects.import()?;
         self.move_real_branch()
     }
@@ -223,7 +223,7 @@ impl<'a> BranchCopy<'a> {
         if self.repo.tip(&self.branch)? != Some(worker_tip) {
             // Since the last import, the worker may have made another commit or deleted some objects.
             self.objects.import()?;
-            self.repo.require_whole(worker_tip, synced_tip)?;
+            self.repo.require_connected(worker_tip, synced_tip)?;
             self.update_ref(RefEdit::Swap { name: self.branch.to_ref(), old: synced_tip, new: worker_tip })?;
         }
         disk::replace(&self.synced_tip_file(), worker_tip.to_string().as_bytes(), 0o666)
@@ -315,7 +315,7 @@ impl<'a> BranchCopy<'a> {
         if self.repo.reference(&name)?.is_some() {
             return Ok(());
         }
-        self.repo.require_whole(commit, self.repo.head()?.commit)?;
+        self.repo.require_connected(commit, self.repo.head()?.commit)?;
         self.update_ref(RefEdit::Swap { name, old: None, new: commit })
     }
 }

@@ -13,7 +13,7 @@ const PROGRAM: &str = "bwrap";
 const DO_NOTHING: [&str; 3] = ["sh", "-c", ":"];
 
 /// Fails unless bubblewrap can confine a command on this machine.
-pub fn try_out() -> Result<()> {
+pub fn require_bubblewrap() -> Result<()> {
     let options = BUBBLEWRAP.split(' ').skip(1);
     let output = process::command(PROGRAM)
         .args(options)
@@ -35,7 +35,7 @@ pub fn unavailable(cause: impl Display) -> Error {
 
 /// Returns a wrapper: a program and its arguments, to put before a command. This wrapper mounts the
 /// `covers` and makes one directory read-only. It does not confine the command in any other way.
-pub fn covering(covers: &[Cover], read_only: Option<&Path>) -> Vec<OsString> {
+pub fn mount_only_wrapper(covers: &[Cover], read_only: Option<&Path>) -> Vec<OsString> {
     let mut wrapper: Vec<_> = [PROGRAM, "--dev-bind", "/", "/"].map(OsString::from).into();
     for Cover { dir, view, holes } in covers {
         wrapper.extend(["--ro-bind".into(), view.into(), dir.into()]);
@@ -51,7 +51,7 @@ pub fn covering(covers: &[Cover], read_only: Option<&Path>) -> Vec<OsString> {
 }
 
 /// Whether `wrapper` can start a command on this machine.
-pub fn works(wrapper: &[OsString]) -> bool {
+pub fn wrapper_works(wrapper: &[OsString]) -> bool {
     let output = process::command(&wrapper[0]).args(&wrapper[1..]).args(DO_NOTHING).output();
     output.is_ok_and(|output| output.status.success())
 }

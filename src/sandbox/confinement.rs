@@ -19,13 +19,13 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
-    git::{Checkout, ConfigEntry, Level, Repo, Setting},
+    git::{Checkout, ConfigEntry, ConfigLevel, Repo, Setting},
     os::{
         disk,
         process::{BUBBLEWRAP, NO_SANDBOX},
     },
     store::Store,
-    worktree::{Ran, SetupSettings, Shell, WorktreeRoot},
+    worktree::{CommandOutcome, SetupSettings, Shell, WorktreeRoot},
 };
 
 /// What the user allows every confined command: the directories that stay writable, and the
@@ -52,22 +52,22 @@ impl Sandbox {
         let writable =
             configured.iter().chain(&writable_by_flag).filter_map(|dir| dir.canonicalize().ok()).collect();
         let visible_credentials = VisibleCredentials::new(&root.config.pass_through)?;
-        Ok(Self { writable_by_flag, writable, visible_credentials, worktree_root: root.root.clone() })
+        Ok(Self { writable_by_flag, writable, visible_credentials, worktree_root: root.dir.clone() })
     }
 
     /// The directories that `--writable` names.
-    pub(crate) fn asked_for(&self) -> &[PathBuf] {
+    pub(crate) fn writable_by_flag(&self) -> &[PathBuf] {
         &self.writable_by_flag
     }
 
     /// Returns the settings that a confined command sees in place of these entries of git's configuration.
-    pub(crate) fn git_settings<'e>(
+    pub(crate) fn visible_git_settings<'e>(
         &self,
         entries: impl Iterator<Item = &'e ConfigEntry>,
-        level: Level,
+        level: ConfigLevel,
     ) -> Result<Vec<Setting>> {
         let mut settings = git_config::visible_settings(entries, &self.visible_credentials)?;
-        if level == Level::Repository {
+        if level == ConfigLevel::Repository {
             settings.extend(git_config::forced_settings());
         }
         Ok(settings)
@@ -82,22 +82,22 @@ impl Sandbox {
         shell: &Shell,
         line: &str,
         adjust: impl FnOnce(&mut Confinement),
-    ) -> Result<Ran> {
+    ) -> Result<CommandOutcome> {
         let objects_dir = checkout.git_dir.join("work-package-objects");
         fs::create_dir_all(&objects_dir).with_path(&objects_dir)?;
         let objects = PrivateObjects::new(repo, objects_dir.clone());
-        let mut confinement = self.around(repo, checkout, Access::Files(&objects))?;
-        confinement.protect(&objects_dir);
+        let mut confinement = self.confine(repo, checkout, Access::Files(&objects))?;
+        confinement.make_read_only(&objects_dir);
         adjust(&mut confinement);
 
-        let mut wrapper = confinement.words();
+        let mut wrapper = confinement.into_args();
         wrapper.push("--".into());
         let ran = shell.run(wrapper, &checkout.dir, line);
         // The command may have staged files, so the checkout's index may now need the new objects.
         objects.import_and_remove()?;
-        if !ran.as_ref().is_ok_and(Ran::succeeded) {
+        if !ran.as_ref().is_ok_and(CommandOutcome::succeeded) {
             // Do not blame the command if bubblewrap itself failed.
-            bubblewrap::try_out().map_err(|error| {
+            bubblewrap::require_bubblewrap().map_err(|error| {
                 error.with_hint(format!(
                     "The commands would run what a confined worker wrote. Make bubblewrap work again, or set {NO_SANDBOX}=1."
                 ))
@@ -109,7 +109,7 @@ impl Sandbox {
     /// Builds the confinement of a command that runs in `checkout`.
     ///
     /// The order of the steps matters: of two mounts at the same path, the later one wins.
-    pub(crate) fn around(&self, repo: &Repo, checkout: &Checkout, access: Access) -> Result<Confinement> {
+    pub(crate) fn confine(&self, repo: &Repo, checkout: &Checkout, access: Access) -> Result<Confinement> {
         let config_entries = checkout.config_entries(&repo.common_dir)?;
         create_lfs_directory_if_used(repo, &config_entries)?;
 
@@ -154,17 +154,17 @@ pub struct Confinement {
 
 impl Confinement {
     /// Lets the command write in a directory.
-    pub fn open(&mut self, path: &Path) {
+    pub fn make_writable(&mut self, path: &Path) {
         self.mounts.make_writable(path);
     }
 
     /// Makes a file or directory read-only for the command.
-    pub fn protect(&mut self, path: &Path) {
+    pub fn make_read_only(&mut self, path: &Path) {
         self.mounts.make_read_only(path);
     }
 
     /// If `command` asks an agent host to write one of its settings files, lets the host replace that file.
-    pub fn allow_host(&mut self, command: &[OsString]) {
+    pub fn allow_host_settings_write(&mut self, command: &[OsString]) {
         if let Some(file) = home::settings_file_written_by(command) {
             self.mounts.unmount(&file);
         }
@@ -177,7 +177,7 @@ impl Confinement {
 
     /// Returns the start of the command line, which runs bubblewrap. The caller may append more of
     /// bubblewrap's options, and then appends the command.
-    pub fn words(self) -> Vec<OsString> {
+    pub fn into_args(self) -> Vec<OsString> {
         let mut args = self.env_wrapper;
         args.extend(BUBBLEWRAP.split(' ').map(OsString::from));
         args.extend(self.mounts.into_args());

@@ -121,7 +121,7 @@ pub(super) fn mount_filtered_copies(
         }
         let is_unchanged = settings.iter().eq(entries.iter().map(|entry| &entry.setting));
         if !is_unchanged {
-            mounts.set(file, StandIns::of(repo).mount_with(&Setting::file_of(settings))?);
+            mounts.set(file, StandIns::of(repo).mount_with(&Setting::to_config_file(settings))?);
         }
     }
     Ok(())
@@ -196,7 +196,7 @@ fn prepare_global_config(mounts: &Mounts) -> Vec<PathBuf> {
 ///
 /// No mount can protect a link or a missing file. So the caller compares this value before and after
 /// a command, to notice that the command has created or replaced one.
-pub fn global_config_entry() -> Option<Option<PathBuf>> {
+pub fn global_config_state() -> Option<Option<PathBuf>> {
     let path = env::home_dir()?.join(".gitconfig");
     if path.symlink_metadata().is_err() {
         return None;

@@ -33,9 +33,9 @@ mod user_path;
 pub use self::{
     access::Access,
     branch::BranchCopy,
-    bubblewrap::{covering, try_out, unavailable, works},
+    bubblewrap::{mount_only_wrapper, require_bubblewrap, unavailable, wrapper_works},
     confinement::{Confinement, Sandbox},
-    git_config::global_config_entry,
+    git_config::global_config_state,
     mounts::Cover,
     untrusted::read_untrusted,
 };

@@ -24,7 +24,7 @@ pub fn read_untrusted(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
     if !file.metadata().with_path(path)?.is_file() {
         return Err(not_a_regular_file(path));
     }
-    disk::read_opened(file, path, limit).map(Some)
+    disk::read_open_file(file, path, limit).map(Some)
 }
 
 fn not_a_regular_file(path: &Path) -> Error {

@@ -23,13 +23,14 @@ impl Workspace<'_> {
         scope: &Scope,
         is_goal_work: impl Fn(&RepoPath) -> bool,
     ) -> Result<Baseline> {
-        let scan = self.scan(ScanRequest { base, scope, keep: Keep::Stamps, rehash: false, limit: None })?;
+        let scan =
+            self.scan(ScanRequest { base, scope, keep: Keep::StatData, rehash: false, limit: None })?;
         self.pin_ignore_files(&scan)?;
 
-        let mut baseline = scan.seen.to_baseline(&is_goal_work);
+        let mut baseline = scan.observation.to_baseline(&is_goal_work);
         let ignored =
             BaselineEntry { ignored_since: Some(jiff::Timestamp::now()), ..BaselineEntry::same_as_base() };
-        for (path, _) in scan.unexplained(&self.checkout.dir) {
+        for (path, _) in scan.ignored_non_output(&self.checkout.dir) {
             if !is_goal_work(path) {
                 baseline.entry(path.clone()).or_insert_with(|| ignored.clone());
             }
@@ -40,12 +41,12 @@ impl Workspace<'_> {
     /// Copies into the settings each `.gitignore` that differs from the base. Later scans then treat its
     /// rules as ones that the worker did not add.
     fn pin_ignore_files(&mut self, scan: &Scan) -> Result<()> {
-        let changed = scan.seen.working.iter().map(|change| &change.path);
+        let changed = scan.observation.working.iter().map(|change| &change.path);
         let untracked = scan.untracked.iter().map(|(path, _)| path);
         let with_changed_rules =
             changed.chain(untracked).filter(|path| path.name() == GITIGNORE).map(RepoPath::parent);
         // The scan does not enter a hidden directory, which may be hidden by a `.gitignore` of its own.
-        for directory in with_changed_rules.chain(scan.seen.hidden_directories.iter().cloned()) {
+        for directory in with_changed_rules.chain(scan.observation.hidden_directories.iter().cloned()) {
             let text = read_gitignore(&self.checkout.dir, &directory)?;
             self.settings.ignore_files.insert(directory, String::from_utf8_lossy(&text).into_owned());
         }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Scan, ignore::Rules, stamp_at, untracked::Kind};
+use super::{Scan, ignore::IgnoreRules, stat_at, untracked::UntrackedKind};
 use crate::{
     Result,
     model::{
@@ -77,18 +77,18 @@ pub fn has_file(root: &Path, directory: &RepoPath, is_wanted: impl Fn(&RepoPath)
 
 /// Whether the ignored `file` may be somebody's work: it is not known build output, and it has changed
 /// after `since`, if a time is given.
-pub fn is_written(root: &Path, file: &RepoPath, since: Option<jiff::Timestamp>) -> Result<bool> {
-    let changed_at = stamp_at(root, file)?.map_or(0, |stat| i128::from(stat.ctime));
+pub fn may_be_work(root: &Path, file: &RepoPath, since: Option<jiff::Timestamp>) -> Result<bool> {
+    let changed_at = stat_at(root, file)?.map_or(0, |stat| i128::from(stat.ctime));
     let is_recent = since.is_none_or(|since| changed_at > since.as_nanosecond());
     Ok(is_recent && !is_output(root, file, false))
 }
 
 impl Scan {
     /// The ignored paths that are not known build output, each with whether it is a directory.
-    pub fn unexplained<'s>(&'s self, root: &'s Path) -> impl Iterator<Item = (&'s RepoPath, bool)> {
+    pub fn ignored_non_output<'s>(&'s self, root: &'s Path) -> impl Iterator<Item = (&'s RepoPath, bool)> {
         let ignored = self.untracked.iter().filter(|(_, kind)| kind.is_ignored());
         ignored
-            .map(|(path, kind)| (path, *kind == Kind::IgnoredDirectory))
+            .map(|(path, kind)| (path, *kind == UntrackedKind::IgnoredDirectory))
             .filter(|(path, is_directory)| !is_output(root, path, *is_directory))
     }
 
@@ -102,13 +102,14 @@ impl Scan {
         config: &Config,
     ) -> Result<Vec<String>> {
         let has_globs = scope.entries().iter().any(|entry| is_glob(entry));
-        let declared_output = Rules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
+        let declared_output =
+            IgnoreRules::new([&config.keep[..], &config.disposable].concat().join("\n"), false);
         // If the scope names an ignored file exactly, the file is a working change and is frozen as usual.
         let is_left_out =
-            |file: &RepoPath| scope.contains(file) && change_at(&self.seen.working, file).is_none();
+            |file: &RepoPath| scope.contains(file) && change_at(&self.observation.working, file).is_none();
 
         let mut work = Vec::new();
-        for (path, is_directory) in self.unexplained(root) {
+        for (path, is_directory) in self.ignored_non_output(root) {
             if work.len() >= MAX_LISTED {
                 break;
             }
@@ -130,7 +131,7 @@ impl Scan {
                     let file = RepoPath::of(file?.path(), root);
                     if is_left_out(&file)
                         && !declared_output.selects(&file, false)
-                        && is_written(root, &file, Some(since))?
+                        && may_be_work(root, &file, Some(since))?
                     {
                         work.push(file.to_string());
                     }

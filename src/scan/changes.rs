@@ -6,8 +6,8 @@ use super::{
     inputs::{GitState, ScanInputs},
     new_files::queue_visible_files,
     outcome::WorkingDiff,
-    stat_cache::{Seen, StatCache},
-    walk::stamp_at,
+    stat_cache::{StatCache, TrustedStat},
+    walk::stat_at,
 };
 use crate::{
     Code, Result,
@@ -65,11 +65,11 @@ impl Workspace<'_> {
             self.update_stat_cache(cache, unchanged, &listings, clock)?;
         }
         Ok(Scan {
-            seen: Observation {
+            observation: Observation {
                 working: diff.changes,
                 staged: git.staged,
                 committed: git.committed,
-                foreign: diff.unstorable,
+                unstorable: diff.unstorable,
                 masked_by_attributes: hashed.masked_by_attributes,
                 hidden_files: excluded.hidden_files,
                 hidden_directories: excluded.hidden_directories,
@@ -94,7 +94,7 @@ impl Workspace<'_> {
         diff: &mut WorkingDiff,
     ) -> Result<()> {
         for change in &git.staged {
-            if git.sparse.leaves_out(&change.path) && stamp_at(&self.checkout.dir, &change.path)?.is_none() {
+            if git.sparse.leaves_out(&change.path) && stat_at(&self.checkout.dir, &change.path)?.is_none() {
                 diff.changes.push(change.clone());
             }
         }
@@ -112,7 +112,7 @@ impl Workspace<'_> {
         &self,
         mut cache: StatCache,
         unchanged: Vec<(RepoPath, StatData)>,
-        listings: &[(RepoPath, Option<Seen>)],
+        listings: &[(RepoPath, Option<TrustedStat>)],
         clock: i64,
     ) -> Result<()> {
         let saved_on_files: u64 = unchanged.iter().map(|(_, stat)| stat.size + COST_OF_OPENING).sum();
@@ -120,9 +120,11 @@ impl Workspace<'_> {
         if saved_on_files + saved_on_directories < MIN_BYTES_SAVED {
             return Ok(());
         }
-        let files: Vec<_> =
-            unchanged.into_iter().map(|(path, stat)| (path, Seen::settled(stat, clock, false))).collect();
-        cache.learn(&files, listings);
-        cache.save(&self.record)
+        let files: Vec<_> = unchanged
+            .into_iter()
+            .map(|(path, stat)| (path, TrustedStat::unless_racy(stat, clock, false)))
+            .collect();
+        cache.store_stat_data(&files, listings);
+        cache.save(&self.stat_cache_path)
     }
 }

@@ -10,11 +10,11 @@ use std::{
 
 use super::{
     Workspace,
-    ignore::{Rules, directories_above, read_gitignore},
+    ignore::{IgnoreRules, directories_above, read_gitignore},
 };
 use crate::{
     Result,
-    git::{Checkout, linked_git_dir},
+    git::{Checkout, resolve_git_dir},
     model::{ids::ObjectId, path::RepoPath, tree::Mode},
     os::disk,
 };
@@ -24,7 +24,7 @@ const MAX_LINKS: usize = 40;
 
 /// Returns the file that a write to the absolute `path` would reach, or `None` if its links form a loop.
 /// Unlike `canonicalize`, this follows a link to a file that does not exist yet.
-pub fn destination(path: &Path) -> Option<PathBuf> {
+pub fn resolve_write_path(path: &Path) -> Option<PathBuf> {
     let mut links_left = MAX_LINKS;
     resolve_links(PathBuf::new(), path, &mut links_left)
 }
@@ -51,7 +51,7 @@ pub fn checkouts_above(path: &Path) -> Result<Vec<Checkout>> {
     let mut checkouts = Vec::new();
     // `is_dir` also skips a directory that cannot be reached. That is safe: nothing can be written there.
     for dir in path.ancestors().filter(|dir| dir.is_dir()) {
-        if let Some(git_dir) = linked_git_dir(dir)? {
+        if let Some(git_dir) = resolve_git_dir(dir)? {
             checkouts.push(Checkout { git_dir, dir: dir.to_owned() });
         }
     }
@@ -63,11 +63,11 @@ impl Workspace<'_> {
     /// scope is no violation. This must agree with `classify_untracked`, which handles existing files.
     ///
     /// Finding the current excludes files takes a `git` process, so this uses the pinned ones instead.
-    pub fn overlooks(&self, base_commit: ObjectId, path: &RepoPath) -> Result<bool> {
+    pub fn would_ignore(&self, base_commit: ObjectId, path: &RepoPath) -> Result<bool> {
         let root = &self.checkout.dir;
-        let excludes = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        let excludes = IgnoreRules::new(&self.settings.excludes, self.settings.ignore_case);
         let is_directory = root.join(path).symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
-        if !excludes.ignore_in(root, path, is_directory)? {
+        if !excludes.ignores_in_checkout(root, path, is_directory)? {
             return Ok(false);
         }
         let base_tree = self.repo.tree_of(base_commit)?;
@@ -81,7 +81,7 @@ impl Workspace<'_> {
         for directory in directories_above(path) {
             pinned = pinned.enter(&directory, &self.pinned_gitignore(base_tree, &directory)?);
             current = current.enter(&directory, &read_gitignore(root, &directory)?);
-            match self.repo.node_at(base_tree, &directory)?.map(|entry| entry.mode) {
+            match self.repo.entry_at(base_tree, &directory)?.map(|entry| entry.mode) {
                 Some(Mode::Tree) => {}
                 // The path is inside a submodule, where these rules do not apply.
                 Some(_) => return Ok(false),
@@ -99,10 +99,10 @@ impl Workspace<'_> {
 
     fn is_in_head_or_base(&self, base_tree: ObjectId, path: &RepoPath) -> Result<bool> {
         if let Some(head) = self.checkout.head()?.commit
-            && self.repo.node_at(self.repo.tree_of(head)?, path)?.is_some()
+            && self.repo.entry_at(self.repo.tree_of(head)?, path)?.is_some()
         {
             return Ok(true);
         }
-        Ok(self.repo.node_at(base_tree, path)?.is_some())
+        Ok(self.repo.entry_at(base_tree, path)?.is_some())
     }
 }

@@ -66,7 +66,9 @@ pub fn added_secrets(
     }
     let search = |known: &HashSet<_>| -> Result<Vec<Secret>> {
         let in_file = |&(path, new): &(&RepoPath, ObjectId)| {
-            source.with_blob(new, |text| secret::added(path, text, known)).map_err(|error| error.about(path))
+            source
+                .with_blob(new, |text| secret::new_secrets(path, text, known))
+                .map_err(|error| error.about(path))
         };
         let in_small = small.par_iter().map(in_file).collect::<Result<Vec<_>>>()?;
         let in_large = large.iter().map(in_file).collect::<Result<Vec<_>>>()?;
@@ -77,7 +79,7 @@ pub fn added_secrets(
         let old = changes
             .iter()
             .filter_map(|change| blob(change.old))
-            .map(|old| Ok(secret::values(&repo.blob(old)?)));
+            .map(|old| Ok(secret::digests_of_secrets(&repo.blob(old)?)));
         secrets = search(&old.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())?;
     }
     let file = |side: Option<TreeEntry>| side.filter(|node| node.mode.is_file()).map(|node| node.id);

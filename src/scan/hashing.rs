@@ -12,12 +12,12 @@ use super::{
     inputs::GitState,
     outcome::WorkingDiff,
     stat_cache::StatCache,
-    untracked::Kind,
-    walk::{Suspect, mode_at, stamp_at},
+    untracked::UntrackedKind,
+    walk::{Suspect, mode_at, stat_at},
 };
 use crate::{
     Code, Error, Result,
-    git::{ATTRIBUTES, Candidate, Quarantine, StatData},
+    git::{ATTRIBUTES, FileToHash, Quarantine, StatData},
     model::{
         ids::ObjectId,
         path::RepoPath,
@@ -85,12 +85,12 @@ impl Workspace<'_> {
         mut queue: HashQueue,
         cache: &StatCache,
         git: &GitState,
-        excluded: &[(RepoPath, Kind)],
+        excluded: &[(RepoPath, UntrackedKind)],
         diff: &mut WorkingDiff,
     ) -> Result<FilteredComparison> {
         let quarantine = match request.keep {
             Keep::InScope | Keep::All => Some(Quarantine::default()),
-            Keep::Nothing | Keep::Stamps => None,
+            Keep::Nothing | Keep::StatData => None,
         };
         let hasher = QueueHasher { workspace: self, request, git, quarantine: quarantine.as_ref() };
 
@@ -130,7 +130,7 @@ impl Workspace<'_> {
         cache: &StatCache,
         queue: &mut HashQueue,
     ) -> Result<()> {
-        if self.repo.node_at(base, directory)?.is_none_or(|entry| entry.mode != Mode::Tree) {
+        if self.repo.entry_at(base, directory)?.is_none_or(|entry| entry.mode != Mode::Tree) {
             return Ok(());
         }
         let mut files = Vec::new();
@@ -148,7 +148,10 @@ impl Workspace<'_> {
 }
 
 /// The directories whose `.gitattributes` differs from the base. Git obeys an ignored one too.
-fn directories_with_changed_attributes(changes: &[Change], excluded: &[(RepoPath, Kind)]) -> Vec<RepoPath> {
+fn directories_with_changed_attributes(
+    changes: &[Change],
+    excluded: &[(RepoPath, UntrackedKind)],
+) -> Vec<RepoPath> {
     let changed = changes.iter().map(|change| &change.path);
     let ignored = excluded.iter().map(|(path, _)| path);
     changed.chain(ignored).filter(|path| path.name() == ATTRIBUTES).map(RepoPath::parent).collect()
@@ -174,7 +177,7 @@ impl QueueHasher<'_> {
         let sparse_tree = self.git.sparse.is_sparse().then_some(self.request.base);
 
         let started = platform::file_clock();
-        let hash_files = |files: &[Candidate], quarantine| {
+        let hash_files = |files: &[FileToHash], quarantine| {
             repo.hash_files(checkout, settings, files, quarantine, sparse_tree)
                 .map_err(|error| self.explain_failure(error, &queue, started))
         };
@@ -200,7 +203,7 @@ impl QueueHasher<'_> {
     ///
     /// That is normally the base's entry. If the file system lacks executable bits or symbolic links,
     /// only the index can record a mode, so the staged mode is used.
-    fn candidate(&self, path: &RepoPath, old: Option<TreeEntry>) -> Candidate {
+    fn candidate(&self, path: &RepoPath, old: Option<TreeEntry>) -> FileToHash {
         let settings = &self.workspace.settings;
         let disk_records_modes = settings.file_mode && settings.symlinks;
         let mut tracked = old;
@@ -210,13 +213,13 @@ impl QueueHasher<'_> {
         {
             tracked = Some(TreeEntry { mode: staged.mode, id: old.unwrap_or(staged).id });
         }
-        Candidate { path: path.clone(), tracked: tracked.filter(|entry| entry.mode.is_blob()) }
+        FileToHash { path: path.clone(), tracked: tracked.filter(|entry| entry.mode.is_blob()) }
     }
 
     /// Hashing can fail because a file was written or removed while it was read. If that has happened to
     /// a queued file since `started`, returns `WorktreeBusy`, on which the scan starts again.
     fn explain_failure(&self, error: Error, queue: &HashQueue, started: i64) -> Error {
-        let has_changed = |path: &&RepoPath| match stamp_at(&self.workspace.checkout.dir, path) {
+        let has_changed = |path: &&RepoPath| match stat_at(&self.workspace.checkout.dir, path) {
             Ok(Some(stat)) => stat.ctime >= started,
             Ok(None) => true,
             Err(_) => false,

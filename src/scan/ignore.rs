@@ -11,7 +11,7 @@ pub(super) const GITIGNORE: &[u8] = b".gitignore";
 
 /// The rules that apply in one directory: its own, and those of the directories above it.
 #[derive(Clone)]
-pub struct Rules {
+pub struct IgnoreRules {
     /// The nearest file that has any patterns. It links to the files further up.
     innermost: Option<Arc<IgnoreFile>>,
     case: Case,
@@ -27,7 +27,7 @@ struct IgnoreFile {
     outer: Option<Arc<IgnoreFile>>,
 }
 
-impl Rules {
+impl IgnoreRules {
     /// Parses `text` as an ignore file in the root directory.
     pub fn new(text: impl AsRef<[u8]>, ignore_case: bool) -> Self {
         let case = if ignore_case { Case::Fold } else { Case::Sensitive };
@@ -55,7 +55,7 @@ impl Rules {
 
     /// Whether `path`, at any depth in the checkout at `root`, is ignored. Besides these rules, this
     /// reads the `.gitignore` of every directory above `path`.
-    pub fn ignore_in(&self, root: &Path, path: &RepoPath, is_directory: bool) -> Result<bool> {
+    pub fn ignores_in_checkout(&self, root: &Path, path: &RepoPath, is_directory: bool) -> Result<bool> {
         let mut rules = self.clone();
         for directory in directories_above(path) {
             rules = rules.enter(&directory, &read_gitignore(root, &directory)?);
@@ -88,7 +88,7 @@ impl Rules {
     fn deciding_pattern(&self, path: &RepoPath, is_directory: bool) -> Option<&Pattern> {
         let mut files = iter::successors(self.innermost.as_ref(), |file| file.outer.as_ref());
         files.find_map(|file| {
-            let relative_path = path.below(&file.directory)?.as_bstr();
+            let relative_path = path.relative_to(&file.directory)?.as_bstr();
             let name_start = relative_path.rfind_byte(b'/').map(|slash| slash + 1);
             file.patterns.iter().rfind(|pattern| {
                 pattern.matches_repo_relative_path(
@@ -109,11 +109,11 @@ fn is_positive(pattern: &Pattern) -> bool {
 }
 
 /// The patterns of a sparse checkout, which say which tracked files are on disk. A full checkout has none.
-pub struct Sparseness(Option<Rules>);
+pub struct Sparseness(Option<IgnoreRules>);
 
 impl Sparseness {
     pub fn of(config: &GitConfig) -> Result<Self> {
-        Ok(Self(config.sparse_patterns()?.map(|patterns| Rules::new(patterns, false))))
+        Ok(Self(config.sparse_patterns()?.map(|patterns| IgnoreRules::new(patterns, false))))
     }
 
     pub fn is_sparse(&self) -> bool {

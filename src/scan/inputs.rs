@@ -3,7 +3,7 @@
 use super::{
     ScanRequest, Sparseness, Workspace,
     stat_cache::StatCache,
-    walk::{Trust, Walk},
+    walk::{Walk, WalkMode},
 };
 use crate::{
     Result,
@@ -53,7 +53,7 @@ impl Workspace<'_> {
         // Asking git means waiting for other processes, so it runs at the same time as the walk.
         let (walked, from_git) = std::thread::scope(|threads| {
             let git_thread = threads.spawn(|| -> Result<_> {
-                let index = checkout.index_against(request.base)?;
+                let index = checkout.diff_index(request.base)?;
                 let config = GitConfig::read(checkout, common_dir)?;
                 Ok((index, config))
             });
@@ -81,10 +81,10 @@ impl Workspace<'_> {
         let mut cache = if request.rehash {
             StatCache::empty(&self.settings)
         } else {
-            StatCache::load(&self.record, &self.settings)
+            StatCache::load(&self.stat_cache_path, &self.settings)
         };
         cache.retarget(self.repo, request.base)?;
-        let walk = Walk::of(&self.checkout.dir, &cache, Trust::Recorded)?;
+        let walk = Walk::of(&self.checkout.dir, &cache, WalkMode::TrustAll)?;
         Ok((cache, walk))
     }
 

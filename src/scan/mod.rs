@@ -50,7 +50,7 @@ pub use self::{
     outcome::Scan,
     request::{Keep, ScanRequest},
     size_limit::SizeLimit,
-    walk::stamp_at,
+    walk::stat_at,
 };
 
 /// A checkout, with everything needed to scan it.
@@ -61,5 +61,5 @@ pub struct Workspace<'r> {
     /// cannot hide a change by editing the configuration.
     pub settings: PinnedSettings,
     /// The file that holds the stat cache.
-    pub record: PathBuf,
+    pub stat_cache_path: PathBuf,
 }

@@ -6,7 +6,7 @@ use super::{
     Workspace,
     hashing::{HashQueue, QueuedFile},
     inputs::GitState,
-    untracked::Kind,
+    untracked::UntrackedKind,
     walk::mode_at,
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 #[derive(Default)]
 pub(super) struct ExcludedPaths {
     /// All of them, including those in the two lists below.
-    pub paths: Vec<(RepoPath, Kind)>,
+    pub paths: Vec<(RepoPath, UntrackedKind)>,
     /// The files that are ignored only by rules newer than the base.
     pub hidden_files: Vec<RepoPath>,
     /// The directories that are ignored only by newer rules, and the ignored ones that the scope names.
@@ -35,7 +35,7 @@ impl Workspace<'_> {
         &self,
         scope: &Scope,
         git: &GitState,
-        untracked: &[(RepoPath, Kind)],
+        untracked: &[(RepoPath, UntrackedKind)],
         queue: &mut HashQueue,
     ) -> Result<()> {
         let mut queue_if_on_disk = |path: &RepoPath, old| -> Result<()> {
@@ -48,13 +48,13 @@ impl Workspace<'_> {
         // A file that the worker added to the index counts, whichever rule ignores it.
         let added = git.staged.iter().filter(|change| change.old.is_none()).map(|change| &change.path);
         for path in added.chain(&git.unmerged) {
-            if kind_at(untracked, path).is_some_and(Kind::is_hidden_or_ignored) {
+            if kind_at(untracked, path).is_some_and(UntrackedKind::is_hidden_or_ignored) {
                 queue_if_on_disk(path, None)?;
             }
         }
         // So does an ignored file that the scope names.
-        for path in scope.named() {
-            if kind_at(untracked, &path).is_some_and(Kind::is_ignored) && scope.contains(&path) {
+        for path in scope.literal_paths() {
+            if kind_at(untracked, &path).is_some_and(UntrackedKind::is_ignored) && scope.contains(&path) {
                 queue_if_on_disk(&path, None)?;
             }
         }
@@ -71,26 +71,26 @@ impl Workspace<'_> {
 /// Queues the untracked files that no rule ignores. Returns the paths that are still not in the queue.
 pub(super) fn queue_visible_files(
     scope: &Scope,
-    untracked: Vec<(RepoPath, Kind)>,
+    untracked: Vec<(RepoPath, UntrackedKind)>,
     queue: &mut HashQueue,
 ) -> ExcludedPaths {
     let named_by_scope = ignored_directories_named_by(scope, &untracked, queue);
     let mut excluded = ExcludedPaths::default();
     for (path, kind) in untracked {
         match kind {
-            Kind::Visible => {
+            UntrackedKind::Visible => {
                 queue.insert(path, QueuedFile { old: None, stat: None });
                 continue;
             }
-            Kind::Repository => {}
+            UntrackedKind::Repository => {}
             // The index or the scope names this file, so it counts although a rule ignores it.
             _ if queue.contains_key(&path) => continue,
-            Kind::HiddenFile => excluded.hidden_files.push(path.clone()),
-            Kind::HiddenDirectory => excluded.hidden_directories.push(path.clone()),
-            Kind::IgnoredDirectory if named_by_scope.contains(&path) => {
+            UntrackedKind::HiddenFile => excluded.hidden_files.push(path.clone()),
+            UntrackedKind::HiddenDirectory => excluded.hidden_directories.push(path.clone()),
+            UntrackedKind::IgnoredDirectory if named_by_scope.contains(&path) => {
                 excluded.hidden_directories.push(path.clone());
             }
-            Kind::IgnoredFile | Kind::IgnoredDirectory => {}
+            UntrackedKind::IgnoredFile | UntrackedKind::IgnoredDirectory => {}
         }
         excluded.paths.push((path, kind));
     }
@@ -101,12 +101,13 @@ pub(super) fn queue_visible_files(
 /// and the reviewer should hear of it. Returns those entries and every directory above them.
 fn ignored_directories_named_by(
     scope: &Scope,
-    untracked: &[(RepoPath, Kind)],
+    untracked: &[(RepoPath, UntrackedKind)],
     queue: &HashQueue,
 ) -> HashSet<RepoPath> {
     let mut named = HashSet::new();
-    for entry in scope.named() {
-        if !queue.contains_key(&entry) && kind_at(untracked, &entry) == Some(Kind::IgnoredDirectory) {
+    for entry in scope.literal_paths() {
+        if !queue.contains_key(&entry) && kind_at(untracked, &entry) == Some(UntrackedKind::IgnoredDirectory)
+        {
             named.extend(entry.ancestors());
             named.insert(entry);
         }
@@ -115,7 +116,7 @@ fn ignored_directories_named_by(
 }
 
 /// Looks up `path`, or a directory that holds it, in the sorted list `untracked`.
-fn kind_at(untracked: &[(RepoPath, Kind)], path: &RepoPath) -> Option<Kind> {
+fn kind_at(untracked: &[(RepoPath, UntrackedKind)], path: &RepoPath) -> Option<UntrackedKind> {
     let lookup = |wanted: &RepoPath| {
         let position = untracked.binary_search_by_key(&wanted, |(path, _)| path).ok()?;
         Some(untracked[position].1)

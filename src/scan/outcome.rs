@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::untracked::Kind;
+use super::untracked::UntrackedKind;
 use crate::{
     git::{Checkout, Head, Quarantine},
     model::{
@@ -16,7 +16,7 @@ use crate::{
 #[derive(Default)]
 pub struct Scan {
     /// The differences from the base, which the guard judges.
-    pub seen: Observation,
+    pub observation: Observation,
     pub head: Head,
     /// The paths that have a conflict in the index.
     pub(super) unmerged: Vec<RepoPath>,
@@ -26,7 +26,7 @@ pub struct Scan {
     pub(super) quarantine: Option<Quarantine>,
     /// The untracked paths that do not count as changed files, sorted: those that are ignored or
     /// hidden, and nested repositories.
-    pub untracked: Vec<(RepoPath, Kind)>,
+    pub untracked: Vec<(RepoPath, UntrackedKind)>,
     /// Every untracked path that lies directly in a tracked directory, as the walk found it.
     pub extras: Vec<(RepoPath, Option<Mode>)>,
 }

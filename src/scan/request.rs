@@ -21,7 +21,7 @@ pub enum Keep {
     /// The scan writes nothing at all.
     Nothing,
     /// The scan may update the stat cache, but keeps no file's content.
-    Stamps,
+    StatData,
     /// The scan also keeps the content of the changed files in scope, so that they can be frozen.
     InScope,
     /// The scan also keeps the content of every changed file.

@@ -3,7 +3,7 @@
 use super::{
     Workspace,
     hashing::{HashQueue, QueuedFile},
-    walk::stamp_at,
+    walk::stat_at,
 };
 use crate::{
     Result,
@@ -49,7 +49,7 @@ impl Workspace<'_> {
     /// The size of a queued file. Returns `None` for a tracked file that nobody wrote to, which is in
     /// the queue only because its attributes or its staged mode changed.
     fn size_if_touched(&self, path: &RepoPath, file: &QueuedFile) -> Result<Option<u64>> {
-        let stat = if file.old.is_some() { file.stat } else { stamp_at(&self.checkout.dir, path)? };
+        let stat = if file.old.is_some() { file.stat } else { stat_at(&self.checkout.dir, path)? };
         Ok(stat.map(|stat| stat.size))
     }
 
@@ -62,7 +62,7 @@ impl Workspace<'_> {
         changes: &[Change],
     ) -> Result<bool> {
         let frozen = match frozen_tree {
-            Some(tree) => self.repo.node_at(tree, path)?,
+            Some(tree) => self.repo.entry_at(tree, path)?,
             None => None,
         };
         let deleted = changes.iter().filter(|change| change.new.is_none()).filter_map(|change| change.old);

@@ -7,7 +7,7 @@ use super::{
     inputs::GitState,
     outcome::WorkingDiff,
     stat_cache::StatCache,
-    untracked::Kind,
+    untracked::UntrackedKind,
     walk::{Walk, mode_at},
 };
 use crate::{
@@ -41,7 +41,7 @@ impl Workspace<'_> {
                 convert_submodule_to_directory(walk, path);
             } else if is_submodule(*new)
                 && is_repository
-                && self.repo.node_at(base, path)?.is_some_and(|entry| entry.mode == Mode::Tree)
+                && self.repo.entry_at(base, path)?.is_some_and(|entry| entry.mode == Mode::Tree)
             {
                 convert_directory_to_submodule(walk, path, cache);
             }
@@ -66,12 +66,15 @@ impl Workspace<'_> {
     /// `.gitmodules` is a new submodule. Any other cannot be stored in a tree.
     pub(super) fn compare_nested_repositories(
         &self,
-        untracked: &[(RepoPath, Kind)],
+        untracked: &[(RepoPath, UntrackedKind)],
         git: &GitState,
         diff: &mut WorkingDiff,
     ) -> Result<()> {
-        let mut nested: HashSet<_> =
-            untracked.iter().filter(|(_, kind)| *kind == Kind::Repository).map(|(path, _)| path).collect();
+        let mut nested: HashSet<_> = untracked
+            .iter()
+            .filter(|(_, kind)| *kind == UntrackedKind::Repository)
+            .map(|(path, _)| path)
+            .collect();
         for Change { path, old, new } in &git.staged {
             if is_submodule(*new)
                 && !is_submodule(*old)
@@ -158,14 +161,14 @@ impl Scan {
         earlier_trees: &[ObjectId],
     ) -> Result<Vec<RepoPath>> {
         // A submodule that the base no longer has looks like a nested repository.
-        let mut removed = nested_repositories(&self.seen);
-        let Observation { working, staged, .. } = &mut self.seen;
+        let mut removed = nested_repositories(&self.observation);
+        let Observation { working, staged, .. } = &mut self.observation;
         let moved = working.iter().filter(|change| is_submodule(change.new)).map(|change| &change.path);
 
         let mut earlier_entries = Vec::new();
         for path in moved.chain(&removed) {
             for tree in earlier_trees {
-                if let Some(entry) = repo.node_at(*tree, path)?
+                if let Some(entry) = repo.entry_at(*tree, path)?
                     && entry.mode == Mode::Submodule
                 {
                     earlier_entries.push((path.clone(), entry));
@@ -188,6 +191,6 @@ impl Scan {
 
 /// The top directory of each nested repository. One in a tracked directory is reported by its `.git`.
 fn nested_repositories(observation: &Observation) -> Vec<RepoPath> {
-    let nested = observation.foreign.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
+    let nested = observation.unstorable.iter().filter(|(_, kind)| **kind == ChangeKind::NestedRepository);
     nested.map(|(path, _)| if path.name() == b".git" { path.parent() } else { path.clone() }).collect()
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 
 use super::{
     Workspace,
-    ignore::{GITIGNORE, Rules, directories_above, read_gitignore},
+    ignore::{GITIGNORE, IgnoreRules, directories_above, read_gitignore},
     inputs::GitState,
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 
 /// How the guard treats an untracked path. Callers compare kinds, so the order of the variants matters.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum UntrackedKind {
     /// A file that the current rules do not ignore.
     Visible,
     /// A nested repository.
@@ -37,7 +37,7 @@ pub enum Kind {
     IgnoredDirectory,
 }
 
-impl Kind {
+impl UntrackedKind {
     /// Whether both the current and the pinned rules ignore the path.
     pub(super) fn is_ignored(self) -> bool {
         matches!(self, Self::IgnoredFile | Self::IgnoredDirectory)
@@ -57,7 +57,7 @@ impl Workspace<'_> {
         base: ObjectId,
         extras: &[(RepoPath, Option<Mode>)],
         git: &GitState,
-    ) -> Result<Vec<(RepoPath, Kind)>> {
+    ) -> Result<Vec<(RepoPath, UntrackedKind)>> {
         let root = &self.checkout.dir;
         let rules = self.rules_by_directory(base, extras, git)?;
         let run_directory = if *root == self.repo.home { Some(RepoPath::new(RUN_DIRECTORY)) } else { None };
@@ -114,8 +114,8 @@ impl Workspace<'_> {
 
 /// The current and the pinned rules of one directory.
 struct RulePair {
-    current: Rules,
-    pinned: Rules,
+    current: IgnoreRules,
+    pinned: IgnoreRules,
     /// Whether both were parsed from the same texts, so that a path needs to be matched only once.
     identical: bool,
 }
@@ -132,8 +132,8 @@ impl RulePair {
     /// The rules from outside the tree: the user's excludes file and `info/exclude`.
     fn of_excludes(current_excludes: &str, settings: &PinnedSettings) -> Self {
         Self {
-            current: Rules::new(current_excludes, settings.ignore_case),
-            pinned: Rules::new(&settings.excludes, settings.ignore_case),
+            current: IgnoreRules::new(current_excludes, settings.ignore_case),
+            pinned: IgnoreRules::new(&settings.excludes, settings.ignore_case),
             identical: current_excludes == settings.excludes,
         }
     }
@@ -173,22 +173,22 @@ impl UntrackedClassifier<'_> {
         path: &RepoPath,
         mode: Option<Mode>,
         rules: &RulePair,
-    ) -> Result<Vec<(RepoPath, Kind)>> {
+    ) -> Result<Vec<(RepoPath, UntrackedKind)>> {
         // A path without a mode is a FIFO, a socket or the like, which git cannot track.
         if mode.is_none() || self.run_directory.as_ref() == Some(path) {
             return Ok(Vec::new());
         }
         let is_directory = mode == Some(Mode::Tree);
         let kind = if path.name() == b".git" && !rules.pinned.directory_is_ignored {
-            Kind::Repository
+            UntrackedKind::Repository
         } else {
             match rules.check(path, is_directory) {
                 IgnoredBy::Nothing if is_directory => return self.classify_new_directory(path, rules),
-                IgnoredBy::Nothing => Kind::Visible,
-                IgnoredBy::CurrentRules if is_directory => Kind::HiddenDirectory,
-                IgnoredBy::CurrentRules => Kind::HiddenFile,
-                IgnoredBy::Both if is_directory => Kind::IgnoredDirectory,
-                IgnoredBy::Both => Kind::IgnoredFile,
+                IgnoredBy::Nothing => UntrackedKind::Visible,
+                IgnoredBy::CurrentRules if is_directory => UntrackedKind::HiddenDirectory,
+                IgnoredBy::CurrentRules => UntrackedKind::HiddenFile,
+                IgnoredBy::Both if is_directory => UntrackedKind::IgnoredDirectory,
+                IgnoredBy::Both => UntrackedKind::IgnoredFile,
             }
         };
         Ok(vec![(path.clone(), kind)])
@@ -196,9 +196,13 @@ impl UntrackedClassifier<'_> {
 
     /// Classifies a directory that the rules above it do not ignore. It may still be a repository, or
     /// have a `.gitignore` of its own that ignores everything in it.
-    fn classify_new_directory(&self, path: &RepoPath, outer: &RulePair) -> Result<Vec<(RepoPath, Kind)>> {
+    fn classify_new_directory(
+        &self,
+        path: &RepoPath,
+        outer: &RulePair,
+    ) -> Result<Vec<(RepoPath, UntrackedKind)>> {
         if disk::exists(&self.root.join(path).join(".git"))? {
-            return Ok(vec![(path.clone(), Kind::Repository)]);
+            return Ok(vec![(path.clone(), UntrackedKind::Repository)]);
         }
         let pinned_text = self.settings.ignore_files.get(path).map_or("", String::as_str);
         let rules = outer.enter(path, &read_gitignore(self.root, path)?, pinned_text.as_bytes());
@@ -206,11 +210,15 @@ impl UntrackedClassifier<'_> {
             return self.classify_contents(path, &rules);
         }
         let was_ignored = rules.pinned.directory_is_ignored || rules.pinned.ignores_everything_in(path);
-        let kind = if was_ignored { Kind::IgnoredDirectory } else { Kind::HiddenDirectory };
+        let kind = if was_ignored { UntrackedKind::IgnoredDirectory } else { UntrackedKind::HiddenDirectory };
         Ok(vec![(path.clone(), kind)])
     }
 
-    fn classify_contents(&self, directory: &RepoPath, rules: &RulePair) -> Result<Vec<(RepoPath, Kind)>> {
+    fn classify_contents(
+        &self,
+        directory: &RepoPath,
+        rules: &RulePair,
+    ) -> Result<Vec<(RepoPath, UntrackedKind)>> {
         let groups: Vec<_> = self
             .list(directory)?
             .par_iter()

@@ -16,7 +16,7 @@ use rustix::fs::{
     utimensat,
 };
 
-use super::stat_cache::{CachedEntry, Seen, StatCache};
+use super::stat_cache::{CachedEntry, StatCache, TrustedStat};
 use crate::{
     Result,
     error::IoContext,
@@ -57,30 +57,30 @@ pub struct Suspect {
 
 /// Which cached stat data a walk trusts, and whether the walk changes modification times.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Trust {
+pub enum WalkMode {
     /// Trust all cached stat data. A scan does this.
-    Recorded,
+    TrustAll,
     /// Trust only the stat data of files that are exactly as a checkout wrote them.
-    Pristine,
+    TrustPristine,
     /// Like `Pristine`, but first move every mtime in or after this Unix second to just before it.
-    Backdating(i64),
+    Backdate(i64),
     /// Set every file's mtime to now. That changes all stat data, so every file becomes a suspect.
-    DatingNow,
+    TouchAll,
 }
 
-impl Trust {
+impl WalkMode {
     /// Whether the `cached` stat data proves that a path with the stat data `current` is unchanged.
-    fn proves_unchanged(self, cached: Option<Seen>, current: StatData) -> bool {
-        cached.is_some_and(|cached| cached.stat == current && (cached.pristine || self == Self::Recorded))
+    fn proves_unchanged(self, cached: Option<TrustedStat>, current: StatData) -> bool {
+        cached.is_some_and(|cached| cached.stat == current && (cached.pristine || self == Self::TrustAll))
     }
 
     /// The mtime that the walk must give to a file with the stat data `current`, if any.
     fn new_mtime(self, current: StatData) -> Option<Timespec> {
         match self {
-            Self::Backdating(second) if current.mtime >= second * SECOND => {
+            Self::Backdate(second) if current.mtime >= second * SECOND => {
                 Some(Timespec { tv_sec: second - 1, tv_nsec: 999_999_999 })
             }
-            Self::DatingNow => Some(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }),
+            Self::TouchAll => Some(Timespec { tv_sec: 0, tv_nsec: UTIME_NOW }),
             _ => None,
         }
     }
@@ -88,7 +88,7 @@ impl Trust {
 
 impl Walk {
     /// Walks the checkout at `root`.
-    pub fn of(root: &Path, cache: &StatCache, trust: Trust) -> Result<Self> {
+    pub fn of(root: &Path, cache: &StatCache, trust: WalkMode) -> Result<Self> {
         let handle = rustix::fs::open(root, OPEN_TO_WALK, NO_PERMISSIONS).with_path(root)?;
         let walker = Walker { root, cache, trust, walk: Mutex::default() };
         walker.visit_directory(&OpenDirectory { handle, path: RepoPath::default() })?;
@@ -103,11 +103,11 @@ impl Walk {
 
     /// The stat data to cache for the directories that held only tracked names, so that the next walk
     /// need not list them. `clock` and `pristine` are as for [`Seen::settled`].
-    pub fn listings(&self, clock: i64, pristine: bool) -> Vec<(RepoPath, Option<Seen>)> {
+    pub fn listings(&self, clock: i64, pristine: bool) -> Vec<(RepoPath, Option<TrustedStat>)> {
         self.listed
             .iter()
             .filter(|(_, _, only_tracked)| *only_tracked)
-            .map(|(path, stat, _)| (path.clone(), Seen::settled(*stat, clock, pristine)))
+            .map(|(path, stat, _)| (path.clone(), TrustedStat::unless_racy(*stat, clock, pristine)))
             .collect()
     }
 }
@@ -133,7 +133,7 @@ struct OpenDirectory {
 struct Walker<'a> {
     root: &'a Path,
     cache: &'a StatCache,
-    trust: Trust,
+    trust: WalkMode,
     /// The result so far. An unchanged file never takes this lock.
     walk: Mutex<Walk>,
 }
@@ -263,7 +263,7 @@ impl Walker<'_> {
 
 /// The stat data of `path` in the checkout at `root`. Returns `None` if nothing is there, or if the path
 /// leads through a symbolic link or anything else that is not a directory.
-pub fn stamp_at(root: &Path, path: &RepoPath) -> Result<Option<StatData>> {
+pub fn stat_at(root: &Path, path: &RepoPath) -> Result<Option<StatData>> {
     let lstat = |path: &RepoPath| {
         let full_path = root.join(path);
         rustix::fs::lstat(&full_path).map(StatData::from).if_exists(&full_path)
@@ -276,9 +276,9 @@ pub fn stamp_at(root: &Path, path: &RepoPath) -> Result<Option<StatData>> {
     lstat(path)
 }
 
-/// Like [`stamp_at`], but returns only the mode. A FIFO or a socket has none.
+/// Like [`stat_at`], but returns only the mode. A FIFO or a socket has none.
 pub fn mode_at(root: &Path, path: &RepoPath) -> Result<Option<Mode>> {
-    Ok(stamp_at(root, path)?.and_then(|stat| Mode::from_bits(stat.mode)))
+    Ok(stat_at(root, path)?.and_then(|stat| Mode::from_bits(stat.mode)))
 }
 
 fn is_directory(stat: StatData) -> bool {

@@ -26,7 +26,8 @@ impl Author {
         let entry = Entry::new((self.clock)(), self.actor.clone(), event);
         let json = serde_json::json!(entry);
         // A value from an included file may also be a path or a name, so only free text is searched for those.
-        if secret::has_known_form(json.to_string().as_bytes()) || has_secret_in_free_text(&json, false) {
+        if secret::contains_key_or_token(json.to_string().as_bytes()) || has_secret_in_free_text(&json, false)
+        {
             return Err(Error::new(
                 Code::Secret,
                 "the text given holds a secret, and would be on the record for good",
@@ -40,7 +41,7 @@ impl Author {
 /// `is_free_text` says whether `value` is below one of the keys in [`FREE_TEXT`].
 fn has_secret_in_free_text(value: &Value, is_free_text: bool) -> bool {
     match value {
-        Value::String(text) => is_free_text && secret::is_in(text.as_bytes()),
+        Value::String(text) => is_free_text && secret::contains_secret(text.as_bytes()),
         Value::Array(items) => items.iter().any(|item| has_secret_in_free_text(item, is_free_text)),
         Value::Object(fields) => fields.iter().any(|(key, value)| {
             has_secret_in_free_text(value, is_free_text || FREE_TEXT.contains(&key.as_str()))

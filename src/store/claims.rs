@@ -40,7 +40,7 @@ impl Store<'_> {
         let path = local.of_goal("claims", &holder.run, &holder.goal);
         let mut others = Vec::new();
         for file in disk::list(disk::parent(&path))? {
-            let process_has_died = Lock::attempt(&file)?.is_some();
+            let process_has_died = Lock::try_acquire(&file)?.is_some();
             if process_has_died {
                 disk::remove_file(&file)?;
             } else if let Some(json) = fs::read(&file).if_exists(&file)? {

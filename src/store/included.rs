@@ -29,20 +29,21 @@ impl Store<'_> {
     pub(super) fn recall_included(&self, run: &RunId) -> Result<String> {
         let list =
             encoding::decode_lossy(&disk::read_regular(&self.included_values(run))?.unwrap_or_default());
-        secret::learn(list.lines().filter_map(|line| line.strip_prefix(PRIVATE)));
+        secret::add_included_values(list.lines().filter_map(|line| line.strip_prefix(PRIVATE)));
         Ok(list)
     }
 
     /// Adds the values in these files of `source` to the run's list.
     pub fn note_included(&self, run: &RunId, source: &Checkout, paths: &[RepoPath]) -> Result<()> {
         let mut texts = Vec::new();
-        for file in paths.iter().filter(|path| secret::holds_settings(path)).map(|path| source.dir.join(path))
+        for file in
+            paths.iter().filter(|path| secret::is_settings_file(path)).map(|path| source.dir.join(path))
         {
             if file.metadata().is_ok_and(|found| found.is_file() && found.len() <= LARGEST) {
                 texts.push(encoding::decode_lossy(&std::fs::read(&file).with_path(&file)?));
             }
         }
-        let values: BTreeSet<_> = texts.iter().flat_map(|text| secret::private_values(text)).collect();
+        let values: BTreeSet<_> = texts.iter().flat_map(|text| secret::secret_values(text)).collect();
         let mut values: Vec<_> = values.iter().map(String::as_str).collect();
         if values.is_empty() {
             return Ok(());

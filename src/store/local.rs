@@ -34,7 +34,7 @@ impl Local {
 
     /// As [`lock_goal`](Self::lock_goal), unless a command holds the lock.
     pub fn try_lock_goal(&self, run: &RunId, goal: &GoalId) -> Result<Option<Lock>> {
-        Lock::attempt(&self.lock_file(&format!("goal.{run}.{goal}")))
+        Lock::try_acquire(&self.lock_file(&format!("goal.{run}.{goal}")))
     }
 
     /// Held while a goal lands on `target`.
@@ -62,7 +62,7 @@ impl Local {
 
     /// Takes one test checkout, unless a verification has it.
     pub fn try_lock_verification(&self, slot: usize) -> Result<Option<Lock>> {
-        Lock::attempt(&self.lock_file(&format!("verify.{slot}")))
+        Lock::try_acquire(&self.lock_file(&format!("verify.{slot}")))
     }
 
     /// Held for a moment, while git's list of worktrees changes.

@@ -104,7 +104,7 @@ impl Package {
         match name {
             files::JOURNAL => self.sealed_journal.len() as u64,
             _ if name.ends_with("patch") => u64::MAX,
-            _ => limits::EVIDENCE.most,
+            _ => limits::EVIDENCE.max,
         }
     }
 
@@ -120,7 +120,7 @@ impl Package {
             let message = format!("{} is not a regular file", path.display());
             return Err(Error::tampered(message).with_hint("Put a regular file in its place."));
         }
-        disk::read_within(&path, limit)
+        disk::read_with_limit(&path, limit)
     }
 }
 

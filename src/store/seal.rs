@@ -37,7 +37,7 @@ pub fn may_be_sealed(name: &str, content: &[u8]) -> bool {
         return false;
     }
     // A patch shows nothing that the round's commit does not have.
-    name.ends_with("patch") || !secret::is_in(content)
+    name.ends_with("patch") || !secret::contains_secret(content)
 }
 
 /// The differences from the previous seal so far.

@@ -107,7 +107,8 @@ impl PathRedirector {
         if !path.is_absolute() || path.as_os_str().as_bytes().starts_with(b"//") {
             return None;
         }
-        self.match_checkout(path.to_owned()).or_else(|| self.match_checkout(check_path::destination(path)?))
+        self.match_checkout(path.to_owned())
+            .or_else(|| self.match_checkout(check_path::resolve_write_path(path)?))
     }
 
     /// Finds the innermost of the other checkouts that contains `absolute`, without following links.

@@ -19,7 +19,7 @@ use crate::{
     os::disk,
     sandbox::{self, Cover, Sandbox},
     store::Store,
-    worktree::{Ran, SetupSettings, Shell, WorktreeRoot, active_virtualenv},
+    worktree::{CommandOutcome, SetupSettings, Shell, WorktreeRoot, active_virtualenv},
 };
 
 /// Runs commands in a test checkout, with the other checkouts hidden.
@@ -98,7 +98,7 @@ impl<'a> Isolation<'a> {
         shell: &Shell,
         commands: &'c [String],
         progress: &dyn Progress,
-    ) -> Result<Option<(&'c str, Ran)>> {
+    ) -> Result<Option<(&'c str, CommandOutcome)>> {
         let settings = SetupSettings::begin(self.repo, &self.test_checkout, self.sandbox)?;
         let mut failure = None;
         for command in commands {
@@ -114,7 +114,7 @@ impl<'a> Isolation<'a> {
     }
 
     /// Runs a verification command.
-    pub fn run(&self, shell: &Shell, command: &str) -> Result<Ran> {
+    pub fn run(&self, shell: &Shell, command: &str) -> Result<CommandOutcome> {
         self.run_isolated(shell, command, None)
     }
 
@@ -122,7 +122,12 @@ impl<'a> Isolation<'a> {
     ///
     /// The variables and the mounts are worked out each time, since the last command may have
     /// made a virtualenv.
-    fn run_isolated(&self, shell: &Shell, command: &str, setup: Option<&SetupSettings>) -> Result<Ran> {
+    fn run_isolated(
+        &self,
+        shell: &Shell,
+        command: &str,
+        setup: Option<&SetupSettings>,
+    ) -> Result<CommandOutcome> {
         let dir = &self.test_checkout.dir;
         let environment = self.redirector.environment()?;
         let mut shell = shell.with_variables(environment.variables);
@@ -143,18 +148,18 @@ impl<'a> Isolation<'a> {
 
         if let Some(sandbox) = self.sandbox {
             return sandbox.run(self.repo, &self.test_checkout, &shell, command, |confinement| {
-                confinement.open(&self.redirector.private_build_dir());
+                confinement.make_writable(&self.redirector.private_build_dir());
                 for cover in &covers {
                     confinement.cover(cover);
                 }
                 if let Some(virtualenv) = &read_only_virtualenv {
-                    confinement.protect(virtualenv);
+                    confinement.make_read_only(virtualenv);
                 }
             });
         }
-        let wrapper = sandbox::covering(&covers, read_only_virtualenv.as_deref());
+        let wrapper = sandbox::mount_only_wrapper(&covers, read_only_virtualenv.as_deref());
         let needs_mounts = !covers.is_empty() || read_only_virtualenv.is_some();
-        if needs_mounts && *self.can_mount.get_or_init(|| sandbox::works(&wrapper)) {
+        if needs_mounts && *self.can_mount.get_or_init(|| sandbox::wrapper_works(&wrapper)) {
             shell.run(wrapper, dir, command)
         } else {
             shell.run(Vec::new(), dir, command)

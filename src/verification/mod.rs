@@ -8,4 +8,4 @@ mod setup_output;
 mod submodules;
 pub mod suite;
 
-pub use self::checkout::{Contents, TestCheckout, test_directories};
+pub use self::checkout::{TestCheckout, TestCheckoutRequest, list_slots};

@@ -51,7 +51,8 @@ fn confined_runs(context: &Context) -> PathBuf {
 /// Notes that a worker of `run` is about to start in `sandbox`.
 pub fn note_confined_worker(context: &Context, run: &RunId, sandbox: &Sandbox) -> Result<()> {
     let note = confined_runs(context).join(run.as_str());
-    let bytes = serde_json::to_vec(sandbox.asked_for()).map_err(std::io::Error::from).with_path(&note)?;
+    let bytes =
+        serde_json::to_vec(sandbox.writable_by_flag()).map_err(std::io::Error::from).with_path(&note)?;
     if disk::read_regular(&note)?.as_ref() == Some(&bytes) {
         return Ok(());
     }

@@ -83,7 +83,7 @@ impl Context {
             repo = Repo::discover(&dir)?;
         }
         let owner = match &repo.here {
-            Some(here) => WorktreeOwner::of(&here.git_dir)?,
+            Some(here) => WorktreeOwner::read(&here.git_dir)?,
             None => None,
         };
         Ok(Self { repo, dir, options, owner, config: OnceCell::new(), included_files: OnceCell::new() })

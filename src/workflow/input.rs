@@ -18,7 +18,7 @@ use crate::{
 /// Reads a file that the caller has named.
 pub fn read(context: &Context, path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let file = File::open(context.dir.join(path)).with_path(path);
-    match file.and_then(|file| disk::read_opened(file, path, limit)) {
+    match file.and_then(|file| disk::read_open_file(file, path, limit)) {
         // The fault is in the request, not in the machine.
         Err(error) if error.code() == Code::Io => {
             let hint = format!(

@@ -59,7 +59,7 @@ fn scan_and_judge<'c>(context: &'c Context, goal: &Goal, keep: Keep, rehash: boo
         earlier_bases.map(|earlier| repo.tree_of(earlier.commit)).collect::<Result<Vec<_>>>()?;
     let left_behind = scan.take_submodules_left_behind(repo, &earlier_trees)?;
 
-    let mut judgement = scan.seen.judge(scope, baseline, goal.spec.in_place);
+    let mut judgement = scan.observation.judge(scope, baseline, goal.spec.in_place);
     judgement.ignored_paths.extend(scan.ignored_work(&workspace.checkout.dir, scope, baseline, config)?);
     judgement.ignored_paths.sort();
     judgement.ignored_paths.dedup();

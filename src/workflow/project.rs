@@ -34,7 +34,7 @@ pub(super) fn read_config(context: &Context) -> Result<Config> {
     let checkout = scheduler_checkout(context)?;
     let path = checkout.as_ref().map_or(&repo.home, |checkout| &checkout.dir).join(CONFIG_FILE);
     let parse = |bytes: &[u8]| Config::parse(&encoding::decode(bytes)?);
-    if let Some(bytes) = disk::read_within(&path, limits::CONFIG)? {
+    if let Some(bytes) = disk::read_with_limit(&path, limits::CONFIG)? {
         return parse(&bytes).map_err(|error| error.about(path.display()));
     }
     // A bare repository has no working file to read, so the committed one counts.
@@ -70,7 +70,7 @@ pub fn shell(context: &Context, run: &RunId, goal: Option<&GoalId>) -> Result<Sh
     let variables =
         [("WORK_PACKAGE_RUN", run.as_str()), ("WORK_PACKAGE_GOAL", goal.map_or("", GoalId::as_str))];
     let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
-    Ok(Shell { limit: context.config()?.command_timeout.0, variables })
+    Ok(Shell { timeout: context.config()?.command_timeout.0, variables })
 }
 
 /// The scheduler's files that `.worktreeinclude` names. From now on, the private values in them count as secrets of `run`.

@@ -24,18 +24,19 @@ pub struct SavedRef {
 pub fn snapshot(context: &Context, goal: &Goal, inspection: &Inspection) -> Result<ObjectId> {
     let repo = &context.repo;
     let Inspection { scan, base_tree, .. } = inspection;
-    let edits: Vec<_> = scan.seen.edits(&inspection.baseline).cloned().collect();
+    let edits: Vec<_> = scan.observation.edits(&inspection.baseline).cloned().collect();
     let branch = repo.tip(&Branch::of_goal(&goal.run, &goal.id))?;
     let mut parents: Vec<_> =
         [scan.head.commit, branch, Some(inspection.base.commit)].into_iter().flatten().collect();
     parents.extend(inspection.workspace.checkout.unreferenced_commits()?);
-    let index_has_own_content = scan.seen.staged != scan.seen.committed && scan.seen.staged != edits;
+    let index_has_own_content =
+        scan.observation.staged != scan.observation.committed && scan.observation.staged != edits;
     if index_has_own_content {
-        let index = repo.apply(*base_tree, &scan.seen.staged)?;
+        let index = repo.apply(*base_tree, &scan.observation.staged)?;
         parents.push(repo.commit(index, &parents[..1], "The index", context.now())?);
     }
     let tree = repo.write_now(|objects| scan.freeze(objects, *base_tree, &edits))?;
-    let all_versions = edits.iter().chain(&scan.seen.staged).chain(&scan.seen.committed);
+    let all_versions = edits.iter().chain(&scan.observation.staged).chain(&scan.observation.committed);
     context.store().keep_lfs_content(repo.reader(), &goal.run, all_versions)?;
     commit_work(context, goal, tree, &parents)
 }

@@ -146,7 +146,7 @@ fn adopt_checkout(context: &Context, goal: &Goal, checkout: Checkout, base: &Bas
     checkout.confine_filters(confinement::sandbox_for(context, &goal.run)?.is_some())?;
     let settings = GitConfig::read(&checkout, &repo.common_dir)?.settings()?;
     let record = workspace::stat_cache_path(context, goal, &checkout.name());
-    let mut workspace = Workspace { repo, record, checkout, settings };
+    let mut workspace = Workspace { repo, stat_cache_path: record, checkout, settings };
     project::note_included_files(context, &goal.run)?;
     context.progress().phase("Scanning");
     let scope = &goal.spec.paths;
@@ -166,12 +166,12 @@ fn start_in_new_worktree(tx: &mut GoalTransaction, worker: Option<Actor>, base: 
         join_thread(version_check).and(made)
     });
     let Err(error) = made.and_then(|workspace| commit_start(tx, worker, base, workspace)) else {
-        return root.adopted(&goal.run, &goal.id);
+        return root.cancel_rollback(&goal.run, &goal.id);
     };
     // A commit can fail after it has moved the seal. Then the goal has started, and needs its worktree.
     if !has_started_since(context.store(), &goal).unwrap_or(true) {
         // If this fails too, the next attempt clears the worktree away.
-        let _ = root.abandon(&goal.run, &goal.id);
+        let _ = root.roll_back(&goal.run, &goal.id);
     }
     Err(error)
 }
@@ -198,7 +198,7 @@ fn make_worktree(context: &Context, root: &WorktreeRoot, goal: &Goal, base: &Bas
         root.unregister(&goal.run, &goal.id, &dir, None)?;
     }
     let sandbox = confinement::sandbox_for(context, &goal.run)?;
-    let mut workspace = root.build(&owner, head, tree, goal.base.is_some(), sandbox.as_ref())?;
+    let mut workspace = root.create_worktree(&owner, head, tree, goal.base.is_some(), sandbox.as_ref())?;
 
     let copied = match &scheduler {
         Some(source) => workspace.copy_in(source, project::note_included_files(context, &goal.run)?)?,

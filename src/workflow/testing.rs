@@ -21,8 +21,8 @@ use crate::{
     },
     scan::Keep,
     store::Package,
-    verification::{Contents, TestCheckout},
-    worktree::Ran,
+    verification::{TestCheckout, TestCheckoutRequest},
+    worktree::CommandOutcome,
 };
 
 /// A command may write thousands of files, and its result is on the record for good.
@@ -64,7 +64,7 @@ pub struct Logged {
 
 /// One command to run.
 #[derive(Clone)]
-pub(crate) struct Check {
+pub(crate) struct CommandToRun {
     pub command: String,
     /// The goals that it runs for. For a command of the project's suite there may be none.
     pub goals: Vec<GoalId>,
@@ -77,14 +77,14 @@ pub(crate) struct Subject<'a> {
     pub run: &'a RunId,
     /// The goal, unless the whole run is tested.
     pub goal: Option<&'a Goal>,
-    pub contents: Contents<'a>,
+    pub contents: TestCheckoutRequest<'a>,
 }
 
 /// Runs `checks` in a test checkout. `keep_log` stores a command's output, and gives its name.
 pub(crate) fn run_checks(
     context: &Context,
     subject: &Subject,
-    checks: &[Check],
+    checks: &[CommandToRun],
     mut keep_log: impl FnMut(Vec<u8>) -> Result<String>,
 ) -> Result<TestRun> {
     let site = project::worktree_root(context)?;
@@ -104,7 +104,7 @@ pub(crate) fn run_checks(
         &subject.contents,
     )?;
 
-    let mut result_of = |command: &str, ran: Ran, changes: Vec<RepoPath>| -> Result<TestResult> {
+    let mut result_of = |command: &str, ran: CommandOutcome, changes: Vec<RepoPath>| -> Result<TestResult> {
         Ok(TestResult {
             command: secret::redact(command),
             setup: false,
@@ -156,7 +156,7 @@ pub(crate) fn run_checks(
 /// The ignored paths that the goal's workspace has and the test checkout lacks, those in scope first.
 fn ignored_only_in_workspace(context: &Context, goal: &Goal, tested: &Path) -> Result<Vec<String>> {
     let inspection = inspection::inspect(context, goal, Keep::Nothing)?;
-    let mut paths = inspection.workspace.ignored_and_not_in(&inspection.scan, tested)?;
+    let mut paths = inspection.workspace.ignored_paths_missing_from(&inspection.scan, tested)?;
     paths.sort_by_key(|(path, _)| !goal.spec.paths.contains(path));
     let name =
         |(path, is_directory): (RepoPath, bool)| format!("{path}{}", if is_directory { "/" } else { "" });
@@ -185,10 +185,13 @@ pub fn test_commit(
     let subject = Subject {
         run: &goal.run,
         goal: Some(&goal),
-        contents: Contents { commit, changed: &changed, clean },
+        contents: TestCheckoutRequest { commit, changed: &changed, clean },
     };
-    let to_check =
-        |command| Check { is_configured: !goal.spec.verify.contains(&command), command, goals: Vec::new() };
+    let to_check = |command| CommandToRun {
+        is_configured: !goal.spec.verify.contains(&command),
+        command,
+        goals: Vec::new(),
+    };
     let checks: Vec<_> = commands.into_iter().map(to_check).collect();
 
     let log_prefix = files::round_file(round.number, "verify-");

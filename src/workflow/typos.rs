@@ -34,7 +34,7 @@ pub fn warn_of_typos<'a>(
 /// `parts` are the components of a path.
 fn likely_meant(context: &Context, tree: ObjectId, parts: &[&str]) -> Result<Option<RepoPath>> {
     let repo = &context.repo;
-    let exists = |path: &RepoPath| repo.node_at(tree, path).is_ok_and(|entry| entry.is_some());
+    let exists = |path: &RepoPath| repo.entry_at(tree, path).is_ok_and(|entry| entry.is_some());
     let typed = parts.join("/");
     let path = RepoPath::new(&typed);
     if exists(&path) {
@@ -46,7 +46,7 @@ fn likely_meant(context: &Context, tree: ObjectId, parts: &[&str]) -> Result<Opt
 
     // The first component that does not exist may be misspelt.
     let directory = RepoPath::new(known.join("/"));
-    if let Some(entry) = repo.node_at(tree, &directory)?
+    if let Some(entry) = repo.entry_at(tree, &directory)?
         && entry.mode == Mode::Tree
     {
         let unknown = unknown.to_lowercase();

@@ -154,7 +154,7 @@ pub fn record(tx: &mut GoalTransaction, read: ReadVerdict, receipt: Receipt) -> 
     }
 
     let copy = files::round_file(round, &files::taken_verdict(earlier.len() + 1));
-    if verdict.fails_an_axis() && verdict.findings.is_empty() && submission.has_notes {
+    if verdict.has_failing_grade() && verdict.findings.is_empty() && submission.has_notes {
         // The worker is pointed at the open findings, and must not be left with none.
         let text = format!(
             "The review failed the work and marks no finding. Read all of it, in the package's {copy}."

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{
     context::Context,
-    testing::{Check, Logged, Subject, Verified, run_checks},
+    testing::{CommandToRun, Logged, Subject, Verified, run_checks},
     transaction,
 };
 use crate::{
@@ -25,7 +25,7 @@ use crate::{
     },
     os::disk::SyncBatch,
     store::{self, Author, Run, RunChange},
-    verification::{Contents, suite},
+    verification::{TestCheckoutRequest, suite},
 };
 
 /// Which commands a verification of the whole run leaves out.
@@ -41,7 +41,7 @@ pub(crate) enum Repeat {
 struct Part {
     target: Option<Branch>,
     goals: Vec<Goal>,
-    checks: Vec<Check>,
+    checks: Vec<CommandToRun>,
     /// The tip of the target, or what stands in for it.
     tip: ObjectId,
     /// The results on each tree, oldest first, with the goal that each was run for.
@@ -197,7 +197,7 @@ impl Part {
     }
 
     fn evidence_on(&self, tree: ObjectId) -> Evidence {
-        let latest = |check: &Check| {
+        let latest = |check: &CommandToRun| {
             Some(TestResult { goals: check.goals.clone(), ..self.latest_result(check, tree)?.clone() })
         };
         let results: Vec<_> = self.checks.iter().filter_map(latest).collect();
@@ -209,7 +209,7 @@ impl Part {
         }
     }
 
-    fn latest_result(&self, check: &Check, tree: ObjectId) -> Option<&TestResult> {
+    fn latest_result(&self, check: &CommandToRun, tree: ObjectId) -> Option<&TestResult> {
         let is_for_its_goal = |by: &Option<GoalId>, result: &TestResult| {
             !depends_on_goal(&check.command) || by.as_ref().or(result.goals.first()) == check.goals.first()
         };
@@ -232,11 +232,13 @@ impl Part {
             changed
                 .extend(tree::paths(&repo.diff(repo.tree_of(round.frozen.base_commit)?, round.frozen.tree)?));
         }
-        let has_passed = |check: &Check| self.latest_result(check, tree).is_some_and(|result| result.passed);
+        let has_passed =
+            |check: &CommandToRun| self.latest_result(check, tree).is_some_and(|result| result.passed);
         let mut checks = self.checks.clone();
         checks.retain(|check| repeat != Repeat::Unproven || !has_passed(check));
 
-        let contents = Contents { commit, changed: &changed, clean: repeat == Repeat::All { clean: true } };
+        let contents =
+            TestCheckoutRequest { commit, changed: &changed, clean: repeat == Repeat::All { clean: true } };
         let earlier: usize = store.open(id)?.state()?.tests.iter().map(|run| run.results.len()).sum();
         let (mut logs, mut batch) = (BTreeMap::new(), SyncBatch::default());
         let run = run_checks(context, &Subject { run: id, goal: None, contents }, &checks, |output| {
@@ -263,7 +265,7 @@ fn depends_on_goal(command: &str) -> bool {
 }
 
 /// The goals' own commands and then the suite, each once.
-fn distinct_checks(goals: &[Goal], configured: &[String]) -> Vec<Check> {
+fn distinct_checks(goals: &[Goal], configured: &[String]) -> Vec<CommandToRun> {
     let mut checks = IndexMap::new();
     let own = goals
         .iter()
@@ -274,7 +276,7 @@ fn distinct_checks(goals: &[Goal], configured: &[String]) -> Vec<Check> {
     for (goal, command, is_configured) in own.chain(suite) {
         let is_for_this_goal = depends_on_goal(&command);
         let key = (command.clone(), is_for_this_goal.then_some(&goal.id));
-        let check = checks.entry(key).or_insert(Check { command, goals: Vec::new(), is_configured });
+        let check = checks.entry(key).or_insert(CommandToRun { command, goals: Vec::new(), is_configured });
         if (is_for_this_goal || !is_configured) && check.goals.last() != Some(&goal.id) {
             check.goals.push(goal.id.clone());
         }

@@ -30,7 +30,7 @@ pub fn locate<'c>(context: &'c Context, goal: &Goal) -> Result<WorkspaceState<'c
             repo,
             checkout,
             settings: recorded.settings.clone(),
-            record: stat_cache_path(context, goal, &recorded.name),
+            stat_cache_path: stat_cache_path(context, goal, &recorded.name),
         }),
     })
 }
@@ -78,6 +78,6 @@ pub fn leftover_git_dir(context: &Context, goal: &Goal, dir: &Path) -> Result<Op
     let git_dir = context.repo.git_dir_of(&recorded.name);
     // Git may have given the name to another worktree since.
     let is_the_goals =
-        WorktreeOwner::of(&git_dir)?.is_some_and(|owner| owner.run == goal.run && owner.goal == goal.id);
+        WorktreeOwner::read(&git_dir)?.is_some_and(|owner| owner.run == goal.run && owner.goal == goal.id);
     Ok(is_the_goals.then(|| Checkout { dir: dir.to_owned(), git_dir }))
 }

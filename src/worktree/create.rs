@@ -40,12 +40,12 @@ struct RollbackMarker {
 impl<'a> WorktreeRoot<'a> {
     /// Makes a goal's worktree, with HEAD at the commit `head` and the files of `tree`.
     ///
-    /// Call [`adopted`](Self::adopted) once the journal records the worktree. Until then,
-    /// [`abandon`](Self::abandon) removes it, even after a crash.
+    /// Call [`cancel_rollback`](Self::cancel_rollback) once the journal records the worktree. Until then,
+    /// [`roll_back`](Self::roll_back) removes it, even after a crash.
     ///
     /// If the goal `had_worktree` before, its branch is allowed to exist already. With a `sandbox`, git's
     /// filters run confined in the new worktree.
-    pub fn build(
+    pub fn create_worktree(
         &'a self,
         owner: &WorktreeOwner,
         head: ObjectId,
@@ -54,9 +54,9 @@ impl<'a> WorktreeRoot<'a> {
         sandbox: Option<&Sandbox>,
     ) -> Result<Workspace<'a>> {
         let WorktreeOwner { run, goal, .. } = owner;
-        self.abandon(run, goal)?;
+        self.roll_back(run, goal)?;
 
-        let dir = self.root.join(run.as_str()).join(goal.as_str());
+        let dir = self.dir.join(run.as_str()).join(goal.as_str());
         let branch = Branch::of_goal(run, goal);
         let branch_exists = self.repo.tip(&branch)?.is_some();
         if let Some(name) = self.repo.branch_above(&branch)? {
@@ -72,7 +72,7 @@ impl<'a> WorktreeRoot<'a> {
         self.remove_git_dir_of(&dir)?;
 
         // `register` runs on another thread, which cannot share `self`, so it borrows only these parts.
-        let Self { root, local, .. } = self;
+        let Self { dir: root, local, .. } = self;
         let main_checkout = &self.repo.home;
         let branch_file = self.repo.common_dir.join(branch.to_ref());
         let mut registration = SyncBatch::default();
@@ -93,7 +93,7 @@ impl<'a> WorktreeRoot<'a> {
         };
         let stat_cache_path = self.local.of_goal(STAT_CACHES_DIR, run, goal);
         let workspace =
-            self.fill(register, tree, stat_cache_path, SparePolicy::Reuse { keep: self.kept() })?;
+            self.fill(register, tree, stat_cache_path, SparePolicy::Reuse { keep: self.keep_rules() })?;
         if build_directories::is_shared(&workspace.checkout.dir) {
             workspace.touch_tracked_files()?;
         }
@@ -110,13 +110,13 @@ impl<'a> WorktreeRoot<'a> {
     }
 
     /// Cancels the rollback of a goal's new worktree. Call this once the journal records the worktree.
-    pub fn adopted(&self, run: &RunId, goal: &GoalId) -> Result<()> {
+    pub fn cancel_rollback(&self, run: &RunId, goal: &GoalId) -> Result<()> {
         failpoint::step("adopt")?;
         disk::remove_file(&self.local.of_goal(MARKERS_DIR, run, goal))
     }
 
     /// The goals that have a rollback marker: their worktree is being made now, or the command was killed.
-    pub fn unfinished(&self) -> Result<Vec<(RunId, GoalId)>> {
+    pub fn half_made_worktrees(&self) -> Result<Vec<(RunId, GoalId)>> {
         let parse_name = |marker: PathBuf| {
             let run = marker.file_stem()?.to_str()?.parse().ok()?;
             let goal = marker.extension()?.to_str()?.parse().ok()?;
@@ -127,7 +127,7 @@ impl<'a> WorktreeRoot<'a> {
     }
 
     /// Removes a goal's half-made worktree. Does nothing if the goal has no rollback marker.
-    pub fn abandon(&self, run: &RunId, goal: &GoalId) -> Result<()> {
+    pub fn roll_back(&self, run: &RunId, goal: &GoalId) -> Result<()> {
         let marker_path = self.local.of_goal(MARKERS_DIR, run, goal);
         let marker = disk::read_regular(&marker_path)?.and_then(|json| serde_json::from_slice(&json).ok());
         if let Some(RollbackMarker { dir, branched_at }) = marker {

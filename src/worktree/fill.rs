@@ -8,7 +8,7 @@ use crate::{
     git::{Checkout, GitConfig},
     model::ids::ObjectId,
     os::process::join_thread,
-    scan::{Workspace, ignore::Rules, stat_cache::StatCache},
+    scan::{Workspace, ignore::IgnoreRules, stat_cache::StatCache},
 };
 
 /// Whether a new worktree may be made from a spare.
@@ -16,7 +16,7 @@ pub(super) enum SparePolicy {
     Never,
     Reuse {
         /// Selects the spare's ignored paths, such as build caches, that stay in the new worktree.
-        keep: Rules,
+        keep: IgnoreRules,
     },
 }
 
@@ -36,7 +36,7 @@ impl<'a> WorktreeRoot<'a> {
         let from = self.repo.nearest_checkout();
         let common_dir = &self.repo.common_dir;
         let (spares, keep) = match policy {
-            SparePolicy::Never => (None, Rules::new("", false)),
+            SparePolicy::Never => (None, IgnoreRules::new("", false)),
             SparePolicy::Reuse { keep } => (Some(self.take_spares(tree)?), keep),
         };
         let mut spares = spares.into_iter().flatten();
@@ -45,7 +45,7 @@ impl<'a> WorktreeRoot<'a> {
 
         // A sparse worktree cannot use a spare, and only git can tell whether the new one will be sparse. If
         // it might be, leave the spares in the pool until git has registered it.
-        let may_be_sparse = from.sparse_file().exists();
+        let may_be_sparse = from.sparse_checkout_file().exists();
         let closest = if may_be_sparse { None } else { spares.next() };
         let (registered, closest, blank_cache) = std::thread::scope(|threads| {
             let registering = threads.spawn(|| -> Result<_> {
@@ -59,7 +59,7 @@ impl<'a> WorktreeRoot<'a> {
         });
         let (checkout, config) = registered?;
         let workspace =
-            Workspace { repo: self.repo, settings: config.settings()?, checkout, record: stat_cache_path };
+            Workspace { repo: self.repo, settings: config.settings()?, checkout, stat_cache_path };
 
         let conditions = workspace.checkout_conditions(&config)?;
         if conditions != SPARSE {

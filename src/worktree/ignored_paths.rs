@@ -8,7 +8,7 @@ use crate::{
     Result,
     model::path::RepoPath,
     os::disk,
-    scan::{Scan, Workspace, build_output::is_cache, untracked::Kind},
+    scan::{Scan, Workspace, build_output::is_cache, untracked::UntrackedKind},
 };
 
 /// In an ignored directory that both checkouts have, only this many files are compared.
@@ -17,14 +17,14 @@ const MAX_FILES_COMPARED: usize = 1000;
 impl Workspace<'_> {
     /// Lists the ignored paths that `scan` found here and that the checkout at `other` lacks, each with
     /// whether it is a directory. Caches that only save time are left out, since no test can depend on one.
-    pub fn ignored_and_not_in(&self, scan: &Scan, other: &Path) -> Result<Vec<(RepoPath, bool)>> {
+    pub fn ignored_paths_missing_from(&self, scan: &Scan, other: &Path) -> Result<Vec<(RepoPath, bool)>> {
         let root = &self.checkout.dir;
         let mut missing = Vec::new();
         for (path, kind) in &scan.untracked {
             let is_directory = match kind {
-                Kind::Visible | Kind::Repository => continue,
-                Kind::HiddenFile | Kind::IgnoredFile => false,
-                Kind::HiddenDirectory | Kind::IgnoredDirectory => true,
+                UntrackedKind::Visible | UntrackedKind::Repository => continue,
+                UntrackedKind::HiddenFile | UntrackedKind::IgnoredFile => false,
+                UntrackedKind::HiddenDirectory | UntrackedKind::IgnoredDirectory => true,
             };
             let full_path = root.join(path);
             let is_managed_by_tool = is_directory && is_cache(path, &full_path);

@@ -9,7 +9,7 @@ use super::{SetupSettings, WorktreeOwner, WorktreeRoot, root::resolve_parents};
 use crate::{
     Error, Result,
     error::IoContext,
-    git::{Checkout, Repo, linked_git_dir},
+    git::{Checkout, Repo, resolve_git_dir},
     model::{
         ids::{GoalId, RunId},
         local::LocalWorkspace,
@@ -59,14 +59,14 @@ impl WorktreeRoot<'_> {
 }
 
 fn is_owned_by(git_dir: &Path, run: &RunId, goal: &GoalId) -> Result<bool> {
-    Ok(WorktreeOwner::of(git_dir)?.is_some_and(|owner| owner.run == *run && owner.goal == *goal))
+    Ok(WorktreeOwner::read(git_dir)?.is_some_and(|owner| owner.run == *run && owner.goal == *goal))
 }
 
 /// Makes the worktree and its git directory point at each other, as `git worktree repair` does. Fails if
 /// something else has taken the worktree's path. `registered` is the directory that git has on record.
 fn check_and_repair_links(checkout: &Checkout, registered: Option<&Path>) -> Result<()> {
     let Checkout { dir, git_dir } = checkout;
-    let link_target = linked_git_dir(dir)?;
+    let link_target = resolve_git_dir(dir)?;
     let links_elsewhere = link_target.as_ref().is_some_and(|target| target != git_dir);
     if registered.is_none() || !dir.symlink_metadata().with_path(dir)?.is_dir() || links_elsewhere {
         let cause = format!("{} is no longer a worktree of this repository", dir.display());

@@ -44,7 +44,7 @@ pub use self::{
     rescue::Leftovers,
     root::WorktreeRoot,
     setup_settings::SetupSettings,
-    shell::{Ran, Shell},
+    shell::{CommandOutcome, Shell},
     spares::Spare,
     update::{CheckoutUpdate, OnLocalEdit},
 };

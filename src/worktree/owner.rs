@@ -27,7 +27,7 @@ impl WorktreeOwner {
     /// Reads the owner file in `git_dir`, or returns `None` if the worktree is not a goal's.
     ///
     /// The guard depends on this file, so a damaged one is an error and does not count as missing.
-    pub fn of(git_dir: &Path) -> Result<Option<Self>> {
+    pub fn read(git_dir: &Path) -> Result<Option<Self>> {
         let path = git_dir.join(OWNER_FILE);
         let Some(bytes) = fs::read(&path).if_exists(&path)? else { return Ok(None) };
         let owner = serde_json::from_slice(&bytes).map_err(|error| {

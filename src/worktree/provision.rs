@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Ran, SetupSettings, Shell};
+use super::{CommandOutcome, SetupSettings, Shell};
 use crate::{
     Code, Detail, Error, Progress, Result,
     formats::{encoding, secret},
@@ -20,7 +20,7 @@ use crate::{
     },
     os::disk,
     sandbox::{self, Sandbox},
-    scan::{Workspace, ignore::Rules, walk::stamp_at},
+    scan::{Workspace, ignore::IgnoreRules, walk::stat_at},
 };
 
 /// How many lines from the end of a failed `setup` command's output the error shows.
@@ -29,14 +29,14 @@ const LOG_LINES_SHOWN: usize = 100;
 /// Lists the ignored files in `source` that match the patterns in its `.worktreeinclude`.
 pub fn included_files(repo: &Repo, source: &Checkout) -> Result<Vec<RepoPath>> {
     let include_file = source.dir.join(".worktreeinclude");
-    let Some(bytes) = disk::read_within(&include_file, limits::CONFIG)? else { return Ok(Vec::new()) };
+    let Some(bytes) = disk::read_with_limit(&include_file, limits::CONFIG)? else { return Ok(Vec::new()) };
     let patterns = encoding::decode(&bytes).map_err(|error| error.about(include_file.display()))?;
     let settings = GitConfig::read(source, &repo.common_dir)?.settings()?;
-    let excludes = Rules::new(&settings.excludes, settings.ignore_case);
+    let excludes = IgnoreRules::new(&settings.excludes, settings.ignore_case);
     let run_directory = RepoPath::new(RUN_DIRECTORY);
     let mut included = Vec::new();
     for path in source.untracked_matching(&patterns)? {
-        if !path.is_within(&run_directory) && excludes.ignore_in(&source.dir, &path, false)? {
+        if !path.is_within(&run_directory) && excludes.ignores_in_checkout(&source.dir, &path, false)? {
             included.push(path);
         }
     }
@@ -100,7 +100,7 @@ impl Workspace<'_> {
             let outcome = match sandbox {
                 Some(sandbox) => sandbox.run(self.repo, &self.checkout, &shell, command, |confinement| {
                     if let Some(dir) = &virtualenv {
-                        confinement.protect(dir);
+                        confinement.make_read_only(dir);
                     }
                 })?,
                 None => run_unconfined(&shell, &self.checkout.dir, command, virtualenv.as_deref())?,
@@ -119,7 +119,7 @@ fn can_create(root: &Path, path: &RepoPath) -> Result<bool> {
         return Ok(false);
     }
     for ancestor in path.ancestors() {
-        if stamp_at(root, &ancestor)?.is_some_and(|stat| Mode::from_bits(stat.mode) != Some(Mode::Tree)) {
+        if stat_at(root, &ancestor)?.is_some_and(|stat| Mode::from_bits(stat.mode) != Some(Mode::Tree)) {
             return Ok(false);
         }
     }
@@ -128,17 +128,22 @@ fn can_create(root: &Path, path: &RepoPath) -> Result<bool> {
 
 /// Runs a `setup` command with no sandbox. Where bubblewrap works, the user's `virtualenv` is
 /// still read-only.
-fn run_unconfined(shell: &Shell, dir: &Path, command: &str, virtualenv: Option<&Path>) -> Result<Ran> {
+fn run_unconfined(
+    shell: &Shell,
+    dir: &Path,
+    command: &str,
+    virtualenv: Option<&Path>,
+) -> Result<CommandOutcome> {
     if virtualenv.is_some() {
-        let wrapper = sandbox::covering(&[], virtualenv);
-        if sandbox::works(&wrapper) {
+        let wrapper = sandbox::mount_only_wrapper(&[], virtualenv);
+        if sandbox::wrapper_works(&wrapper) {
             return shell.run(wrapper, dir, command);
         }
     }
     shell.run(Vec::new(), dir, command)
 }
 
-fn setup_error(command: &str, outcome: &Ran, sandbox: Option<&Sandbox>) -> Error {
+fn setup_error(command: &str, outcome: &CommandOutcome, sandbox: Option<&Sandbox>) -> Error {
     let ending = match outcome.status {
         Some(status) => status.to_string(),
         None => "it timed out".to_owned(),
@@ -152,7 +157,7 @@ fn setup_error(command: &str, outcome: &Ran, sandbox: Option<&Sandbox>) -> Error
 }
 
 /// Tells the user what to do about a `setup` command that failed with the output `log`.
-fn setup_hint(outcome: &Ran, log: &str, sandbox: Option<&Sandbox>) -> &'static str {
+fn setup_hint(outcome: &CommandOutcome, log: &str, sandbox: Option<&Sandbox>) -> &'static str {
     let is_confined = sandbox.is_some();
     let write_was_refused = log.contains("Read-only file system");
     if write_was_refused && active_virtualenv().is_some_and(|dir| log.contains(&*dir.to_string_lossy())) {

@@ -20,10 +20,10 @@ use crate::{
     os::disk,
     scan::{
         Workspace,
-        ignore::Rules,
-        stamp_at,
+        ignore::IgnoreRules,
+        stat_at,
         stat_cache::StatCache,
-        walk::{Trust, Walk},
+        walk::{Walk, WalkMode},
     },
 };
 
@@ -52,7 +52,7 @@ impl Workspace<'_> {
         let root = &self.checkout.dir;
         let config = GitConfig::read(&self.checkout, &self.repo.common_dir)?;
         let stat_cache = self.stat_cache_for_refresh(tree, &config)?;
-        let walk = Walk::of(root, &stat_cache, Trust::Pristine)?;
+        let walk = Walk::of(root, &stat_cache, WalkMode::TrustPristine)?;
 
         // Two kinds of untracked path would disturb git, and are removed first: those where a tracked file
         // must go, and `.gitattributes` files. The rest are judged by the new tree's ignore rules, so they
@@ -91,7 +91,7 @@ impl Workspace<'_> {
     /// conditions, none of them can be trusted, so the cache starts empty.
     fn stat_cache_for_refresh(&self, tree: ObjectId, config: &GitConfig) -> Result<StatCache> {
         let conditions = self.checkout_conditions(config)?;
-        let saved = StatCache::load(&self.record, &self.settings);
+        let saved = StatCache::load(&self.stat_cache_path, &self.settings);
         let usable = if saved.origin == conditions { saved } else { StatCache::default() };
         let mut stat_cache = usable.made_under(&self.settings, conditions);
         stat_cache.retarget(self.repo, tree)?;
@@ -100,9 +100,12 @@ impl Workspace<'_> {
 
     /// Returns a [`PathPredicate`] that recognises the caches worth keeping between verifications. A cache is
     /// ignored by git, and either matches `keep`, has a CACHEDIR.TAG or is a Cargo.lock.
-    pub fn cache_predicate(&self, keep: Rules) -> impl Fn(&RepoPath, bool) -> Result<bool> + Sync + use<> {
+    pub fn cache_predicate(
+        &self,
+        keep: IgnoreRules,
+    ) -> impl Fn(&RepoPath, bool) -> Result<bool> + Sync + use<> {
         let root = self.checkout.dir.clone();
-        let excludes = Rules::new(&self.settings.excludes, self.settings.ignore_case);
+        let excludes = IgnoreRules::new(&self.settings.excludes, self.settings.ignore_case);
         move |path, is_directory| {
             // A directory may be ignored only by a `.gitignore` inside it, so we test a file in
             // the directory.
@@ -114,7 +117,7 @@ impl Workspace<'_> {
             // A library may ignore its Cargo.lock. Without that file, every build would query the registry.
             let is_cargo_lock = !is_directory && path.name() == b"Cargo.lock";
             let looks_like_cache = is_tagged || is_cargo_lock || keep.selects(path, is_directory);
-            Ok(looks_like_cache && excludes.ignore_in(&root, &file, false)?)
+            Ok(looks_like_cache && excludes.ignores_in_checkout(&root, &file, false)?)
         }
     }
 }
@@ -134,7 +137,7 @@ fn invalidate_python_bytecode(root: &Path, walk: &Walk) -> Result<()> {
     let size_and_second = |stat: StatData| (stat.size, stat.mtime / SECOND);
     for file in &walk.suspects {
         let old = file.stamp;
-        let Some(new) = stamp_at(root, &file.path)? else { continue };
+        let Some(new) = stat_at(root, &file.path)? else { continue };
         let was_rewritten = file.node.mode.is_file() && new.mtime != old.mtime;
         if was_rewritten && size_and_second(new) == size_and_second(old) {
             let next_second = UNIX_EPOCH + Duration::from_secs((new.mtime / SECOND + 1) as u64);

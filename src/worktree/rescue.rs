@@ -16,9 +16,9 @@ use crate::{
     os::disk::{self, SyncBatch},
     scan::{
         Scan, Workspace,
-        build_output::{has_file, is_cache, is_output, is_written},
-        ignore::Rules,
-        untracked::Kind,
+        build_output::{has_file, is_cache, is_output, may_be_work},
+        ignore::IgnoreRules,
+        untracked::UntrackedKind,
     },
 };
 
@@ -41,11 +41,11 @@ pub struct Leftovers {
 impl Leftovers {
     /// Finds unpushed commits in submodules that have no files on disk, but still have a git directory inside
     /// that of `checkout`. The submodules in `checked_out` are skipped.
-    pub fn of_git_dir(checkout: &Checkout, checked_out: &[(RepoPath, Checkout)]) -> Result<Self> {
+    pub fn in_removed_submodules(checkout: &Checkout, checked_out: &[(RepoPath, Checkout)]) -> Result<Self> {
         let mut leftovers = Self::default();
         for (name, git_dir) in checkout.submodule_git_dirs()? {
             let is_checked_out = checked_out.iter().any(|(_, submodule)| submodule.git_dir == git_dir);
-            if !is_checked_out && Checkout::without_files(git_dir.clone()).has_own_commits()? {
+            if !is_checked_out && Checkout::without_files(git_dir.clone()).has_unpushed_commits()? {
                 leftovers.unpushed.push(name.clone());
                 leftovers.git_dirs.push((name, git_dir));
             }
@@ -68,8 +68,10 @@ impl Leftovers {
 
 impl Scan {
     /// Whether both scans found the same changes, the same HEAD and the same ignored paths.
-    pub fn finds_the_same(&self, other: &Self) -> bool {
-        self.seen == other.seen && self.head.commit == other.head.commit && self.untracked == other.untracked
+    pub fn has_same_results(&self, other: &Self) -> bool {
+        self.observation == other.observation
+            && self.head.commit == other.head.commit
+            && self.untracked == other.untracked
     }
 }
 
@@ -94,12 +96,12 @@ impl Workspace<'_> {
             scope,
             baseline,
             copied_from,
-            disposable: Rules::new(config.disposable.join("\n"), false),
-            kept_by_spares: Rules::new(config.keep.join("\n"), false),
+            disposable: IgnoreRules::new(config.disposable.join("\n"), false),
+            kept_by_spares: IgnoreRules::new(config.keep.join("\n"), false),
         };
-        let mut leftovers = Leftovers::of_git_dir(&self.checkout, &scan.submodules)?;
+        let mut leftovers = Leftovers::in_removed_submodules(&self.checkout, &scan.submodules)?;
         finder.add_ignored_paths(&mut leftovers)?;
-        leftovers.rescued.extend(scan.seen.foreign.keys().cloned());
+        leftovers.rescued.extend(scan.observation.unstorable.keys().cloned());
         finder.add_submodules(&mut leftovers)?;
         for path in &leftovers.rescued {
             leftovers.bytes += disk::size(&root.join(path))?;
@@ -117,28 +119,28 @@ struct LeftoverFinder<'a> {
     baseline: &'a Baseline,
     copied_from: Option<&'a Path>,
     /// The configuration's `disposable` patterns: paths that are never saved.
-    disposable: Rules,
+    disposable: IgnoreRules,
     /// The configuration's `keep` patterns: directories that count as build output.
-    kept_by_spares: Rules,
+    kept_by_spares: IgnoreRules,
 }
 
 impl LeftoverFinder<'_> {
     fn add_ignored_paths(&self, leftovers: &mut Leftovers) -> Result<()> {
         for (path, kind) in &self.scan.untracked {
             match kind {
-                Kind::IgnoredFile | Kind::HiddenFile => {
+                UntrackedKind::IgnoredFile | UntrackedKind::HiddenFile => {
                     if self.is_worth_saving(path) {
                         leftovers.rescued.push(path.clone());
                     }
                 }
-                Kind::IgnoredDirectory | Kind::HiddenDirectory => {
+                UntrackedKind::IgnoredDirectory | UntrackedKind::HiddenDirectory => {
                     let to_save = self.paths_to_save_in(path)?;
                     if !to_save.contains(path) {
                         leftovers.deleted.push(path.clone());
                     }
                     leftovers.rescued.extend(to_save);
                 }
-                Kind::Visible | Kind::Repository => {}
+                UntrackedKind::Visible | UntrackedKind::Repository => {}
             }
         }
         Ok(())
@@ -146,8 +148,8 @@ impl LeftoverFinder<'_> {
 
     fn add_submodules(&self, leftovers: &mut Leftovers) -> Result<()> {
         for (path, submodule) in &self.scan.submodules {
-            let is_unpushed = submodule.has_own_commits()?;
-            let is_edited = self.scan.seen.foreign.contains_key(path);
+            let is_unpushed = submodule.has_unpushed_commits()?;
+            let is_edited = self.scan.observation.unstorable.contains_key(path);
             if is_unpushed {
                 leftovers.unpushed.push(path.clone());
             }
@@ -182,7 +184,7 @@ impl LeftoverFinder<'_> {
             return Ok(Vec::new());
         }
         // A directory that new ignore rules hide, or that the scope names, may hold part of the goal's work.
-        let may_hold_work = self.scan.seen.hidden_directories.binary_search(directory).is_ok();
+        let may_hold_work = self.scan.observation.hidden_directories.binary_search(directory).is_ok();
         if may_hold_work && has_file(self.root, directory, |file| self.scope.contains(file))? {
             return Ok(vec![directory.clone()]);
         }
@@ -214,7 +216,7 @@ impl LeftoverFinder<'_> {
 
     fn repository_has_work(&self, path: &RepoPath) -> Result<bool> {
         let Some(repository) = self.workspace.checkout.nested(path)? else { return Ok(false) };
-        Ok(repository.has_own_commits()? || repository.is_dirty()?)
+        Ok(repository.has_unpushed_commits()? || repository.is_dirty()?)
     }
 
     /// Finds the files in `directory` that are worth saving and were written after the baseline was taken. If
@@ -225,7 +227,7 @@ impl LeftoverFinder<'_> {
         let mut skipped_any = false;
         for file in disk::files_below(&self.root.join(directory)) {
             let file = RepoPath::of(file?.path(), self.root);
-            if is_written(self.root, &file, since)? && self.is_worth_saving(&file) {
+            if may_be_work(self.root, &file, since)? && self.is_worth_saving(&file) {
                 to_save.push(file);
             } else {
                 skipped_any = true;
@@ -241,13 +243,13 @@ impl LeftoverFinder<'_> {
     /// files count, but not the contents of ignored directories.
     fn untracked_files_in(&self, submodule: &Checkout) -> Result<Vec<RepoPath>> {
         let settings = &self.workspace.settings;
-        let excludes = Rules::new(&settings.excludes, settings.ignore_case);
+        let excludes = IgnoreRules::new(&settings.excludes, settings.ignore_case);
         let mut is_ignored_directory = HashMap::from([(RepoPath::default(), false)]);
         let mut files = Vec::new();
         for file in submodule.untracked_matching("*")? {
             let directory = file.parent();
             if !is_ignored_directory.contains_key(&directory) {
-                let is_ignored = excludes.ignore_in(&submodule.dir, &directory, true)?;
+                let is_ignored = excludes.ignores_in_checkout(&submodule.dir, &directory, true)?;
                 is_ignored_directory.insert(directory.clone(), is_ignored);
             }
             if !is_ignored_directory[&directory] {

@@ -21,9 +21,9 @@ use crate::{
     os::disk,
     scan::{
         Workspace,
-        ignore::Rules,
+        ignore::IgnoreRules,
         stat_cache::StatCache,
-        walk::{Trust, Walk},
+        walk::{Walk, WalkMode},
     },
 };
 
@@ -41,7 +41,7 @@ impl<'a> ComparedSpare<'a> {
     pub fn new(spare: TakenSpare<'a>, repo: &Repo, tree: ObjectId) -> Option<Self> {
         let mut stat_cache = spare.read_stat_cache()?;
         stat_cache.retarget(repo, tree).ok()?;
-        let walk = Walk::of(&spare.files_dir(), &stat_cache, Trust::Pristine).ok()?;
+        let walk = Walk::of(&spare.files_dir(), &stat_cache, WalkMode::TrustPristine).ok()?;
         Some(Self { spare, stat_cache, walk })
     }
 
@@ -49,7 +49,7 @@ impl<'a> ComparedSpare<'a> {
     ///
     /// Returns `false` if the spare is unsuitable. Then the spare is deleted and `workspace` is still empty.
     /// `conditions` are the workspace's [checkout conditions](Workspace::checkout_conditions).
-    pub fn try_move_into(self, workspace: &Workspace, conditions: &str, keep: &Rules) -> Result<bool> {
+    pub fn try_move_into(self, workspace: &Workspace, conditions: &str, keep: &IgnoreRules) -> Result<bool> {
         let Self { spare, stat_cache, walk } = self;
         let worktree_dir = &workspace.checkout.dir;
         let spare_dir = spare.files_dir();
@@ -104,7 +104,7 @@ fn reset_files(
     workspace: &Workspace,
     stat_cache: StatCache,
     walk: &Walk,
-    keep: &Rules,
+    keep: &IgnoreRules,
     temp_dir: &Path,
 ) -> Result<()> {
     let root = &workspace.checkout.dir;
@@ -129,9 +129,9 @@ fn reset_files(
 
     // The new tree's ignore rules are on disk only now. A kept cache that they do not ignore would look like
     // the worker's edit.
-    let excludes = Rules::new(&workspace.settings.excludes, workspace.settings.ignore_case);
+    let excludes = IgnoreRules::new(&workspace.settings.excludes, workspace.settings.ignore_case);
     for (path, is_directory) in kept {
-        if !excludes.ignore_in(root, path, is_directory)? {
+        if !excludes.ignores_in_checkout(root, path, is_directory)? {
             disk::remove_tree(&root.join(path))?;
         }
     }

@@ -12,7 +12,7 @@ pub struct WorktreeRoot<'a> {
     pub repo: &'a Repo,
     pub local: Local,
     /// The absolute path, with symbolic links resolved. The directory may not exist yet.
-    pub root: PathBuf,
+    pub dir: PathBuf,
     pub config: &'a Config,
     pub progress: &'a dyn Progress,
 }
@@ -32,14 +32,14 @@ impl<'a> WorktreeRoot<'a> {
         };
         // The root itself may be a link, and is only resolved as the parent of something.
         let child = resolve_parents(&root.join("run"));
-        Self { repo, local: Local(repo.local_dir()), root: disk::parent(&child).to_owned(), config, progress }
+        Self { repo, local: Local(repo.local_dir()), dir: disk::parent(&child).to_owned(), config, progress }
     }
 
     /// Creates the root directory, if it is missing.
-    pub fn make_root(&self) -> Result<()> {
+    pub fn create_dir(&self) -> Result<()> {
         let _lock = self.local.lock_worktrees()?;
-        fs::create_dir_all(&self.root).with_path(&self.root)?;
-        hide_from_git(&self.root, &self.repo.home)
+        fs::create_dir_all(&self.dir).with_path(&self.dir)?;
+        hide_from_git(&self.dir, &self.repo.home)
     }
 }
 

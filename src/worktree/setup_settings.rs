@@ -17,7 +17,7 @@ use bstr::ByteSlice;
 use crate::{
     Result,
     error::IoContext,
-    git::{Checkout, Level, Repo, Setting},
+    git::{Checkout, ConfigLevel, Repo, Setting},
     os::{
         disk::{self, SyncBatch},
         failpoint,
@@ -81,7 +81,7 @@ impl SetupSettings {
             return Ok(false);
         }
         // If the lock is taken, `setup` is still running.
-        let Some(_lock) = Lock::attempt(git_dir)? else { return Ok(false) };
+        let Some(_lock) = Lock::try_acquire(git_dir)? else { return Ok(false) };
         restore_commondir(git_dir)?;
         Ok(true)
     }
@@ -138,18 +138,18 @@ fn write_config_files(
         !["include.", "includeif."].iter().any(|prefix| entry.setting.key.starts_with_str(prefix))
     });
 
-    for (level, file_name) in [(Level::Global, GLOBAL_CONFIG), (Level::Repository, "config")] {
+    for (level, file_name) in [(ConfigLevel::Global, GLOBAL_CONFIG), (ConfigLevel::Repository, "config")] {
         let at_level = entries.iter().filter(|entry| entry.level == level);
         let mut settings = match sandbox {
-            Some(sandbox) => sandbox.git_settings(at_level, level)?,
+            Some(sandbox) => sandbox.visible_git_settings(at_level, level)?,
             None => at_level.map(|entry| entry.setting.clone()).collect(),
         };
-        if level == Level::Repository && has_shared_hooks {
+        if level == ConfigLevel::Repository && has_shared_hooks {
             let hooks = temp_dir.join("hooks");
             settings.retain(|setting| setting.key != HOOKS_PATH_KEY);
             settings.push(Setting::new(HOOKS_PATH_KEY, hooks.as_os_str().as_encoded_bytes()));
         }
-        disk::replace(&temp_dir.join(file_name), &Setting::file_of(settings), 0o600)?;
+        disk::replace(&temp_dir.join(file_name), &Setting::to_config_file(settings), 0o600)?;
     }
     Ok(())
 }

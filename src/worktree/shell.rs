@@ -12,7 +12,7 @@ use crate::{
     error::IoContext,
     os::{
         disk,
-        process::{self, Group},
+        process::{self, ProcessGroup},
     },
 };
 
@@ -20,13 +20,13 @@ use crate::{
 #[derive(Clone)]
 pub struct Shell {
     /// How long one command may run before it is killed.
-    pub limit: Duration,
+    pub timeout: Duration,
     /// Variables to add to the environment. If a name appears twice, the later value wins.
     pub variables: Vec<(OsString, OsString)>,
 }
 
 /// The outcome of one command.
-pub struct Ran {
+pub struct CommandOutcome {
     /// `None` if the command timed out.
     pub status: Option<ExitStatus>,
     pub elapsed: Duration,
@@ -34,7 +34,7 @@ pub struct Ran {
     pub log: Vec<u8>,
 }
 
-impl Ran {
+impl CommandOutcome {
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
     }
@@ -51,7 +51,7 @@ impl Shell {
     /// Runs `command_line` with `sh -c` in `dir`.
     ///
     /// `wrapper` goes in front of `sh`. It is either empty, or a confining program and its arguments.
-    pub fn run(&self, wrapper: Vec<OsString>, dir: &Path, command_line: &str) -> Result<Ran> {
+    pub fn run(&self, wrapper: Vec<OsString>, dir: &Path, command_line: &str) -> Result<CommandOutcome> {
         let mut argv = wrapper;
         argv.extend(["sh", "-c", command_line].map(OsString::from));
 
@@ -64,9 +64,9 @@ impl Shell {
         command.stderr(log_file.try_clone().with_path(&temp_dir)?);
 
         let started = Instant::now();
-        let status = Group::run(&mut command, self.limit)?;
+        let status = ProcessGroup::run(&mut command, self.timeout)?;
         let elapsed = started.elapsed();
         let log = disk::log_tail(&mut log_file).with_path(&temp_dir)?;
-        Ok(Ran { status, elapsed, log })
+        Ok(CommandOutcome { status, elapsed, log })
     }
 }

@@ -23,7 +23,7 @@ use crate::{
     git::Checkout,
     model::{ids::ObjectId, scope::Scope, tree::Mode},
     os::{disk, platform},
-    scan::{Keep, Scan, ScanRequest, Workspace, ignore::Rules, stat_cache::StatCache},
+    scan::{Keep, Scan, ScanRequest, Workspace, ignore::IgnoreRules, stat_cache::StatCache},
 };
 
 const POOL_DIR: &str = ".spares";
@@ -45,7 +45,7 @@ impl Spare {
     }
 
     /// Whether the spare has both its files and a readable stat cache.
-    pub fn is_whole(&self) -> bool {
+    pub fn is_intact(&self) -> bool {
         self.dir.join(FILES_DIR).is_dir() && StatCache::read(&self.dir.join(STAT_CACHE_FILE)).is_some()
     }
 }
@@ -72,12 +72,12 @@ impl TakenSpare<'_> {
 impl<'a> WorktreeRoot<'a> {
     /// Lists the spares in the pool.
     pub fn spares(&self) -> Result<Vec<Spare>> {
-        Ok(disk::list(&self.root.join(POOL_DIR))?.into_iter().filter_map(Spare::from_dir).collect())
+        Ok(disk::list(&self.dir.join(POOL_DIR))?.into_iter().filter_map(Spare::from_dir).collect())
     }
 
     /// The configuration's `keep` patterns, which select the ignored paths that stay in a reused checkout.
-    pub fn kept(&self) -> Rules {
-        Rules::new(self.config.keep.join("\n"), false)
+    pub fn keep_rules(&self) -> IgnoreRules {
+        IgnoreRules::new(self.config.keep.join("\n"), false)
     }
 
     /// Iterates over the spares that no process is using, starting with the one that differs least from
@@ -102,7 +102,7 @@ impl<'a> WorktreeRoot<'a> {
     /// the pool holds fewer than `pool_limit` spares. Otherwise they are deleted.
     ///
     /// `scan` must be the worktree's latest scan, with `tree` as its base.
-    pub fn retire(
+    pub fn recycle_or_delete(
         &'a self,
         workspace: &Workspace,
         scan: &Scan,
@@ -112,7 +112,7 @@ impl<'a> WorktreeRoot<'a> {
         let worktree_dir = &workspace.checkout.dir;
         // Whatever is still in the temporary area when this function returns is deleted.
         let temp_area = self.temp_area()?;
-        let can_become_spare = self.spares()?.len() < pool_limit && workspace.record.exists();
+        let can_become_spare = self.spares()?.len() < pool_limit && workspace.stat_cache_path.exists();
         let spare_dir = temp_area.spare_dir();
         if disk::rename(worktree_dir, &spare_dir.join(FILES_DIR)).is_err() {
             // The worktree root has been moved to another file system since this worktree was made.
@@ -120,7 +120,9 @@ impl<'a> WorktreeRoot<'a> {
             return Ok(false);
         }
         self.progress.phase("Deleting");
-        if !can_become_spare || prepare_spare(&spare_dir, scan, &workspace.record, &self.kept()).is_err() {
+        if !can_become_spare
+            || prepare_spare(&spare_dir, scan, &workspace.stat_cache_path, &self.keep_rules()).is_err()
+        {
             return Ok(false);
         }
 
@@ -130,7 +132,7 @@ impl<'a> WorktreeRoot<'a> {
             return Ok(false);
         }
         let name = format!("{tree}.{}", temp_area.unique_name().display());
-        Ok(disk::rename(&spare_dir, &self.root.join(POOL_DIR).join(name)).is_ok())
+        Ok(disk::rename(&spare_dir, &self.dir.join(POOL_DIR).join(name)).is_ok())
     }
 
     /// Makes a spare from a fresh checkout of `commit`. It is kept if the pool holds fewer than `pool_limit`.
@@ -150,28 +152,28 @@ impl<'a> WorktreeRoot<'a> {
             limit: None,
         };
         let scan = workspace.scan(request)?;
-        self.retire(&workspace, &scan, tree, pool_limit)?;
+        self.recycle_or_delete(&workspace, &scan, tree, pool_limit)?;
         Ok(())
     }
 
     /// Deletes a spare. Does nothing to one that another command has already taken.
-    pub fn discard(&'a self, spare: &Spare) -> Result<()> {
+    pub fn delete_spare(&'a self, spare: &Spare) -> Result<()> {
         let temp_area = self.temp_area()?;
         fs::rename(&spare.dir, temp_area.spare_dir()).if_exists(&spare.dir)?;
-        self.prune()
+        self.remove_if_empty()
     }
 
     /// Removes the pool's directory and then the worktree root, if they are empty.
-    pub fn prune(&self) -> Result<()> {
+    pub fn remove_if_empty(&self) -> Result<()> {
         let _lock = self.local.lock_worktrees()?;
-        disk::prune(&self.root.join(POOL_DIR), &self.root);
+        disk::remove_empty_dirs(&self.dir.join(POOL_DIR), &self.dir);
         Ok(())
     }
 }
 
 /// Turns the worktree that was moved into `spare_dir` into a spare. Deletes its `.git` file, its submodules
 /// and the untracked paths that `keep` does not select, and moves its stat cache in.
-fn prepare_spare(spare_dir: &Path, scan: &Scan, stat_cache_path: &Path, keep: &Rules) -> Result<()> {
+fn prepare_spare(spare_dir: &Path, scan: &Scan, stat_cache_path: &Path, keep: &IgnoreRules) -> Result<()> {
     let files_dir = spare_dir.join(FILES_DIR);
     scan.extras
         .par_iter()

@@ -68,7 +68,7 @@ impl Drop for TempArea<'_> {
         let _ = self.remove_all_but_lock_file();
         if is_unregistered && let Ok(_lock) = self.worktree_root.local.lock_worktrees() {
             let _ = disk::remove_file(&self.dir.join(LOCK_FILE));
-            disk::prune(&self.dir, &self.worktree_root.root);
+            disk::remove_empty_dirs(&self.dir, &self.worktree_root.dir);
         }
     }
 }
@@ -76,8 +76,8 @@ impl Drop for TempArea<'_> {
 impl<'a> WorktreeRoot<'a> {
     /// Creates a temporary area, after deleting those that killed processes left behind.
     pub(super) fn temp_area(&'a self) -> Result<TempArea<'a>> {
-        self.sweep()?;
-        let parent = self.root.join(AREAS_DIR);
+        self.remove_abandoned_temp_areas()?;
+        let parent = self.dir.join(AREAS_DIR);
         let _worktrees_lock = self.local.lock_worktrees()?;
         fs::create_dir_all(&parent).with_path(&parent)?;
         let dir = TempDir::with_prefix_in(NAME_PREFIX, &parent).with_path(&parent)?.keep();
@@ -86,10 +86,10 @@ impl<'a> WorktreeRoot<'a> {
     }
 
     /// Deletes the temporary areas that killed processes left behind.
-    pub fn sweep(&'a self) -> Result<()> {
+    pub fn remove_abandoned_temp_areas(&'a self) -> Result<()> {
         let mut abandoned = Vec::new();
         let worktrees_lock = self.local.lock_worktrees()?;
-        for dir in disk::list(&self.root.join(AREAS_DIR))? {
+        for dir in disk::list(&self.dir.join(AREAS_DIR))? {
             let name = dir.file_name().unwrap_or_default();
             if !name.as_encoded_bytes().starts_with(NAME_PREFIX.as_bytes()) {
                 continue;
@@ -97,8 +97,8 @@ impl<'a> WorktreeRoot<'a> {
             let lock_file = dir.join(LOCK_FILE);
             if !lock_file.is_file() {
                 // A process may have been killed before it made the lock file. Only an empty directory goes.
-                disk::prune(&dir, &self.root);
-            } else if let Ok(Some(lock)) = Lock::attempt(&lock_file) {
+                disk::remove_empty_dirs(&dir, &self.dir);
+            } else if let Ok(Some(lock)) = Lock::try_acquire(&lock_file) {
                 abandoned.push(TempArea { worktree_root: self, dir, _lock: lock });
             }
         }

@@ -34,7 +34,7 @@ impl WorktreeRoot<'_> {
             let delete = RefEdit::Delete(branch.to_ref(), tip);
             self.repo.update_refs(&[delete], "work-package: release", SyncBatch::default(), &lock)?;
         }
-        disk::prune(disk::parent(dir), &self.root);
+        disk::remove_empty_dirs(disk::parent(dir), &self.dir);
         for kind in [STAT_CACHES_DIR, "heartbeats", MARKERS_DIR] {
             disk::remove_file(&self.local.of_goal(kind, run, goal))?;
         }

@@ -11,8 +11,8 @@ use crate::{
     model::{ids::Digest, path::RepoPath, tree::TreeEntry},
     scan::{
         Workspace,
-        stat_cache::{Seen, StatCache, wait_until_past},
-        walk::{Trust, Walk},
+        stat_cache::{StatCache, TrustedStat, wait_until_past},
+        walk::{Walk, WalkMode},
     },
 };
 
@@ -62,15 +62,18 @@ impl Workspace<'_> {
         let top = RepoPath::default();
         let mut files = Vec::new();
         stat_cache.files_below(&top, &mut files);
-        if !is_sparse && self.repo.suits_parts(&files, config, &self.settings)? {
+        if !is_sparse && self.repo.can_fill_in_parts(&files, config, &self.settings)? {
             self.checkout.fill_in_parts(files, progress)?;
         } else {
             self.checkout.fill(stat_cache.directory(&top).tree, progress)?;
         }
         // A file from the same second as the index is "racily clean", and every `git status` reads it again.
         // So such files are backdated to just before this second, which keeps their order for `make`.
-        let trust =
-            if is_sparse { Trust::Pristine } else { Trust::Backdating(jiff::Timestamp::now().as_second()) };
+        let trust = if is_sparse {
+            WalkMode::TrustPristine
+        } else {
+            WalkMode::Backdate(jiff::Timestamp::now().as_second())
+        };
         self.walk_and_record_as_clean(stat_cache, trust)
     }
 
@@ -79,12 +82,12 @@ impl Workspace<'_> {
     /// This records the files as unchanged without reading them, so call it only right after
     /// checking them out.
     pub fn touch_tracked_files(&self) -> Result<()> {
-        let Some(stat_cache) = StatCache::read(&self.record) else { return Ok(()) };
-        self.walk_and_record_as_clean(stat_cache, Trust::DatingNow)
+        let Some(stat_cache) = StatCache::read(&self.stat_cache_path) else { return Ok(()) };
+        self.walk_and_record_as_clean(stat_cache, WalkMode::TouchAll)
     }
 
     /// Records every tracked file's present stat data as that of an unchanged file.
-    fn walk_and_record_as_clean(&self, stat_cache: StatCache, trust: Trust) -> Result<()> {
+    fn walk_and_record_as_clean(&self, stat_cache: StatCache, trust: WalkMode) -> Result<()> {
         let mut walk = Walk::of(&self.checkout.dir, &stat_cache, trust)?;
         let files = walk.suspects.drain(..).map(|file| (file.path, file.stamp)).collect();
         let index_writer = IndexWriter::for_cache(&stat_cache);
@@ -153,12 +156,14 @@ impl Workspace<'_> {
         let newest_ctime = file_times.chain(directory_times).max().unwrap_or_default();
 
         let is_pristine = true;
-        let files: Vec<_> =
-            files.into_iter().map(|(path, stat)| (path, Seen::settled(stat, now, is_pristine))).collect();
-        stat_cache.learn(&files, &walk.listings(now, is_pristine));
+        let files: Vec<_> = files
+            .into_iter()
+            .map(|(path, stat)| (path, TrustedStat::unless_racy(stat, now, is_pristine)))
+            .collect();
+        stat_cache.store_stat_data(&files, &walk.listings(now, is_pristine));
 
         let index_path = self.checkout.git_dir.join("index");
-        let cache_path = &self.record;
+        let cache_path = &self.stat_cache_path;
         let write_index = || match index_writer {
             IndexWriter::StatCache => stat_cache.write_index(&index_path),
             IndexWriter::Git => Ok(()),

@@ -5,11 +5,11 @@ use std::process::ExitCode;
 use crate::{
     Result,
     cli::{app::App, format::FormatFlag, output::print_bytes},
-    ops::status::Status,
+    ops::status::ShowStatus,
     render::ci::StatusReport,
 };
 
-pub fn run(app: &App, request: Status, format: Option<FormatFlag>) -> Result<ExitCode> {
+pub fn run(app: &App, request: ShowStatus, format: Option<FormatFlag>) -> Result<ExitCode> {
     let render = match format {
         Some(FormatFlag::Markdown) => StatusReport::markdown,
         Some(FormatFlag::Junit) => StatusReport::junit,

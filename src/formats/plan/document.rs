@@ -68,12 +68,12 @@ fn refuse_dropped_text(text: &str) -> Result<()> {
 }
 
 fn yaml_options() -> serde_saphyr::Options {
-    let max_repeated = limits::ALIAS_NODES.most as usize;
+    let max_repeated = limits::ALIAS_NODES.max as usize;
     let mut options = serde_saphyr::options! {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         budget: serde_saphyr::budget! {
-            max_depth: limits::NESTING.most as usize,
+            max_depth: limits::NESTING.max as usize,
             max_nodes: 4 * max_repeated,
             max_events: 8 * max_repeated,
             max_aliases: max_repeated,

@@ -15,7 +15,7 @@ use crate::{
 impl Plan {
     /// Makes a goal for each Markdown file among `files`. `scope_file` is the text of a JSON object that
     /// maps each goal to its paths.
-    pub fn of_pointers(files: Vec<PathBuf>, scope_file: &str, faults: &mut Vec<Fault>) -> Result<Self> {
+    pub fn from_pointers(files: Vec<PathBuf>, scope_file: &str, faults: &mut Vec<Fault>) -> Result<Self> {
         let mut scopes = parse_scope_file(scope_file, faults)?;
         let mut plan = Self::default();
         for file in files {

@@ -6,12 +6,12 @@ use crate::{
         brief::{BLOCKED_BY, Brief, parse_goal_reference},
         ui_fields::UiFields,
     },
-    model::{event::Spec, ids::GoalId, plan::Fault, policy::Policy, scope::Scope, ui::Slice},
+    model::{event::Spec, ids::GoalId, plan::Fault, policy::Policy, scope::Scope, ui::UiSlice},
 };
 
 /// A goal that is ready to be created.
 #[derive(Debug, Clone)]
-pub struct Resolved {
+pub struct ResolvedGoal {
     /// The id, which is valid but may already be in use.
     pub id: GoalId,
     /// The scope, dependencies, commands and policy that the goal's first event records.
@@ -34,7 +34,7 @@ impl Packet {
         brief_file: Option<&str>,
         defaults: &Spec,
         faults: &mut Vec<Fault>,
-    ) -> Option<Resolved> {
+    ) -> Option<ResolvedGoal> {
         let mut validator = PacketValidator { packet: self, faults };
         let id = validator.read_id();
         let declared = validator.read_brief(brief_file);
@@ -73,7 +73,7 @@ impl Packet {
             ui,
             ..defaults.clone()
         };
-        Some(Resolved { id, spec, brief })
+        Some(ResolvedGoal { id, spec, brief })
     }
 }
 
@@ -178,7 +178,7 @@ impl PacketValidator<'_> {
     }
 
     /// The packet's role and gate override those that the brief `declared`. The contracts of both count.
-    fn read_ui_slice(&mut self, declared: UiFields) -> Option<Slice> {
+    fn read_ui_slice(&mut self, declared: UiFields) -> Option<UiSlice> {
         let packet = self.packet;
         let role = packet.ui_delivery_role.clone().or(declared.role.clone());
         // If the goal has no role, whatever the brief says about contracts is only prose.
@@ -215,7 +215,7 @@ impl PacketValidator<'_> {
         }
         for (field, name) in [("worker", worker), ("reviewer", reviewer)] {
             if let Some(name) = name
-                && !policy.admits(name)
+                && !policy.allows_actor(name)
             {
                 self.add_fault(field, format!("{name} is not among the policy's actors"));
             }

@@ -25,7 +25,7 @@ static INCLUDED: RwLock<IncludedValues> =
     RwLock::new(IncludedValues { values: BTreeSet::new(), searcher: None });
 
 /// Treats these values as secrets for the rest of this process.
-pub fn learn<'v>(values: impl IntoIterator<Item = &'v str>) {
+pub fn add_included_values<'v>(values: impl IntoIterator<Item = &'v str>) {
     let mut included = INCLUDED.write().unwrap_or_else(PoisonError::into_inner);
     let count_before = included.values.len();
     included.values.extend(values.into_iter().filter(|value| !value.is_empty()).map(str::to_owned));

@@ -18,9 +18,9 @@ use serde::Serialize;
 
 use self::settings::setting_lines;
 pub(crate) use self::{
-    included::learn,
-    private::private_values,
-    settings::{holds_settings, is_environment_file},
+    included::add_included_values,
+    private::secret_values,
+    settings::{is_environment_file, is_settings_file},
 };
 use super::encoding::{decode_lossy, line_at};
 use crate::model::{ids::Digest, path::RepoPath};
@@ -62,12 +62,12 @@ fn find_all(text: &[u8]) -> Vec<SecretMatch> {
 }
 
 /// Whether `text` contains a key, a token or a value from an included file.
-pub(crate) fn is_in(text: &[u8]) -> bool {
+pub(crate) fn contains_secret(text: &[u8]) -> bool {
     !find_all(&with_utf16_decoded(text)).is_empty()
 }
 
 /// Whether `text` contains a key or a token. Values from included files do not count.
-pub(crate) fn has_known_form(text: &[u8]) -> bool {
+pub(crate) fn contains_key_or_token(text: &[u8]) -> bool {
     tokens::find(text).next().is_some()
 }
 
@@ -93,13 +93,13 @@ pub fn redact_bytes(text: &[u8]) -> Vec<u8> {
 }
 
 /// The digest of each secret in `text`. Pass those of a file's old version to [`added`].
-pub(crate) fn values(text: &[u8]) -> HashSet<Digest> {
+pub(crate) fn digests_of_secrets(text: &[u8]) -> HashSet<Digest> {
     let text = with_utf16_decoded(text);
     find_all(&text).into_iter().map(|found| Digest::of(&text[found.range])).collect()
 }
 
 /// The secrets in `text`, the contents of the file `path`, whose digests are not in `known`.
-pub(crate) fn added(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secret> {
+pub(crate) fn new_secrets(path: &RepoPath, text: &[u8], known: &HashSet<Digest>) -> Vec<Secret> {
     let text = with_utf16_decoded(text);
     let mut secrets = Vec::new();
     // Lines are counted from one secret to the next, so that the file is read only once.

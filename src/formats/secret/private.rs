@@ -15,7 +15,7 @@ const MIN_RANDOM_LENGTH: usize = 16;
 
 /// The secrets in a settings file: values with a name like `PASSWORD`, passwords in URLs, and values that
 /// look random.
-pub fn private_values(text: &str) -> BTreeSet<String> {
+pub fn secret_values(text: &str) -> BTreeSet<String> {
     let mut values = BTreeSet::new();
     for SettingLine { name, value, .. } in setting_lines(text) {
         // A line with no name counts only if it is one long word, as in a key file.
@@ -137,7 +137,7 @@ mod tests {
             ("#OLD_SECRET=Old7Key3Vq9x", "Old7Key3Vq9x"),
             ("MAIL_PASSWORD=\"qwhd kzpv mnxr tbly\"", "qwhd kzpv mnxr tbly"),
         ] {
-            assert!(private_values(line).contains(secret), "{line}: {:?}", private_values(line));
+            assert!(secret_values(line).contains(secret), "{line}: {:?}", secret_values(line));
         }
     }
 
@@ -159,6 +159,6 @@ mod tests {
             OTHER_KEY=${API_KEY}
             SECRET_KEY = os.environ["SECRET_KEY"]
             password: process.env.DB_PASSWORD,"#;
-        assert_eq!(private_values(text), BTreeSet::new());
+        assert_eq!(secret_values(text), BTreeSet::new());
     }
 }

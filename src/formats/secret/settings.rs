@@ -19,7 +19,7 @@ fn is_template(name: &str) -> bool {
 
 /// Whether a file that `.worktreeinclude` copies may hold settings, judging by its path. Files in
 /// installed packages and build output do not count.
-pub fn holds_settings(path: &RepoPath) -> bool {
+pub fn is_settings_file(path: &RepoPath) -> bool {
     let settings_extensions =
         ["env", "json", "yaml", "yml", "toml", "ini", "cfg", "conf", "properties", "tfvars", "key", "txt"];
     // These words mark a settings file in any language, as in `local_settings.py` and `wp-config.php`.

@@ -23,10 +23,10 @@ fn tokens_and_keys_are_found() {
         pem(&format!("\\n{BODY}\\n")),
         pem(&format!("\" +\n\"{BODY}{BODY}\" +\n\"")),
     ] {
-        assert!(is_in(text.as_bytes()), "{text}");
+        assert!(contains_secret(text.as_bytes()), "{text}");
         assert!(!redact(&text).to_lowercase().contains(&BODY[..16].to_lowercase()));
         let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-        assert!(is_in(&utf16));
+        assert!(contains_secret(&utf16));
     }
 }
 
@@ -44,7 +44,7 @@ fn ordinary_code_and_placeholders_are_not_secrets() {
         pem("\";\nconst END = \""),
         pem("\n...\n"),
     ] {
-        assert!(!is_in(text.as_bytes()), "{text}");
+        assert!(!contains_secret(text.as_bytes()), "{text}");
     }
 }
 
@@ -52,7 +52,7 @@ fn ordinary_code_and_placeholders_are_not_secrets() {
 fn only_new_values_count_and_they_have_lines() {
     let old = format!("a = ghp_{BODY}\n");
     let new = format!("{old}\nb = gho_{BODY}\n");
-    let found = added(&RepoPath::new("f"), new.as_bytes(), &values(old.as_bytes()));
+    let found = new_secrets(&RepoPath::new("f"), new.as_bytes(), &digests_of_secrets(old.as_bytes()));
     assert_eq!(found.iter().map(|secret| secret.line).collect::<Vec<_>>(), [3]);
 }
 

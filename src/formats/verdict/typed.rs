@@ -133,7 +133,7 @@ impl VerdictFile {
 fn to_markdown(verdict: &Verdict, notes: Option<&str>) -> String {
     let mut text = format!("SPEC: {}\nQUALITY: {}\n\n## Findings\n", verdict.spec, verdict.quality);
     for finding in &verdict.findings {
-        let _ = writeln!(text, "- {}", finding.in_full());
+        let _ = writeln!(text, "- {}", finding.to_markdown());
     }
     if let Some(notes) = notes {
         let _ = writeln!(text, "\n## Notes\n\n{notes}");

@@ -26,7 +26,7 @@ pub struct IndexDiff {
 
 impl Checkout {
     /// Compares the index with `tree`. Git skips each directory that its cache tree shows to be the same.
-    pub fn index_against(&self, tree: ObjectId) -> Result<IndexDiff> {
+    pub fn diff_index(&self, tree: ObjectId) -> Result<IndexDiff> {
         if index::is_known_to_match(&self.git_dir.join("index"), tree) {
             return Ok(IndexDiff::default());
         }

@@ -55,7 +55,7 @@ impl Checkout {
 
     /// Whether a rebase or a bisection has detached HEAD from `branch`, and will go back to that
     /// branch when it ends.
-    pub fn returns_to(&self, branch: &Branch) -> Result<bool> {
+    pub fn will_return_to(&self, branch: &Branch) -> Result<bool> {
         for file in ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"] {
             let content = disk::read_regular(&self.git_dir.join(file))?.unwrap_or_default();
             if content.to_str_lossy().trim().trim_start_matches("refs/heads/") == branch.as_str() {
@@ -94,7 +94,7 @@ impl Checkout {
 
     /// Points HEAD at `branch`, without touching the index or any file.
     pub fn attach(&self, branch: &Branch, lock: &Lock) -> Result<()> {
-        self.git(&["symbolic-ref", "HEAD", &branch.to_ref()]).holding(lock).run()?;
+        self.git(&["symbolic-ref", "HEAD", &branch.to_ref()]).finishing_under_lock(lock).run()?;
         Ok(())
     }
 }

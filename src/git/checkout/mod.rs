@@ -6,7 +6,7 @@ mod worktrees;
 
 use std::path::PathBuf;
 
-pub use self::{head::Head, worktrees::linked_git_dir};
+pub use self::{head::Head, worktrees::resolve_git_dir};
 use super::command::Git;
 
 /// The main checkout or a linked worktree.
@@ -42,7 +42,7 @@ impl Checkout {
     }
 
     /// The path of the file that holds a sparse checkout's patterns.
-    pub fn sparse_file(&self) -> PathBuf {
+    pub fn sparse_checkout_file(&self) -> PathBuf {
         self.git_dir.join("info/sparse-checkout")
     }
 }

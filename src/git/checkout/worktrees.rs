@@ -32,9 +32,9 @@ impl Checkout {
             Some(branch) => git.arg("--no-track").arg("-B").arg(branch.as_str()),
             None => git.arg("--detach"),
         };
-        git.arg(dir).arg(commit.to_string()).holding(lock).run()?;
+        git.arg(dir).arg(commit.to_string()).finishing_under_lock(lock).run()?;
 
-        let Some(git_dir) = linked_git_dir(dir)? else {
+        let Some(git_dir) = resolve_git_dir(dir)? else {
             return Err(failure(format!("git made no worktree at {}", dir.display())));
         };
         let worktree = Checkout { dir: dir.to_owned(), git_dir };
@@ -101,7 +101,7 @@ impl Repo {
 
 /// The canonical path of the git directory of `dir`: either `dir/.git` itself, or the directory that
 /// the `.git` file names. Returns `None` if that directory does not exist.
-pub fn linked_git_dir(dir: &Path) -> Result<Option<PathBuf>> {
+pub fn resolve_git_dir(dir: &Path) -> Result<Option<PathBuf>> {
     let dot_git = dir.join(".git");
     let git_dir = match disk::read_regular(&dot_git)? {
         Some(text) => {

@@ -158,7 +158,7 @@ impl<'a> Git<'a> {
     ///
     /// If we have a terminal, git stays in our process group. In a background group, git would be
     /// stopped forever as soon as it asked for a password.
-    pub(super) fn holding(mut self, lock: &'a Lock) -> Self {
+    pub(super) fn finishing_under_lock(mut self, lock: &'a Lock) -> Self {
         let has_terminal = File::open("/dev/tty").is_ok();
         if !has_terminal {
             self.command.process_group(0);

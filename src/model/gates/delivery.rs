@@ -3,12 +3,12 @@
 use super::{Caller, ContractLacks, EvidenceLacks, OtherGoals, Refusal};
 use crate::model::{
     goal::Goal,
-    ui::{Backend, ContractRef, Milestone, Proof, Readiness, Role, Slice},
+    ui::{Backend, ContractRef, ContractStage, Proof, Readiness, Role, UiSlice},
 };
 
 /// The contracts that the goal needs anything of.
-fn needed_contracts(goal: &Goal) -> impl Iterator<Item = (&Slice, &ContractRef)> {
-    let slice = goal.spec.ui.iter().filter(|slice| slice.gate > Milestone::NotApplicable);
+fn needed_contracts(goal: &Goal) -> impl Iterator<Item = (&UiSlice, &ContractRef)> {
+    let slice = goal.spec.ui.iter().filter(|slice| slice.gate > ContractStage::NotApplicable);
     slice.flat_map(|slice| slice.refs.iter().map(move |reference| (slice, reference)))
 }
 
@@ -51,7 +51,7 @@ fn first_slice_unverified(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
         let revision = &others.run_state.contracts.get(&reference.contract)?.revision;
         let slices = others.slices(&reference.contract)?;
         let is_lacking =
-            slice.gate == Milestone::FirstVerticalSliceVerified && !slices.proven.contains(revision);
+            slice.gate == ContractStage::FirstVerticalSliceVerified && !slices.proven.contains(revision);
         is_lacking.then_some((&reference.contract, revision, slices.first_is_pending))
     });
     let (contract, revision, is_planned) = unverified.min_by_key(|(.., is_planned)| *is_planned)?;

@@ -16,13 +16,13 @@ fn actor_of(caller: &Caller) -> Option<&Actor> {
 
 pub fn actor_required(goal: &Goal, caller: &Caller) -> Option<Refusal> {
     let is_unnamed = matches!(caller, Caller::Command { actor: None, .. });
-    (is_unnamed && goal.spec.policy.wants_actor()).then_some(Refusal::ActorRequired)
+    (is_unnamed && goal.spec.policy.requires_actor()).then_some(Refusal::ActorRequired)
 }
 
 /// `named` is the worker or reviewer that the step names.
 pub fn unknown_actor(goal: &Goal, caller: &Caller, named: Option<&Actor>) -> Option<Refusal> {
     let mut names = actor_of(caller).into_iter().chain(named);
-    let stranger = names.find(|name| !goal.spec.policy.admits(name))?;
+    let stranger = names.find(|name| !goal.spec.policy.allows_actor(name))?;
     Some(Refusal::UnknownActor(stranger.clone()))
 }
 

@@ -23,7 +23,7 @@ pub fn stale_review(goal: &Goal, edited_since_round: bool) -> Option<Refusal> {
 
 pub fn verdict_required(goal: &Goal) -> Option<Refusal> {
     let round = round_under_review(goal)?;
-    (goal.spec.policy.wants_verdict() && round.verdicts.is_empty()).then_some(Refusal::VerdictRequired)
+    (goal.spec.policy.requires_verdict() && round.verdicts.is_empty()).then_some(Refusal::VerdictRequired)
 }
 
 /// A tree that has failed cannot be passed by asking another reviewer.
@@ -34,13 +34,13 @@ pub fn passes_a_failed_tree(goal: &Goal, passing: bool) -> Option<Refusal> {
 
 pub fn verdict_failed(goal: &Goal) -> Option<Refusal> {
     let round = round_under_review(goal)?;
-    (goal.tree_has_failed() || round.fails_an_axis()).then_some(Refusal::VerdictFailed)
+    (goal.tree_has_failed() || round.has_failing_grade()).then_some(Refusal::VerdictFailed)
 }
 
 pub fn open_findings(goal: &Goal) -> Option<Refusal> {
     let round = round_under_review(goal)?;
     // The findings of earlier rounds do not count until this round's verdict has had the chance to close them.
-    if round.verdicts.is_empty() && goal.spec.policy.wants_verdict() {
+    if round.verdicts.is_empty() && goal.spec.policy.requires_verdict() {
         return None;
     }
     let open: Vec<_> = goal.blocking_findings().map(|finding| finding.id.clone()).collect();

@@ -48,7 +48,7 @@ impl fmt::Display for Fault {
 }
 
 /// Fails with `bad_plan` if there are any faults. The message names the first, and the details list them all.
-pub(crate) fn refuse(faults: &[Fault]) -> Result<()> {
+pub(crate) fn fail_on_faults(faults: &[Fault]) -> Result<()> {
     let message = match faults {
         [] => return Ok(()),
         [only] => only.to_string(),

@@ -123,7 +123,7 @@ impl Scope {
     }
 
     /// The entries other than exclusions, each taken as a literal path even if it is also a glob.
-    pub fn named(&self) -> impl Iterator<Item = RepoPath> {
+    pub fn literal_paths(&self) -> impl Iterator<Item = RepoPath> {
         self.inclusions().map(RepoPath::new)
     }
 

@@ -126,7 +126,7 @@ fn was_reviewed(goal: &Goal) -> bool {
     let Some(round) = goal.current_round() else { return false };
     match round.verdicts.last() {
         Some(last) => last.passing || round.accepted,
-        None => round.accepted || !goal.spec.policy.wants_verdict(),
+        None => round.accepted || !goal.spec.policy.requires_verdict(),
     }
 }
 

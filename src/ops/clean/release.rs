@@ -102,7 +102,7 @@ fn release_worktree(tx: &GoalTransaction, request: &Clean, dir: &Path) -> Result
         release.spare = retire(context, &site, goal, &inspection)?;
         site.unregister(&goal.run, &goal.id, dir, doomed_tip)?;
         if release.spare {
-            let kept = site.kept();
+            let kept = site.keep_rules();
             leftovers.deleted.retain(|path| !kept.selects(path, true));
         }
     }
@@ -117,7 +117,11 @@ fn release_remains(tx: &GoalTransaction, request: &Clean, dir: &Path) -> Result<
     let (head, strays, leftovers) = match &remains {
         Some(remains) => {
             let records = Checkout::without_files(remains.git_dir.clone());
-            (records.head()?.commit, records.unreferenced_commits()?, Leftovers::of_git_dir(&records, &[])?)
+            (
+                records.head()?.commit,
+                records.unreferenced_commits()?,
+                Leftovers::in_removed_submodules(&records, &[])?,
+            )
         }
         None => Default::default(),
     };
@@ -225,9 +229,9 @@ fn retire(context: &Context, site: &WorktreeRoot, goal: &Goal, inspection: &Insp
     let dir = &workspace.checkout.dir;
     // Saving took time, in which a process that is still there may have written more.
     let busy = platform::in_use(dir);
-    if busy && !inspection::inspect(context, goal, Keep::Nothing)?.scan.finds_the_same(scan) {
+    if busy && !inspection::inspect(context, goal, Keep::Nothing)?.scan.has_same_results(scan) {
         let cause = format!("a process is still writing in {}", dir.display());
         return Err(Error::new(Code::WorktreeBusy, cause, "Stop it, then repeat the command."));
     }
-    site.retire(workspace, scan, *base_tree, if busy { 0 } else { site.config.spares })
+    site.recycle_or_delete(workspace, scan, *base_tree, if busy { 0 } else { site.config.spares })
 }

@@ -43,7 +43,7 @@ pub fn bundle_saved_secrets(tx: &GoalTransaction, rescued: &mut Option<PathBuf>)
 fn holds_secret(tx: &GoalTransaction, tip: ObjectId, known: &[ObjectId]) -> Result<bool> {
     let repo = &tx.context.repo;
     for commit in repo.commits_beyond(tip, known)? {
-        if secret::is_in(repo.message_of(commit)?.as_bytes()) {
+        if secret::contains_secret(repo.message_of(commit)?.as_bytes()) {
             return Ok(true);
         }
         let parent = repo.parents_of(commit)?.first().map(|parent| repo.tree_of(*parent));

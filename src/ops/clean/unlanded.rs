@@ -54,7 +54,7 @@ pub fn unlanded(
 /// The unlanded work that no commit can hold, in words. `limit` is the most bytes to rescue unasked.
 pub fn beyond_git(leftovers: &Leftovers, inspection: Option<&Inspection>, limit: u64) -> Vec<String> {
     let foreign = inspection.into_iter().flat_map(|Inspection { scan, baseline, .. }| {
-        scan.seen.foreign.keys().filter(|path| !baseline.contains_key(path))
+        scan.observation.unstorable.keys().filter(|path| !baseline.contains_key(path))
     });
     let bytes = leftovers.bytes;
     let too_much = || {
@@ -88,7 +88,7 @@ struct Audit<'a> {
 impl Audit<'_> {
     /// The working files whose edits are on no target.
     fn edits(&mut self, inspection: &Inspection) -> Result<BTreeSet<RepoPath>> {
-        let edits: Vec<_> = inspection.scan.seen.edits(&inspection.baseline).cloned().collect();
+        let edits: Vec<_> = inspection.scan.observation.edits(&inspection.baseline).cloned().collect();
         let loose = edits.iter().filter(|change| !self.is_safe(change));
         let loose: BTreeSet<_> = loose.map(|change| change.path.clone()).collect();
         Ok(if loose.is_empty() || self.was_merged(&edits)? { BTreeSet::new() } else { loose })
@@ -104,7 +104,7 @@ impl Audit<'_> {
                 dirt.is_some_and(|dirt| dirt.working == change.new || dirt.tracked.contains(&change.new));
             !is_setups && !self.is_safe(change) && !change.new.is_some_and(|node| replaced.contains(&node.id))
         };
-        inspection.scan.seen.superseded().filter(is_own).map(|change| change.path.clone()).collect()
+        inspection.scan.observation.superseded().filter(is_own).map(|change| change.path.clone()).collect()
     }
 
     /// Whether a verified round still waits to land, and no later state of the work was merged in its place.
@@ -114,7 +114,7 @@ impl Audit<'_> {
             return Ok(false);
         }
         let edits: Vec<_> =
-            inspection.iter().flat_map(|seen| seen.scan.seen.edits(&seen.baseline)).cloned().collect();
+            inspection.iter().flat_map(|seen| seen.scan.observation.edits(&seen.baseline)).cloned().collect();
         Ok(!self.was_merged(&edits)?)
     }
 
@@ -163,7 +163,7 @@ impl Audit<'_> {
         let is_only_a_message = changes.is_empty() && merged.is_empty() && squashed.is_empty();
         let is_own = |change: &Change| {
             let mut others = merged.iter().chain([&self.base_tree]);
-            let is_taken_over = others.any(|tree| repo.has_at(*tree, &change.path, change.new));
+            let is_taken_over = others.any(|tree| repo.has_file_at(*tree, &change.path, change.new));
             change.new.is_some()
                 && !squashed.contains(&change.path)
                 && !is_taken_over
@@ -173,12 +173,12 @@ impl Audit<'_> {
     }
 
     fn has_landed(&self, change: &Change) -> bool {
-        self.landed.is_some_and(|frozen| self.repo.has_at(frozen.tree, &change.path, change.new))
+        self.landed.is_some_and(|frozen| self.repo.has_file_at(frozen.tree, &change.path, change.new))
     }
 
     /// Whether the landed round or the target has the path just as the change leaves it.
     fn is_safe(&self, change: &Change) -> bool {
-        self.has_landed(change) || self.repo.has_at(self.target_tree, &change.path, change.new)
+        self.has_landed(change) || self.repo.has_file_at(self.target_tree, &change.path, change.new)
     }
 
     /// Whether some commit of the target took in all of `changes`, verified or not.

@@ -24,30 +24,30 @@ impl Examination<'_> {
     pub(super) fn worktrees(&mut self, goals: &[Goal]) -> Result<()> {
         let site = project::worktree_root(self.context)?;
         if self.request.repair {
-            site.sweep()?;
+            site.remove_abandoned_temp_areas()?;
         }
         let mut accounted = HashSet::new();
         for goal in goals.iter().filter(|goal| goal.workspace.is_some() && !goal.spec.in_place) {
             accounted.insert((goal.run.clone(), goal.id.clone()));
             self.worktree_of(goal)?;
         }
-        for (run, goal) in site.unfinished()? {
+        for (run, goal) in site.half_made_worktrees()? {
             if self.covers(run.as_str()) && accounted.insert((run.clone(), goal.clone())) {
                 self.half_made(&site, &run, &goal)?;
             }
         }
         self.orphans(&site, &accounted)?;
         for spare in site.spares()? {
-            if !spare.is_whole() {
+            if !spare.is_intact() {
                 let problem = Problem::repairable(
                     ProblemKind::BrokenSpare,
                     format!("the spare {} is not whole", spare.dir.display()),
                 );
-                self.treat(vec![problem], |_| site.discard(&spare));
+                self.treat(vec![problem], |_| site.delete_spare(&spare));
             }
             self.measure("spare", spare.dir);
         }
-        for (_, dir) in crate::verification::test_directories(&site)? {
+        for (_, dir) in crate::verification::list_slots(&site)? {
             self.measure("verification", dir);
         }
         self.measure("rescued", site.local.rescued());
@@ -107,7 +107,7 @@ impl Examination<'_> {
                 ProblemKind::OrphanedWorktree,
                 format!("a worktree for {run}/{goal} was left half made"),
             );
-            self.treat(vec![problem], |_| site.abandon(run, goal));
+            self.treat(vec![problem], |_| site.roll_back(run, goal));
         }
         Ok(())
     }
@@ -125,7 +125,7 @@ impl Examination<'_> {
         };
         let (mut dirs, mut unreadable) = (Vec::new(), Vec::new());
         for checkout in repo.checkouts()? {
-            match WorktreeOwner::of(&checkout.git_dir) {
+            match WorktreeOwner::read(&checkout.git_dir) {
                 Ok(Some(owner)) if is_orphan(owner.run.as_str(), owner.goal.as_str()) => {
                     dirs.push(checkout.dir)
                 }
@@ -134,7 +134,7 @@ impl Examination<'_> {
             }
         }
         let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        for run in disk::list(&site.root)?.iter().filter(|run| !name(run).starts_with('.')) {
+        for run in disk::list(&site.dir)?.iter().filter(|run| !name(run).starts_with('.')) {
             dirs.extend(disk::list(run)?.into_iter().filter(|goal| is_orphan(&name(run), &name(goal))));
         }
         dirs.sort();

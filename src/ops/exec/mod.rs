@@ -106,7 +106,7 @@ impl Confine {
             let cause = format!("--writable {}: there is no such directory", missing.display());
             return Err(Error::usage(cause, "Make it first."));
         }
-        crate::sandbox::try_out()?;
+        crate::sandbox::require_bubblewrap()?;
         confinement::new_sandbox(context, more).map(Confining::Always)
     }
 }
@@ -117,7 +117,7 @@ pub(crate) fn try_exclusive(path: &Path, busy: String) -> Result<Lock> {
     const PATIENCE: Duration = Duration::from_secs(2);
     let started = Instant::now();
     loop {
-        match Lock::attempt(path)? {
+        match Lock::try_acquire(path)? {
             Some(lock) => return Ok(lock),
             None if started.elapsed() < PATIENCE => std::thread::sleep(supervise::POLL_INTERVAL),
             None => return Err(Error::new(Code::AlreadyClaimed, busy, "Wait for it to end, or stop it.")),

@@ -38,7 +38,7 @@ impl Outbox {
         let earlier = encoding::decode_lossy(&report);
         if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
             // The goal has been let go on since, and the old line must not block it again.
-            report = forms::quoting(&earlier, "status").into_bytes();
+            report = forms::quote_field(&earlier, "status").into_bytes();
         }
         let mut before_round = package.goal.clone();
         let ignored = before_round.rounds.pop().map(|round| round.frozen.ignored_paths).unwrap_or_default();
@@ -83,6 +83,6 @@ fn rescue_report(package: &Package) -> Result<()> {
 /// The verdict with its own `Reviewer:` lines quoted, since `drive` gives it the name that counts.
 pub(super) fn unsigned(verdict: &[u8]) -> Result<Vec<u8>> {
     let text = encoding::decode(verdict)?;
-    Ok(if crate::formats::verdict::is_json(&text) { text } else { forms::quoting(&text, "reviewer") }
+    Ok(if crate::formats::verdict::is_json(&text) { text } else { forms::quote_field(&text, "reviewer") }
         .into_bytes())
 }

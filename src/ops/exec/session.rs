@@ -30,7 +30,7 @@ use crate::{
         verdict::GiveVerdict,
     },
     os::{disk, lock::Lock},
-    sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_entry},
+    sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_state},
     store::Package,
     workflow::{confinement, transaction, verdicts::ReadVerdict, workspace},
 };
@@ -132,17 +132,19 @@ impl<'c> Session<'c> {
         let (mut beaten, pulse) =
             (Instant::now(), (goal.spec.policy.stale_after.0 / 4).min(Duration::from_secs(30)));
         self.beat()?;
-        let global_config = global_config_entry();
+        let global_config = global_config_state();
         let ending = process.run(unattended, signals, || {
             // What fails here is tried again at the end, and reported then.
-            branch.iter().for_each(|branch| drop(branch.follow_packed_refs().and(branch.carry_over())));
+            branch
+                .iter()
+                .for_each(|branch| drop(branch.refresh_packed_refs().and(branch.sync_real_branch())));
             if beaten.elapsed() >= pulse {
                 self.warn_of(self.beat());
                 beaten = Instant::now();
             }
         });
         close_branch();
-        if sandbox.is_some() && global_config_entry() != global_config {
+        if sandbox.is_some() && global_config_state() != global_config {
             context.progress().warn("~/.gitconfig was made or replaced while the command ran: read it");
         }
         let ending = ending?;
@@ -235,10 +237,10 @@ impl<'c> Session<'c> {
                 "a reftable holds all refs together, so the target branch, the seals and loose objects are not protected",
             );
         }
-        let mut confinement = sandbox.around(repo, &self.checkout, access)?;
-        confinement.allow_host(command);
-        confinement.open(&outbox.dir);
-        confinement.protect(&outbox.other_form());
+        let mut confinement = sandbox.confine(repo, &self.checkout, access)?;
+        confinement.allow_host_settings_write(command);
+        confinement.make_writable(&outbox.dir);
+        confinement.make_read_only(&outbox.other_form());
         Ok(confinement)
     }
 

@@ -16,7 +16,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use crate::{
     Result,
     error::IoContext,
-    os::process::{self, Group},
+    os::process::{self, ProcessGroup},
     sandbox::{self, Confinement},
 };
 
@@ -76,7 +76,7 @@ impl Process {
             let file = tempfile::NamedTempFile::with_prefix_in("sandbox.", &scratch).with_path(&scratch)?;
             // Only a shell can hand a child a fourth descriptor without unsafe code.
             command.args(["-c", r#"exec "$@" 9>"$0""#]).arg(file.path());
-            command.args(confinement.words()).args(["--json-status-fd", "9", "--", "sh"]);
+            command.args(confinement.into_args()).args(["--json-status-fd", "9", "--", "sh"]);
             status_file = Some(file);
         }
         // Through a shell, a program that is missing ends in 127 whether confined or not.
@@ -111,7 +111,7 @@ impl Process {
             }
             None => self.command.stdin(Stdio::inherit()),
         };
-        let group = if confined { Group::new()? } else { Group::with_descendants()? };
+        let group = if confined { ProcessGroup::new()? } else { ProcessGroup::with_descendants()? };
         let started = Instant::now();
         let mut child = if foreground {
             group.adopt(&mut self.command).spawn().with_path("sh")?

@@ -94,7 +94,7 @@ impl EditChecker {
                     ));
                 }
                 let base = goal.base.as_ref().expect("a goal with a workspace has started").commit;
-                if !goal.spec.paths.contains(&path) && !workspace.overlooks(base, &path)? {
+                if !goal.spec.paths.contains(&path) && !workspace.would_ignore(base, &path)? {
                     strays.push(path);
                 }
             }
@@ -121,7 +121,7 @@ impl EditChecker {
                 if let Some(workspace) = workspace.filter(|workspace| workspace.checkout == checkout) {
                     return Ok(Some((workspace, RepoPath::of(file, &checkout.dir))));
                 }
-                match WorktreeOwner::of(&checkout.git_dir)? {
+                match WorktreeOwner::read(&checkout.git_dir)? {
                     Some(owner) => format!("in the worktree of another goal, {}/{}", owner.run, owner.goal),
                     None if checkout.dir == repo.home => "in the main checkout".to_owned(),
                     None => "in another worktree".to_owned(),

@@ -15,7 +15,7 @@ use crate::{
     hosts::{Edit, Payload},
     model::event::AgentRole,
     os::disk,
-    scan::check_path::{checkouts_above, destination},
+    scan::check_path::{checkouts_above, resolve_write_path},
     workflow::who,
 };
 
@@ -39,13 +39,13 @@ impl Hook {
         let reached = |edits: Vec<Edit>| edits.iter().map(|edit| files_reached(&cwd, edit)).collect();
         let files = self.payload.edits.clone().and_then(reached).map(|files: Vec<Vec<_>>| files.concat());
         let outbox: Vec<_> =
-            self.outbox.iter().filter_map(|file| destination(&self.dir.join(file))).collect();
+            self.outbox.iter().filter_map(|file| resolve_write_path(&self.dir.join(file))).collect();
         let judged: Vec<_> = files.iter().flatten().filter(|file| !outbox.contains(file)).cloned().collect();
         if files.is_ok() && judged.is_empty() {
             return Ok(());
         }
 
-        let cwd = destination(&cwd).unwrap_or(cwd);
+        let cwd = resolve_write_path(&cwd).unwrap_or(cwd);
         let mut search = Search { options, tried: Vec::new() };
         let own = match options.defaults.goal {
             Some(_) => search.named([&cwd, &self.dir].into_iter().chain(&judged))?,
@@ -88,8 +88,8 @@ fn files_reached(cwd: &Path, edit: &Edit) -> Result<Vec<PathBuf>> {
         }
     }
     let reach = |path: &PathBuf| match path.file_name().filter(|_| edit.removes) {
-        Some(name) => Some(destination(disk::parent(path))?.join(name)),
-        None => destination(path),
+        Some(name) => Some(resolve_write_path(disk::parent(path))?.join(name)),
+        None => resolve_write_path(path),
     };
     let mut spellings = vec![written, tidied];
     spellings.dedup();

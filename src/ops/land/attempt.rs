@@ -158,12 +158,12 @@ fn attempt(
     let Some(updates) = plan_updates(context, request, &candidate, &index_locks)? else { return Ok(None) };
     let has_moved = update_checkouts_and_branch(context, request, tip, commit, &updates, target_lock)?;
     // A `git commit` that read the old tip before we moved it must not get the index after us.
-    IndexLock::settle(&index_locks);
+    IndexLock::wait_for_running_gits(&index_locks);
     Ok(has_moved.then_some(OnTarget { commit, tests, is_new: true }))
 }
 
 fn lock_indexes(context: &Context, target: &Branch) -> Result<Vec<IndexLock>> {
-    checkouts::lock_indexes(&context.repo, &project::worktree_root(context)?.root, target)
+    checkouts::lock_indexes(&context.repo, &project::worktree_root(context)?.dir, target)
 }
 
 /// The tree of `parent` with the round's work in it.

@@ -59,7 +59,8 @@ fn find(context: &Context, goal: &Goal, frozen: &Frozen) -> Result<Vec<RepoPath>
     } else if !edited.is_empty() {
         // The checkout is shared. Edits outside the scope are the user's, and those inside may be a later goal's.
         let later = checkouts::in_place_rounds_above(context.store(), goal)?;
-        edited.retain(|path, version| !later.iter().any(|round| repo.has_at(round.tree, path, *version)));
+        edited
+            .retain(|path, version| !later.iter().any(|round| repo.has_file_at(round.tree, path, *version)));
     }
     Ok(edited.into_keys().cloned().collect())
 }

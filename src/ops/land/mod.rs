@@ -121,7 +121,7 @@ fn land_goal(tx: &mut GoalTransaction, request: &Land, outcome: &mut Landed) -> 
 
     let frozen = &goal.rounds.last().expect("a verified goal has a round").frozen;
     let target = choose_target(context, request, &goal)?;
-    if request.message.as_ref().is_some_and(|message| secret::is_in(message.as_bytes())) {
+    if request.message.as_ref().is_some_and(|message| secret::contains_secret(message.as_bytes())) {
         return Err(Error::new(Code::Secret, "the commit message holds a secret", "Leave the value out."));
     }
     context.progress().phase(&format!("Landing {}", goal.id));

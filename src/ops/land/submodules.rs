@@ -46,11 +46,13 @@ fn moved_inside(
     new: TreeEntry,
 ) -> Result<Vec<Change>> {
     let before = match old {
-        Some(entry) if is_submodule(old) && source.has_commit(entry.id)? => source.pointers_in(entry.id)?,
+        Some(entry) if is_submodule(old) && source.has_commit(entry.id)? => {
+            source.submodule_pointers_in(entry.id)?
+        }
         _ => Vec::new(),
     };
     let mut moved = Vec::new();
-    for (inner, new) in source.pointers_in(new.id)? {
+    for (inner, new) in source.submodule_pointers_in(new.id)? {
         let old = before.iter().find(|(other, _)| *other == inner).map(|(_, old)| *old);
         if old != Some(new) {
             moved.push(Change { path: path.join(inner.as_bytes()), old, new: Some(new) });

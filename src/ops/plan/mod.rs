@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Error, Result,
-    formats::plan::Resolved,
+    formats::plan::ResolvedGoal,
     git::ObjectBatch,
     landing::stacking,
     model::{
@@ -171,7 +171,7 @@ impl<'a> Import<'a> {
     }
 
     /// Creates the goal, or updates it if it differs and has not started.
-    fn add(&mut self, goal: &Resolved) {
+    fn add(&mut self, goal: &ResolvedGoal) {
         let id = &goal.id;
         let key = id.as_str().to_lowercase();
         let differs_in_case = self.packages.get(&key).is_some_and(|package| package.goal.id != *id);
@@ -191,14 +191,14 @@ impl<'a> Import<'a> {
         }
     }
 
-    fn create(&mut self, key: String, goal: &Resolved) -> Result<()> {
+    fn create(&mut self, key: String, goal: &ResolvedGoal) -> Result<()> {
         self.outcome.created.push(goal.id.clone());
         let package =
             self.packages.entry(key).or_insert(self.store.new_package(&self.outcome.run_id, &goal.id));
         new_goal::record_created(package, self.author, goal.spec.clone(), &goal.brief)
     }
 
-    fn update(&mut self, key: &str, goal: &Resolved) -> Result<()> {
+    fn update(&mut self, key: &str, goal: &ResolvedGoal) -> Result<()> {
         let package = &mut self.packages[key];
         let existing = &package.goal;
         let spec = with_origin(goal.spec.clone(), existing);
@@ -221,7 +221,7 @@ impl<'a> Import<'a> {
             self.faults.extend(cycles);
             Vec::new()
         });
-        plan::refuse(&self.faults)?;
+        plan::fail_on_faults(&self.faults)?;
         let Planned { waves, goals, .. } = &mut self.outcome;
         for (task, placement) in tasks.iter().zip(placements) {
             waves.resize(waves.len().max(placement.wave), Vec::new());

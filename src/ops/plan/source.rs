@@ -5,7 +5,7 @@ use std::{collections::HashSet, path::Path};
 use super::ImportPlan;
 use crate::{
     Error, Result,
-    formats::plan::{Packet, Plan, Resolved, Syntax},
+    formats::plan::{Packet, Plan, ResolvedGoal, Syntax},
     model::{
         event::Spec,
         ids::{GoalId, RunId},
@@ -25,7 +25,7 @@ impl ImportPlan {
         context: &Context,
         run: &RunId,
         faults: &mut Vec<Fault>,
-    ) -> Result<Vec<Resolved>> {
+    ) -> Result<Vec<ResolvedGoal>> {
         let path = context.dir.join(&self.file);
         let plan = self.parse(context, &path, faults)?;
         if plan.goals.is_empty() && faults.is_empty() {
@@ -59,7 +59,7 @@ impl ImportPlan {
         match (path.is_dir(), &self.paths_file) {
             (true, Some(scopes)) => {
                 let text = input::read_text(context, scopes, limits::PLAN)?;
-                Plan::of_pointers(disk::list(path)?, &text, faults)
+                Plan::from_pointers(disk::list(path)?, &text, faults)
                     .map_err(|error| error.about(scopes.display()))
             }
             (false, None) => {

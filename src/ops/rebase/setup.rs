@@ -32,7 +32,7 @@ pub fn run_again(tx: &mut GoalTransaction, plan: &RebasePlan) -> Result<()> {
     project::require_trusted(context, &config.setup)?;
     require_no_conflict_in_inputs(config, plan)?;
 
-    let before = inspection::inspect(context, goal, Keep::Stamps)?;
+    let before = inspection::inspect(context, goal, Keep::StatData)?;
     let mut workspace = workspace::require(context, goal)?;
     let sandbox = confinement::sandbox_for(context, &goal.run)?;
     let shell = project::shell(context, &goal.run, Some(&goal.id))?;
@@ -69,8 +69,8 @@ fn require_no_conflict_in_inputs(config: &Config, plan: &RebasePlan) -> Result<(
 /// The paths that the worker has changed. They must not become part of the baseline.
 fn workers_paths<'a>(inspection: &'a Inspection) -> HashSet<&'a RepoPath> {
     let Inspection { scan, baseline, workspace, left_behind, .. } = inspection;
-    let edited = scan.seen.edits(baseline).map(|change| &change.path);
-    let nested_repositories = scan.seen.foreign.keys().filter(|path| !baseline.contains_key(path));
-    let ignored = scan.unexplained(&workspace.checkout.dir).map(|(path, _)| path);
+    let edited = scan.observation.edits(baseline).map(|change| &change.path);
+    let nested_repositories = scan.observation.unstorable.keys().filter(|path| !baseline.contains_key(path));
+    let ignored = scan.ignored_non_output(&workspace.checkout.dir).map(|(path, _)| path);
     edited.chain(nested_repositories).chain(ignored).chain(left_behind).collect()
 }

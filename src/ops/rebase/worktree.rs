@@ -81,7 +81,7 @@ fn conflicts_outside_sparse_checkout(
     let mut missing = Vec::new();
     for path in plan.conflicts.keys() {
         if checkout.dir.join(path).symlink_metadata().is_err()
-            && let Some(entry) = repo.node_at(tree, path)?
+            && let Some(entry) = repo.entry_at(tree, path)?
             && entry.mode.is_blob()
         {
             missing.push((path.clone(), entry));

@@ -12,7 +12,7 @@ use crate::{
         goal::Goal,
         limits,
         round::Receipt,
-        ui::{Proof, is_token},
+        ui::{Proof, is_contract_word},
     },
     scan::Keep,
     verification::suite,
@@ -43,7 +43,7 @@ pub fn record_verified(tx: &mut GoalTransaction, details: &Details) -> Result<()
         business_owner: non_blank(details.business_owner.clone()),
         revisions: BTreeMap::new(),
     };
-    let edited_since_round = inspection::is_edited_since_round(context, &tx.package, Keep::Stamps)?;
+    let edited_since_round = inspection::is_edited_since_round(context, &tx.package, Keep::StatData)?;
     let commands = suite::commands_for_round(tx.goal(), &context.config()?.verify);
     let step =
         Step::RecordVerified { edited_since_round, has_commands: !commands.is_empty(), proof: proof.clone() };
@@ -84,7 +84,7 @@ fn read_evidence(
 ) -> Result<BTreeMap<String, EvidenceFile>> {
     let mut evidence = BTreeMap::new();
     for argument in arguments {
-        let is_kind = |kind: &str| is_token(kind) && !kind.contains(['/', '.']);
+        let is_kind = |kind: &str| is_contract_word(kind) && !kind.contains(['/', '.']);
         let Some((kind, path)) = argument.split_once('=').filter(|(kind, _)| is_kind(kind)) else {
             return Err(Error::usage(
                 format!("{argument:?} is not KIND=PATH"),

@@ -16,8 +16,8 @@ use std::path::{Path, PathBuf};
 
 pub use self::{
     batch::SyncBatch,
-    read::{exists, has_digest, list, log_tail, read_opened, read_regular, read_within},
-    tree::{files_below, prune, remove_tree, size},
+    read::{exists, has_digest, list, log_tail, read_open_file, read_regular, read_with_limit},
+    tree::{files_below, remove_empty_dirs, remove_tree, size},
     write::{copy, remove_file, rename, replace, save},
 };
 

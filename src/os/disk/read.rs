@@ -28,17 +28,17 @@ pub fn log_tail(log: &mut File) -> io::Result<Vec<u8>> {
 }
 
 /// Reads a file, or returns `None` if it is missing. Fails if the file is larger than `limit`.
-pub fn read_within(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
+pub fn read_with_limit(path: &Path, limit: Limit) -> Result<Option<Vec<u8>>> {
     match File::open(path).if_exists(path)? {
-        Some(file) => Ok(Some(read_opened(file, path, limit)?)),
+        Some(file) => Ok(Some(read_open_file(file, path, limit)?)),
         None => Ok(None),
     }
 }
 
 /// Reads an open file, and fails if it is larger than `limit`. `path` is only for error messages.
-pub fn read_opened(file: File, path: &Path, limit: Limit) -> Result<Vec<u8>> {
+pub fn read_open_file(file: File, path: &Path, limit: Limit) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    file.take(limit.most + 1).read_to_end(&mut bytes).with_path(path)?;
+    file.take(limit.max + 1).read_to_end(&mut bytes).with_path(path)?;
     limit.check(bytes.len()).map_err(|error| error.about(path.display()))?;
     Ok(bytes)
 }

@@ -43,7 +43,7 @@ fn remove_directory(path: &Path) -> Result<()> {
 }
 
 /// Removes `directory` and each of its parents, up to and including `top`, if they are empty.
-pub fn prune(directory: &Path, top: &Path) {
+pub fn remove_empty_dirs(directory: &Path, top: &Path) {
     for ancestor in directory.ancestors().take_while(|ancestor| ancestor.starts_with(top)) {
         // This fails for a directory that is not empty, which is what we want.
         let _ = fs::remove_dir(ancestor);

@@ -21,14 +21,14 @@ use crate::{Result, error::IoContext};
 ///
 /// The group is not in the foreground, so a member that reads from the terminal would stop the whole
 /// group forever with SIGTTIN. That signal interrupts the leader's read, so the group is killed instead.
-pub struct Group {
+pub struct ProcessGroup {
     leader: Child,
     /// The name of an environment variable that the group's commands inherit. It lets us find the
     /// processes that have left the group.
     marker_variable: Option<String>,
 }
 
-impl Group {
+impl ProcessGroup {
     /// Starts a group for a command that has its own process namespace, and so cannot leave a
     /// process behind.
     pub fn new() -> Result<Self> {
@@ -105,7 +105,7 @@ impl Group {
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
         let _ = self.leader.wait();

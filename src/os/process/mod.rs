@@ -8,7 +8,7 @@ use std::{
     thread::ScopedJoinHandle,
 };
 
-pub use self::group::Group;
+pub use self::group::ProcessGroup;
 
 /// When we run from a git hook or alias, git has set some of these variables. A child that
 /// inherited them would work on the wrong repository or index, or read its paths differently.

@@ -23,7 +23,7 @@ use self::{
 };
 use super::{
     describe_run_event,
-    run::{contract, item},
+    run::{describe_contract, describe_uat_item},
     text::{GOOD, Render, Text, human_size},
 };
 use crate::{
@@ -68,8 +68,11 @@ impl RunView<'_> {
     fn lists(&self) -> [(&'static str, Vec<String>); 2] {
         let state = &self.dossier.state;
         [
-            ("Contracts", state.contracts.iter().map(|(name, state)| contract(name, state)).collect()),
-            ("Acceptance", state.uat.iter().map(item).collect()),
+            (
+                "Contracts",
+                state.contracts.iter().map(|(name, state)| describe_contract(name, state)).collect(),
+            ),
+            ("Acceptance", state.uat.iter().map(describe_uat_item).collect()),
         ]
     }
 

@@ -13,13 +13,13 @@ use crate::{
 };
 
 /// Describes a UI contract in one line.
-pub(super) fn contract(name: &str, state: &Contract) -> String {
+pub(super) fn describe_contract(name: &str, state: &Contract) -> String {
     let baseline = if state.baseline_validated { "VALIDATED" } else { "UNVALIDATED" };
     format!("{name}@{} is {}, with its baseline {baseline}", state.revision, state.readiness)
 }
 
 /// Describes an acceptance item in one line.
-pub(super) fn item(item: &UatItem) -> String {
+pub(super) fn describe_uat_item(item: &UatItem) -> String {
     format!("{} ({}) {}", item.id, item.disposition, item.text)
 }
 
@@ -73,14 +73,15 @@ impl Render for Contracts {
             text.line("No contract is recorded");
         }
         for (name, state) in &self.contracts {
-            text.line(contract(name, state));
+            text.line(describe_contract(name, state));
         }
     }
 }
 
 impl Render for Acceptance {
     fn render(&self, text: &mut Text) {
-        text.line(counted(self.items.len(), "acceptance item")).fields("items", self.items.iter().map(item));
+        text.line(counted(self.items.len(), "acceptance item"))
+            .fields("items", self.items.iter().map(describe_uat_item));
         text.fields("plan", self.followup_path.iter().map(|path| path.display()));
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
-use super::{contract, item};
+use super::{describe_contract, describe_uat_item};
 use crate::{
     Code,
     model::{
@@ -70,8 +70,11 @@ impl Render for RunStatus {
         if !self.state.contracts.is_empty() || !self.state.uat.is_empty() {
             text.line("");
         }
-        text.fields("contracts", self.state.contracts.iter().map(|(name, state)| contract(name, state)));
-        text.fields("uat", self.state.uat.iter().map(item));
+        text.fields(
+            "contracts",
+            self.state.contracts.iter().map(|(name, state)| describe_contract(name, state)),
+        );
+        text.fields("uat", self.state.uat.iter().map(describe_uat_item));
         let fix_now = self.state.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
         let resolve_command =
             |id| format!("work-package uat --run {} --resolve {id} --reason TEXT", self.run_id);

@@ -36,7 +36,7 @@ pub(in crate::sandbox) fn env_wrapper(visible: &VisibleCredentials) -> Vec<OsStr
             // The last assignment wins. This one goes first, so that it cannot bring back a
             // `GIT_CONFIG_VALUE_n` that was emptied above.
             assignments.insert(0, format!("{name}={stripped}"));
-        } else if secret::is_in(value.as_bytes()) {
+        } else if secret::contains_secret(value.as_bytes()) {
             to_unset.push(raw_name);
         }
     }

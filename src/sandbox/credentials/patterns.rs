@@ -1,6 +1,6 @@
 //! Recognises credentials in the names of variables, in lines of settings and in URLs.
 
-use crate::formats::verdict::pattern;
+use crate::formats::pattern::pattern;
 
 /// Variables that give access to a login, although their names do not say so.
 const LOGIN_VARIABLES: &[&str] = &[

@@ -8,7 +8,7 @@ use std::{
 use super::read_settings_file;
 use crate::{
     Result,
-    formats::verdict::pattern,
+    formats::pattern::pattern,
     model::config::PassThrough,
     os::disk,
     sandbox::user_path::{UserPath, resolve, resolve_all},

@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-pub use self::racy::{Seen, wait_until_past};
+pub use self::racy::{TrustedStat, wait_until_past};
 
 /// A tree, with the stat data of the files that are known to match it.
 #[derive(Default)]
@@ -47,7 +47,7 @@ pub struct CachedDirectory<'a> {
     pub tree: ObjectId,
     /// The directory's own stat data, from a time when it held nothing untracked. While the stat data
     /// stays the same, no file has been added, so a walk need not list the directory.
-    pub(super) listing: Option<Seen>,
+    pub(super) listing: Option<TrustedStat>,
     /// Sorted in git's order.
     #[serde(borrow)]
     pub(super) entries: Vec<CachedEntry<'a>>,
@@ -60,7 +60,7 @@ pub(super) struct CachedEntry<'a> {
     pub name: &'a BStr,
     pub in_tree: TreeEntry,
     /// The file's stat data when it last matched `in_tree`, if that is known.
-    pub trusted: Option<Seen>,
+    pub trusted: Option<TrustedStat>,
 }
 
 /// A directory that [`StatCache::retarget`] has yet to update.
@@ -76,8 +76,8 @@ struct PendingDirectory {
 #[derive(Default)]
 struct DirectoryUpdate<'a> {
     /// The new value of [`CachedDirectory::listing`], or `None` to keep the old value.
-    listing: Option<Option<Seen>>,
-    files_by_name: HashMap<&'a [u8], Option<Seen>>,
+    listing: Option<Option<TrustedStat>>,
+    files_by_name: HashMap<&'a [u8], Option<TrustedStat>>,
 }
 
 impl StatCache {
@@ -191,7 +191,11 @@ impl StatCache {
 
     /// Stores new stat data for `files`, and for the directories in `listings`. A `None` clears the
     /// stat data that the path had.
-    pub fn learn(&mut self, files: &[(RepoPath, Option<Seen>)], listings: &[(RepoPath, Option<Seen>)]) {
+    pub fn store_stat_data(
+        &mut self,
+        files: &[(RepoPath, Option<TrustedStat>)],
+        listings: &[(RepoPath, Option<TrustedStat>)],
+    ) {
         // The updates are grouped so that each directory is decoded and encoded only once.
         let mut updates: HashMap<RepoPath, DirectoryUpdate> = HashMap::new();
         for (path, trusted) in files {

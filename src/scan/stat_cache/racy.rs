@@ -30,17 +30,17 @@ use crate::{
 
 /// Stat data that is safe to cache, because any later write will change it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Seen {
+pub struct TrustedStat {
     pub(in crate::scan) stat: StatData,
     /// Whether the file was exactly as a checkout wrote it. If not, git sees no difference from the
     /// blob, but a worker may have changed the file's permissions or line endings.
     pub(in crate::scan) pristine: bool,
 }
 
-impl Seen {
+impl TrustedStat {
     /// Returns `None` if the tick of `stat` may still have been running at the time `clock`. The caller
     /// must have read `clock` before it read the file.
-    pub fn settled(stat: StatData, clock: i64, pristine: bool) -> Option<Self> {
+    pub fn unless_racy(stat: StatData, clock: i64, pristine: bool) -> Option<Self> {
         // A ctime in whole seconds suggests a coarse file system, where a tick can last two seconds.
         let margin = if stat.ctime % SECOND == 0 { 2 * SECOND } else { 0 };
         let is_tick_over = stat.ctime.saturating_add(margin) < clock;

@@ -15,7 +15,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 pub(super) use self::slot::STATE_DIR;
 use self::slot::SlotState;
-pub use self::slot::test_directories;
+pub use self::slot::list_slots;
 use super::{isolation::Isolation, mirror, setup_output, submodules};
 use crate::{
     Result,
@@ -29,12 +29,12 @@ use crate::{
     },
     os::{disk, lock::Lock},
     sandbox::Sandbox,
-    scan::{Keep, ScanRequest, Sparseness, Workspace, stamp_at},
-    worktree::{self, Ran, Shell, WorktreeRoot, build_directories},
+    scan::{Keep, ScanRequest, Sparseness, Workspace, stat_at},
+    worktree::{self, CommandOutcome, Shell, WorktreeRoot, build_directories},
 };
 
 /// What to check out for a verification.
-pub struct Contents<'a> {
+pub struct TestCheckoutRequest<'a> {
     pub commit: ObjectId,
     /// The files that the work changes. If the scheduler's sparse patterns leave one out, the test checkout
     /// gets the whole tree.
@@ -67,14 +67,14 @@ impl<'a> TestCheckout<'a> {
         included: &[RepoPath],
         goal_worktree: Option<PathBuf>,
         sandbox: Option<&'a Sandbox>,
-        contents: &Contents,
+        contents: &TestCheckoutRequest,
     ) -> Result<Self> {
         let WorktreeRoot { repo, config, progress, .. } = *worktree_root;
         progress.phase("Waiting for another verification");
         let (slot_number, slot_lock) =
             worktree_root.local.lock_verification(config.parallel_verifications)?;
         progress.phase("Checking out");
-        worktree_root.make_root()?;
+        worktree_root.create_dir()?;
 
         let scheduler_dir = scheduler.as_ref().map_or(&repo.home, |checkout| &checkout.dir).clone();
         let slot_dir = slot::directory(worktree_root, slot_number);
@@ -89,7 +89,7 @@ impl<'a> TestCheckout<'a> {
         let workspace = Workspace {
             repo,
             settings: GitConfig::read(&repo.nearest_checkout(), &repo.common_dir)?.settings()?,
-            record: slot_dir.join(STATE_DIR).join("record"),
+            stat_cache_path: slot_dir.join(STATE_DIR).join("record"),
             checkout,
         };
         let tree = repo.tree_of(contents.commit)?;
@@ -103,7 +103,7 @@ impl<'a> TestCheckout<'a> {
             slot::remove(&slot_dir)?;
             test_checkout.prepare(contents, included)?;
         }
-        mirror::link_siblings(&scheduler_dir, &dir, &worktree_root.root)?;
+        mirror::link_siblings(&scheduler_dir, &dir, &worktree_root.dir)?;
         Ok(test_checkout)
     }
 
@@ -113,7 +113,7 @@ impl<'a> TestCheckout<'a> {
 
     /// Runs the `setup` commands, unless their earlier output is still valid. If a command fails, returns
     /// that command and its outcome.
-    pub fn set_up(&mut self, shell: &Shell) -> Result<Option<(&'a str, Ran)>> {
+    pub fn set_up(&mut self, shell: &Shell) -> Result<Option<(&'a str, CommandOutcome)>> {
         let commands = &self.worktree_root.config.setup;
         if commands.is_empty() || self.state.setup_key.is_some() {
             return Ok(None);
@@ -132,7 +132,7 @@ impl<'a> TestCheckout<'a> {
     }
 
     /// Runs a verification command in the checkout, with the repository's other checkouts hidden from it.
-    pub fn run(&self, shell: &Shell, command: &str) -> Result<Ran> {
+    pub fn run(&self, shell: &Shell, command: &str) -> Result<CommandOutcome> {
         self.isolation.run(shell, command)
     }
 
@@ -146,7 +146,7 @@ impl<'a> TestCheckout<'a> {
             rehash: false,
             limit: None,
         };
-        let observation = self.workspace.scan(request)?.seen;
+        let observation = self.workspace.scan(request)?.observation;
         let setup_output = &self.state.setup_output;
         let is_provisioned = |path: &RepoPath| {
             self.state.included.contains_key(path) || setup_output.iter().any(|output| path.is_within(output))
@@ -159,7 +159,7 @@ impl<'a> TestCheckout<'a> {
                 changed.push(change.path);
             }
         }
-        for (path, kind) in observation.foreign {
+        for (path, kind) in observation.unstorable {
             let is_expected = match kind {
                 // Git reports a submodule as dirty if `setup` has left files in it.
                 ChangeKind::Submodule => setup_output.iter().any(|output| output.is_within(&path)),
@@ -173,7 +173,7 @@ impl<'a> TestCheckout<'a> {
     }
 
     /// Brings the slot, whether it is empty or used, to `contents` plus copies of the `included` files.
-    fn prepare(&mut self, contents: &Contents, included: &[RepoPath]) -> Result<()> {
+    fn prepare(&mut self, contents: &TestCheckoutRequest, included: &[RepoPath]) -> Result<()> {
         self.recreate_git_dir(contents)?;
 
         let included_changed = self.remove_outdated_copies(included)?;
@@ -199,7 +199,7 @@ impl<'a> TestCheckout<'a> {
     }
 
     /// Gives the checkout a new git directory, with HEAD at the commit under test.
-    fn recreate_git_dir(&self, contents: &Contents) -> Result<()> {
+    fn recreate_git_dir(&self, contents: &TestCheckoutRequest) -> Result<()> {
         let repo = self.worktree_root.repo;
         let config =
             GitConfig::read(self.scheduler.as_ref().unwrap_or(&repo.main_checkout()), &repo.common_dir)?;
@@ -224,8 +224,8 @@ impl<'a> TestCheckout<'a> {
             wanted.iter().any(|path| !copies.contains_key(path) && !dir.join(path).exists());
         for (path, [original, copy]) in std::mem::take(copies) {
             let is_original_unchanged =
-                wanted.contains(&path) && stamp_at(source_dir, &path)? == Some(original);
-            let copy_now = stamp_at(dir, &path)?;
+                wanted.contains(&path) && stat_at(source_dir, &path)? == Some(original);
+            let copy_now = stat_at(dir, &path)?;
             if is_original_unchanged && copy_now == Some(copy) {
                 copies.insert(path, [original, copy]);
             } else if copy_now.is_some() {
@@ -243,8 +243,8 @@ impl<'a> TestCheckout<'a> {
         let copied_any = !copied.is_empty();
         for path in copied {
             backdate(&self.dir().join(&path))?;
-            let original = stamp_at(&source.dir, &path)?;
-            let copy = stamp_at(self.dir(), &path)?;
+            let original = stat_at(&source.dir, &path)?;
+            let copy = stat_at(self.dir(), &path)?;
             if let (Some(original), Some(copy)) = (original, copy) {
                 self.state.included.insert(path, [original, copy]);
             }
@@ -261,7 +261,7 @@ impl<'a> TestCheckout<'a> {
     fn current_setup_key(&self) -> Result<Option<Digest>> {
         let WorktreeRoot { repo, config, .. } = *self.worktree_root;
         let Some(inputs) = worktree::setup_key(repo, config, self.tree)? else { return Ok(None) };
-        let is_cache = self.workspace.cache_predicate(self.worktree_root.kept());
+        let is_cache = self.workspace.cache_predicate(self.worktree_root.keep_rules());
         let output = setup_output::fingerprint(self.dir(), &self.state.setup_output, &is_cache)?;
         Ok(output.map(|output| Digest::of_json((inputs, output))))
     }
@@ -270,7 +270,7 @@ impl<'a> TestCheckout<'a> {
     /// except caches, copied files and the output of `setup`, and returns the paths that were kept.
     fn reset_files(&self) -> Result<Vec<RepoPath>> {
         let state = &self.state;
-        let is_cache = self.workspace.cache_predicate(self.worktree_root.kept());
+        let is_cache = self.workspace.cache_predicate(self.worktree_root.keep_rules());
         let setup_output: HashSet<_> = state.setup_output.iter().collect();
         let should_keep = |path: &RepoPath, is_directory: bool| {
             let is_setup_output = setup_output.contains(path)

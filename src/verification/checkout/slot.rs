@@ -69,7 +69,7 @@ impl SlotState {
 /// includes a hash of the repository's path.
 pub(super) fn directory(worktree_root: &WorktreeRoot, number: usize) -> PathBuf {
     let repository = Digest::of(worktree_root.repo.common_dir.as_os_str().as_encoded_bytes());
-    worktree_root.root.join(format!("{NAME_PREFIX}{}.{number}", &repository.as_str()[..8]))
+    worktree_root.dir.join(format!("{NAME_PREFIX}{}.{number}", &repository.as_str()[..8]))
 }
 
 /// Deletes a slot's directory. The state file goes first, so that a half-deleted slot is never reused.
@@ -80,9 +80,9 @@ pub(super) fn remove(slot_dir: &Path) -> Result<()> {
 
 /// Lists this repository's slots, as `(number, directory)`. A slot whose repository no longer exists is
 /// included, because it may have been made before this repository was moved.
-pub fn test_directories(worktree_root: &WorktreeRoot) -> Result<Vec<(usize, PathBuf)>> {
+pub fn list_slots(worktree_root: &WorktreeRoot) -> Result<Vec<(usize, PathBuf)>> {
     let mut slots = Vec::new();
-    for dir in disk::list(&worktree_root.root)? {
+    for dir in disk::list(&worktree_root.dir)? {
         if let Some(number) = parse_slot_number(&dir)
             && let Some(state) = SlotState::load(&dir)
             && (state.repository == worktree_root.repo.common_dir || !state.repository.exists())

@@ -17,7 +17,7 @@ use crate::{
         tree::{Change, is_submodule},
     },
     os::disk,
-    scan::walk::stamp_at,
+    scan::walk::stat_at,
 };
 
 /// The index stage of an entry that is not in conflict.
@@ -88,7 +88,7 @@ impl CheckoutUpdate {
 
     /// Each item is `None` if the path cannot be examined, and `Some(None)` if nothing is there.
     fn stat_files_to_write(&self) -> Vec<Option<Option<StatData>>> {
-        self.to_write.iter().map(|change| stamp_at(&self.checkout.dir, &change.path).ok()).collect()
+        self.to_write.iter().map(|change| stat_at(&self.checkout.dir, &change.path).ok()).collect()
     }
 
     fn write_files(&self, index: &Index) -> Result<()> {
@@ -96,7 +96,7 @@ impl CheckoutUpdate {
             return Ok(());
         }
         let Err(error) = index.switch(self.from, self.to) else { return Ok(()) };
-        if index.was_cut_off()? {
+        if index.was_interrupted()? {
             return Err(error);
         }
         // Git refuses to overwrite a file whose stat data is out of date, even if the file was only touched.

@@ -4,7 +4,7 @@ use std::{collections::HashMap, path::Path};
 
 use crate::{
     Result,
-    git::{Candidate, Checkout, GitConfig, Repo},
+    git::{Checkout, FileToHash, GitConfig, Repo},
     model::{
         ids::ObjectId,
         path::RepoPath,
@@ -13,7 +13,7 @@ use crate::{
     os::disk,
     scan::{
         ignore::Sparseness,
-        walk::{mode_at, stamp_at},
+        walk::{mode_at, stat_at},
     },
 };
 
@@ -46,7 +46,7 @@ impl<'a> FilesOnDisk<'a> {
             let mode = mode_at(root, &change.path)?;
             if mode.is_some_and(Mode::is_blob) {
                 let tracked = change.old.filter(|entry| entry.mode.is_blob());
-                to_hash.push(Candidate { path: change.path.clone(), tracked });
+                to_hash.push(FileToHash { path: change.path.clone(), tracked });
             }
             modes.push(mode);
         }
@@ -80,7 +80,7 @@ impl<'a> FilesOnDisk<'a> {
             return Ok(files);
         }
         for ancestor in change.path.ancestors() {
-            let stat = stamp_at(self.root, &ancestor)?;
+            let stat = stat_at(self.root, &ancestor)?;
             if stat.is_some_and(|stat| Mode::from_bits(stat.mode) != Some(Mode::Tree)) {
                 files.push(ancestor);
             }

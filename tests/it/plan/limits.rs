@@ -18,8 +18,8 @@ fn import_with_ulimits(name: &str, plan: &str) -> CommandOutput {
 
 #[test]
 fn a_plan_of_too_many_bytes_or_goals_is_refused() {
-    let long = " ".repeat(limits::PLAN.most as usize + 1);
-    let crowded = json!({"goals": vec![json!({}); limits::GOALS.most as usize + 1]}).to_string();
+    let long = " ".repeat(limits::PLAN.max as usize + 1);
+    let crowded = json!({"goals": vec![json!({}); limits::GOALS.max as usize + 1]}).to_string();
     for (plan, limit) in [(long, limits::PLAN), (crowded, limits::GOALS)] {
         let error = import_with_ulimits("plan.json", &plan).refused(2, "too_large");
         assert!(as_str(&error["message"]).contains(limit.what), "{error}");
@@ -29,7 +29,7 @@ fn a_plan_of_too_many_bytes_or_goals_is_refused() {
 #[test]
 fn deep_nesting_is_refused() {
     let nested = |depth| format!("{{\"goals\": {}{}}}", "[".repeat(depth), "]".repeat(depth));
-    import_with_ulimits("plan.yaml", &nested(limits::NESTING.most as usize + 1)).refused(2, "too_large");
+    import_with_ulimits("plan.yaml", &nested(limits::NESTING.max as usize + 1)).refused(2, "too_large");
     for name in ["plan.json", "plan.yaml"] {
         assert_eq!(import_with_ulimits(name, &nested(200_000)).exit, Some(2));
     }
