@@ -1,11 +1,31 @@
-//! Whether a goal's work has reached a branch, by `land`, by a merge or by a squash.
+//! Decides whether a goal's work has landed, and in which commit.
+//!
+//! The journal cannot answer this alone. Work may be merged on a forge without `land`, and a reset may
+//! take a landing off its branch again. So the answer comes from the branch's history.
+//!
+//! Only a verified goal can have landed. Its work counts as landed on a branch in these cases, which
+//! [`LandingFinder::in_history_of`] tries in order:
+//!
+//! 1. The goal is report-only, so there is nothing to commit. The answer is its fork point.
+//! 2. `land` recorded a commit, and that commit is still in the branch's history.
+//! 3. The goal is in place, and its worker committed the whole round on the branch. The answer is the
+//!    worker's HEAD.
+//! 4. A commit since the fork point brought in all of the round's changes. This finds a merge, a squash
+//!    or a cherry-pick that was made without `land`.
+//! 5. The goal was squashed together with later goals that were built on it and changed the same files.
+//!    No commit has the goal's own version of those files, but the squash has the later goals' version.
+//!
+//! [`LandingFinder::on_own_target`] adds one more case, for a branch that no longer exists:
+//!
+//! 6. `land` recorded a commit on the branch. We assume that the branch was merged before it was deleted.
 
 use std::{
+    cmp::Reverse,
     collections::{HashMap, HashSet},
     rc::Rc,
 };
 
-use super::merging::merge_ancestor;
+use super::merging::{changes_of, merge_ancestor};
 use crate::{
     Result,
     git::{History, Repo},
@@ -17,80 +37,111 @@ use crate::{
         round::Frozen,
         tree::{Change, change_at},
     },
-    store::Store,
+    store::{Run, Store},
 };
 
-/// The one test of whether work has landed. It remembers what it has read, so use one for many questions.
+/// Finds the commit in which work landed. It caches what it reads, so use one finder for many goals.
 pub(crate) struct LandingFinder<'r> {
     store: Store<'r>,
     repo: &'r Repo,
+    /// The history of each tip, as far back as it has been read.
     histories: HashMap<ObjectId, History>,
-    /// The answers so far, by the goal's round commit and the tip.
-    answers: HashMap<(ObjectId, ObjectId), Option<ObjectId>>,
-    ledgers: HashMap<(RunId, bool), Ledger>,
-    work: HashMap<(RunId, GoalId), Option<Rc<Work>>>,
+    /// The results of [`Self::in_history_of`].
+    landings: HashMap<RoundAndTip, Option<ObjectId>>,
+    /// The goals of each run that a search for successors looks at.
+    ledgers: HashMap<(RunId, SuccessorSearch), Ledger>,
+    /// The work of each possible successor, or `None` if that goal is not verified.
+    verified_work: HashMap<(RunId, GoalId), Option<Rc<VerifiedWork>>>,
 }
 
-/// A verified goal, with what its round changes.
-struct Work {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RoundAndTip {
+    round_commit: ObjectId,
+    tip: ObjectId,
+}
+
+/// Where to look for a goal's successors: the later goals that change one of its files.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum SuccessorSearch {
+    /// The tip has the goal's files as they were before the goal. If a squash holds the goal's work, a
+    /// later goal must have undone that work, and only a goal that is stacked on it can have done so.
+    StackedGoals,
+    /// The tip has changed one of the goal's files, so any later goal may be a successor.
+    AllGoals,
+}
+
+/// A verified goal, with the changes that its last round makes.
+struct VerifiedWork {
     goal: Goal,
     base: Base,
     frozen: Frozen,
     changes: Vec<Change>,
 }
 
-impl Work {
-    fn of(repo: &Repo, goal: &Goal) -> Result<Option<Self>> {
-        let (Status::Verified, Some(base), Some(round)) = (goal.status, &goal.base, goal.rounds.last())
-        else {
-            return Ok(None);
-        };
-        let changes = repo.diff(repo.tree_of(round.frozen.base_commit)?, round.frozen.tree)?;
-        Ok(Some(Self { goal: goal.clone(), base: base.clone(), frozen: round.frozen.clone(), changes }))
-    }
+/// A later goal that was built on the goal in question, and that has landed in `commit`.
+struct LandedSuccessor {
+    commit: ObjectId,
+    work: Rc<VerifiedWork>,
 }
 
 impl<'r> LandingFinder<'r> {
     pub fn new(store: Store<'r>) -> Self {
-        let (histories, answers, ledgers, work) = Default::default();
-        Self { store, repo: store.repo, histories, answers, ledgers, work }
+        Self {
+            store,
+            repo: store.repo,
+            histories: HashMap::new(),
+            landings: HashMap::new(),
+            ledgers: HashMap::new(),
+            verified_work: HashMap::new(),
+        }
     }
 
-    fn history(&mut self, tip: ObjectId) -> &mut History {
-        self.histories.entry(tip).or_insert_with(|| History::new(tip))
+    /// The commit that brought a verified goal's work into the history of `tip`.
+    pub fn in_history_of(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
+        let Some((base, frozen)) = verified_round(goal) else { return Ok(None) };
+        if goal.spec.report_only {
+            return Ok(Some(base.fork_point));
+        }
+        let key = RoundAndTip { round_commit: frozen.commit, tip };
+        if let Some(landing) = self.landings.get(&key) {
+            return Ok(*landing);
+        }
+        // Case 5 calls this function for other goals, which may ask about this goal in turn. Until the
+        // real answer is known they are told "not landed", so that two goals cannot vouch for each other.
+        self.landings.insert(key, None);
+        let mut landing = self.find_direct_landing(goal, base, frozen, tip)?;
+        if landing.is_none() && self.commits_since(base, tip)? > 0 {
+            landing = self.find_squash_with_successors(goal, tip)?;
+        }
+        self.landings.insert(key, landing);
+        Ok(landing)
     }
 
-    /// How many commits `tip` has that the goal's base lacks.
-    pub fn commits_since(&mut self, base: &Base, tip: ObjectId) -> Result<usize> {
-        let repo = self.repo;
-        self.history(tip).count_since(repo, base.fork_point)
-    }
-
-    /// The commit that brought a verified goal's work to the branch that it landed on, or is meant for.
+    /// The commit that brought a verified goal's work to its own branch. That is the branch that `land`
+    /// used, or else the goal's target.
     pub fn on_own_target(&mut self, goal: &Goal) -> Result<Option<ObjectId>> {
         if goal.status != Status::Verified {
             return Ok(None);
         }
-        match goal.destination().map(|branch| self.repo.tip(branch)).transpose()?.flatten() {
+        match self.tip_of_own_target(goal)? {
             Some(tip) => self.in_history_of(goal, tip),
             None if goal.spec.report_only => Ok(goal.base.as_ref().map(|base| base.fork_point)),
-            // The branch has since been merged and deleted.
+            // Case 6: the branch has been deleted, presumably after a merge.
             None => Ok(goal.landed.as_ref().map(|landed| landed.commit)),
         }
     }
 
-    /// Whether any branch, local or remote, has a verified goal's work. [`on_own_target`](Self::on_own_target) supposes that a
-    /// deleted branch was merged first, and this does not.
+    /// Whether any local or remote branch has a verified goal's work. Unlike [`Self::on_own_target`], this
+    /// does not assume that a deleted branch was merged first.
     pub fn is_on_some_branch(&mut self, goal: &Goal) -> Result<bool> {
-        let own = goal.destination().map(|branch| self.repo.tip(branch)).transpose()?.flatten();
-        if let Some(tip) = own
+        if let Some(tip) = self.tip_of_own_target(goal)?
             && self.in_history_of(goal, tip)?.is_some()
         {
             return Ok(true);
         }
-        for (_, tip) in
-            [self.repo.references("refs/heads/")?, self.repo.references("refs/remotes/")?].concat()
-        {
+        let mut branches = self.repo.references("refs/heads/")?;
+        branches.extend(self.repo.references("refs/remotes/")?);
+        for (_, tip) in branches {
             if self.in_history_of(goal, tip)?.is_some() {
                 return Ok(true);
             }
@@ -98,152 +149,233 @@ impl<'r> LandingFinder<'r> {
         Ok(false)
     }
 
-    /// The commit that brought a verified goal's work into the history of `tip`.
-    pub fn in_history_of(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
-        let (Status::Verified, Some(base), Some(round)) = (goal.status, &goal.base, goal.rounds.last())
-        else {
-            return Ok(None);
-        };
-        if goal.spec.report_only {
-            return Ok(Some(base.fork_point));
-        }
-        let question = (round.frozen.commit, tip);
-        if let Some(answer) = self.answers.get(&question) {
-            return Ok(*answer);
-        }
-        // While the later goals are asked about, none of them may count on this one.
-        self.answers.insert(question, None);
-        let answer = match self.by_itself(goal, base, &round.frozen, tip)? {
-            None if self.commits_since(base, tip)? > 0 => self.squashed_with_later_work(goal, tip)?,
-            answer => answer,
-        };
-        self.answers.insert(question, answer);
-        Ok(answer)
+    /// The first commit since the fork point of `base` that brought the changes from `old_tree` to
+    /// `new_tree` into the history of `tip`. The changes need not be those of a verified round.
+    pub fn first_commit_with_changes(
+        &mut self,
+        base: &Base,
+        old_tree: ObjectId,
+        new_tree: ObjectId,
+        tip: ObjectId,
+    ) -> Result<Option<ObjectId>> {
+        let repo = self.repo;
+        self.history(tip).first_commit_containing(repo, base.fork_point, old_tree, new_tree)
     }
 
-    /// The goal's own landing, or else the first commit that holds its changes as they were frozen.
-    fn by_itself(
+    /// How many first-parent commits `tip` has gained since the fork point of `base`.
+    pub fn commits_since(&mut self, base: &Base, tip: ObjectId) -> Result<usize> {
+        let repo = self.repo;
+        self.history(tip).count_since(repo, base.fork_point)
+    }
+
+    /// The trees that the branch at `tip` has had since the last of `commits` reached it, newest first.
+    pub fn trees_with_all(&mut self, commits: &[ObjectId], tip: ObjectId) -> Result<Vec<ObjectId>> {
+        let repo = self.repo;
+        let history = self.history(tip);
+        let mut distances = Vec::new();
+        for commit in commits {
+            distances.push(history.count_since(repo, *commit)?);
+        }
+        let least_distance = distances.iter().copied().min().unwrap_or(0);
+
+        // If one merge brought in several of the commits, they are equally far from the tip. The last of
+        // them is then the one that descends from the others.
+        let nearest = commits.iter().zip(distances).filter(|(_, distance)| *distance == least_distance);
+        let last_commit = repo.newest(nearest.map(|(commit, _)| *commit))?.unwrap_or(tip);
+        let mut trees: Vec<_> = history.newest_trees(least_distance).collect();
+        trees.push(repo.tree_of(last_commit)?);
+        Ok(trees)
+    }
+
+    fn history(&mut self, tip: ObjectId) -> &mut History {
+        self.histories.entry(tip).or_insert_with(|| History::new(tip))
+    }
+
+    /// Returns `None` if the goal has no target, or if that branch does not exist.
+    fn tip_of_own_target(&self, goal: &Goal) -> Result<Option<ObjectId>> {
+        let Some(branch) = goal.destination() else { return Ok(None) };
+        self.repo.tip(branch)
+    }
+
+    /// Cases 2 to 4, in which no other goal plays a part.
+    fn find_direct_landing(
         &mut self,
         goal: &Goal,
         base: &Base,
         frozen: &Frozen,
         tip: ObjectId,
     ) -> Result<Option<ObjectId>> {
+        // This reads the history back to the fork point, which `is_ancestor` relies on to be quick.
         self.commits_since(base, tip)?;
-        // A merge may have taken the landing off the line of first parents, and a reset lets it be pruned.
         if let Some(LandedAt { commit, .. }) = goal.landed
-            && (self.history(tip).has(commit) || (self.repo.has(commit) && self.repo.reaches(tip, commit)?))
+            && self.is_ancestor(commit, tip)?
         {
             return Ok(Some(commit));
         }
+        // The ancestor includes whatever the worker has committed on the branch itself.
         let ancestor = merge_ancestor(self.repo, goal, frozen, tip)?;
         if ancestor == frozen.tree {
             return Ok(frozen.head);
         }
-        self.holding(base, ancestor, frozen.tree, tip)
+        self.first_commit_with_changes(base, ancestor, frozen.tree, tip)
     }
 
-    /// A squash of several goals has only the last version of a file that more than one of them
-    /// changed. It holds this goal's work if it holds what later goals, built on this one, made of it.
-    fn squashed_with_later_work(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
-        let repo = self.repo;
-        let Some(own) = Work::of(repo, goal)? else { return Ok(None) };
-        // Newest first, so that each one's own successors have been answered by the time it is asked about.
-        let mut landed = Vec::new();
-        for later in self.successors(&own, tip)? {
-            if let Some(commit) = self.in_history_of(&later.goal, tip)?
-                && self.is_built_on(&later, &own)?
-            {
-                landed.push((commit, later));
-            }
+    fn is_ancestor(&mut self, commit: ObjectId, tip: ObjectId) -> Result<bool> {
+        if self.history(tip).has(commit) {
+            return Ok(true);
         }
-        let base = repo.tree_of(own.frozen.base_commit)?;
+        // A merge may have moved the commit off the first-parent line. After a reset, git may have pruned it.
+        Ok(self.repo.has(commit) && self.repo.reaches(tip, commit)?)
+    }
+
+    /// Case 5. If several goals changed a file, their squash has only its last version. The squash
+    /// contains this goal's work if it contains what the goal's successors made of that work.
+    fn find_squash_with_successors(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
+        let repo = self.repo;
+        let Some(work) = VerifiedWork::of(repo, goal)? else { return Ok(None) };
+        let successors = self.landed_successors(&work, tip)?;
+        let base_tree = repo.tree_of(work.frozen.base_commit)?;
+
+        // Try each commit in which a successor landed, starting with the oldest successor's.
         let mut tried = HashSet::new();
-        for &(commit, _) in landed.iter().rev().filter(|(commit, _)| tried.insert(*commit)) {
-            let last_version = |change: &Change| {
-                let mut squashed = landed.iter().filter(|(other, _)| *other == commit);
-                let edit = squashed.find_map(|(_, later)| change_at(&later.changes, &change.path));
-                Change { new: edit.unwrap_or(change).new, ..change.clone() }
-            };
-            let work = own.changes.iter().map(last_version).collect::<Vec<_>>();
-            if repo.has_merged(base, repo.tree_of(commit)?, &work)? {
+        for &LandedSuccessor { commit, .. } in successors.iter().rev() {
+            if !tried.insert(commit) {
+                continue;
+            }
+            let changes = changes_after_squash(&work, &successors, commit);
+            if repo.has_merged(base_tree, repo.tree_of(commit)?, &changes)? {
                 return Ok(Some(commit));
             }
         }
         Ok(None)
     }
 
-    /// The verified goals that were frozen after `own` and change one of its files, newest first.
-    fn successors(&mut self, own: &Work, tip: ObjectId) -> Result<Vec<Rc<Work>>> {
-        let (store, goal) = (self.store, &own.goal);
-        // While the target has its files as they were, only work stacked on it can have undone it.
-        let tip_tree = self.repo.tree_of(tip)?;
-        let is_touched =
-            !own.changes.iter().all(|change| self.repo.has_file_at(tip_tree, &change.path, change.old));
-        let runs = if is_touched && goal.landed.is_some() { store.runs()? } else { vec![goal.run.clone()] };
-
-        let frozen_at = |goal: &Goal| goal.rounds.last().map(|round| round.at);
-        let mut successors = Vec::new();
-        for id in runs {
-            let Some(run) = store.sealed(&id)? else { continue };
-            let which = (id.clone(), is_touched);
-            if !self.ledgers.contains_key(&which) {
-                // Goals that are stacked on this one have not landed, and that list is short.
-                let ledger = if is_touched { run.ledger()? } else { run.waiting_to_land()? };
-                self.ledgers.insert(which.clone(), ledger);
-            }
-            for (other, summary) in &self.ledgers[&which].goals {
-                let is_own = (&id, other) == (&goal.run, &goal.id);
-                if is_own
-                    || summary.tree.is_none()
-                    || !(is_touched || summary.stacked_on.contains_key(&goal.id))
-                {
-                    continue;
-                }
-                let key = (id.clone(), other.clone());
-                if !self.work.contains_key(&key) {
-                    let work = Work::of(self.repo, &run.goal(other)?)?;
-                    self.work.insert(key.clone(), work.map(Into::into));
-                }
-                let Some(later) = &self.work[&key] else { continue };
-                let shares_a_file =
-                    later.changes.iter().any(|change| change_at(&own.changes, &change.path).is_some());
-                if shares_a_file && frozen_at(&later.goal) >= frozen_at(goal) {
-                    successors.push(later.clone());
-                }
+    /// The successors of `work` that were built on it and have landed, newest first.
+    fn landed_successors(&mut self, work: &VerifiedWork, tip: ObjectId) -> Result<Vec<LandedSuccessor>> {
+        let mut landed = Vec::new();
+        // Because the newest comes first, each goal finds the answers for its own successors in the cache.
+        for successor in self.successors(work, tip)? {
+            if let Some(commit) = self.in_history_of(&successor.goal, tip)?
+                && self.is_built_on(&successor, work)?
+            {
+                landed.push(LandedSuccessor { commit, work: successor });
             }
         }
-        successors.sort_by_key(|later| std::cmp::Reverse(frozen_at(&later.goal)));
+        Ok(landed)
+    }
+
+    /// Whether the base of `later` contains `earlier`, either by stacking or because it had landed.
+    fn is_built_on(&mut self, later: &VerifiedWork, earlier: &VerifiedWork) -> Result<bool> {
+        let VerifiedWork { goal, base, frozen, .. } = earlier;
+        if later.base.stacked_on.get(&goal.id) == Some(&frozen.tree) {
+            return Ok(true);
+        }
+        Ok(self.find_direct_landing(goal, base, frozen, later.base.fork_point)?.is_some())
+    }
+
+    /// The verified goals that were frozen after `work` and change one of its files, newest first.
+    fn successors(&mut self, work: &VerifiedWork, tip: ObjectId) -> Result<Vec<Rc<VerifiedWork>>> {
+        let tip_tree = self.repo.tree_of(tip)?;
+        let tip_has_old_files =
+            work.changes.iter().all(|change| self.repo.has_file_at(tip_tree, &change.path, change.old));
+        let search =
+            if tip_has_old_files { SuccessorSearch::StackedGoals } else { SuccessorSearch::AllGoals };
+
+        // Once `land` has put the work on a branch, a goal of any run may have been built on it.
+        let run_ids = if search == SuccessorSearch::AllGoals && work.goal.landed.is_some() {
+            self.store.runs()?
+        } else {
+            vec![work.goal.run.clone()]
+        };
+        let mut successors = Vec::new();
+        for run_id in run_ids {
+            if let Some(run) = self.store.sealed(&run_id)? {
+                successors.extend(self.successors_in_run(&run, work, search)?);
+            }
+        }
+        successors.sort_by_key(|successor| Reverse(successor.frozen_at()));
         Ok(successors)
     }
 
-    /// Whether the base of `later` has the work of `own`.
-    fn is_built_on(&mut self, later: &Work, own: &Work) -> Result<bool> {
-        let is_stacked = later.base.stacked_on.get(&own.goal.id) == Some(&own.frozen.tree);
-        Ok(is_stacked || self.by_itself(&own.goal, &own.base, &own.frozen, later.base.fork_point)?.is_some())
-    }
-
-    /// The trees that `tip` has had since the last of `commits` reached it, newest first.
-    pub fn trees_with_all(&mut self, commits: &[ObjectId], tip: ObjectId) -> Result<Vec<ObjectId>> {
-        let (repo, history) = (self.repo, self.history(tip));
-        let distances =
-            commits.iter().map(|commit| history.count_since(repo, *commit)).collect::<Result<Vec<_>>>()?;
-        let least = distances.iter().copied().min().unwrap_or(0);
-        // Commits that one merge brought in are all equally far from the tip.
-        let nearest = commits.iter().zip(&distances).filter(|(_, distance)| **distance == least);
-        let last = repo.newest(nearest.map(|(commit, _)| *commit))?.unwrap_or(tip);
-        Ok(history.newest_trees(least).chain([repo.tree_of(last)?]).collect())
-    }
-
-    /// The commit that brought the change between two trees into the history of `tip`.
-    pub fn holding(
+    fn successors_in_run(
         &mut self,
-        base: &Base,
-        from: ObjectId,
-        to: ObjectId,
-        tip: ObjectId,
-    ) -> Result<Option<ObjectId>> {
-        let repo = self.repo;
-        self.history(tip).first_commit_containing(repo, base.fork_point, from, to)
+        run: &Run,
+        work: &VerifiedWork,
+        search: SuccessorSearch,
+    ) -> Result<Vec<Rc<VerifiedWork>>> {
+        let ledger_key = (run.id.clone(), search);
+        if !self.ledgers.contains_key(&ledger_key) {
+            let ledger = match search {
+                // `land` has not landed the goals that are stacked on this one, and that list is short.
+                SuccessorSearch::StackedGoals => run.waiting_to_land()?,
+                SuccessorSearch::AllGoals => run.ledger()?,
+            };
+            self.ledgers.insert(ledger_key.clone(), ledger);
+        }
+
+        let mut successors = Vec::new();
+        for (other_id, summary) in &self.ledgers[&ledger_key].goals {
+            let is_same_goal = run.id == work.goal.run && *other_id == work.goal.id;
+            let is_in_search = match search {
+                SuccessorSearch::StackedGoals => summary.stacked_on.contains_key(&work.goal.id),
+                SuccessorSearch::AllGoals => true,
+            };
+            if is_same_goal || summary.tree.is_none() || !is_in_search {
+                continue;
+            }
+            let other_key = (run.id.clone(), other_id.clone());
+            if !self.verified_work.contains_key(&other_key) {
+                let other = VerifiedWork::of(self.repo, &run.goal(other_id)?)?;
+                self.verified_work.insert(other_key.clone(), other.map(Rc::new));
+            }
+            if let Some(other) = &self.verified_work[&other_key]
+                && other.is_successor_of(work)
+            {
+                successors.push(Rc::clone(other));
+            }
+        }
+        Ok(successors)
     }
+}
+
+impl VerifiedWork {
+    /// Returns `None` unless `goal` is verified.
+    fn of(repo: &Repo, goal: &Goal) -> Result<Option<Self>> {
+        let Some((base, frozen)) = verified_round(goal) else { return Ok(None) };
+        let changes = changes_of(repo, frozen)?;
+        Ok(Some(Self { goal: goal.clone(), base: base.clone(), frozen: frozen.clone(), changes }))
+    }
+
+    fn frozen_at(&self) -> Option<jiff::Timestamp> {
+        self.goal.rounds.last().map(|round| round.at)
+    }
+
+    fn is_successor_of(&self, earlier: &Self) -> bool {
+        let shares_a_file =
+            self.changes.iter().any(|change| change_at(&earlier.changes, &change.path).is_some());
+        shares_a_file && self.frozen_at() >= earlier.frozen_at()
+    }
+}
+
+/// The base and the last round of a goal, if it is verified.
+fn verified_round(goal: &Goal) -> Option<(&Base, &Frozen)> {
+    if goal.status != Status::Verified {
+        return None;
+    }
+    Some((goal.base.as_ref()?, &goal.rounds.last()?.frozen))
+}
+
+/// The changes of `work`, with each file in the last version that the successors in the commit `squash`
+/// gave it. `successors` must be sorted newest first.
+fn changes_after_squash(
+    work: &VerifiedWork,
+    successors: &[LandedSuccessor],
+    squash: ObjectId,
+) -> Vec<Change> {
+    let with_last_version = |change: &Change| {
+        let mut squashed = successors.iter().filter(|successor| successor.commit == squash);
+        let later_change = squashed.find_map(|successor| change_at(&successor.work.changes, &change.path));
+        Change { new: later_change.unwrap_or(change).new, ..change.clone() }
+    };
+    work.changes.iter().map(with_last_version).collect()
 }

@@ -1,33 +1,51 @@
-//! The message of a landed commit.
+//! Writes the message of a landed commit.
 
 use crate::{
     formats::secret,
     model::{goal::Goal, round::Frozen, text::is_invisible},
 };
 
-/// The `given` text or the brief's title, and then the trailers.
+/// Returns the `given` text, or the brief's title if that is missing or blank, followed by our trailers.
 pub fn compose(goal: &Goal, frozen: &Frozen, given: Option<String>) -> String {
-    let visible =
-        |text: &str| text.replace(|c| is_invisible(c) && c != '\n' && c != '\t', "").trim().to_owned();
-    let given = given.map(|text| visible(&text)).filter(|text| !text.is_empty());
-    let text = given.unwrap_or_else(|| visible(&secret::redact(&goal.spec.title)));
-    let body: String =
-        text.lines().map(|line| format!("{}{line}\n", if poses(line) { "> " } else { "" })).collect();
-    // Git reads only the last paragraph as trailers, so ours join any that the user wrote.
-    let has_trailers = body.rsplit_once("\n\n").is_some_and(|(_, last)| last.lines().all(is_trailer));
-    let gap = if has_trailers { "" } else { "\n" };
+    let mut text = visible_text(&given.unwrap_or_default());
+    if text.is_empty() {
+        text = visible_text(&secret::redact(&goal.spec.title));
+    }
+
+    let mut message = String::new();
+    for line in text.lines() {
+        if needs_quoting(line) {
+            message.push_str("> ");
+        }
+        message.push_str(line);
+        message.push('\n');
+    }
+    // Git reads only the last paragraph as trailers. If the user wrote some, ours must join that paragraph.
+    if !ends_with_trailers(&message) {
+        message.push('\n');
+    }
     format!(
-        "{body}{gap}Work-Package-Run: {}\nWork-Package-Goal: {}\nWork-Package-Patch: {}\n",
+        "{message}Work-Package-Run: {}\nWork-Package-Goal: {}\nWork-Package-Patch: {}\n",
         goal.run, goal.id, frozen.patch_digest
     )
 }
 
-/// Whether git would take the line for one of our trailers, or for the end of the message.
-fn poses(line: &str) -> bool {
+/// Trims `text` and removes its invisible characters, except for line breaks and tabs.
+fn visible_text(text: &str) -> String {
+    text.replace(|c| is_invisible(c) && c != '\n' && c != '\t', "").trim().to_owned()
+}
+
+/// Whether git would mistake the line for one of our trailers, or for the end of the message.
+fn needs_quoting(line: &str) -> bool {
     line.to_lowercase().starts_with("work-package-") || line.starts_with("---") || line.starts_with("# ---")
 }
 
+fn ends_with_trailers(message: &str) -> bool {
+    let Some((_, last_paragraph)) = message.rsplit_once("\n\n") else { return false };
+    last_paragraph.lines().all(is_trailer)
+}
+
 fn is_trailer(line: &str) -> bool {
-    let is_key = |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-    line.split_once(": ").is_some_and(|(key, _)| is_key(key))
+    let Some((key, _)) = line.split_once(": ") else { return false };
+    !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
 }

@@ -1,4 +1,7 @@
-//! `clean`: releases worktrees, and loses nothing.
+//! `clean`: releases worktrees without losing work.
+//!
+//! `release.rs` has the steps for one goal. `unlanded.rs` finds the work that would be lost, and
+//! `secrets.rs` keeps secrets out of the refs under which that work is saved.
 
 mod release;
 mod secrets;
@@ -12,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, Operation, Who};
 use crate::{
     Result,
-    model::{ids::GoalId, path::RepoPath},
+    model::{goal::Goal, ids::GoalId, path::RepoPath},
     store::Run,
     workflow::transaction,
 };
@@ -33,37 +36,39 @@ pub struct Clean {
     pub who: Who,
 }
 
-/// What was released. If a goal could not be, this stands beside the error.
+/// What `clean` released. If it refused some goals, the error carries this outcome for the others.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Cleaned {
     /// The goals whose workspaces were released, or in a dry run would be.
     pub released: Vec<GoalId>,
-    /// Where the unlanded work of the last goal that had any was saved.
+    /// The last [`Release::saved_ref`] among `goals`.
     pub saved_ref: Option<String>,
-    /// Where the ignored files of the last goal that had any are kept.
+    /// The last [`Release::rescued_path`] among `goals`.
     pub rescued_path: Option<PathBuf>,
-    /// Whether nothing was changed.
+    /// Whether this was a dry run, which changes nothing.
     pub dry_run: bool,
-    /// Each of those goals.
+    /// The details for each goal in `released`.
     pub goals: Vec<Release>,
 }
 
 /// What became of one goal's workspace.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Release {
-    /// The goal.
+    /// The goal whose workspace was released.
     pub goal_id: GoalId,
-    /// Its unlanded work, in words.
+    /// A phrase for each kind of unlanded work. Only `--force` releases a workspace that has any.
     pub unlanded: Vec<String>,
-    /// Where that was saved.
+    /// The ref under which the unlanded work was saved.
     pub saved_ref: Option<String>,
-    /// The ignored files that are kept.
+    /// The ignored files that are copied out of the worktree before it is removed.
     pub rescued: Vec<RepoPath>,
-    /// Where they are.
+    /// The directory that holds those copies, and any saved work that had to become a bundle.
     pub rescued_path: Option<PathBuf>,
-    /// The ignored directories that are deleted.
+    /// The ignored directories that are deleted with the worktree.
     pub deleted: Vec<RepoPath>,
     /// Whether the worktree became a spare.
     pub spare: bool,
@@ -73,12 +78,8 @@ impl Operation for Clean {
     type Outcome = Cleaned;
 
     fn run(self, context: &Context) -> Result<Cleaned> {
-        let finished = |run: &Run| {
-            let goals = run.ledger()?.goals.into_iter();
-            Ok(goals.filter(|(_, goal)| goal.status.is_finished()).map(|(id, _)| id).collect())
-        };
         let outcome = Cleaned { dry_run: self.dry_run, ..Cleaned::default() };
-        transaction::on_each_goal(context, &self.who, finished, outcome, |tx, outcome| {
+        transaction::on_each_goal(context, &self.who, finished_goals, outcome, |tx, outcome| {
             if let Some(release) = release::release(tx, &self)? {
                 outcome.add(release);
             }
@@ -87,11 +88,35 @@ impl Operation for Clean {
     }
 }
 
+fn finished_goals(run: &Run) -> Result<Vec<GoalId>> {
+    let goals = run.ledger()?.goals.into_iter();
+    Ok(goals.filter(|(_, summary)| summary.status.is_finished()).map(|(id, _)| id).collect())
+}
+
 impl Cleaned {
     fn add(&mut self, release: Release) {
-        self.saved_ref = release.saved_ref.clone().or(self.saved_ref.take());
-        self.rescued_path = release.rescued_path.clone().or(self.rescued_path.take());
+        if release.saved_ref.is_some() {
+            self.saved_ref = release.saved_ref.clone();
+        }
+        if release.rescued_path.is_some() {
+            self.rescued_path = release.rescued_path.clone();
+        }
         self.released.push(release.goal_id.clone());
         self.goals.push(release);
+    }
+}
+
+impl Release {
+    /// A release in which nothing has been saved or removed yet.
+    fn new(goal: &Goal, unlanded: Vec<String>) -> Self {
+        Self {
+            goal_id: goal.id.clone(),
+            unlanded,
+            saved_ref: None,
+            rescued: Vec::new(),
+            rescued_path: None,
+            deleted: Vec::new(),
+            spare: false,
+        }
     }
 }

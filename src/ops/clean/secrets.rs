@@ -1,58 +1,80 @@
-//! Takes saved work that holds a secret out from under its ref, since `git push --mirror` sends every ref.
+//! Moves saved work that holds a secret from its ref into a bundle file. A ref is no place for a secret,
+//! because `git push --mirror` sends every ref.
 
 use std::path::{Path, PathBuf};
 
 use crate::{
     Result,
     formats::secret,
-    git::RefEdit,
-    model::ids::ObjectId,
+    git::{RefEdit, Repo},
+    model::{goal::Goal, ids::ObjectId},
     os::disk::SyncBatch,
     scan::added_secrets,
-    workflow::{saving, transaction::GoalTransaction},
+    workflow::{
+        saving::{self, SavedRef},
+        transaction::GoalTransaction,
+    },
 };
 
-/// Moves each such ref of the goal into a bundle among its rescued files. `rescued` is where those
-/// are, if there are any yet. Gives the refs that are gone.
-pub fn bundle_saved_secrets(tx: &GoalTransaction, rescued: &mut Option<PathBuf>) -> Result<Vec<String>> {
-    let (context, goal, repo) = (tx.context, tx.goal(), &tx.context.repo);
-    let mut gone = Vec::new();
-    for saving::SavedRef { label, name } in saving::saved_refs(&context.repo, goal)? {
+/// Replaces each of the goal's saved refs that holds a secret with a bundle, and returns the names of
+/// the deleted refs.
+///
+/// The bundles go into `rescue_dir`, beside the goal's rescued files. If that is `None`, the first bundle
+/// sets it.
+pub(super) fn bundle_refs_with_secrets(
+    tx: &GoalTransaction,
+    rescue_dir: &mut Option<PathBuf>,
+) -> Result<Vec<String>> {
+    let context = tx.context;
+    let repo = &context.repo;
+    let goal = tx.goal();
+    let mut deleted_refs = Vec::new();
+    for SavedRef { label, name } in saving::saved_refs(repo, goal)? {
         let Some(tip) = repo.reference(&name)? else { continue };
-        let anchors = goal.earlier_bases.iter().chain(&goal.base).map(|base| base.fork_point);
-        let known: Vec<_> = anchors.filter(|commit| repo.has(*commit)).collect();
-        if !holds_secret(tx, tip, &known)? {
+        let fork_points = existing_fork_points(repo, goal);
+        if !history_has_secret(repo, goal, tip, &fork_points)? {
             continue;
         }
-        let dir: &Path = match rescued {
+        let dir: &Path = match rescue_dir {
             Some(dir) => dir,
-            None => rescued.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
+            None => rescue_dir.insert(context.store().local().new_rescue(&goal.run, &goal.id)?),
         };
-        let (file, mut batch) = (dir.join(format!("saved-{label}.bundle")), SyncBatch::default());
+        let bundle = dir.join(format!("saved-{label}.bundle"));
+
+        // `update_refs` syncs the batch first, so the bundle is on disk before the ref is deleted.
+        let mut batch = SyncBatch::default();
         batch.make_directory(dir)?;
-        repo.bundle(&file, &name, &known)?;
-        batch.add(file.clone());
+        repo.bundle(&bundle, &name, &fork_points)?;
+        batch.add(bundle.clone());
         repo.update_refs(&[RefEdit::Delete(name.clone(), tip)], "work-package: clean", batch, &tx.lock)?;
-        context.progress().warn(&format!("{name} held a secret, so it is now the bundle {}", file.display()));
-        gone.push(name);
+        let warning = format!("{name} held a secret, so it is now the bundle {}", bundle.display());
+        context.progress().warn(&warning);
+        deleted_refs.push(name);
     }
-    Ok(gone)
+    Ok(deleted_refs)
 }
 
-/// Whether a commit behind `tip` and none of `known` has a secret in its message, or adds one that nobody has allowed.
-fn holds_secret(tx: &GoalTransaction, tip: ObjectId, known: &[ObjectId]) -> Result<bool> {
-    let repo = &tx.context.repo;
-    for commit in repo.commits_beyond(tip, known)? {
+/// The fork points of the goal's current and earlier bases, except for any that git has pruned.
+fn existing_fork_points(repo: &Repo, goal: &Goal) -> Vec<ObjectId> {
+    let bases = goal.earlier_bases.iter().chain(&goal.base);
+    bases.map(|base| base.fork_point).filter(|commit| repo.has(*commit)).collect()
+}
+
+/// Whether a commit between `fork_points` and `tip` has a secret in its message, or adds a secret that
+/// nobody has allowed.
+fn history_has_secret(repo: &Repo, goal: &Goal, tip: ObjectId, fork_points: &[ObjectId]) -> Result<bool> {
+    for commit in repo.commits_beyond(tip, fork_points)? {
         if secret::contains_secret(repo.message_of(commit)?.as_bytes()) {
             return Ok(true);
         }
-        let parent = repo.parents_of(commit)?.first().map(|parent| repo.tree_of(*parent));
-        let changes =
-            repo.diff(parent.unwrap_or_else(|| repo.edit(None, Vec::new()))?, repo.tree_of(commit)?)?;
-        if added_secrets(repo, None, &changes)?
-            .iter()
-            .any(|secret| !tx.goal().allows_secret(&secret.path, &secret.fingerprint))
-        {
+        let parent_tree = match repo.parents_of(commit)?.first() {
+            Some(parent) => repo.tree_of(*parent)?,
+            // A root commit is compared with the empty tree.
+            None => repo.edit(None, Vec::new())?,
+        };
+        let changes = repo.diff(parent_tree, repo.tree_of(commit)?)?;
+        let secrets = added_secrets(repo, None, &changes)?;
+        if secrets.iter().any(|secret| !goal.allows_secret(&secret.path, &secret.fingerprint)) {
             return Ok(true);
         }
     }
