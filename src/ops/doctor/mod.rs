@@ -5,19 +5,21 @@ mod packages;
 mod removal;
 mod worktrees;
 
-use std::{collections::HashSet, path::PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Code, Detail, Error, Result,
+    Code, Detail, Error, Result, git,
     model::{
         ids::RunId,
         problem::{Problem, ProblemKind},
         text::counted,
     },
+    os::disk,
+    workflow::who,
 };
 
 /// Report damage, leftovers and disk use; repair them, or remove an old run
@@ -39,22 +41,111 @@ pub struct Doctor {
     pub who: Who,
 }
 
-/// What `doctor` found. If damage remains, this stands beside the error.
+/// What `doctor` found. If damage remains, the command fails and its error carries this outcome.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Diagnosis {
     /// Whether no problem remains.
     pub healthy: bool,
-    /// What is wrong.
+    /// The problems that remain.
     pub problems: Vec<Problem>,
-    /// What was wrong, and is repaired.
+    /// The problems that `--repair` has fixed.
     pub repaired: Vec<Problem>,
-    /// Where the edited files that a repair replaced are kept.
+    /// The directories that keep a copy of each edited file that a repair replaced.
     pub rescued_paths: Vec<PathBuf>,
-    /// The run that was removed.
+    /// The run that `--remove-run` removed, if it existed.
     pub removed_run: Option<RunId>,
-    /// What takes up room.
+    /// The size of each directory that this tool has made.
     pub disk_use: Vec<DiskUse>,
+}
+
+/// The size of one directory.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct DiskUse {
+    /// What the directory is: `run`, `worktree`, `orphan`, `spare`, `verification` or `rescued`.
+    pub kind: &'static str,
+    /// Where the directory is.
+    pub path: PathBuf,
+    /// The total size of its files.
+    pub bytes: u64,
+}
+
+impl Operation for Doctor {
+    type Outcome = Diagnosis;
+
+    fn run(self, context: &Context) -> Result<Diagnosis> {
+        if self.repair || self.remove_run.is_some() {
+            who::require_unconfined(context)?;
+        }
+        let Some(run) = &self.remove_run else { return examine(context, &self) };
+        let existed = removal::remove_run(context, run, self.force)?;
+        let removed_run = if existed { Some(run.clone()) } else { None };
+        Ok(Diagnosis { healthy: true, removed_run, ..Diagnosis::default() })
+    }
+}
+
+fn examine(context: &Context, request: &Doctor) -> Result<Diagnosis> {
+    git::check_version()?;
+    context.progress().phase("Examining");
+
+    // Each step needs the repairs of the one before: packages are read from objects, and they say which
+    // worktrees should exist.
+    let mut diagnosis = Diagnosis::default();
+    objects::examine(context, request, &mut diagnosis)?;
+    let known_goals = packages::examine(context, request, &mut diagnosis)?;
+    worktrees::examine(context, request, &mut diagnosis, &known_goals)?;
+    diagnosis.healthy = diagnosis.problems.is_empty();
+
+    // Only damage makes the command fail. Other problems are just reported.
+    let problems = &diagnosis.problems;
+    let Some(damage) = problems.iter().find(|problem| problem.kind == ProblemKind::Damage) else {
+        return Ok(diagnosis);
+    };
+    let message = format!("{}, among them: {}", counted(problems.len(), "problem"), damage.message);
+    let error =
+        Error::new(Code::Tampered, message, &damage.hint).with_detail(Detail::Problems(problems.clone()));
+    Err(error.with_outcome(diagnosis))
+}
+
+/// Adds `problems` to the diagnosis. With `--repair`, this first calls `repair`, which must fix them all.
+/// If that fails, the problems remain, and their hint says why.
+fn report_or_repair(
+    request: &Doctor,
+    diagnosis: &mut Diagnosis,
+    problems: Vec<Problem>,
+    repair: impl FnOnce(&mut Diagnosis) -> Result<()>,
+) {
+    if !request.repair || problems.is_empty() {
+        diagnosis.problems.extend(problems);
+        return;
+    }
+    match repair(diagnosis) {
+        Ok(()) => diagnosis.repaired.extend(problems),
+        Err(error) => {
+            let hint = format!("The repair failed: {error}. {}", error.hint());
+            for problem in problems {
+                diagnosis.problems.push(Problem { hint: hint.clone(), ..problem });
+            }
+        }
+    }
+}
+
+impl Doctor {
+    /// Whether to examine the run with this name. Without `--run`, every run is examined.
+    fn covers_run(&self, name: &str) -> bool {
+        self.who.run.as_ref().is_none_or(|named| named.as_str() == name)
+    }
+}
+
+impl Diagnosis {
+    /// Measures a directory. One that cannot be read just now is left out.
+    fn add_disk_use(&mut self, kind: &'static str, path: PathBuf) {
+        if let Ok(bytes) = disk::size(&path) {
+            self.disk_use.push(DiskUse { kind, path, bytes });
+        }
+    }
 }
 
 impl Problem {
@@ -70,83 +161,5 @@ impl Problem {
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
         Self::new(ProblemKind::Damage, error.message(), error.hint())
-    }
-}
-
-/// The size of one directory.
-#[derive(Debug, Clone, Serialize)]
-pub struct DiskUse {
-    /// `run`, `worktree`, `orphan`, `spare`, `verification` or `rescued`.
-    pub kind: &'static str,
-    /// The directory.
-    pub path: PathBuf,
-    /// The size of its files.
-    pub bytes: u64,
-}
-
-/// One pass over the repository.
-struct Examination<'c> {
-    context: &'c Context,
-    request: &'c Doctor,
-    found: Diagnosis,
-    /// The runs that could not be read whole. Nobody can say which worktrees and branches are theirs.
-    unreadable: HashSet<RunId>,
-}
-
-impl Examination<'_> {
-    fn covers(&self, run: &str) -> bool {
-        self.request.who.run.as_ref().is_none_or(|only| only.as_str() == run)
-    }
-
-    /// Notes `problems`. Under `--repair` it tries `cure`, and says why if that fails.
-    fn treat(&mut self, problems: Vec<Problem>, cure: impl FnOnce(&mut Diagnosis) -> Result<()>) {
-        match (self.request.repair && !problems.is_empty()).then(|| cure(&mut self.found)) {
-            None => self.found.problems.extend(problems),
-            Some(Ok(())) => self.found.repaired.extend(problems),
-            Some(Err(error)) => {
-                let hint = format!("The repair failed: {error}. {}", error.hint());
-                self.found
-                    .problems
-                    .extend(problems.into_iter().map(|problem| Problem { hint: hint.clone(), ..problem }));
-            }
-        }
-    }
-
-    /// Notes the size of a directory, unless it cannot be read just now.
-    fn measure(&mut self, kind: &'static str, path: PathBuf) {
-        self.found.disk_use.extend(crate::os::disk::size(&path).ok().map(|bytes| DiskUse {
-            kind,
-            path,
-            bytes,
-        }));
-    }
-}
-
-impl Operation for Doctor {
-    type Outcome = Diagnosis;
-
-    fn run(self, context: &Context) -> Result<Diagnosis> {
-        if self.repair || self.remove_run.is_some() {
-            self.who.author(context)?;
-        }
-        if let Some(run) = &self.remove_run {
-            let removed_run = removal::remove(context, run, self.force)?.then(|| run.clone());
-            return Ok(Diagnosis { healthy: true, removed_run, ..Diagnosis::default() });
-        }
-        crate::git::check_version()?;
-        context.progress().phase("Examining");
-        let mut examination =
-            Examination { context, request: &self, found: Diagnosis::default(), unreadable: HashSet::new() };
-        examination.objects()?;
-        let goals = examination.packages()?;
-        examination.worktrees(&goals)?;
-        let found = Diagnosis { healthy: examination.found.problems.is_empty(), ..examination.found };
-        let Some(damage) = found.problems.iter().find(|problem| problem.kind == ProblemKind::Damage) else {
-            return Ok(found);
-        };
-        let message = format!("{}, among them: {}", counted(found.problems.len(), "problem"), damage.message);
-        Err(Error::new(Code::Tampered, message, &damage.hint)
-            .with_detail(Detail::Problems(found.problems.clone()))
-            .with_outcome(found.clone()))
     }
 }

@@ -1,8 +1,8 @@
-//! Checks the run directory against the seals, and restores it.
+//! Checks each run's directory against its seal, and restores the files that differ.
 
-use std::path::Path;
+use std::collections::HashSet;
 
-use super::{Diagnosis, Examination};
+use super::{Diagnosis, Doctor, report_or_repair};
 use crate::{
     Code, Result,
     git::Binaries,
@@ -12,110 +12,144 @@ use crate::{
         goal::Goal,
         ids::{GoalId, RunId},
         problem::{Problem, ProblemKind},
+        text::joined,
     },
-    ops::{Context, Who},
+    ops::Context,
     os::disk::{self, SyncBatch},
     store::{FileCheck, Run},
     workflow::{patches, transaction},
 };
 
-impl Examination<'_> {
-    /// Examines every package, and gives the goals whose seals can be read.
-    pub(super) fn packages(&mut self) -> Result<Vec<Goal>> {
-        let (context, store) = (self.context, self.context.store());
-        let folders = disk::list(&store.root())?
-            .into_iter()
-            .filter_map(|path| path.file_name()?.to_str()?.parse().ok());
-        let mut ids: Vec<RunId> =
-            store.runs()?.into_iter().chain(folders).filter(|id| self.covers(id.as_str())).collect();
-        ids.sort();
-        ids.dedup();
-        if let Some(named) = self.request.who.run.as_ref().filter(|_| ids.is_empty()) {
-            store.open(named)?;
-        }
-        let mut goals = Vec::new();
-        for id in ids {
-            let run = match store.find(&id) {
-                Ok(Some(run)) => run,
-                Err(error) if error.code() != Code::ForeignRun => {
-                    self.found.problems.push(error.about(format!("run {id}")).into());
-                    self.unreadable.insert(id);
-                    continue;
-                }
-                _ => continue,
-            };
-            let damage = |faults: Vec<String>| {
-                faults.into_iter().map(|fault| Problem::repairable(ProblemKind::Damage, fault)).collect()
-            };
-            self.treat(damage(run.damage_to_own_files()?), |_| store.repair(&id, &[]));
-            for goal in run.goal_ids()? {
-                match run.inspect(&goal, FileCheck::All) {
-                    Err(error) => {
-                        self.found.problems.push(error.about(format!("{id}/{goal}")).into());
-                        self.unreadable.insert(id.clone());
-                    }
-                    Ok((package, faults)) => {
-                        let who = Who { actor: self.request.who.actor.clone(), ..Who::goal(&id, &goal) };
-                        self.treat(damage(faults), |found| restore(context, &who, &id, &goal, found));
-                        goals.push(package.goal);
-                    }
-                }
-            }
-            self.measure("run", run.dir);
-        }
-        Ok(goals)
-    }
+/// The goals that the seals know about.
+#[derive(Default)]
+pub(super) struct KnownGoals {
+    pub goals: Vec<Goal>,
+    /// The runs that could not be read in full. They may have more goals, so there is no telling which
+    /// worktrees and branches are theirs.
+    pub unreadable_runs: HashSet<RunId>,
 }
 
-fn restore(context: &Context, who: &Who, id: &RunId, goal: &GoalId, found: &mut Diagnosis) -> Result<()> {
-    let (store, _lock) = (context.store(), context.store().local().lock_goal(id, goal)?);
-    let run = store.open(id)?;
-    let mut package = run.sealed_package(goal)?;
-    let pinned = package.read_only_files();
+/// Examines every package, and returns the goals that it could read.
+pub(super) fn examine(context: &Context, request: &Doctor, diagnosis: &mut Diagnosis) -> Result<KnownGoals> {
+    let mut known = KnownGoals::default();
+    for run_id in runs_to_examine(context, request)? {
+        match context.store().find(&run_id) {
+            Ok(Some(run)) => examine_run(context, request, diagnosis, run, &mut known)?,
+            Ok(None) => {}
+            Err(error) if error.code() == Code::ForeignRun => {}
+            Err(error) => {
+                diagnosis.problems.push(error.about(format!("run {run_id}")).into());
+                known.unreadable_runs.insert(run_id);
+            }
+        }
+    }
+    Ok(known)
+}
 
-    // An edit to a pinned file may be somebody's work, however misplaced.
-    let (aside, mut batch) = (store.local().new_rescue(id, goal)?, SyncBatch::default());
-    let mut lost = Vec::new();
-    for (name, digest) in &pinned {
-        let path = package.path(name);
-        if disk::has_digest(&path, digest, package.size_limit(name))? != Some(true) {
-            set_aside(&path, &aside.join(name), &mut batch)?;
-            lost.extend(
-                (name != files::JOURNAL && run.content(&package.goal, name)?.is_none()).then_some(name),
-            );
+/// The runs that the request covers, and that have a seal or a directory.
+fn runs_to_examine(context: &Context, request: &Doctor) -> Result<Vec<RunId>> {
+    let store = context.store();
+    let dirs = disk::list(&store.root())?;
+    let mut run_ids = store.runs()?;
+    run_ids.extend(dirs.iter().filter_map(|dir| dir.file_name()?.to_str()?.parse::<RunId>().ok()));
+    run_ids.retain(|id| request.covers_run(id.as_str()));
+    run_ids.sort();
+    run_ids.dedup();
+    if run_ids.is_empty()
+        && let Some(named) = &request.who.run
+    {
+        // This fails with the usual error for an unknown run.
+        store.open(named)?;
+    }
+    Ok(run_ids)
+}
+
+fn examine_run(
+    context: &Context,
+    request: &Doctor,
+    diagnosis: &mut Diagnosis,
+    run: Run,
+    known: &mut KnownGoals,
+) -> Result<()> {
+    let problems = to_problems(run.damage_to_own_files()?);
+    report_or_repair(request, diagnosis, problems, |_| context.store().repair(&run.id, &[]));
+    for goal_id in run.goal_ids()? {
+        match run.inspect(&goal_id, FileCheck::All) {
+            Ok((package, damage)) => {
+                report_or_repair(request, diagnosis, to_problems(damage), |diagnosis| {
+                    restore_package(context, request, diagnosis, &run.id, &goal_id)
+                });
+                known.goals.push(package.goal);
+            }
+            Err(error) => {
+                diagnosis.problems.push(error.about(format!("{}/{goal_id}", run.id)).into());
+                known.unreadable_runs.insert(run.id.clone());
+            }
+        }
+    }
+    diagnosis.add_disk_use("run", run.dir);
+    Ok(())
+}
+
+fn to_problems(damage: Vec<String>) -> Vec<Problem> {
+    damage.into_iter().map(|message| Problem::repairable(ProblemKind::Damage, message)).collect()
+}
+
+/// Restores a goal's package from the seal.
+fn restore_package(
+    context: &Context,
+    request: &Doctor,
+    diagnosis: &mut Diagnosis,
+    run_id: &RunId,
+    goal_id: &GoalId,
+) -> Result<()> {
+    let store = context.store();
+    let _lock = store.local().lock_goal(run_id, goal_id)?;
+    let run = store.open(run_id)?;
+    let mut package = run.sealed_package(goal_id)?;
+
+    // An edit to a read-only file may be somebody's work, however misplaced. So a copy is rescued first.
+    let rescue_dir = store.local().new_rescue(run_id, goal_id)?;
+    let mut batch = SyncBatch::default();
+    let mut lost_files = Vec::new();
+    for (name, digest) in package.read_only_files() {
+        let path = package.path(&name);
+        if disk::has_digest(&path, &digest, package.size_limit(&name))? == Some(true) {
+            continue;
+        }
+        if disk::exists(&path)? {
+            batch.copy_tree(&path, &rescue_dir.join(&name))?;
+        }
+        if name != files::JOURNAL && run.content(&package.goal, &name)?.is_none() {
+            lost_files.push(name);
         }
     }
     batch.sync()?;
-    found.rescued_paths.extend(aside.exists().then_some(aside));
-    store.repair(id, std::slice::from_ref(goal))?;
-    if lost.is_empty() {
+    if rescue_dir.exists() {
+        diagnosis.rescued_paths.push(rescue_dir);
+    }
+    store.repair(run_id, std::slice::from_ref(goal_id))?;
+    if lost_files.is_empty() {
         return Ok(());
     }
-    for name in &lost {
-        let stand_in = stand_in(context, &run, &package.goal, name)?;
-        package.attach(&[name], stand_in);
+
+    // For these files the seal has only a digest. They are replaced, and the journal records that.
+    for name in &lost_files {
+        let content = replacement_content(context, &run, &package.goal, name)?;
+        package.attach(&[name], content);
     }
-    let text = format!(
-        "doctor replaced files of which no copy was left: {}",
-        crate::model::text::joined(lost, ", ")
-    );
-    transaction::add_note(context, who, package, Event::Commented { text })
+    let text = format!("doctor replaced files of which no copy was left: {}", joined(lost_files, ", "));
+    transaction::add_note(context, &request.who.on_goal(run_id, goal_id), package, Event::Commented { text })
 }
 
-fn set_aside(path: &Path, to: &Path, batch: &mut SyncBatch) -> Result<()> {
-    if disk::exists(path)? { batch.copy_tree(path, to) } else { Ok(()) }
-}
-
-/// What takes the place of a file that the seal has only the digest of. A patch can be made again.
-fn stand_in(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
+/// The new content of a lost file. A round's patch is made again from its trees. Any other file becomes
+/// a notice that it was lost.
+fn replacement_content(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
-    match goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        Some(round) => {
-            patches::of_round(&context.repo, &round.frozen, Binaries::Included).map(patches::text_of)
-        }
-        None => {
-            Ok(format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id)
-                .into_bytes())
-        }
+    if let Some(round) = goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
+        let patch = patches::of_round(&context.repo, &round.frozen, Binaries::Included)?;
+        return Ok(patches::text_of(patch));
     }
+    let notice = format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id);
+    Ok(notice.into_bytes())
 }
