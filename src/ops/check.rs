@@ -1,4 +1,7 @@
-//! `check`: the scope check alone.
+//! `check`: checks the scope, and freezes nothing.
+//!
+//! It has two modes. For a goal, it checks the workspace as `review` would. Without a package, as in a CI
+//! job, it checks the changes since a merge base against a scope that the request gives.
 
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
@@ -46,17 +49,18 @@ pub struct Check {
     pub who: Who,
 }
 
-/// Changes that are all in scope.
+/// A check that passed: every change is in scope.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Checked {
-    /// What changed.
+    /// The paths that differ from `base_commit`.
     pub changed_paths: Vec<RepoPath>,
-    /// What later ignore rules hide.
+    /// The paths that were left out of the check because of ignore rules newer than the base.
     pub ignored_paths: Vec<String>,
-    /// What it was measured from.
+    /// The goal's base, or the merge base for a check without a package.
     pub base_commit: ObjectId,
-    /// The scope's digest.
+    /// The digest of the scope, which `--scope-digest` can pin.
     pub scope_digest: Digest,
 }
 
@@ -65,172 +69,211 @@ impl Operation for Check {
 
     fn run(self, context: &Context) -> Result<Checked> {
         let entries = input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?;
-        let base = self.base.as_deref().map(|revision| resolve(&context.repo, revision)).transpose()?;
-        let (scope, base_commit, judgement) =
-            match base.filter(|_| self.has_scope() && self.who.goal.is_none()) {
-                Some(base) => {
-                    let scope = Scope::new(&entries)?;
-                    self.require_digest(&scope)?;
-                    let (base, judgement) = self.without_package(context, &scope, base)?;
-                    (scope, base, judgement)
-                }
-                None if self.head.is_some()
-                    || (self.has_scope() && self.who.goal_id_if_any(context)?.is_none()) =>
-                {
-                    return Err(Error::usage(
-                        "a check without a package needs a scope and --base",
-                        "Pass --paths-file FILE --base REV, and no --goal.",
-                    ));
-                }
-                None => {
-                    let goal = self.who.package(context)?.goal;
-                    if self.has_scope() {
-                        input::require_same_scope(&goal, &entries)?;
-                    }
-                    self.require_digest(&goal.spec.paths)?;
-                    let inspection = inspection::require_freezable(context, &goal, Keep::Nothing, false)?;
-                    (goal.spec.paths, inspection.base.commit, inspection.judgement)
-                }
-            };
-        Ok(Checked {
-            changed_paths: tree::paths(&judgement.changes),
-            ignored_paths: judgement.ignored_paths,
-            base_commit,
-            scope_digest: scope.digest(),
-        })
+        if let Some(revision) = &self.base {
+            // `--base` must name a commit even for a goal, which is checked against its own base.
+            let base = resolve(&context.repo, revision)?;
+            if self.has_scope() && self.who.goal.is_none() {
+                return check_without_package(context, &self, &Scope::new(&entries)?, base);
+            }
+        }
+        if self.head.is_some() || (self.has_scope() && self.who.goal_id_if_any(context)?.is_none()) {
+            return Err(Error::usage(
+                "a check without a package needs a scope and --base",
+                "Pass --paths-file FILE --base REV, and no --goal.",
+            ));
+        }
+        check_goal(context, &self, &entries)
     }
 }
 
 impl Check {
     /// The digest of the scope that this request would check against: its own, or else its goal's.
     pub fn digest(&self, context: &Context) -> Result<Digest> {
-        let scope = match self.has_scope() {
-            true => Scope::new(&input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?)?,
-            false => self.who.package(context)?.goal.spec.paths,
-        };
-        Ok(scope.digest())
+        if self.has_scope() {
+            let entries = input::scope_entries(context, self.paths_file.as_deref(), &self.paths)?;
+            Ok(Scope::new(&entries)?.digest())
+        } else {
+            Ok(self.who.package(context)?.goal.spec.paths.digest())
+        }
     }
 
     fn has_scope(&self) -> bool {
         self.paths_file.is_some() || !self.paths.is_empty()
     }
+}
 
-    fn require_digest(&self, scope: &Scope) -> Result<()> {
-        let digest = scope.digest();
-        let Some(pinned) = self.scope_digest.as_ref().filter(|pinned| **pinned != digest) else {
-            return Ok(());
-        };
-        let message = format!("the scope's digest is {digest}, not the pinned {pinned}");
-        let hint = "Put the scope back, or have whoever keeps the pinned digest change it.";
-        Err(Error::new(Code::Tampered, message, hint).with_detail(Detail::ScopeDigest(digest)))
+impl Checked {
+    fn new(scope: &Scope, base_commit: ObjectId, judgement: Judgement) -> Self {
+        Self {
+            changed_paths: tree::paths(&judgement.changes),
+            ignored_paths: judgement.ignored_paths,
+            base_commit,
+            scope_digest: scope.digest(),
+        }
     }
+}
 
-    /// The merge base with `other`, and the changes since then, which are all in scope.
-    fn without_package(
-        &self,
-        context: &Context,
-        scope: &Scope,
-        other: ObjectId,
-    ) -> Result<(ObjectId, Judgement)> {
-        let repo = &context.repo;
-        let head = resolve(repo, self.head.as_deref().unwrap_or("HEAD"))?;
-        let base = merge_base(repo, other, head)?;
-        let trees = (repo.tree_of(base)?, repo.tree_of(head)?);
-        let committed = repo.diff(trees.0, trees.1)?;
-        let seen = match repo.here.clone().filter(|_| self.head.is_none()) {
-            None => Observation { working: committed, ..Observation::default() },
-            Some(checkout) => self.observe(context, checkout, scope, trees, committed)?,
-        };
-        let judgement = seen.judge(scope, &Baseline::new(), false);
-        judgement.enforce().map_err(|error| match error.code() {
-            // There is no goal whose scope could be amended.
-            Code::OutOfScope => {
-                error.with_hint("Undo these changes, or have whoever keeps the scope add them to it.")
-            }
-            _ => error,
-        })?;
-        Ok((base, judgement))
+/// Checks a goal's workspace. If the request has a scope too, its `entries` must equal the goal's scope.
+fn check_goal(context: &Context, request: &Check, entries: &[String]) -> Result<Checked> {
+    let goal = request.who.package(context)?.goal;
+    if request.has_scope() {
+        input::require_same_scope(&goal, entries)?;
     }
+    require_pinned_digest(request, &goal.spec.paths)?;
+    let inspection = inspection::require_freezable(context, &goal, Keep::Nothing, false)?;
+    Ok(Checked::new(&goal.spec.paths, inspection.base.commit, inspection.judgement))
+}
 
-    /// What a checkout holds beyond the base. Its files are compared with HEAD, and HEAD with the
-    /// base, so that no committed file goes through a filter that the change's own attributes chose.
-    fn observe(
-        &self,
-        context: &Context,
-        checkout: Checkout,
-        scope: &Scope,
-        (base_tree, head_tree): (ObjectId, ObjectId),
-        committed: Vec<Change>,
-    ) -> Result<Observation> {
-        let repo = &context.repo;
-        let mut settings = GitConfig::read(&checkout, &repo.common_dir)?.settings()?;
-        // It is still the base's ignore rules that say which new files are no part of the change.
-        for path in committed.iter().map(|change| &change.path).filter(|path| path.name() == b".gitignore") {
-            let rules = repo.file_at(base_tree, path)?.unwrap_or_default();
+/// Checks the changes since the merge base of `given_base` and the head.
+fn check_without_package(
+    context: &Context,
+    request: &Check,
+    scope: &Scope,
+    given_base: ObjectId,
+) -> Result<Checked> {
+    require_pinned_digest(request, scope)?;
+    let repo = &context.repo;
+    let head = resolve(repo, request.head.as_deref().unwrap_or("HEAD"))?;
+    let base = merge_base(repo, given_base, head)?;
+    let base_tree = repo.tree_of(base)?;
+    let head_tree = repo.tree_of(head)?;
+    let committed = CommittedChanges { base_tree, head_tree, changes: repo.diff(base_tree, head_tree)? };
+
+    let observation = match &repo.here {
+        Some(checkout) if request.head.is_none() => {
+            observe_checkout(context, request, checkout.clone(), scope, committed)?
+        }
+        // With `--head`, or where there is no checkout, only the commit is checked.
+        _ => Observation { working: committed.changes, ..Observation::default() },
+    };
+    let judgement = observation.judge(scope, &Baseline::new(), false);
+    judgement.enforce().map_err(|error| match error.code() {
+        // The usual hint is to amend the goal's scope, but here there is no goal.
+        Code::OutOfScope => {
+            error.with_hint("Undo these changes, or have whoever keeps the scope add them to it.")
+        }
+        _ => error,
+    })?;
+    Ok(Checked::new(scope, base, judgement))
+}
+
+/// Refuses a scope whose digest differs from `--scope-digest`.
+fn require_pinned_digest(request: &Check, scope: &Scope) -> Result<()> {
+    let Some(pinned) = &request.scope_digest else { return Ok(()) };
+    let digest = scope.digest();
+    if digest == *pinned {
+        return Ok(());
+    }
+    let message = format!("the scope's digest is {digest}, not the pinned {pinned}");
+    let hint = "Put the scope back, or have whoever keeps the pinned digest change it.";
+    Err(Error::new(Code::Tampered, message, hint).with_detail(Detail::ScopeDigest(digest)))
+}
+
+/// How the head commit differs from the merge base.
+struct CommittedChanges {
+    base_tree: ObjectId,
+    head_tree: ObjectId,
+    changes: Vec<Change>,
+}
+
+/// Finds how a checkout differs from the merge base.
+///
+/// The working files are compared with HEAD, and the result is added to the committed changes. If they
+/// were compared with the base, committed files would go through filters that the change itself can
+/// choose in `.gitattributes`.
+fn observe_checkout(
+    context: &Context,
+    request: &Check,
+    checkout: Checkout,
+    scope: &Scope,
+    committed: CommittedChanges,
+) -> Result<Observation> {
+    let repo = &context.repo;
+    let mut settings = GitConfig::read(&checkout, &repo.common_dir)?.settings()?;
+    // Although the scan starts from HEAD, the base's ignore rules decide which new files are left out.
+    for Change { path, .. } in &committed.changes {
+        if path.name() == b".gitignore" {
+            let rules = repo.file_at(committed.base_tree, path)?.unwrap_or_default();
             settings.ignore_files.insert(path.parent(), String::from_utf8_lossy(&rules).into_owned());
         }
-        let scope_file = self.paths_file.as_ref().and_then(|file| context.dir.join(file).canonicalize().ok());
-        let scope_file = scope_file.map(|file| RepoPath::of(&file, &checkout.dir));
-        let record = context.store().local().stat_cache_of_checkout(&checkout.name());
-        let look = ScanRequest { base: head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
-        let mut seen =
-            Workspace { repo, checkout, settings, stat_cache_path: record }.scan(look)?.observation;
-
-        // A scope file that the job has just written into the checkout is no part of the change.
-        let unstaged = scope_file.filter(|path| seen.staged.iter().all(|change| change.path != *path));
-        seen.working.retain(|change| change.old.is_some() || Some(&change.path) != unstaged.as_ref());
-        Ok(Observation { working: chain(&committed, seen.working), committed, ..seen })
     }
+    let scope_file = scope_file_path(context, request, &checkout);
+    let stat_cache_path = context.store().local().stat_cache_of_checkout(&checkout.name());
+    let scan_request =
+        ScanRequest { base: committed.head_tree, scope, keep: Keep::Nothing, rehash: false, limit: None };
+    let mut observation =
+        Workspace { repo, checkout, settings, stat_cache_path }.scan(scan_request)?.observation;
+
+    // A CI job may write the scope file into the checkout. While it is untracked, it is no part of the change.
+    if let Some(scope_file) = scope_file
+        && !observation.staged.iter().any(|change| change.path == scope_file)
+    {
+        observation.working.retain(|change| change.old.is_some() || change.path != scope_file);
+    }
+    observation.working = combine_changes(&committed.changes, observation.working);
+    observation.committed = committed.changes;
+    Ok(observation)
 }
 
-/// The changes that `first` and `then` make together.
-fn chain(first: &[Change], then: Vec<Change>) -> Vec<Change> {
-    let mut all: BTreeMap<_, _> = first.iter().map(|change| (change.path.clone(), change.clone())).collect();
-    for change in then {
-        all.entry(change.path.clone()).and_modify(|earlier| earlier.new = change.new).or_insert(change);
-    }
-    all.into_values().filter(|change| change.old != change.new).collect()
+/// The path of `--paths-file` relative to `checkout`, if the request names a file that exists.
+fn scope_file_path(context: &Context, request: &Check, checkout: &Checkout) -> Option<RepoPath> {
+    let file = context.dir.join(request.paths_file.as_ref()?).canonicalize().ok()?;
+    Some(RepoPath::of(&file, &checkout.dir))
 }
 
-const FETCH_ALL: &str = "This clone is shallow. Fetch the history with \
+/// The net effect of the `earlier` changes followed by the `later` ones.
+fn combine_changes(earlier: &[Change], later: Vec<Change>) -> Vec<Change> {
+    let mut by_path: BTreeMap<_, _> =
+        earlier.iter().map(|change| (change.path.clone(), change.clone())).collect();
+    for change in later {
+        by_path.entry(change.path.clone()).and_modify(|combined| combined.new = change.new).or_insert(change);
+    }
+    by_path.into_values().filter(|change| change.old != change.new).collect()
+}
+
+const UNSHALLOW_HINT: &str = "This clone is shallow. Fetch the history with \
     `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`, or check out with \
     `fetch-depth: 0` (GitHub Actions) or `GIT_DEPTH: 0` (GitLab).";
 
-/// The commit that `revision` names. A CI job's clone often lacks it, or has it only as `origin/…`.
+/// The commit that `revision` names. The clone of a CI job often lacks a branch, or has it only as
+/// `origin/BRANCH`, so the error has a hint for each case.
 fn resolve(repo: &Repo, revision: &str) -> Result<ObjectId> {
     repo.resolve(revision).map_err(|error| {
         if repo.resolve(&format!("origin/{revision}")).is_ok() {
             error.with_hint(format!("This clone has no such branch of its own. Name origin/{revision}."))
         } else if repo.is_shallow() {
-            error.with_hint(format!("{FETCH_ALL} Name a fetched branch as origin/BRANCH."))
+            error.with_hint(format!("{UNSHALLOW_HINT} Name a fetched branch as origin/BRANCH."))
         } else {
             error
         }
     })
 }
 
-fn merge_base(repo: &Repo, other: ObjectId, head: ObjectId) -> Result<ObjectId> {
-    let pair = format!("{} and {}", other.short(), head.short());
-    let Some(base) = repo.merge_base(other, head)? else {
-        let hint = if repo.is_shallow() { FETCH_ALL } else { "Name a base that this commit branched from." };
-        return Err(Error::new(Code::NoMergeBase, format!("{pair} have no merge base here"), hint));
+/// The merge base of two commits. In a shallow clone, this refuses one that may not be the true merge base.
+fn merge_base(repo: &Repo, given_base: ObjectId, head: ObjectId) -> Result<ObjectId> {
+    let both = format!("{} and {}", given_base.short(), head.short());
+    let Some(base) = repo.merge_base(given_base, head)? else {
+        let hint =
+            if repo.is_shallow() { UNSHALLOW_HINT } else { "Name a base that this commit branched from." };
+        return Err(Error::new(Code::NoMergeBase, format!("{both} have no merge base here"), hint));
     };
-    if base == other || base == head {
+    if base == given_base || base == head {
         return Ok(base);
     }
-    // History that is cut off above the common ancestor may hide a newer one. Measured from the
-    // older, a change that undoes the target's work in between would not be seen.
-    for cut in shallow_commits(repo)? {
-        if (repo.reaches(head, cut)? || repo.reaches(other, cut)?) && !repo.reaches(base, cut)? {
+    // If history is cut off between `base` and either commit, the missing part may hold a newer merge base.
+    // A check from the older one would miss a change that undoes what the target did between the two.
+    for boundary in shallow_commits(repo)? {
+        let is_in_history = repo.reaches(head, boundary)? || repo.reaches(given_base, boundary)?;
+        if is_in_history && !repo.reaches(base, boundary)? {
             let message =
-                format!("the merge base of {pair} may lie behind {}, where history ends", cut.short());
-            return Err(Error::new(Code::NoMergeBase, message, FETCH_ALL));
+                format!("the merge base of {both} may lie behind {}, where history ends", boundary.short());
+            return Err(Error::new(Code::NoMergeBase, message, UNSHALLOW_HINT));
         }
     }
     Ok(base)
 }
 
-/// The commits whose parents a shallow clone lacks.
+/// The commits at which the history of a shallow clone is cut off.
 fn shallow_commits(repo: &Repo) -> Result<Vec<ObjectId>> {
     let file = repo.common_dir.join("shallow");
     let listed = fs::read_to_string(&file).if_exists(&file)?.unwrap_or_default();

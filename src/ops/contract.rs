@@ -1,4 +1,4 @@
-//! `contract`: records the state of a run's UI contracts.
+//! `contract`: records the state of a run's UI contracts, and pins goals to their revisions.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,10 @@ use crate::{
         run::{RunEvent, RunState},
         ui::{Contract, Readiness, is_contract_word},
     },
-    workflow::{input::require_reason, transaction},
+    workflow::{
+        input::require_reason,
+        transaction::{self, GoalTransaction},
+    },
 };
 
 /// Whether a contract's baseline has been validated.
@@ -58,8 +61,9 @@ pub struct RecordContract {
 
 /// A run's UI contracts.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Contracts {
-    /// Each by its name.
+    /// The current state of each contract, by name.
     pub contracts: BTreeMap<String, Contract>,
 }
 
@@ -67,81 +71,84 @@ impl Operation for RecordContract {
     type Outcome = Contracts;
 
     fn run(self, context: &Context) -> Result<Contracts> {
-        // Nothing is recorded by a command that is then refused for its arguments.
-        let repin = self.repin.then(|| require_reason(self.reason.clone(), "--repin")).transpose()?;
-        let changes = self.revision.is_some() || self.readiness.is_some() || self.baseline.is_some();
-        let state = match changes {
-            true => transaction::on_run(context, &self.who, |state| self.events(state))?,
-            false => context.store().open(&self.who.run_id(context)?)?.state()?,
+        // The reason is checked first, so that a command which lacks one records nothing.
+        let repin_reason =
+            if self.repin { Some(require_reason(self.reason.clone(), "--repin")?) } else { None };
+        let changes_contract = self.revision.is_some() || self.readiness.is_some() || self.baseline.is_some();
+        let state = if changes_contract {
+            transaction::on_run(context, &self.who, |state| events_to_record(&self, state))?
+        } else {
+            context.store().open(&self.who.run_id(context)?)?.state()?
         };
-        if let Some(reason) = repin {
-            self.pin(context, &state, &reason)?;
+        if let Some(reason) = repin_reason {
+            let name = contract_name(&self)?;
+            let contract = state.contracts.get(name).ok_or_else(|| not_recorded(name))?;
+            transaction::on_goal(context, &self.who, |tx| repin(tx, name, &contract.revision, &reason))?;
         }
         Ok(Contracts { contracts: state.contracts })
     }
 }
 
-impl RecordContract {
-    fn name(&self) -> Result<&str> {
-        let name = self.name.as_deref().filter(|name| is_contract_word(name));
-        name.filter(|_| self.revision.as_deref().is_none_or(is_contract_word)).ok_or_else(|| {
-            Error::usage(
-                "a contract needs a --name, and that and its --revision are single words",
-                "Write them as in --name FSD-SHOP --revision 1.1.0.",
-            )
-        })
-    }
-
-    fn events(&self, run: &RunState) -> Result<Vec<RunEvent>> {
-        let name = self.name()?;
-        let known = run.contracts.get(name);
-        let mut state = match (known, &self.revision) {
-            (None, None) => return Err(unrecorded(name)),
-            (Some(known), None) => known.clone(),
-            (Some(known), Some(revision)) if known.revision == *revision => known.clone(),
-            (_, Some(revision)) => Contract {
-                revision: revision.clone(),
-                readiness: Readiness::Draft,
-                baseline_validated: false,
-            },
-        };
-        state.readiness = self.readiness.unwrap_or(state.readiness);
-        if let Some(baseline) = self.baseline {
-            state.baseline_validated = baseline == BaselineState::Validated;
-        }
-        Ok(if known == Some(&state) { vec![] } else { vec![RunEvent::Contract { name: name.into(), state }] })
-    }
-
-    /// Pins the goal's refs to the contract's current revision.
-    fn pin(&self, context: &Context, run: &RunState, reason: &str) -> Result<()> {
-        let name = self.name()?;
-        let revision = &run.contracts.get(name).ok_or_else(|| unrecorded(name))?.revision;
-        transaction::on_goal(context, &self.who, |tx| {
-            let mut spec = tx.goal().spec.clone();
-            let all_refs = spec.ui.iter_mut().flat_map(|slice| &mut slice.refs);
-            let refs: Vec<_> = all_refs.filter(|reference| reference.contract == name).collect();
-            if refs.is_empty() {
-                return Err(Error::usage(
-                    format!("{} has no ref to {name}", tx.goal().id),
-                    "Name one of its contracts.",
-                ));
-            }
-            for reference in refs {
-                reference.revision = Some(revision.clone());
-            }
-            if spec == tx.goal().spec {
-                return Ok(());
-            }
-            tx.require(Step::Amend { widened_scope: None })?;
-            tx.record(Event::Respecified {
-                spec: Box::new(spec),
-                reason: format!("pinned to {name}@{revision}: {reason}"),
-            })?;
-            tx.commit()
-        })
+/// Returns `--name`, after checking that it and `--revision` are single words.
+fn contract_name(request: &RecordContract) -> Result<&str> {
+    let revision_is_valid = request.revision.as_deref().is_none_or(is_contract_word);
+    match &request.name {
+        Some(name) if is_contract_word(name) && revision_is_valid => Ok(name),
+        _ => Err(Error::usage(
+            "a contract needs a --name, and that and its --revision are single words",
+            "Write them as in --name FSD-SHOP --revision 1.1.0.",
+        )),
     }
 }
 
-fn unrecorded(name: &str) -> Error {
+/// The event that records the contract's new state, or no event if the request changes nothing.
+fn events_to_record(request: &RecordContract, run: &RunState) -> Result<Vec<RunEvent>> {
+    let name = contract_name(request)?;
+    let recorded = run.contracts.get(name);
+    let mut contract = match (recorded, &request.revision) {
+        (None, None) => return Err(not_recorded(name)),
+        (Some(recorded), None) => recorded.clone(),
+        (Some(recorded), Some(revision)) if recorded.revision == *revision => recorded.clone(),
+        // A new revision inherits nothing from the one before.
+        (_, Some(revision)) => {
+            Contract { revision: revision.clone(), readiness: Readiness::Draft, baseline_validated: false }
+        }
+    };
+    if let Some(readiness) = request.readiness {
+        contract.readiness = readiness;
+    }
+    if let Some(baseline) = request.baseline {
+        contract.baseline_validated = baseline == BaselineState::Validated;
+    }
+    if recorded == Some(&contract) {
+        return Ok(Vec::new());
+    }
+    Ok(vec![RunEvent::Contract { name: name.into(), state: contract }])
+}
+
+/// Pins each of the goal's references to the contract `name` to `revision`.
+fn repin(tx: &mut GoalTransaction, name: &str, revision: &str, reason: &str) -> Result<()> {
+    let mut spec = tx.goal().spec.clone();
+    let all_references = spec.ui.iter_mut().flat_map(|slice| &mut slice.refs);
+    let references: Vec<_> = all_references.filter(|reference| reference.contract == name).collect();
+    if references.is_empty() {
+        return Err(Error::usage(
+            format!("{} has no ref to {name}", tx.goal().id),
+            "Name one of its contracts.",
+        ));
+    }
+    for reference in references {
+        reference.revision = Some(revision.to_owned());
+    }
+    if spec == tx.goal().spec {
+        return Ok(());
+    }
+    tx.require(Step::Amend { widened_scope: None })?;
+    let reason = format!("pinned to {name}@{revision}: {reason}");
+    tx.record(Event::Respecified { spec: Box::new(spec), reason })?;
+    tx.commit()
+}
+
+fn not_recorded(name: &str) -> Error {
     Error::usage(format!("contract {name} is not recorded"), "Record it with --revision.")
 }

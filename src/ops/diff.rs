@@ -1,4 +1,4 @@
-//! `diff`: a round's patch.
+//! `diff`: returns a round's patch, or what changed between two rounds.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -31,18 +31,19 @@ pub struct Diff {
     pub who: Who,
 }
 
-/// A patch, or its counts.
+/// A patch, or with `--stat` its line counts.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum Diffed {
     /// The patch, byte for byte. JSON shows it as text.
-    #[serde(serialize_with = "as_text")]
+    #[serde(serialize_with = "serialize_as_text")]
     Patch(Vec<u8>),
-    /// Its files.
+    /// The changed files, each with the number of lines added and removed.
     Files(Vec<FilePatch>),
 }
 
-fn as_text<S: serde::Serializer>(patch: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+fn serialize_as_text<S: serde::Serializer>(patch: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&String::from_utf8_lossy(patch))
 }
 
@@ -50,40 +51,43 @@ impl Operation for Diff {
     type Outcome = Diffed;
 
     fn run(self, context: &Context) -> Result<Diffed> {
-        let (repo, (run, id)) = (&context.repo, self.who.goal_id(context)?);
-        let run = context.store().open(&run)?;
-        let goal = run.package(&id)?.goal;
-        let round = numbered(&goal, self.round.unwrap_or(goal.rounds.len()))?;
-        let stored = (self.since.is_none() && !self.stat)
-            .then(|| run.content(&goal, &files::round_file(round.number, files::PATCH)));
-        if let Some(patch) = stored.transpose()?.flatten() {
+        let (run_id, goal_id) = self.who.goal_id(context)?;
+        let run = context.store().open(&run_id)?;
+        let goal = run.package(&goal_id)?.goal;
+        let round = find_round(&goal, self.round.unwrap_or(goal.rounds.len()))?;
+
+        // A round's whole patch was stored when it was frozen. Anything else is computed from the trees,
+        // and so is a patch of which this clone has no copy.
+        let wants_whole_patch = self.since.is_none() && !self.stat;
+        if wants_whole_patch
+            && let Some(patch) = run.content(&goal, &files::round_file(round.number, files::PATCH))?
+        {
             return Ok(Diffed::Patch(patch));
         }
+
+        let repo = &context.repo;
         let binaries = if self.stat { Binaries::Named } else { Binaries::Included };
-        let files = match self.since.filter(|since| *since > 0) {
-            Some(since) => patches::between(
-                &ObjectBatch::new(repo),
-                repo,
-                &numbered(&goal, since)?.frozen,
-                &round.frozen,
-                binaries,
-            )?,
-            None => patches::of_round(repo, &round.frozen, binaries)?,
+        let files = match self.since {
+            // Round 0 means the base.
+            None | Some(0) => patches::of_round(repo, &round.frozen, binaries)?,
+            Some(since) => {
+                let earlier = find_round(&goal, since)?;
+                patches::between(&ObjectBatch::new(repo), repo, &earlier.frozen, &round.frozen, binaries)?
+            }
         };
         Ok(if self.stat { Diffed::Files(files) } else { Diffed::Patch(patches::text_of(files)) })
     }
 }
 
-fn numbered(goal: &Goal, number: usize) -> Result<&Round> {
-    goal.rounds.get(number.wrapping_sub(1)).ok_or_else(|| match goal.rounds.len() {
-        0 => Error::new(
-            Code::NotReviewed,
-            format!("no round of {} is frozen", goal.id),
-            format!("Run `{}` first.", command_for(goal, "review")),
-        ),
-        rounds => Error::usage(
-            format!("{} has no round {number}", goal.id),
-            format!("It has {}, counted from 1.", counted(rounds, "round")),
-        ),
-    })
+/// The round with this number, counted from 1.
+fn find_round(goal: &Goal, number: usize) -> Result<&Round> {
+    if goal.rounds.is_empty() {
+        let hint = format!("Run `{}` first.", command_for(goal, "review"));
+        return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
+    }
+    if !(1..=goal.rounds.len()).contains(&number) {
+        let hint = format!("It has {}, counted from 1.", counted(goal.rounds.len(), "round"));
+        return Err(Error::usage(format!("{} has no round {number}", goal.id), hint));
+    }
+    Ok(&goal.rounds[number - 1])
 }

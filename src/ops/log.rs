@@ -1,4 +1,4 @@
-//! `log`: the timeline of a goal or a run.
+//! `log`: returns the timeline of a goal or a run.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use crate::{
         run::RunEvent,
         verdict::Severity,
     },
-    store::FileCheck,
+    store::{FileCheck, Package},
 };
 
 /// Show what happened to a goal, or to a whole run
@@ -30,27 +30,29 @@ pub struct Log {
     pub who: Who,
 }
 
-/// What happened, oldest first.
+/// What happened to a goal or a run.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Timeline {
-    /// The run.
+    /// The run that the events belong to.
     pub run_id: RunId,
-    /// Whether every file was checked.
+    /// Whether `--check` compared every file with the seal.
     pub checked: bool,
-    /// The events.
+    /// The events, oldest first.
     pub events: Vec<Moment>,
 }
 
 /// One event of a timeline.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
+#[non_exhaustive]
 pub enum Moment {
-    /// It happened to a goal.
+    /// An event in a goal's journal.
     Goal {
-        /// The goal.
+        /// The goal that it happened to.
         goal_id: GoalId,
-        /// Its journal's entry.
+        /// The event, with its time and actor.
         #[serde(flatten)]
         entry: Entry<Event>,
         /// The facts that go with the event and that only this machine has.
@@ -63,7 +65,7 @@ pub enum Moment {
         #[serde(skip)]
         blocking: Vec<Severity>,
     },
-    /// It happened to the run.
+    /// An event in the run's own journal.
     Run(Entry<RunEvent>),
 }
 
@@ -72,45 +74,62 @@ impl Operation for Log {
 
     fn run(self, context: &Context) -> Result<Timeline> {
         let run = context.store().open(&self.who.run_id(context)?)?;
-        let only = self.who.goal_to_show(context, &run.id);
-        let (mut events, mut faults) = (Vec::new(), Vec::new());
-        if only.is_none() {
+        let single_goal = self.who.goal_to_show(context, &run.id);
+        let is_whole_run = single_goal.is_none();
+
+        let mut events = Vec::new();
+        let mut damage = Vec::new();
+        if is_whole_run {
             events.extend(run.events()?.into_iter().map(Moment::Run));
-            faults = run.damage_to_own_files()?;
+            damage.extend(run.damage_to_own_files()?);
         }
-        for id in only.clone().map_or_else(|| run.goal_ids(), |goal| Ok(vec![goal]))? {
-            let (package, damage) =
-                run.inspect(&id, if self.check { FileCheck::All } else { FileCheck::Current })?;
-            let blocking = package.goal.spec.policy.blocking;
-            for entry in package.entries {
-                let passed = match &entry.event {
-                    Event::Judged { verdict, .. } => Some(verdict.passes(&blocking)),
-                    _ => None,
-                };
-                let local = Box::new(context.store().local().read_facts(&run.id, entry.local.as_ref())?);
-                events.push(Moment::Goal {
-                    goal_id: id.clone(),
-                    entry,
-                    local,
-                    passed,
-                    blocking: blocking.clone(),
-                });
-            }
-            faults.extend(damage);
+        let goal_ids = match single_goal {
+            Some(goal_id) => vec![goal_id],
+            None => run.goal_ids()?,
+        };
+        for goal_id in goal_ids {
+            let file_check = if self.check { FileCheck::All } else { FileCheck::Current };
+            let (package, damage_to_package) = run.inspect(&goal_id, file_check)?;
+            events.extend(goal_events(context, package)?);
+            damage.extend(damage_to_package);
         }
-        // The timeline comes from the seal, so one damaged goal need not hide a whole run's.
-        match faults.first() {
-            Some(first) if self.check || only.is_some() => {
-                return Err(Error::tampered(first).with_detail(Detail::DamagedFiles(faults.clone())));
-            }
-            _ => faults.iter().for_each(|fault| context.progress().warn(fault)),
+
+        // The events come from the seal, so damaged files do not affect them. A whole run's timeline is
+        // therefore shown with warnings, unless `--check` was given.
+        if !damage.is_empty() && (self.check || !is_whole_run) {
+            return Err(Error::tampered(&damage[0]).with_detail(Detail::DamagedFiles(damage)));
         }
-        if only.is_none() {
-            events.sort_by_key(|moment| match moment {
+        for message in &damage {
+            context.progress().warn(message);
+        }
+        if is_whole_run {
+            events.sort_by_key(|event| match event {
                 Moment::Goal { entry, .. } => entry.at,
                 Moment::Run(entry) => entry.at,
             });
         }
         Ok(Timeline { run_id: run.id, checked: self.check, events })
     }
+}
+
+/// The entries of a goal's journal, each with this machine's facts about it.
+fn goal_events(context: &Context, package: Package) -> Result<Vec<Moment>> {
+    let goal = &package.goal;
+    let blocking = &goal.spec.policy.blocking;
+    let mut events = Vec::new();
+    for entry in package.entries {
+        let passed = match &entry.event {
+            Event::Judged { verdict, .. } => Some(verdict.passes(blocking)),
+            _ => None,
+        };
+        let local = Box::new(context.store().local().read_facts(&goal.run, entry.local.as_ref())?);
+        events.push(Moment::Goal {
+            goal_id: goal.id.clone(),
+            entry,
+            local,
+            passed,
+            blocking: blocking.clone(),
+        });
+    }
+    Ok(events)
 }

@@ -1,4 +1,4 @@
-//! The verbs. Each takes a typed request, gives a serialisable outcome, and prints nothing.
+//! The verbs. Each takes a typed request, returns a serialisable outcome, and prints nothing.
 //!
 //! A request's fields are also its command's flags and its MCP tool's arguments.
 
@@ -33,18 +33,21 @@ pub mod verdict;
 pub mod verify;
 
 use crate::Result;
-pub use crate::workflow::confinement::Confining;
-pub use crate::workflow::{
-    context::{Context, Options},
-    who::Who,
+pub use crate::{
+    git::FilePatch,
+    sandbox::Sandbox,
+    workflow::{
+        confinement::Confining,
+        context::{Context, Options},
+        who::Who,
+    },
 };
-pub use crate::{git::FilePatch, sandbox::Sandbox};
 
-/// Something that can be asked of a repository.
+/// A request for one verb, such as [`review::Review`] or [`land::Land`].
 pub trait Operation {
-    /// What it gives when it succeeds.
+    /// What the verb returns when it succeeds. The command line prints this as text or JSON.
     type Outcome: serde::Serialize;
 
-    /// Carries it out.
+    /// Runs the verb on the repository that `context` has opened.
     fn run(self, context: &Context) -> Result<Self::Outcome>;
 }

@@ -1,4 +1,6 @@
-//! `page`: all that a reviewer reads of a run, and the file that it is saved in.
+//! `page`: collects everything that a run's review page shows, and saves the page.
+//!
+//! The HTML is made in between, by `render::page`.
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -29,10 +31,7 @@ use crate::{
     },
     os::disk,
     store::{FileCheck, Package, Run, round_ref},
-    workflow::{
-        patches,
-        survey::{Survey, SurveyedGoal},
-    },
+    workflow::{patches, survey::Survey},
 };
 
 /// Write a run's review page: one HTML file that works offline
@@ -48,60 +47,63 @@ pub struct Page {
     pub who: Who,
 }
 
-/// Something that was read, or why it could not be.
+/// Content that was read, or else the message that the page shows in its place.
 pub type Read<T> = Result<T, String>;
 
-/// All that a page shows. [`render::page::html`](crate::render::page::html) makes the page of it.
+/// Everything that a page shows. [`render::page::html`](crate::render::page::html) turns it into HTML.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Dossier {
-    /// The run.
+    /// The run that the page shows.
     pub run_id: RunId,
-    /// Where the page belongs.
+    /// The file that [`save`](Self::save) writes.
     pub page_path: PathBuf,
-    /// Why the run is not complete.
+    /// The reasons why the run is not complete.
     pub incomplete: Vec<String>,
-    /// Its contracts and acceptance items.
+    /// The run's contracts and acceptance items.
     pub state: RunState,
-    /// Its own journal.
+    /// The run's own journal.
     pub events: Vec<Entry<RunEvent>>,
-    /// Its goals, by wave.
+    /// The goals, sorted by wave.
     pub goals: Vec<GoalDossier>,
-    /// Whether a link at `page_path` is the caller's own choice, and so is followed.
+    /// Whether the caller chose `page_path` with `--output`. Only then is a symlink there followed.
     #[serde(skip)]
-    named: bool,
+    path_was_named: bool,
 }
 
-/// All that a page shows of a goal.
+/// Everything that a page shows of one goal.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct GoalDossier {
-    /// Where it stands, with the damage to any of its rounds.
+    /// The goal's status. It reports damage to any round, and not only to the latest.
     pub status: GoalStatus,
-    /// Its sealed state.
+    /// The goal's state, from the seal.
     #[serde(skip)]
     pub goal: Goal,
-    /// Its sealed journal.
+    /// The goal's journal, from the seal.
     pub events: Vec<Entry<Event>>,
-    /// Its sealed brief.
+    /// The brief, from the seal.
     pub brief: Read<String>,
-    /// Its report as it stands.
+    /// The worker's report as it is now, which may be newer than the last round.
     pub report: Read<String>,
-    /// What goes with each of its rounds.
+    /// The documents and patches of each round, oldest first.
     pub rounds: Vec<RoundDossier>,
-    /// The output of its verification commands, by path in the package.
+    /// The output of the verification commands, by path in the package.
     pub logs: BTreeMap<String, Read<String>>,
 }
 
 /// The documents and patches of a round.
 #[derive(Debug, Serialize)]
+#[non_exhaustive]
 pub struct RoundDossier {
-    /// The ref of its commit.
+    /// The ref that points at the round's commit.
     pub reference: String,
     /// The report as it was frozen.
     pub report: Read<String>,
-    /// The file of each verdict.
+    /// The text of each verdict on the round, oldest first.
     pub verdicts: Vec<Read<String>>,
-    /// Its patch.
+    /// What the round changes in its base.
     pub patch: Read<Vec<FilePatch>>,
     /// What changed since the round before, if there is one.
     pub since: Option<Read<Vec<FilePatch>>>,
@@ -110,12 +112,13 @@ pub struct RoundDossier {
 /// A page that was written.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Paged {
-    /// The run.
+    /// The run that the page shows.
     pub run_id: RunId,
-    /// The file.
+    /// Where the page was written.
     pub page_path: PathBuf,
-    /// Its size.
+    /// The size of the HTML.
     pub bytes: usize,
 }
 
@@ -124,58 +127,39 @@ impl Operation for Page {
 
     fn run(self, context: &Context) -> Result<Dossier> {
         let run = context.store().open(&self.who.run_id(context)?)?;
-        let page_path = self.destination(context, &run)?;
+        let page_path = choose_path(context, &self, &run)?;
         context.progress().phase("Reading the run");
         let mut survey = Survey::of(context, &run, self.who.goal.as_ref())?;
-        // A survey checks only the latest round against the seal, and the page shows them all.
-        for SurveyedGoal { package, damage: faults } in &mut survey.goals {
-            if package.goal.rounds.len() > 1 {
-                *faults = run.inspect(&package.goal.id, FileCheck::All)?.1;
+        // A survey checks only the latest round against the seal, but the page shows them all.
+        for surveyed in &mut survey.goals {
+            let goal = &surveyed.package.goal;
+            if goal.rounds.len() > 1 {
+                let (_, damage) = run.inspect(&goal.id, FileCheck::All)?;
+                surveyed.damage = damage;
             }
         }
-        let status = survey.status()?;
-        let mut packages: HashMap<_, _> = survey
-            .goals
-            .into_iter()
-            .map(|SurveyedGoal { package, .. }| (package.goal.id.clone(), package))
-            .collect();
-        let goals = status.goals.into_iter().filter_map(|status| {
-            let package = packages.remove(&status.goal_id)?;
-            Some(read_goal(context, &run, package, status))
-        });
-        Ok(Dossier {
-            goals: goals.collect(),
-            events: run.events()?,
-            run_id: status.run_id,
-            incomplete: status.incomplete,
-            state: status.state,
-            page_path,
-            named: self.output.is_some(),
-        })
-    }
-}
+        let run_status = survey.status()?;
 
-impl Page {
-    fn destination(&self, context: &Context, run: &Run) -> Result<PathBuf> {
-        let Some(output) = &self.output else {
-            let name = self.who.goal.as_ref().map_or("page.html".into(), |goal| format!("page-{goal}.html"));
-            return Ok(run.dir.join(name));
-        };
-        let path = std::path::absolute(context.dir.join(output)).with_path(output)?;
-        let refuse = |cause: &str| {
-            let hint = "Pass --output the name of a file, such as review.html.";
-            Err(Error::usage(format!("{} {cause}", path.display()), hint))
-        };
-        if path.is_dir() || output.to_string_lossy().ends_with('/') {
-            return refuse("is a directory");
+        // The status has the goals in the order that the page needs, and the survey has their packages.
+        let mut packages = HashMap::new();
+        for surveyed in survey.goals {
+            packages.insert(surveyed.package.goal.id.clone(), surveyed.package);
         }
-        let is_page = |real: &Path| real.extension().is_some_and(|extension| extension == "html");
-        match path.canonicalize() {
-            Ok(real) if real.starts_with(context.store().root()) && !is_page(&real) => {
-                refuse("is one of a run's own files")
+        let mut goals = Vec::new();
+        for status in run_status.goals {
+            if let Some(package) = packages.remove(&status.goal_id) {
+                goals.push(read_goal(context, &run, package, status));
             }
-            _ => Ok(path),
         }
+        Ok(Dossier {
+            run_id: run_status.run_id,
+            page_path,
+            incomplete: run_status.incomplete,
+            state: run_status.state,
+            events: run.events()?,
+            goals,
+            path_was_named: self.output.is_some(),
+        })
     }
 }
 
@@ -183,7 +167,8 @@ impl Dossier {
     /// Writes the page. A regular file is replaced in one step, so a reader never sees half of one.
     pub fn save(&self, html: &str) -> Result<Paged> {
         let path = &self.page_path;
-        if self.named && path.symlink_metadata().is_ok_and(|found| !found.is_file()) {
+        // If the caller named a symlink, a pipe or a device, write through it and do not replace it.
+        if self.path_was_named && path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
             fs::write(path, html).with_path(path)?;
         } else {
             disk::save(path, html.as_bytes())?;
@@ -192,55 +177,86 @@ impl Dossier {
     }
 }
 
-/// What cannot be read is said in its place, so that damage to one goal does not hide the others.
+/// The file to write the page to. This refuses an `--output` that would overwrite one of a run's own files.
+fn choose_path(context: &Context, request: &Page, run: &Run) -> Result<PathBuf> {
+    let Some(output) = &request.output else {
+        return Ok(match &request.who.goal {
+            Some(goal) => run.dir.join(format!("page-{goal}.html")),
+            None => run.dir.join("page.html"),
+        });
+    };
+    let path = std::path::absolute(context.dir.join(output)).with_path(output)?;
+    let hint = "Pass --output the name of a file, such as review.html.";
+    if path.is_dir() || output.to_string_lossy().ends_with('/') {
+        return Err(Error::usage(format!("{} is a directory", path.display()), hint));
+    }
+    if is_file_of_a_run(context, &path) {
+        return Err(Error::usage(format!("{} is one of a run's own files", path.display()), hint));
+    }
+    Ok(path)
+}
+
+/// Whether `path` leads to an existing file in the store, other than an earlier page.
+fn is_file_of_a_run(context: &Context, path: &Path) -> bool {
+    let Ok(real_path) = path.canonicalize() else { return false };
+    let is_page = real_path.extension().is_some_and(|extension| extension == "html");
+    real_path.starts_with(context.store().root()) && !is_page
+}
+
+/// Reads a goal's documents and patches. This never fails: the page shows the error in place of whatever
+/// cannot be read, so that damage to one goal does not hide the others.
 fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus) -> GoalDossier {
     let goal = &package.goal;
-    let sealed = |name: &str| match run.content(goal, name) {
-        Ok(Some(bytes)) => Ok(readable(&bytes)),
-        Ok(None) => Err(format!("this clone has no intact copy of {name}")),
-        Err(error) => Err(error.to_string()),
-    };
-    let read_round = |(at, round): (usize, &Round)| {
-        let file = |name: &str| sealed(&files::round_file(round.number, name));
-        let before = at.checked_sub(1).map(|at| &goal.rounds[at].frozen);
-        RoundDossier {
-            reference: round_ref(&goal.run, &goal.id, round.number),
-            report: file(files::REPORT),
-            verdicts: (1..=round.verdicts.len()).map(|nth| file(&files::taken_verdict(nth))).collect(),
-            patch: or_why(patches::of_round(&context.repo, &round.frozen, Binaries::Named)),
-            since: before.map(|before| {
-                or_why(patches::between(
-                    &ObjectBatch::new(&context.repo),
-                    &context.repo,
-                    before,
-                    &round.frozen,
-                    Binaries::Named,
-                ))
-            }),
-        }
-    };
-    let logs = goal.files.keys().filter(|name| name.ends_with(".log"));
     let report = match package.report() {
-        Ok(bytes) if !bytes.is_empty() && status.status != Standing::Tampered => Ok(readable(&bytes)),
-        Ok(_) => sealed(files::REPORT),
+        Ok(bytes) if !bytes.is_empty() && status.status != Standing::Tampered => Ok(redacted_text(&bytes)),
+        Ok(_) => read_sealed_file(run, goal, files::REPORT),
         Err(error) => Err(error.to_string()),
     };
-    GoalDossier {
-        brief: sealed(files::BRIEF),
-        report,
-        rounds: goal.rounds.iter().enumerate().map(read_round).collect(),
-        logs: logs.map(|name| (name.clone(), sealed(name))).collect(),
-        status,
-        events: package.entries,
-        goal: package.goal,
+    let brief = read_sealed_file(run, goal, files::BRIEF);
+
+    let mut rounds = Vec::new();
+    let mut previous = None;
+    for round in &goal.rounds {
+        rounds.push(read_round(context, run, goal, round, previous));
+        previous = Some(round);
+    }
+    let log_names = goal.files.keys().filter(|name| name.ends_with(".log"));
+    let logs = log_names.map(|name| (name.clone(), read_sealed_file(run, goal, name))).collect();
+    GoalDossier { status, goal: package.goal, events: package.entries, brief, report, rounds, logs }
+}
+
+fn read_round(
+    context: &Context,
+    run: &Run,
+    goal: &Goal,
+    round: &Round,
+    previous: Option<&Round>,
+) -> RoundDossier {
+    let repo = &context.repo;
+    let read_file = |name: &str| read_sealed_file(run, goal, &files::round_file(round.number, name));
+    let changes_since = |previous: &Round| {
+        patches::between(&ObjectBatch::new(repo), repo, &previous.frozen, &round.frozen, Binaries::Named)
+            .map_err(|error| error.to_string())
+    };
+    RoundDossier {
+        reference: round_ref(&goal.run, &goal.id, round.number),
+        report: read_file(files::REPORT),
+        verdicts: (1..=round.verdicts.len()).map(|number| read_file(&files::taken_verdict(number))).collect(),
+        patch: patches::of_round(repo, &round.frozen, Binaries::Named).map_err(|error| error.to_string()),
+        since: previous.map(changes_since),
     }
 }
 
-fn or_why<T>(result: Result<T>) -> Read<T> {
-    result.map_err(|error| error.to_string())
+/// The text of a file in the goal's package, as it was sealed.
+fn read_sealed_file(run: &Run, goal: &Goal, name: &str) -> Read<String> {
+    match run.content(goal, name) {
+        Ok(Some(bytes)) => Ok(redacted_text(&bytes)),
+        Ok(None) => Err(format!("this clone has no intact copy of {name}")),
+        Err(error) => Err(error.to_string()),
+    }
 }
 
-/// A document as text, in whatever form it was saved, and without its secrets.
-fn readable(bytes: &[u8]) -> String {
+/// Decodes a document, in whichever encoding it was saved, and hides its secrets.
+fn redacted_text(bytes: &[u8]) -> String {
     secret::redact(&encoding::decode_lossy(bytes))
 }

@@ -1,4 +1,4 @@
-//! `pool`: the spare worktrees.
+//! `pool`: shows, makes or removes the spare worktrees.
 
 use std::path::PathBuf;
 
@@ -6,14 +6,18 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who};
+use super::{Context, Operation};
 use crate::{
     Error, Result,
     model::{ids::ObjectId, policy::PolicyKeys},
     os::disk,
     verification,
-    workflow::{new_goal, project},
+    workflow::{new_goal, project, who},
+    worktree::{Spare, WorktreeRoot},
 };
+
+/// The largest pool that `pool fill` makes.
+const MOST_SPARES: usize = 256;
 
 /// Show the spare worktrees with their disk use, make some, or remove them
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -27,6 +31,7 @@ pub struct Pool {
 /// A change to the pool.
 #[derive(Debug, Clone, clap::Subcommand, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub enum PoolAction {
     /// Make spares of HEAD until there are this many
     Fill {
@@ -38,26 +43,28 @@ pub enum PoolAction {
     Drain,
 }
 
-/// The pool.
+/// The pool, after any change that was asked for.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Pooled {
-    /// Its spares.
+    /// The spares that are ready for use.
     pub spares: Vec<SpareUse>,
-    /// Their size together.
+    /// The total size of all the spares.
     pub bytes: u64,
-    /// How many `clean` keeps.
+    /// The most spares that `clean` keeps.
     pub limit: usize,
 }
 
-/// One spare.
+/// One spare and its disk use.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct SpareUse {
-    /// Its directory.
+    /// The spare's directory.
     pub path: PathBuf,
-    /// The tree that it last had.
+    /// The tree that was last checked out in it.
     pub tree: ObjectId,
-    /// The size of its files.
+    /// The total size of its files.
     pub bytes: u64,
 }
 
@@ -65,48 +72,56 @@ impl Operation for Pool {
     type Outcome = Pooled;
 
     fn run(self, context: &Context) -> Result<Pooled> {
-        const MOST: usize = 256;
-        let site = project::worktree_root(context)?;
-        self.action.as_ref().map(|_| Who::default().author(context)).transpose()?;
-        match self.action {
-            None => {}
-            Some(PoolAction::Fill { count }) if count > MOST => {
-                return Err(Error::usage(
-                    format!("more than {MOST} spares"),
-                    "Ask for as many as goals run at once.",
-                ));
-            }
-            Some(PoolAction::Fill { count }) => {
-                let head = new_goal::default_spec(context, None, &PolicyKeys::default())?
-                    .created_at_commit
-                    .expect("the defaults name a commit");
-                for _ in site.spares()?.len()..count {
-                    site.add_spare(head, count)?;
-                }
-                if site.spares()?.len() < count {
-                    context
-                        .progress()
-                        .warn("the pool has fewer spares than that: a sparse checkout makes none");
-                }
-            }
-            Some(PoolAction::Drain) => {
-                context.progress().phase("Deleting");
-                site.remove_abandoned_temp_areas()?;
-                site.spares()?.iter().try_for_each(|spare| site.delete_spare(spare))?;
-                for (slot, dir) in verification::list_slots(&site)? {
-                    // One that a verification is using stays.
-                    if let Some(_slot) = site.local.try_lock_verification(slot)? {
-                        disk::remove_tree(&dir)?;
-                    }
-                }
-                site.remove_if_empty()?;
+        let worktree_root = project::worktree_root(context)?;
+        if let Some(action) = self.action {
+            who::require_unconfined(context)?;
+            match action {
+                PoolAction::Fill { count } => fill(context, &worktree_root, count)?,
+                PoolAction::Drain => drain(context, &worktree_root)?,
             }
         }
-        // A spare that another command takes while it is measured is no longer one.
-        let measure = |spare: crate::worktree::Spare| {
-            Some(SpareUse { bytes: disk::size(&spare.dir).ok()?, path: spare.dir, tree: spare.tree })
-        };
-        let spares: Vec<_> = site.spares()?.into_par_iter().filter_map(measure).collect();
-        Ok(Pooled { bytes: spares.iter().map(|spare| spare.bytes).sum(), spares, limit: site.config.spares })
+        let spares: Vec<_> = worktree_root.spares()?.into_par_iter().filter_map(measure).collect();
+        let bytes = spares.iter().map(|spare| spare.bytes).sum();
+        Ok(Pooled { spares, bytes, limit: worktree_root.config.spares })
     }
+}
+
+/// Makes spares until the pool has `count` of them.
+fn fill(context: &Context, worktree_root: &WorktreeRoot, count: usize) -> Result<()> {
+    if count > MOST_SPARES {
+        let hint = "Ask for as many as goals run at once.";
+        return Err(Error::usage(format!("more than {MOST_SPARES} spares"), hint));
+    }
+    // Use the commit that a new goal would be created at.
+    let spec = new_goal::default_spec(context, None, &PolicyKeys::default())?;
+    let head = spec.created_at_commit.expect("the defaults name a commit");
+    for _ in worktree_root.spares()?.len()..count {
+        worktree_root.add_spare(head, count)?;
+    }
+    if worktree_root.spares()?.len() < count {
+        context.progress().warn("the pool has fewer spares than that: a sparse checkout makes none");
+    }
+    Ok(())
+}
+
+/// Deletes every spare, and every test checkout that is not in use.
+fn drain(context: &Context, worktree_root: &WorktreeRoot) -> Result<()> {
+    context.progress().phase("Deleting");
+    worktree_root.remove_abandoned_temp_areas()?;
+    for spare in worktree_root.spares()? {
+        worktree_root.delete_spare(&spare)?;
+    }
+    for (slot, dir) in verification::list_slots(worktree_root)? {
+        // A verification that is running holds the lock of its slot.
+        if let Some(_lock) = worktree_root.local.try_lock_verification(slot)? {
+            disk::remove_tree(&dir)?;
+        }
+    }
+    worktree_root.remove_if_empty()
+}
+
+/// Returns `None` if the spare cannot be read, as happens when another command takes it meanwhile.
+fn measure(spare: Spare) -> Option<SpareUse> {
+    let bytes = disk::size(&spare.dir).ok()?;
+    Some(SpareUse { path: spare.dir, tree: spare.tree, bytes })
 }

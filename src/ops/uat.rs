@@ -1,4 +1,4 @@
-//! `uat`: the user's acceptance items, and the plan that follows from the deferred ones.
+//! `uat`: records what the user found in acceptance testing, and writes a plan for the deferred items.
 
 use std::{
     fs,
@@ -20,7 +20,7 @@ use crate::{
         text::some_of,
     },
     os::disk::SyncBatch,
-    workflow::{input::non_blank, transaction},
+    workflow::{input::non_blank, transaction, who},
 };
 
 /// Show or record what the user found when trying the result
@@ -54,8 +54,9 @@ pub struct Uat {
 /// A run's acceptance items.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Acceptance {
-    /// All of them.
+    /// Every item, whether it is open, deferred or resolved.
     pub items: Vec<UatItem>,
     /// The follow-up plan, if one was written.
     pub followup_path: Option<PathBuf>,
@@ -66,103 +67,111 @@ impl Operation for Uat {
 
     fn run(self, context: &Context) -> Result<Acceptance> {
         let run = context.store().open(&self.who.run_id(context)?)?;
-        let changes = [&self.fix_now, &self.defer, &self.resolve].iter().any(|items| !items.is_empty());
-        let state = if changes {
-            transaction::on_run(context, &self.who, |state| self.events(state))?
+        let changes_items = !self.fix_now.is_empty() || !self.defer.is_empty() || !self.resolve.is_empty();
+        let state = if changes_items {
+            transaction::on_run(context, &self.who, |state| events_to_record(&self, state))?
         } else {
             run.state()?
         };
-        let followup_path = self.followup.as_ref().map(|named| match named {
-            Some(file) => context.dir.join(file),
-            None => run.dir.join("followup.json"),
-        });
+
+        let followup_path = match &self.followup {
+            None => None,
+            Some(None) => Some(run.dir.join("followup.json")),
+            Some(Some(file)) => Some(context.dir.join(file)),
+        };
         if let Some(path) = &followup_path {
-            self.who.author(context)?;
-            write_followup(context, &state, path)?;
+            who::require_unconfined(context)?;
+            write_new_file(path, &followup_plan(context, &state)?)?;
         }
         Ok(Acceptance { items: state.uat, followup_path })
     }
 }
 
-impl Uat {
-    fn events(&self, state: &RunState) -> Result<Vec<RunEvent>> {
-        let paths =
-            if self.paths.is_empty() { Vec::new() } else { Scope::new(&self.paths)?.entries().to_vec() };
-        let (mut state, mut events) = (state.clone(), Vec::new());
-        for (texts, disposition) in [
-            (&self.fix_now, Disposition::FixNow),
-            (&self.defer, Disposition::Deferred),
-            (&self.resolve, Disposition::Resolved),
-        ] {
-            for text in texts {
-                let mut item = item_for(&state, text, disposition)?;
-                if !paths.is_empty() {
-                    item.paths = paths.clone();
-                }
-                if !state.uat.contains(&item) {
-                    let event = RunEvent::Uat { item, reason: non_blank(self.reason.clone()) };
-                    state.apply(&event);
-                    events.push(event);
-                }
+/// One event for each item that the request adds or changes.
+fn events_to_record(request: &Uat, state: &RunState) -> Result<Vec<RunEvent>> {
+    let paths =
+        if request.paths.is_empty() { Vec::new() } else { Scope::new(&request.paths)?.entries().to_vec() };
+    // Each event is applied to a copy of the state, so that the next new item gets the next id.
+    let mut state = state.clone();
+    let mut events = Vec::new();
+    for (arguments, disposition) in [
+        (&request.fix_now, Disposition::FixNow),
+        (&request.defer, Disposition::Deferred),
+        (&request.resolve, Disposition::Resolved),
+    ] {
+        for id_or_text in arguments {
+            let mut item = find_or_create_item(&state, id_or_text, disposition)?;
+            if !paths.is_empty() {
+                item.paths = paths.clone();
+            }
+            if !state.uat.contains(&item) {
+                let event = RunEvent::Uat { item, reason: non_blank(request.reason.clone()) };
+                state.apply(&event);
+                events.push(event);
             }
         }
-        Ok(events)
     }
+    Ok(events)
 }
 
-/// The item that `text` names or opens. The same words again are the same item, so that a retry adds none.
-fn item_for(state: &RunState, text: &str, disposition: Disposition) -> Result<UatItem> {
-    let words = text.trim();
-    let known = state.uat.iter().find(|item| item.id.eq_ignore_ascii_case(words) || item.text == text);
-    if let Some(known) = known {
-        return Ok(UatItem { disposition, ..known.clone() });
+/// Returns the item with this id or text, or else a new item, in either case with the given `disposition`.
+/// Items are matched by text so that repeating a command adds nothing.
+fn find_or_create_item(state: &RunState, id_or_text: &str, disposition: Disposition) -> Result<UatItem> {
+    let trimmed = id_or_text.trim();
+    let existing =
+        state.uat.iter().find(|item| item.id.eq_ignore_ascii_case(trimmed) || item.text == id_or_text);
+    if let Some(existing) = existing {
+        return Ok(UatItem { disposition, ..existing.clone() });
     }
-    let is_id = words.strip_prefix(['U', 'u']).is_some_and(|number| number.parse::<usize>().is_ok());
-    if is_id || words.is_empty() || disposition == Disposition::Resolved {
+    let looks_like_id =
+        trimmed.strip_prefix(['U', 'u']).is_some_and(|number| number.parse::<usize>().is_ok());
+    if looks_like_id || trimmed.is_empty() || disposition == Disposition::Resolved {
         return Err(Error::usage(
-            format!("there is no item {text:?}"),
+            format!("there is no item {id_or_text:?}"),
             "`uat` alone lists the items with their ids.",
         ));
     }
-    Ok(UatItem {
-        id: format!("U{}", state.uat.len() + 1),
-        text: text.to_owned(),
-        disposition,
-        paths: Vec::new(),
-    })
+    let id = format!("U{}", state.uat.len() + 1);
+    Ok(UatItem { id, text: id_or_text.to_owned(), disposition, paths: Vec::new() })
 }
 
-fn write_followup(context: &Context, state: &RunState, path: &Path) -> Result<()> {
-    let deferred: Vec<_> =
-        state.uat.iter().filter(|item| item.disposition == Disposition::Deferred).collect();
-    if deferred.is_empty() {
+/// The text of a plan that has one goal for each deferred item.
+fn followup_plan(context: &Context, state: &RunState) -> Result<String> {
+    let mut goals = Vec::new();
+    let mut without_scope = Vec::new();
+    for item in state.uat.iter().filter(|item| item.disposition == Disposition::Deferred) {
+        if item.paths.is_empty() {
+            without_scope.push(&item.id);
+            goals.push(json!({"id": item.id, "objective": item.text, "reportOnly": true}));
+        } else {
+            goals.push(json!({"id": item.id, "objective": item.text, "paths": item.paths}));
+        }
+    }
+    if goals.is_empty() {
         return Err(Error::new(Code::NoChanges, "no item is deferred", "Add one with --defer TEXT."));
     }
-    let unscoped: Vec<_> =
-        deferred.iter().filter(|item| item.paths.is_empty()).map(|item| &item.id).collect();
-    if !unscoped.is_empty() {
+    if !without_scope.is_empty() {
         context.progress().warn(&format!(
             "{} had no --path, and are planned as report-only until you give them `paths`",
-            some_of(&unscoped)
+            some_of(&without_scope)
         ));
     }
-    let goal = |item: &&UatItem| match item.paths.is_empty() {
-        true => json!({"id": item.id, "objective": item.text, "reportOnly": true}),
-        false => json!({"id": item.id, "objective": item.text, "paths": item.paths}),
-    };
-    let plan = format!("{:#}\n", json!({"goals": deferred.iter().map(goal).collect::<Vec<_>>()}));
-    match fs::read(path).if_exists(path)? {
-        Some(found) if found == plan.as_bytes() => return Ok(()),
-        Some(_) => {
-            return Err(Error::usage(
-                format!("{} exists, and may hold your edits", path.display()),
-                "Remove it, or name another file.",
-            ));
+    Ok(format!("{:#}\n", json!({"goals": goals})))
+}
+
+/// Writes and syncs a new file. An existing file is never replaced, and is accepted only if it already
+/// has this `content`.
+fn write_new_file(path: &Path, content: &str) -> Result<()> {
+    if let Some(existing) = fs::read(path).if_exists(path)? {
+        if existing == content.as_bytes() {
+            return Ok(());
         }
-        None => {
-            fs::File::create_new(path).and_then(|mut file| file.write_all(plan.as_bytes())).with_path(path)?
-        }
+        return Err(Error::usage(
+            format!("{} exists, and may hold your edits", path.display()),
+            "Remove it, or name another file.",
+        ));
     }
+    fs::File::create_new(path).and_then(|mut file| file.write_all(content.as_bytes())).with_path(path)?;
     let mut batch = SyncBatch::default();
     batch.add(path.to_owned());
     batch.sync()
