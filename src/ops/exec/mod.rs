@@ -1,5 +1,6 @@
-//! `exec`: runs an agent in a goal's workspace, confined, and takes in what it wrote.
+//! `exec`: runs an agent in a goal's workspace, confined, and then collects its report or verdict.
 
+mod collect;
 pub(crate) mod outbox;
 mod session;
 pub(crate) mod supervise;
@@ -20,7 +21,7 @@ use crate::{
         ids::{GoalId, Invocation},
     },
     os::lock::Lock,
-    workflow::confinement,
+    workflow::{confinement, who},
 };
 
 pub(crate) use self::session::{Assignment, Session, new_invocation};
@@ -61,23 +62,24 @@ pub struct Confine {
     pub writable: Vec<PathBuf>,
 }
 
-/// How an agent's run went.
+/// How an agent ended, and what became of its report or verdict.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Executed {
-    /// The goal.
+    /// The goal that the agent worked on or reviewed.
     pub goal_id: GoalId,
-    /// The id on its receipt.
+    /// The id under which the journal records this execution.
     pub invocation: Invocation,
-    /// The command's status, as a shell reports it.
+    /// The command's exit status, as a shell reports it. After a timeout it is 124.
     pub exit: i32,
-    /// Whether it was ended at its time limit.
+    /// Whether the command was stopped because it reached its time limit.
     pub timed_out: bool,
-    /// Whether its report or verdict was taken in.
+    /// Whether the agent wrote a report or verdict that was accepted into the package.
     pub taken_in: bool,
-    /// Why what it wrote was not.
+    /// Why the agent's report or verdict was refused, if it was.
     pub refusal: Option<Error>,
-    /// Its output, if that was kept.
+    /// The log of the command's output. Only an agent that `drive` runs has one.
     pub log_path: Option<PathBuf>,
 }
 
@@ -88,39 +90,44 @@ impl Operation for Exec {
         if self.command.is_empty() {
             return Err(Error::usage("no command is named", "Put it after `--`."));
         }
-        self.who.author(context)?;
-        let sandbox = self.confine.sandbox(context)?;
+        who::require_unconfined(context)?;
+        let confining = self.confine.sandbox(context)?;
         let session = Session::open(context, &self.who, self.role, self.invocation)?;
-        session.run(&self.command, sandbox.sandbox(), None, &self.signals)
+        session.run(&self.command, confining.sandbox(), None, &self.signals)
     }
 }
 
 impl Confine {
-    /// The sandbox that is asked for, or the refusal if it is not to be had.
+    /// Builds the sandbox that these flags ask for. Refuses if this machine cannot provide one.
     pub(crate) fn sandbox(&self, context: &Context) -> Result<Confining> {
         if self.no_sandbox || matches!(context.options.sandbox, Confining::Never) {
             return Ok(Confining::Never);
         }
-        let more: Vec<_> = self.writable.iter().map(|dir| context.dir.join(dir)).collect();
-        if let Some(missing) = more.iter().find(|dir| !dir.is_dir()) {
-            let cause = format!("--writable {}: there is no such directory", missing.display());
-            return Err(Error::usage(cause, "Make it first."));
+        let writable: Vec<_> = self.writable.iter().map(|dir| context.dir.join(dir)).collect();
+        if let Some(missing) = writable.iter().find(|dir| !dir.is_dir()) {
+            let message = format!("--writable {}: there is no such directory", missing.display());
+            return Err(Error::usage(message, "Make it first."));
         }
         crate::sandbox::require_bubblewrap()?;
-        confinement::new_sandbox(context, more).map(Confining::Always)
+        Ok(Confining::Always(confinement::new_sandbox(context, writable)?))
     }
 }
 
-/// Takes the lock that lets one of a kind run at a time, or refuses with `busy`.
-pub(crate) fn try_exclusive(path: &Path, busy: String) -> Result<Lock> {
-    // A child that another thread is just starting holds our last lock until its program is loaded.
-    const PATIENCE: Duration = Duration::from_secs(2);
+/// Takes a lock that keeps a second worker, reviewer or `drive` from running. If another one holds the
+/// lock, this refuses with `busy_message`.
+///
+/// It retries for a moment first. A child that another thread has just forked inherits our open locks, so
+/// it can hold a lock that we have already released until it has loaded its program.
+pub(crate) fn try_exclusive(path: &Path, busy_message: String) -> Result<Lock> {
+    const RETRY_FOR: Duration = Duration::from_secs(2);
     let started = Instant::now();
     loop {
-        match Lock::try_acquire(path)? {
-            Some(lock) => return Ok(lock),
-            None if started.elapsed() < PATIENCE => std::thread::sleep(supervise::POLL_INTERVAL),
-            None => return Err(Error::new(Code::AlreadyClaimed, busy, "Wait for it to end, or stop it.")),
+        if let Some(lock) = Lock::try_acquire(path)? {
+            return Ok(lock);
         }
+        if started.elapsed() >= RETRY_FOR {
+            return Err(Error::new(Code::AlreadyClaimed, busy_message, "Wait for it to end, or stop it."));
+        }
+        std::thread::sleep(supervise::POLL_INTERVAL);
     }
 }

@@ -1,65 +1,82 @@
-//! The directory in which an agent writes its form. Editors save by renaming, so a writable file
-//! in the read-only package would not do.
+//! The outbox: the directory in which an agent writes its report or verdict.
+//!
+//! The package is read-only to a confined agent. Making one file in it writable would not be enough,
+//! because editors save by renaming a new file over the old one.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::SystemTime,
+};
 
 use crate::{
-    Result,
+    Code, Result,
     error::IoContext,
     formats::{encoding, forms},
-    model::{event::AgentRole, files, limits},
+    model::{event::AgentRole, files, goal::Goal, limits},
     os::disk,
     sandbox::read_untrusted,
     store::Package,
 };
 
-/// An outbox that is filled with both forms. Only that of its role is taken in.
+/// One agent's outbox. It holds both the report and the verdict form, but only the form that belongs
+/// to the agent's role is collected.
 pub(super) struct Outbox {
     pub dir: PathBuf,
     role: AgentRole,
-    /// That form as it was handed out.
-    handed_out: Vec<u8>,
+    /// The agent's own form as it was before the agent ran, to tell whether the agent has written in it.
+    original_form: Vec<u8>,
 }
 
-/// Where the outbox of `role` is.
+/// The path of the outbox for `role`.
 pub(crate) fn directory(package: &Package, role: AgentRole) -> PathBuf {
     package.path("outbox").join(role.to_string())
 }
 
 impl Outbox {
-    pub fn fill(package: &Package, role: AgentRole) -> Result<Self> {
+    /// Makes the outbox, with the current report and a blank verdict form. This replaces any earlier outbox.
+    pub fn create(package: &Package, role: AgentRole) -> Result<Self> {
         let dir = directory(package, role);
         if role == AgentRole::Worker {
-            rescue_report(package)?;
+            recover_report(package)?;
         }
         disk::remove_tree(&dir)?;
         fs::create_dir_all(&dir).with_path(&dir)?;
-        let mut report = package.report()?;
-        let earlier = encoding::decode_lossy(&report);
-        if role == AgentRole::Worker && forms::report_blocker(&earlier).is_some() {
-            // The goal has been let go on since, and the old line must not block it again.
-            report = forms::quote_field(&earlier, "status").into_bytes();
-        }
-        let mut before_round = package.goal.clone();
-        let ignored = before_round.rounds.pop().map(|round| round.frozen.ignored_paths).unwrap_or_default();
-        let verdict = forms::verdict_form(&before_round, &ignored).into_bytes();
+
+        let report = report_for(package, role)?;
+        let verdict = blank_verdict_form(&package.goal);
         disk::replace(&dir.join(files::REPORT), &report, 0o666)?;
         disk::replace(&dir.join(files::VERDICT), &verdict, 0o666)?;
-        Ok(Self { dir, role, handed_out: if role == AgentRole::Worker { report } else { verdict } })
-    }
-
-    /// The form that is the other role's.
-    pub fn other_form(&self) -> PathBuf {
-        self.dir.join(if self.role == AgentRole::Worker { files::VERDICT } else { files::REPORT })
-    }
-
-    /// The agent's own form, if it has written in it.
-    pub fn written(&self) -> Result<Option<Vec<u8>>> {
-        let bytes = match self.role {
-            AgentRole::Worker => read_untrusted(&self.dir.join(files::REPORT), limits::REPORT)?,
-            AgentRole::Reviewer => read_untrusted(&self.dir.join(files::VERDICT), limits::VERDICT)?,
+        let original_form = match role {
+            AgentRole::Worker => report,
+            AgentRole::Reviewer => verdict,
         };
-        Ok(bytes.filter(|bytes| *bytes != self.handed_out))
+        Ok(Self { dir, role, original_form })
+    }
+
+    pub fn report_path(&self) -> PathBuf {
+        self.dir.join(files::REPORT)
+    }
+
+    pub fn verdict_path(&self) -> PathBuf {
+        self.dir.join(files::VERDICT)
+    }
+
+    /// The form that belongs to the other role, which the agent may only read.
+    pub fn read_only_form(&self) -> PathBuf {
+        match self.role {
+            AgentRole::Worker => self.verdict_path(),
+            AgentRole::Reviewer => self.report_path(),
+        }
+    }
+
+    /// Reads the agent's own form. Returns `None` if the form is missing or unchanged.
+    pub fn read_filled_form(&self) -> Result<Option<Vec<u8>>> {
+        let form = match self.role {
+            AgentRole::Worker => read_untrusted(&self.report_path(), limits::REPORT)?,
+            AgentRole::Reviewer => read_untrusted(&self.verdict_path(), limits::VERDICT)?,
+        };
+        Ok(form.filter(|form| *form != self.original_form))
     }
 
     pub fn remove(self) -> Result<()> {
@@ -67,22 +84,43 @@ impl Outbox {
     }
 }
 
-/// Takes in the report of a worker whose `exec` was killed, unless the package has a newer one.
-fn rescue_report(package: &Package) -> Result<()> {
-    let (left, kept) =
-        (directory(package, AgentRole::Worker).join(files::REPORT), package.path(files::REPORT));
-    let modified = |path: &PathBuf| path.symlink_metadata().and_then(|found| found.modified()).ok();
-    match read_untrusted(&left, limits::REPORT) {
-        Ok(Some(report)) if modified(&left) > modified(&kept) => disk::replace(&kept, &report, 0o666),
-        // The outbox is emptied next, and a report that could not be read would go with it.
-        Err(error) if error.code() == crate::Code::Io => Err(error),
+/// The report that the agent starts with.
+///
+/// If the last report blocked the goal, someone has resumed the goal since. A worker gets that report with
+/// its `Status:` line quoted, or else the old line would block the goal again.
+fn report_for(package: &Package, role: AgentRole) -> Result<Vec<u8>> {
+    let report = package.report()?;
+    let text = encoding::decode_lossy(&report);
+    if role == AgentRole::Worker && forms::report_blocker(&text).is_some() {
+        return Ok(forms::quote_field(&text, "status").into_bytes());
+    }
+    Ok(report)
+}
+
+/// The verdict form for the goal's latest round. `review` writes that form before it records the round, so
+/// the round is left out of the goal here too.
+fn blank_verdict_form(goal: &Goal) -> Vec<u8> {
+    let mut before_round = goal.clone();
+    let latest_round = before_round.rounds.pop();
+    let ignored_paths = latest_round.map(|round| round.frozen.ignored_paths).unwrap_or_default();
+    forms::verdict_form(&before_round, &ignored_paths).into_bytes()
+}
+
+/// When `exec` is killed, the worker's report stays in the outbox. This copies such a report into the
+/// package, unless the package has a newer one.
+fn recover_report(package: &Package) -> Result<()> {
+    let in_outbox = directory(package, AgentRole::Worker).join(files::REPORT);
+    let in_package = package.path(files::REPORT);
+    match read_untrusted(&in_outbox, limits::REPORT) {
+        Ok(Some(report)) if modified_at(&in_outbox) > modified_at(&in_package) => {
+            disk::replace(&in_package, &report, 0o666)
+        }
+        // The caller empties the outbox next, which would lose a report that we merely failed to read.
+        Err(error) if error.code() == Code::Io => Err(error),
         _ => Ok(()),
     }
 }
 
-/// The verdict with its own `Reviewer:` lines quoted, since `drive` gives it the name that counts.
-pub(super) fn unsigned(verdict: &[u8]) -> Result<Vec<u8>> {
-    let text = encoding::decode(verdict)?;
-    Ok(if crate::formats::verdict::is_json(&text) { text } else { forms::quote_field(&text, "reviewer") }
-        .into_bytes())
+fn modified_at(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|metadata| metadata.modified()).ok()
 }

@@ -1,70 +1,65 @@
-//! One run of one agent, from its outbox to its receipt.
+//! One execution of one agent: prepares its surroundings, runs it, and records how it ended.
 
 use std::{
     ffi::OsString,
     fs::{self, File},
     io::{Seek, Write},
+    path::Path,
     time::{Duration, Instant},
 };
 
 use super::{
     Executed, Signals,
-    outbox::{self, Outbox},
-    supervise::{Process, Unattended},
+    collect::{CollectedForm, FormCollector},
+    outbox::Outbox,
+    supervise::{AgentCommand, AgentExit, Unattended, status_for_signal},
     try_exclusive,
 };
 use crate::{
     Code, Error, Result,
     error::IoContext,
-    formats::{commands::command_for, encoding, forms, secret},
+    formats::{commands::command_for, secret},
     git::Checkout,
     model::{
         event::{AgentRole, Event},
         files,
-        goal::Status,
         ids::{Digest, Invocation},
     },
-    ops::{
-        Context, Operation, Who,
-        record::{Details, Record},
-        verdict::GiveVerdict,
-    },
+    ops::{Context, Who},
     os::{disk, lock::Lock},
     sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_state},
     store::Package,
-    workflow::{confinement, transaction, verdicts::ReadVerdict, workspace},
+    workflow::{confinement, transaction, workspace},
 };
 
-/// The status on the receipt of an agent that passed its time limit, as `timeout` gives it.
-const TIMED_OUT: i32 = 124;
+const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
 
-/// What `drive` asks of an agent. Its output goes to a log, and its verdict bears the name that
-/// it was given.
+/// What `drive` asks of an agent.
+///
+/// An agent with an assignment runs unattended. Its output goes to a log, and its verdict is recorded under
+/// the name that `drive` gave it.
 pub(crate) struct Assignment {
-    /// Its standard input.
+    /// The agent reads this on its standard input.
     pub message: String,
+    /// How long the agent may run.
     pub limit: Duration,
 }
 
-/// An agent that has its goal's outbox to itself.
+/// The right to run one agent on one goal. While a session is open, no other agent with the same role can
+/// start on that goal, so the outbox has only one writer.
 pub(crate) struct Session<'c> {
     context: &'c Context,
     /// The goal, and the agent's name if it has one.
     who: Who,
     role: AgentRole,
     invocation: Invocation,
+    /// The package as it was when the session was opened.
     package: Package,
     checkout: Checkout,
     lock: Lock,
 }
 
-/// A form that was taken in, by its path in the package.
-struct Form {
-    name: String,
-    bytes: Vec<u8>,
-}
-
-/// An id for an agent run that no other run has. `source` says who started it.
+/// Makes a unique id for one execution of an agent. `source` names the command that starts the agent.
 pub(crate) fn new_invocation(source: &str) -> Invocation {
     let unique =
         format!("{} {} {:?}", jiff::Timestamp::now(), std::process::id(), std::thread::current().id());
@@ -72,6 +67,7 @@ pub(crate) fn new_invocation(source: &str) -> Invocation {
 }
 
 impl<'c> Session<'c> {
+    /// Checks that the agent may run on the goal, and takes the lock for its role.
     pub fn open(
         context: &'c Context,
         who: &Who,
@@ -79,13 +75,18 @@ impl<'c> Session<'c> {
         invocation: Option<Invocation>,
     ) -> Result<Self> {
         let package = who.package(context)?;
-        let (goal, checkout) = (&package.goal, workspace::require(context, &package.goal)?.checkout);
-        let named = if role == AgentRole::Worker { &goal.worker } else { &goal.spec.reviewer };
-        let actor = who.actor.clone().or(named.clone()).or(context.options.defaults.actor.clone());
-        let who = Who { actor, ..Who::goal(&goal.run, &goal.id) };
-        let claims = role == AgentRole::Worker && goal.status.is_active();
+        let goal = &package.goal;
+        let checkout = workspace::require(context, goal)?.checkout;
+
+        let named_by_goal = match role {
+            AgentRole::Worker => &goal.worker,
+            AgentRole::Reviewer => &goal.spec.reviewer,
+        };
+        let actor = who.actor.as_ref().or(named_by_goal.as_ref()).or(context.options.defaults.actor.as_ref());
+        let who = Who { actor: actor.cloned(), ..Who::goal(&goal.run, &goal.id) };
         let author = who.author(context)?;
-        if claims {
+        let renews_claim = role == AgentRole::Worker && goal.status.is_active();
+        if renews_claim {
             transaction::require_may_renew(context, &author, goal)?;
         } else {
             transaction::require_may_note(context, &author, goal)?;
@@ -94,6 +95,7 @@ impl<'c> Session<'c> {
             let hint = format!("Run `{}` first.", command_for(goal, "review"));
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
+
         let lock = try_exclusive(
             &BranchCopy::lock_file(&context.repo, &goal.run, &goal.id, role),
             format!("a {role} of {} is already running", goal.id),
@@ -102,6 +104,7 @@ impl<'c> Session<'c> {
         Ok(Self { context, who, role, invocation, package, checkout, lock })
     }
 
+    /// Runs `command` as the agent, collects its report or verdict, and records the execution in the journal.
     pub fn run(
         self,
         command: &[OsString],
@@ -109,112 +112,109 @@ impl<'c> Session<'c> {
         assignment: Option<Assignment>,
         signals: &Signals,
     ) -> Result<Executed> {
-        let (context, goal) = (self.context, &self.package.goal);
-        let branch = (self.role == AgentRole::Worker)
-            .then(|| BranchCopy::new(&context.repo, &self.checkout.git_dir, &goal.run, &goal.id, &self.lock));
-        let close_branch = || branch.iter().for_each(|branch| self.warn_of(branch.close()));
-        // An `exec` that was killed has left its copy.
-        close_branch();
-        if self.role == AgentRole::Worker {
-            sandbox
-                .iter()
-                .try_for_each(|sandbox| confinement::note_confined_worker(context, &goal.run, sandbox))?;
-            self.checkout.confine_filters(sandbox.is_some())?;
-        }
-        let outbox = Outbox::fill(&self.package, self.role)?;
-        let confinement =
-            sandbox.map(|sandbox| self.confine(sandbox, command, branch.as_ref(), &outbox)).transpose()?;
-        let process = self.process(command, confinement, &outbox)?;
-        let log = assignment.as_ref().map(|_| self.log_name());
-        let unattended =
-            assignment.zip(log.as_ref()).map(|(task, log)| self.unattended(task, log)).transpose()?;
-
-        let (mut beaten, pulse) =
-            (Instant::now(), (goal.spec.policy.stale_after.0 / 4).min(Duration::from_secs(30)));
-        self.beat()?;
-        let global_config = global_config_state();
-        let ending = process.run(unattended, signals, || {
-            // What fails here is tried again at the end, and reported then.
-            branch
-                .iter()
-                .for_each(|branch| drop(branch.refresh_packed_refs().and(branch.sync_real_branch())));
-            if beaten.elapsed() >= pulse {
-                self.warn_of(self.beat());
-                beaten = Instant::now();
-            }
-        });
-        close_branch();
-        if sandbox.is_some() && global_config_state() != global_config {
-            context.progress().warn("~/.gitconfig was made or replaced while the command ran: read it");
-        }
-        let ending = ending?;
-        // An agent that `drive` cut short has not finished, however politely it left.
-        let cut_short = signals.after(0).filter(|_| log.is_some()).map(|number| 128 + number);
-        let exit = ending.timed_out.then_some(TIMED_OUT).or(cut_short).unwrap_or(ending.exit);
-
-        let taken = outbox.written().and_then(|written| match (written, self.role) {
-            (Some(report), AgentRole::Worker) => self.take_report(report).map(Some),
-            // A reviewer may well end with a failure when it fails the work.
-            (Some(verdict), AgentRole::Reviewer)
-                if exit == 0
-                    || (exit < TIMED_OUT
-                        && ReadVerdict::parse(&verdict, goal).is_ok_and(|read| read.fails(goal))) =>
-            {
-                self.take_verdict(verdict, &outbox, log.is_some()).map(Some)
-            }
-            _ => Ok(None),
-        });
-        let mut package = self.who.package(context)?;
-        if let Ok(Some(Form { name, bytes })) = &taken {
-            package.attach(&[name], bytes.clone());
-        }
-        if let Some(log) = &log {
-            let path = package.path(log);
-            let output = File::open(&path).and_then(|mut file| disk::log_tail(&mut file)).with_path(&path)?;
-            package.attach(&[log], secret::redact_bytes(&output));
-        }
-        let receipt = Event::Executed {
-            role: self.role,
-            invocation: self.invocation.clone(),
-            // The arguments may hold a prompt or a key, and the program's directory is a fact about this machine.
-            program: secret::redact(
-                &std::path::Path::new(&command[0]).file_name().unwrap_or_default().to_string_lossy(),
-            ),
-            exit,
-            millis: ending.elapsed.as_millis() as u64,
-            confined: sandbox.is_some(),
+        let branch = match self.role {
+            AgentRole::Worker => Some(self.prepare_for_worker(sandbox)?),
+            AgentRole::Reviewer => None,
         };
-        let log_path = log.map(|log| package.path(&log));
-        transaction::add_note(context, &self.who, package, receipt)?;
-        // What was refused stays for someone to look at.
-        if taken.is_ok() {
+        let outbox = Outbox::create(&self.package, self.role)?;
+        let mut agent = self.build_command(command, sandbox, branch.as_ref(), &outbox)?;
+        let is_unattended = assignment.is_some();
+        let mut log_name = None;
+        if let Some(assignment) = assignment {
+            let name = self.unused_log_name();
+            agent.set_unattended(self.open_input_and_log(assignment, &name)?);
+            log_name = Some(name);
+        }
+
+        let mut exit = self.run_to_end(agent, branch.as_ref(), signals)?;
+        // An agent that `drive` has interrupted has not finished its job, even if it exited with 0.
+        if is_unattended
+            && !exit.timed_out
+            && let Some(signal) = signals.first()
+        {
+            exit.status = status_for_signal(signal);
+        }
+
+        let collector = FormCollector {
+            context: self.context,
+            who: &self.who,
+            role: self.role,
+            invocation: &self.invocation,
+            package: &self.package,
+            outbox: &outbox,
+            overrides_reviewer: is_unattended,
+        };
+        let (form, refusal) = match collector.collect(exit.status) {
+            Ok(form) => (form, None),
+            Err(refusal) => (None, Some(refusal)),
+        };
+        let event = self.executed_event(command, &exit, sandbox);
+        self.record(event, form.as_ref(), log_name.as_deref())?;
+        // A form that was refused stays in the outbox, so that someone can read it.
+        if refusal.is_none() {
             outbox.remove()?;
         }
         Ok(Executed {
-            goal_id: goal.id.clone(),
+            goal_id: self.package.goal.id.clone(),
             invocation: self.invocation.clone(),
-            exit,
-            timed_out: ending.timed_out,
-            taken_in: matches!(taken, Ok(Some(_))),
-            refusal: taken.err(),
-            log_path,
+            exit: exit.status,
+            timed_out: exit.timed_out,
+            taken_in: form.is_some(),
+            refusal,
+            log_path: log_name.map(|name| self.package.path(&name)),
         })
     }
 
-    fn warn_of(&self, outcome: Result<()>) {
-        outcome.unwrap_or_else(|error| self.context.progress().warn(error.message()));
-    }
-
-    fn beat(&self) -> Result<()> {
+    /// Records whether the worker is confined, and returns the copy of the goal's branch that a confined
+    /// worker commits to.
+    fn prepare_for_worker(&self, sandbox: Option<&Sandbox>) -> Result<BranchCopy<'_>> {
         let goal = &self.package.goal;
-        match self.role {
-            AgentRole::Worker => {
-                self.context.store().local().write_heartbeat(&goal.run, &goal.id, self.context.now())
-            }
-            AgentRole::Reviewer => Ok(()),
+        let branch =
+            BranchCopy::new(&self.context.repo, &self.checkout.git_dir, &goal.run, &goal.id, &self.lock);
+        // If an earlier `exec` was killed, its copy is still there.
+        self.warn_on_error(branch.close());
+        if let Some(sandbox) = sandbox {
+            confinement::note_confined_worker(self.context, &goal.run, sandbox)?;
         }
+        self.checkout.confine_filters(sandbox.is_some())?;
+        Ok(branch)
     }
 
+    /// Wraps `command` in the sandbox, if there is one, and sets the variables that describe the agent's job.
+    fn build_command(
+        &self,
+        command: &[OsString],
+        sandbox: Option<&Sandbox>,
+        branch: Option<&BranchCopy>,
+        outbox: &Outbox,
+    ) -> Result<AgentCommand> {
+        let confinement = match sandbox {
+            Some(sandbox) => Some(self.confine(sandbox, command, branch, outbox)?),
+            None => None,
+        };
+        let protected_dir = self.context.repo.local_dir().join("locks");
+        let mut agent = AgentCommand::new(command, &self.checkout.dir, confinement, &protected_dir)?;
+
+        let goal = &self.package.goal;
+        let role = self.role.to_string();
+        let actor = self.who.actor.as_ref().map_or(role.as_str(), |actor| actor.as_str());
+        agent.set_env("WORK_PACKAGE_RUN", goal.run.as_str());
+        agent.set_env("WORK_PACKAGE_GOAL", goal.id.as_str());
+        agent.set_env("WORK_PACKAGE_ACTOR", actor);
+        agent.set_env("WORK_PACKAGE_ROLE", &role);
+        agent.set_env("WORK_PACKAGE_INVOCATION", self.invocation.as_str());
+        agent.set_env("WORK_PACKAGE_BRIEF", self.package.path(files::BRIEF));
+        agent.set_env("WORK_PACKAGE_PATCH", self.package.path(files::REVIEW_PATCH));
+        agent.set_env("WORK_PACKAGE_REPORT", outbox.report_path());
+        agent.set_env("WORK_PACKAGE_VERDICT", outbox.verdict_path());
+        // This makes the commands that change state refuse. It is set even without a sandbox, because the
+        // gates may not recognise the agent's name as the worker's, and so would not stop it themselves.
+        agent.set_env("WORK_PACKAGE_CONFINED", "1");
+        Ok(agent)
+    }
+
+    /// Decides what the agent may write, and warns of what the sandbox cannot protect. Only a worker has
+    /// a `branch`.
     fn confine(
         &self,
         sandbox: &Sandbox,
@@ -222,7 +222,8 @@ impl<'c> Session<'c> {
         branch: Option<&BranchCopy>,
         outbox: &Outbox,
     ) -> Result<Confinement> {
-        let (repo, progress) = (&self.context.repo, self.context.progress());
+        let repo = &self.context.repo;
+        let progress = self.context.progress();
         let access = match branch {
             None => Access::Nothing,
             Some(_) if self.package.goal.spec.in_place => {
@@ -240,80 +241,114 @@ impl<'c> Session<'c> {
         let mut confinement = sandbox.confine(repo, &self.checkout, access)?;
         confinement.allow_host_settings_write(command);
         confinement.make_writable(&outbox.dir);
-        confinement.make_read_only(&outbox.other_form());
+        confinement.make_read_only(&outbox.read_only_form());
         Ok(confinement)
     }
 
-    fn process(
-        &self,
-        command: &[OsString],
-        confinement: Option<Confinement>,
-        outbox: &Outbox,
-    ) -> Result<Process> {
-        let (goal, role) = (&self.package.goal, self.role.to_string());
-        let scratch = self.context.repo.local_dir().join("locks");
-        let mut process = Process::new(command, &self.checkout.dir, confinement, scratch)?;
-        process.set("WORK_PACKAGE_RUN", goal.run.as_str());
-        process.set("WORK_PACKAGE_GOAL", goal.id.as_str());
-        process
-            .set("WORK_PACKAGE_ACTOR", self.who.actor.as_ref().map_or(role.as_str(), |actor| actor.as_str()));
-        process.set("WORK_PACKAGE_ROLE", role);
-        process.set("WORK_PACKAGE_INVOCATION", self.invocation.as_str());
-        process.set("WORK_PACKAGE_BRIEF", self.package.path(files::BRIEF));
-        process.set("WORK_PACKAGE_PATCH", self.package.path(files::REVIEW_PATCH));
-        process.set("WORK_PACKAGE_REPORT", outbox.dir.join(files::REPORT));
-        process.set("WORK_PACKAGE_VERDICT", outbox.dir.join(files::VERDICT));
-        // Without a sandbox too: an agent's name may be one that the gates do not know as the worker's.
-        process.set("WORK_PACKAGE_CONFINED", "1");
-        Ok(process)
-    }
-
-    /// A free name for the log, in the folder of the round that the agent works on.
-    fn log_name(&self) -> String {
-        let round = self.package.goal.rounds.len() + usize::from(self.role == AgentRole::Worker);
+    /// Picks a name for the agent's log, in the folder of the round that the agent works on.
+    fn unused_log_name(&self) -> String {
+        let goal = &self.package.goal;
+        let round = match self.role {
+            AgentRole::Worker => goal.rounds.len() + 1,
+            AgentRole::Reviewer => goal.rounds.len(),
+        };
         let mut names = (1..).map(|number| files::round_file(round, &format!("{}-{number}.log", self.role)));
-        let is_free =
-            |name: &String| !self.package.goal.files.contains_key(name) && !self.package.path(name).exists();
-        names.find(is_free).expect("the numbers do not end")
+        let is_unused = |name: &String| !goal.files.contains_key(name) && !self.package.path(name).exists();
+        names.find(is_unused).expect("the numbers do not end")
     }
 
-    fn unattended(&self, Assignment { message, limit }: Assignment, log: &str) -> Result<Unattended> {
-        // A file, because a pipe would hold us up for an agent that never reads it.
-        let mut input = tempfile::tempfile().with_path(std::env::temp_dir())?;
-        input.write_all(message.as_bytes()).and_then(|()| input.rewind()).with_path(std::env::temp_dir())?;
-        let path = self.package.path(log);
+    fn open_input_and_log(&self, assignment: Assignment, log_name: &str) -> Result<Unattended> {
+        // The input is a file, because writing to a pipe could block for good if the agent never reads it.
+        let temp_dir = std::env::temp_dir();
+        let mut input = tempfile::tempfile().with_path(&temp_dir)?;
+        input.write_all(assignment.message.as_bytes()).with_path(&temp_dir)?;
+        input.rewind().with_path(&temp_dir)?;
+
+        let path = self.package.path(log_name);
         fs::create_dir_all(disk::parent(&path)).with_path(&path)?;
         let log = File::options().append(true).create_new(true).open(&path).with_path(&path)?;
-        Ok(Unattended { input, log, limit })
+        Ok(Unattended { input, log, time_limit: assignment.limit })
     }
 
-    /// Puts the report in the package, and blocks the goal if it says so.
-    fn take_report(&self, bytes: Vec<u8>) -> Result<Form> {
-        disk::replace(&self.package.path(files::REPORT), &bytes, 0o666)?;
-        if let Some(reason) = forms::report_blocker(&encoding::decode_lossy(&bytes)) {
-            let details = Details { reason: Some(reason), ..Details::default() };
-            Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
+    /// Runs the agent. While a worker runs, this renews its claim and copies its commits to the real branch.
+    fn run_to_end(
+        &self,
+        agent: AgentCommand,
+        branch: Option<&BranchCopy>,
+        signals: &Signals,
+    ) -> Result<AgentExit> {
+        let heartbeat_interval =
+            (self.package.goal.spec.policy.stale_after.0 / 4).min(MAX_HEARTBEAT_INTERVAL);
+        let mut last_heartbeat = Instant::now();
+        self.renew_claim()?;
+        let is_confined = agent.is_confined();
+        let global_config_before = global_config_state();
+
+        let exit = agent.run(signals, || {
+            if let Some(branch) = branch {
+                // Errors can be ignored here. `close` syncs the branch again, and its error is reported.
+                let _ = branch.refresh_packed_refs();
+                let _ = branch.sync_real_branch();
+            }
+            if last_heartbeat.elapsed() >= heartbeat_interval {
+                self.warn_on_error(self.renew_claim());
+                last_heartbeat = Instant::now();
+            }
+        });
+
+        if let Some(branch) = branch {
+            self.warn_on_error(branch.close());
         }
-        Ok(Form { name: files::REPORT.to_owned(), bytes })
+        if is_confined && global_config_state() != global_config_before {
+            self.context.progress().warn("~/.gitconfig was made or replaced while the command ran: read it");
+        }
+        exit
     }
 
-    /// Gives the verdict on the round that the reviewer was started on. Only one that the gates
-    /// accept goes into the round's form, from which `record` would take it under another name.
-    fn take_verdict(&self, verdict: Vec<u8>, outbox: &Outbox, sign: bool) -> Result<Form> {
-        let (round, file) = (self.package.goal.rounds.len(), outbox.dir.join(files::VERDICT));
-        let bytes = if sign { outbox::unsigned(&verdict)? } else { verdict };
-        disk::replace(&file, &bytes, 0o666)?;
-        let request = GiveVerdict {
-            file: Some(file),
-            round: Some(round),
-            reviewer: self.who.actor.clone().filter(|_| sign),
-            invocation: Some(self.invocation.clone()),
-            who: self.who.clone(),
-            ..GiveVerdict::default()
-        };
-        request.run(self.context)?;
-        let name = files::round_file(round, files::VERDICT);
-        disk::replace(&self.package.path(&name), &bytes, 0o666)?;
-        Ok(Form { name, bytes })
+    /// Writes a heartbeat for a worker. A reviewer has no claim to renew.
+    fn renew_claim(&self) -> Result<()> {
+        let goal = &self.package.goal;
+        match self.role {
+            AgentRole::Worker => {
+                self.context.store().local().write_heartbeat(&goal.run, &goal.id, self.context.now())
+            }
+            AgentRole::Reviewer => Ok(()),
+        }
+    }
+
+    fn executed_event(&self, command: &[OsString], exit: &AgentExit, sandbox: Option<&Sandbox>) -> Event {
+        // Only the program's file name is recorded. The arguments may hold a prompt or a key, and the
+        // program's directory is a fact about this machine.
+        let program = Path::new(&command[0]).file_name().unwrap_or_default().to_string_lossy();
+        Event::Executed {
+            role: self.role,
+            invocation: self.invocation.clone(),
+            program: secret::redact(&program),
+            exit: exit.status,
+            millis: exit.elapsed.as_millis() as u64,
+            confined: sandbox.is_some(),
+        }
+    }
+
+    /// Commits `event` to the journal, together with the agent's form and the end of its log.
+    fn record(&self, event: Event, form: Option<&CollectedForm>, log_name: Option<&str>) -> Result<()> {
+        // The goal may have changed since the session was opened, so the package is read again.
+        let mut package = self.who.package(self.context)?;
+        if let Some(form) = form {
+            package.attach(&[&form.name], form.bytes.clone());
+        }
+        if let Some(name) = log_name {
+            let path = package.path(name);
+            let mut log = File::open(&path).with_path(&path)?;
+            let output = disk::log_tail(&mut log).with_path(&path)?;
+            package.attach(&[name], secret::redact_bytes(&output));
+        }
+        transaction::add_note(self.context, &self.who, package, event)
+    }
+
+    fn warn_on_error(&self, result: Result<()>) {
+        if let Err(error) = result {
+            self.context.progress().warn(error.message());
+        }
     }
 }
