@@ -1,19 +1,20 @@
-//! Judges files against one goal.
+//! Decides whether one goal allows a file to be edited.
 
 use std::path::{Path, PathBuf};
 
 use crate::{
     Code, Error, Result,
     formats::commands::command_for,
+    git::Checkout,
     model::{
         event::AgentRole,
         files,
+        goal::Goal,
         ids::{Digest, GoalId, RunId},
         path::RepoPath,
-        scope::RUN_DIRECTORY,
         text::some_of,
     },
-    ops::{Context, Options},
+    ops::Context,
     os::disk,
     scan::{Workspace, check_path::checkouts_above},
     store::Package,
@@ -21,189 +22,222 @@ use crate::{
     worktree::WorktreeOwner,
 };
 
-/// A goal as its seal has it, and its repository.
+/// Checks edits against a goal as it is sealed.
 pub(super) struct EditChecker {
     context: Context,
     package: Package,
 }
 
-/// An agent that the environment or its directory ties to the goal.
+/// An agent that works on the goal: its environment names the goal, or it runs in the goal's workspace.
 #[derive(Clone, Copy)]
-pub(super) struct Agent<'a> {
+pub(super) struct AssignedAgent<'a> {
     pub cwd: &'a Path,
     pub role: Option<AgentRole>,
 }
 
-/// The goal whose package holds `file`.
-pub(super) fn package_at(file: &Path, options: &Options) -> Result<Option<EditChecker>> {
-    let Some(root) = file.ancestors().find(|above| above.ends_with(RUN_DIRECTORY)) else { return Ok(None) };
-    let within = RepoPath::of(file, root).to_string();
-    let mut names = within.split('/');
-    let run = names.next().and_then(|name| name.parse().ok());
-    let goal = names.next().and_then(|name| name.parse().ok());
-    match (Context::open(root, options.clone()), run.zip(goal)) {
-        (Ok(context), Some((run, goal))) if context.store().root() == root => {
-            EditChecker::find(context, &run, &goal)
-        }
-        (Err(error), Some(_)) if !matches!(error.code(), Code::NoRepository | Code::Usage) => Err(error),
-        _ => Ok(None),
-    }
+/// What a file in the run directory is to one goal.
+enum RunFileKind {
+    /// The latest round's verdict form, or a copy of the form in an outbox.
+    VerdictForm,
+    /// The report, or any other file in an outbox.
+    ReportOrOutbox,
+    /// The journal, a file of a round, or another file that the seal pins.
+    Pinned,
+    /// Any other file, inside the goal's package or outside it.
+    Other,
 }
 
 impl EditChecker {
-    /// The warden of a goal, if the repository has that goal.
-    pub fn find(context: Context, run: &RunId, goal: &GoalId) -> Result<Option<Self>> {
+    /// Returns `None` if the repository has no such goal.
+    pub fn open(context: Context, run: &RunId, goal: &GoalId) -> Result<Option<Self>> {
         let Some(run) = context.store().sealed(run)? else { return Ok(None) };
         if !run.has(goal)? {
             return Ok(None);
         }
         let mut package = run.sealed_package(goal)?;
-        // The full check hashes patches and logs of any size, so it runs only on suspicion.
-        if !looks_intact(&package)? {
+        // `Run::package` hashes every file, including patches and logs of any size. That is too slow to do
+        // before each edit, so it is only done if the quick check fails.
+        if !key_files_match_seal(&package)? {
             package = run.package(goal)?;
         }
         drop(run);
         Ok(Some(Self { context, package }))
     }
 
-    /// Refuses unless the goal lets each of `files` be changed. `agent` is `None` for one with no goal.
-    pub fn admit(&self, files: &[PathBuf], agent: Option<Agent>) -> Result<()> {
-        let (goal, runs) = (&self.package.goal, self.context.store().root());
+    /// Refuses unless the goal allows each of `files` to be changed. `agent` is `None` if the edit comes from
+    /// an agent that has no goal.
+    pub fn check(&self, files: &[PathBuf], agent: Option<AssignedAgent>) -> Result<()> {
+        let goal = &self.package.goal;
+        let runs_dir = self.context.store().root();
         let workspace = workspace::find(&self.context, goal)?;
-        let role = agent.and_then(|agent| agent.role);
-        let worktree = workspace.as_ref().filter(|_| !goal.spec.in_place);
-        let in_worktree =
-            agent.zip(worktree).is_some_and(|(agent, tree)| agent.cwd.starts_with(&tree.checkout.dir));
-        let is_worker = match (role, &self.context.options.defaults.actor) {
-            (Some(role), _) => role == AgentRole::Worker,
-            // The same test as the gate `own_work`, which would refuse the verdict later.
-            (None, Some(actor)) => goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(actor)),
-            (None, None) => in_worktree,
-        };
-        let mut strays = Vec::new();
+        let workspace = workspace.as_ref();
+        let is_reviewer = agent.is_some_and(|agent| agent.role == Some(AgentRole::Reviewer));
+
+        let mut out_of_scope = Vec::new();
         for file in files {
-            if file.starts_with(&runs) {
-                self.admit_state(file, agent.is_some(), is_worker)?;
-            } else if let Some((workspace, path)) = self.place(file, workspace.as_ref())? {
-                if role == Some(AgentRole::Reviewer) {
-                    let hint = "Write what should change as a finding in your verdict.";
-                    return Err(Error::new(
-                        Code::OutOfScope,
-                        format!("a reviewer may not change {path}"),
-                        hint,
-                    ));
-                }
-                let base = goal.base.as_ref().expect("a goal with a workspace has started").commit;
-                if !goal.spec.paths.contains(&path) && !workspace.would_ignore(base, &path)? {
-                    strays.push(path);
-                }
+            if file.starts_with(&runs_dir) {
+                self.check_run_file(file, agent, workspace)?;
+                continue;
+            }
+            let Some((workspace, path)) = self.locate_in_workspace(file, workspace)? else { continue };
+            if is_reviewer {
+                let message = format!("a reviewer may not change {path}");
+                let hint = "Write what should change as a finding in your verdict.";
+                return Err(Error::new(Code::OutOfScope, message, hint));
+            }
+            let base = goal.base.as_ref().expect("a goal with a workspace has started").commit;
+            if !goal.spec.paths.contains(&path) && !workspace.would_ignore(base, &path)? {
+                out_of_scope.push(path);
             }
         }
-        strays.dedup();
-        if strays.is_empty() { Ok(()) } else { Err(self.out_of_scope(&strays)) }
+        out_of_scope.dedup();
+        if out_of_scope.is_empty() { Ok(()) } else { Err(self.out_of_scope_error(&out_of_scope)) }
     }
 
-    /// The path of `file` in the workspace, or `None` if it is outside the repository. Any other
-    /// place in the repository is refused.
-    fn place<'w>(
+    /// Returns the workspace and the path of `file` in it, or `None` if `file` is outside the repository.
+    /// Refuses a file that is in the repository but is not a working file of the goal's workspace.
+    fn locate_in_workspace<'w>(
         &self,
         file: &Path,
         workspace: Option<&'w Workspace<'w>>,
     ) -> Result<Option<(&'w Workspace<'w>, RepoPath)>> {
-        let (repo, goal) = (&self.context.repo, &self.package.goal);
-        let linked = repo.common_dir.join("worktrees");
-        let holder = checkouts_above(file)?.into_iter().find(|checkout| {
-            checkout.git_dir == repo.common_dir || disk::parent(&checkout.git_dir) == linked
-        });
-        let what = match holder {
-            None if !file.starts_with(&repo.common_dir) => return Ok(None),
-            Some(checkout) if !is_gits_own(&RepoPath::of(file, &checkout.dir)) => {
-                if let Some(workspace) = workspace.filter(|workspace| workspace.checkout == checkout) {
-                    return Ok(Some((workspace, RepoPath::of(file, &checkout.dir))));
-                }
-                match WorktreeOwner::read(&checkout.git_dir)? {
-                    Some(owner) => format!("in the worktree of another goal, {}/{}", owner.run, owner.goal),
-                    None if checkout.dir == repo.home => "in the main checkout".to_owned(),
-                    None => "in another worktree".to_owned(),
-                }
+        const GIT_FILE: &str = "one of git's own files";
+        let Some(checkout) = self.checkout_containing(file)? else {
+            if file.starts_with(&self.context.repo.common_dir) {
+                return Err(self.wrong_place_error(file, GIT_FILE, workspace));
             }
-            _ => "one of git's own files".to_owned(),
+            return Ok(None);
         };
-        let hint = match workspace {
-            Some(workspace) => format!("Edit only working files in {}.", workspace.checkout.dir.display()),
-            None => {
-                format!(
-                    "{} has no worktree. Have the scheduler run `{}`.",
-                    goal.id,
-                    command_for(goal, "start")
-                )
-            }
-        };
-        Err(Error::new(Code::OutOfScope, format!("{} is {what}", file.display()), hint))
+        let path = RepoPath::of(file, &checkout.dir);
+        if has_dot_git_component(&path) {
+            return Err(self.wrong_place_error(file, GIT_FILE, workspace));
+        }
+        match workspace {
+            Some(workspace) if workspace.checkout == checkout => Ok(Some((workspace, path))),
+            _ => Err(self.wrong_place_error(file, &self.describe_other_checkout(&checkout)?, workspace)),
+        }
     }
 
-    /// Judges a file in the run directory.
-    fn admit_state(&self, file: &Path, own_goal: bool, is_worker: bool) -> Result<()> {
-        let (package, goal) = (&self.package, &self.package.goal);
-        let name = file.strip_prefix(&package.dir).ok().and_then(Path::to_str);
-        let latest_form = files::round_file(goal.rounds.len(), files::VERDICT);
-        let in_outbox = |name: &str| name.starts_with("outbox/");
-        let is_verdict = |name: &str| match in_outbox(name) {
-            true => name.ends_with(files::VERDICT),
-            false => name == latest_form && goal.files.contains_key(name),
+    /// The innermost checkout of the goal's repository that contains `file`.
+    fn checkout_containing(&self, file: &Path) -> Result<Option<Checkout>> {
+        let common_dir = &self.context.repo.common_dir;
+        let linked_git_dirs = common_dir.join("worktrees");
+        let is_of_this_repository = |checkout: &Checkout| {
+            checkout.git_dir == *common_dir || disk::parent(&checkout.git_dir) == linked_git_dirs
         };
-        let is_pinned = |name: &str| {
-            name == files::JOURNAL || name.starts_with("rounds/") || goal.files.contains_key(name)
-        };
-        let (code, what) = match name {
-            Some(name) if is_verdict(name) && is_worker => (Code::OwnWork, "the reviewer's to fill in"),
-            Some(name) if name == files::REPORT || is_verdict(name) || in_outbox(name) => return Ok(()),
-            Some(name) if is_pinned(name) => (Code::Tampered, "pinned in the goal's package"),
-            _ if own_goal => (Code::Tampered, "part of the run's state"),
-            _ => return Ok(()),
+        Ok(checkouts_above(file)?.into_iter().find(is_of_this_repository))
+    }
+
+    fn describe_other_checkout(&self, checkout: &Checkout) -> Result<String> {
+        Ok(match WorktreeOwner::read(&checkout.git_dir)? {
+            Some(owner) => format!("in the worktree of another goal, {}/{}", owner.run, owner.goal),
+            None if checkout.dir == self.context.repo.home => "in the main checkout".to_owned(),
+            None => "in another worktree".to_owned(),
+        })
+    }
+
+    /// Checks an edit of a file in the run directory.
+    fn check_run_file(
+        &self,
+        file: &Path,
+        agent: Option<AssignedAgent>,
+        workspace: Option<&Workspace>,
+    ) -> Result<()> {
+        let name = file.strip_prefix(&self.package.dir).ok().and_then(Path::to_str);
+        let kind = name.map_or(RunFileKind::Other, |name| RunFileKind::of(name, &self.package.goal));
+        let (code, description) = match kind {
+            RunFileKind::VerdictForm if self.is_worker(agent, workspace) => {
+                (Code::OwnWork, "the reviewer's to fill in")
+            }
+            RunFileKind::VerdictForm | RunFileKind::ReportOrOutbox => return Ok(()),
+            RunFileKind::Pinned => (Code::Tampered, "pinned in the goal's package"),
+            RunFileKind::Other if agent.is_some() => (Code::Tampered, "part of the run's state"),
+            RunFileKind::Other => return Ok(()),
         };
         let hint = format!(
             "Write to the report, {}. {}",
-            package.path(files::REPORT).display(),
-            self.how_to_ask("PATH")
+            self.package.path(files::REPORT).display(),
+            self.how_to_ask_for_scope("PATH")
         );
-        Err(Error::new(code, format!("{} is {what}", file.display()), hint))
+        Err(Error::new(code, format!("{} is {description}", file.display()), hint))
     }
 
-    fn out_of_scope(&self, strays: &[RepoPath]) -> Error {
+    /// Whether the edit comes from the goal's worker. The agent's role decides if it has one, then its name,
+    /// and then whether it runs in the goal's own worktree.
+    fn is_worker(&self, agent: Option<AssignedAgent>, workspace: Option<&Workspace>) -> bool {
         let goal = &self.package.goal;
+        if let Some(role) = agent.and_then(|agent| agent.role) {
+            return role == AgentRole::Worker;
+        }
+        if let Some(actor) = &self.context.options.defaults.actor {
+            // The gate `own_work` makes the same test, and would refuse this agent's verdict later.
+            return goal.worker.iter().chain(&goal.workers).any(|worker| worker.is(actor));
+        }
+        let (Some(agent), Some(workspace)) = (agent, workspace) else { return false };
+        !goal.spec.in_place && agent.cwd.starts_with(&workspace.checkout.dir)
+    }
+
+    /// `description` completes the sentence "`file` is …".
+    fn wrong_place_error(&self, file: &Path, description: &str, workspace: Option<&Workspace>) -> Error {
+        let goal = &self.package.goal;
+        let hint = match workspace {
+            Some(workspace) => format!("Edit only working files in {}.", workspace.checkout.dir.display()),
+            None => {
+                let start = command_for(goal, "start");
+                format!("{} has no worktree. Have the scheduler run `{start}`.", goal.id)
+            }
+        };
+        Error::new(Code::OutOfScope, format!("{} is {description}", file.display()), hint)
+    }
+
+    fn out_of_scope_error(&self, paths: &[RepoPath]) -> Error {
+        let goal = &self.package.goal;
+        let listed = some_of(paths);
         if goal.spec.report_only {
-            let cause = format!(
-                "{} is an investigation with no scope, and may not change {}",
-                goal.id,
-                some_of(strays)
-            );
+            let message =
+                format!("{} is an investigation with no scope, and may not change {listed}", goal.id);
             let hint = format!("Write what you find to {}.", self.package.path(files::REPORT).display());
-            return Error::new(Code::OutOfScope, cause, hint);
+            return Error::new(Code::OutOfScope, message, hint);
         }
         let scope = some_of(goal.spec.paths.entries());
-        let cause = format!("{} may not change {}: its scope is {scope}", goal.id, some_of(strays));
-        let first = strays[0].to_string();
-        let word = shlex::try_quote(&first).unwrap_or("PATH".into());
-        Error::new(
-            Code::OutOfScope,
-            cause,
-            format!("Do not make this edit another way. {}", self.how_to_ask(&word)),
-        )
+        let message = format!("{} may not change {listed}: its scope is {scope}", goal.id);
+        let first_path = paths[0].to_string();
+        let quoted_path = shlex::try_quote(&first_path).unwrap_or("PATH".into());
+        let hint = format!("Do not make this edit another way. {}", self.how_to_ask_for_scope(&quoted_path));
+        Error::new(Code::OutOfScope, message, hint)
     }
 
-    fn how_to_ask(&self, path: &str) -> String {
+    fn how_to_ask_for_scope(&self, path: &str) -> String {
         let command = command_for(&self.package.goal, &format!("scope --add {path} --reason TEXT"));
         format!("If you need more scope, say why in your report, so that the scheduler can run `{command}`.")
     }
 }
 
-fn is_gits_own(path: &RepoPath) -> bool {
+impl RunFileKind {
+    /// `name` is the file's path relative to the package of `goal`.
+    fn of(name: &str, goal: &Goal) -> Self {
+        if name.starts_with("outbox/") {
+            return if name.ends_with(files::VERDICT) { Self::VerdictForm } else { Self::ReportOrOutbox };
+        }
+        let is_sealed = goal.files.contains_key(name);
+        if name == files::REPORT {
+            Self::ReportOrOutbox
+        } else if is_sealed && name == files::round_file(goal.rounds.len(), files::VERDICT) {
+            Self::VerdictForm
+        } else if is_sealed || name == files::JOURNAL || name.starts_with("rounds/") {
+            Self::Pinned
+        } else {
+            Self::Other
+        }
+    }
+}
+
+fn has_dot_git_component(path: &RepoPath) -> bool {
     path.as_bytes().split(|&byte| byte == b'/').any(|name| name.eq_ignore_ascii_case(b".git"))
 }
 
-/// Whether the journal, the brief and the scope file are as they were sealed.
-fn looks_intact(package: &Package) -> Result<bool> {
+/// Whether the brief, the scope file and the journal on disk are as they were sealed.
+fn key_files_match_seal(package: &Package) -> Result<bool> {
     let read = |name| disk::read_regular(&package.path(name)).map(Option::unwrap_or_default);
     for name in [files::BRIEF, files::PATHS] {
         if package.goal.files.get(name) != Some(&Digest::of(read(name)?)) {

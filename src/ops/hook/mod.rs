@@ -1,165 +1,144 @@
-//! `hook`: tells a host whether an edit may go ahead.
+//! `hook`: tells an agent's host whether an edit may go ahead.
 //!
-//! It runs before every edit, also where there is no repository, so it is no [`Operation`](super::Operation):
-//! it looks for the goal first, and opens a repository only if one may be there.
+//! The hook runs before every edit, even outside any repository, so it is not an
+//! [`Operation`](super::Operation). It opens a repository only if that repository may have goals.
 
 mod edit_checker;
+mod goal_search;
 
 use std::path::{Component, Path, PathBuf};
 
-use self::edit_checker::{Agent, EditChecker, package_at};
-use super::{Context, Options, Who};
+use self::{edit_checker::AssignedAgent, goal_search::GoalSearch};
+use super::Options;
 use crate::{
     Code, Error, Result,
-    git::Checkout,
     hosts::{Edit, Payload},
-    model::event::AgentRole,
+    model::{event::AgentRole, ids::GoalId},
     os::disk,
     scan::check_path::{checkouts_above, resolve_write_path},
-    workflow::who,
 };
 
-/// A host's question, and where it was asked.
+/// A host's request for permission to edit, and the surroundings in which the host made it.
 #[derive(Debug, Clone)]
 pub struct Hook {
-    /// What the host sent.
+    /// The request as the host sent it.
     pub payload: Payload,
     /// The absolute directory that the hook runs in.
     pub dir: PathBuf,
-    /// The part that `exec` has given the agent.
+    /// The role that `exec` has given the agent, if the agent runs inside `exec`.
     pub role: Option<AgentRole>,
-    /// The files in which the environment tells the agent to answer.
+    /// The files that the environment names for the agent's report or verdict. The agent may always edit these.
     pub outbox: Vec<PathBuf>,
 }
 
 impl Hook {
-    /// Refuses an edit that must not be made, and inside a goal one that cannot be judged.
+    /// Refuses an edit that a goal does not allow.
+    ///
+    /// If the payload does not show which files would change, the edit is refused only for an agent that
+    /// works on a goal.
     pub fn judge(self, options: &Options) -> Result<()> {
         let cwd = self.dir.join(self.payload.cwd.as_deref().unwrap_or(Path::new("")));
-        let reached = |edits: Vec<Edit>| edits.iter().map(|edit| files_reached(&cwd, edit)).collect();
-        let files = self.payload.edits.clone().and_then(reached).map(|files: Vec<Vec<_>>| files.concat());
-        let outbox: Vec<_> =
-            self.outbox.iter().filter_map(|file| resolve_write_path(&self.dir.join(file))).collect();
-        let judged: Vec<_> = files.iter().flatten().filter(|file| !outbox.contains(file)).cloned().collect();
-        if files.is_ok() && judged.is_empty() {
+        let edited_files = self.edited_files(&cwd);
+        let to_check = match &edited_files {
+            Ok(files) => self.without_outbox(files),
+            Err(_) => Vec::new(),
+        };
+        if edited_files.is_ok() && to_check.is_empty() {
             return Ok(());
         }
 
         let cwd = resolve_write_path(&cwd).unwrap_or(cwd);
-        let mut search = Search { options, tried: Vec::new() };
-        let own = match options.defaults.goal {
-            Some(_) => search.named([&cwd, &self.dir].into_iter().chain(&judged))?,
-            None => search.working_at(&cwd)?,
+        let mut search = GoalSearch::new(options);
+        let agents_goal = match options.defaults.goal {
+            Some(_) => search.named_by_environment([&cwd, &self.dir].into_iter().chain(&to_check))?,
+            None => search.by_workspace(&cwd)?,
         };
-        if let Some(checker) = own {
-            files?;
-            return checker.admit(&judged, Some(Agent { cwd: &cwd, role: self.role }));
-        }
-        if let Some(goal) = &options.defaults.goal {
-            let above: Vec<_> = files?.iter().map(|file| checkouts_above(file)).collect::<Result<_>>()?;
-            if above.iter().all(Vec::is_empty) {
-                return Ok(());
+        match (agents_goal, &options.defaults.goal) {
+            (Some(checker), _) => {
+                edited_files?;
+                checker.check(&to_check, Some(AssignedAgent { cwd: &cwd, role: self.role }))
             }
-            let hint = "Correct WORK_PACKAGE_RUN and WORK_PACKAGE_GOAL, or unset them.";
-            let cause = format!("the environment names the goal {goal}, which is not to be found from here");
-            return Err(Error::new(Code::UnknownGoal, cause, hint));
+            (None, Some(missing_goal)) => require_outside_any_checkout(&edited_files?, missing_goal),
+            (None, None) => check_against_owning_goals(&mut search, &to_check),
         }
-        // The agent has no goal of its own, so each file answers to the goal that it belongs to.
-        for file in &judged {
-            let checker = match package_at(file, options)? {
-                None => search.working_at(file)?,
-                found => found,
-            };
-            checker.map_or(Ok(()), |checker| checker.admit(std::slice::from_ref(file), None))?;
+    }
+
+    /// Every file that the payload's edits may change, as absolute paths with their links resolved.
+    fn edited_files(&self, cwd: &Path) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for edit in self.payload.edits.as_ref().map_err(Error::clone)? {
+            // If `..` follows a symbolic link, the path can mean two files. The system follows the link
+            // first, but a host may remove the `..` first.
+            let as_written = cwd.join(&edit.path);
+            let normalised = normalise_lexically(&as_written);
+            files.push(resolve_edited_path(&as_written, edit)?);
+            if normalised != as_written {
+                files.push(resolve_edited_path(&normalised, edit)?);
+            }
         }
-        Ok(())
+        Ok(files)
+    }
+
+    fn without_outbox(&self, files: &[PathBuf]) -> Vec<PathBuf> {
+        let outbox: Vec<_> =
+            self.outbox.iter().filter_map(|file| resolve_write_path(&self.dir.join(file))).collect();
+        files.iter().filter(|file| !outbox.contains(file)).cloned().collect()
     }
 }
 
-/// The files that an edit may reach. There are two where `..` follows a link: the system resolves
-/// the link first, and a host may tidy the path first.
-fn files_reached(cwd: &Path, edit: &Edit) -> Result<Vec<PathBuf>> {
-    let written = cwd.join(&edit.path);
-    let mut tidied = PathBuf::new();
-    for part in written.components() {
-        match part {
-            Component::ParentDir => drop(tidied.pop()),
-            part => tidied.push(part),
+/// The environment names a goal that cannot be found, so its scope is unknown. The agent may then only edit
+/// files that are in no repository.
+fn require_outside_any_checkout(files: &[PathBuf], missing_goal: &GoalId) -> Result<()> {
+    let mut any_in_checkout = false;
+    for file in files {
+        any_in_checkout |= !checkouts_above(file)?.is_empty();
+    }
+    if !any_in_checkout {
+        return Ok(());
+    }
+    let message =
+        format!("the environment names the goal {missing_goal}, which is not to be found from here");
+    let hint = "Correct WORK_PACKAGE_RUN and WORK_PACKAGE_GOAL, or unset them.";
+    Err(Error::new(Code::UnknownGoal, message, hint))
+}
+
+/// For an agent with no goal of its own, each file is checked against the goal whose package or workspace
+/// contains it.
+fn check_against_owning_goals(search: &mut GoalSearch, files: &[PathBuf]) -> Result<()> {
+    for file in files {
+        let owner = match search.by_package(file)? {
+            Some(checker) => Some(checker),
+            None => search.by_workspace(file)?,
+        };
+        if let Some(checker) = owner {
+            checker.check(std::slice::from_ref(file), None)?;
         }
     }
-    let reach = |path: &PathBuf| match path.file_name().filter(|_| edit.removes) {
-        Some(name) => Some(resolve_write_path(disk::parent(path))?.join(name)),
-        None => resolve_write_path(path),
+    Ok(())
+}
+
+/// Removes each `..` and the name before it, without looking at the disk.
+fn normalise_lexically(path: &Path) -> PathBuf {
+    let mut normalised = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            normalised.pop();
+        } else {
+            normalised.push(component);
+        }
+    }
+    normalised
+}
+
+/// The file that `edit` would change if it were applied to `path`.
+fn resolve_edited_path(path: &Path, edit: &Edit) -> Result<PathBuf> {
+    let resolved = match path.file_name() {
+        // Removing a symbolic link changes the link itself, so the last component is not followed.
+        Some(name) if edit.removes => resolve_write_path(disk::parent(path)).map(|dir| dir.join(name)),
+        _ => resolve_write_path(path),
     };
-    let mut spellings = vec![written, tidied];
-    spellings.dedup();
-    spellings.iter().map(reach).collect::<Option<_>>().ok_or_else(|| {
-        let cause = format!("{} leads through a loop of links", edit.path.display());
-        Error::new(Code::BadInput, cause, "Name the file itself.")
+    resolved.ok_or_else(|| {
+        let message = format!("{} leads through a loop of links", edit.path.display());
+        Error::new(Code::BadInput, message, "Name the file itself.")
     })
-}
-
-/// A search for a goal, outwards from a place: a submodule or a nested repository hides none.
-struct Search<'a> {
-    options: &'a Options,
-    /// The checkouts that have turned out to hold no goal.
-    tried: Vec<Checkout>,
-}
-
-impl Search<'_> {
-    /// The goal that the environment names, in the first repository above `places` that has it.
-    fn named<'p>(&mut self, places: impl Iterator<Item = &'p PathBuf>) -> Result<Option<EditChecker>> {
-        for place in places {
-            let found = self.outwards(place, |context| match Who::default().goal_id_if_any(&context)? {
-                Some((run, goal)) => EditChecker::find(context, &run, &goal),
-                None => Ok(None),
-            })?;
-            if found.is_some() {
-                return Ok(found);
-            }
-        }
-        Ok(None)
-    }
-
-    /// The goal whose workspace holds `place`.
-    fn working_at(&mut self, place: &Path) -> Result<Option<EditChecker>> {
-        self.outwards(place, |context| {
-            let ids = match context.owner.clone() {
-                Some(owner) => Some((owner.run, owner.goal)),
-                None => who::in_place_goal(&context, None)?,
-            };
-            let Some((run, goal)) = ids else { return Ok(None) };
-            EditChecker::find(context, &run, &goal)?.map(Some).ok_or_else(|| {
-                let cause = format!("this is the worktree of {run}/{goal}, which has no seal");
-                Error::new(Code::Tampered, cause, "Have the scheduler run `work-package doctor`.")
-            })
-        })
-    }
-
-    fn outwards(
-        &mut self,
-        place: &Path,
-        ask: impl Fn(Context) -> Result<Option<EditChecker>>,
-    ) -> Result<Option<EditChecker>> {
-        for checkout in checkouts_above(place)? {
-            // A linked worktree is no part of a checkout that it happens to stand in.
-            let is_linked = !checkout.name().is_empty();
-            if may_have_goals(&checkout, is_linked)? && !self.tried.contains(&checkout) {
-                if let Some(checker) = ask(Context::open(&checkout.dir, self.options.clone())?)? {
-                    return Ok(Some(checker));
-                }
-                self.tried.push(checkout);
-            }
-            if is_linked {
-                break;
-            }
-        }
-        Ok(None)
-    }
-}
-
-/// Whether work-package has ever run in the repository. If not, the hook must not even fail there.
-fn may_have_goals(checkout: &Checkout, is_linked: bool) -> Result<bool> {
-    let local = Path::new(if is_linked { "../.." } else { "" }).join(crate::git::LOCAL);
-    disk::exists(&checkout.git_dir.join(local))
 }
