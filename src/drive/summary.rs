@@ -1,6 +1,9 @@
-//! Where a run stands when `drive` has ended.
+//! The summary that `drive` returns: whether the run is complete, and how far each goal got.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
 use serde::Serialize;
 
@@ -8,7 +11,7 @@ use super::DriveConfig;
 use crate::{
     Code, Error, Result,
     model::{
-        goal::Status,
+        goal::{Goal, Status},
         ids::{GoalId, ObjectId, RunId},
         text::{joined, some_of},
     },
@@ -19,127 +22,166 @@ use crate::{
     workflow::survey::Survey,
 };
 
-/// The end of a `drive`.
+/// The state of a run after `drive` has ended.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Driven {
-    /// The run.
+    /// The run that was driven.
     pub run_id: RunId,
-    /// Whether the run is complete, and with `--land` on its target.
+    /// Whether the run is complete. With `--land`, its work must also be on the target.
     pub complete: bool,
-    /// Why it is not.
+    /// The reasons why the run is not complete.
     pub incomplete: Vec<String>,
-    /// What to do about it, if the verification of the whole run is the cause.
+    /// What to do next, if the verification of the whole run has failed.
     pub next: Option<String>,
-    /// The number of the signal that ended it early.
+    /// The number of the signal that interrupted `drive`, if one did.
     pub signal: Option<i32>,
-    /// The ids of its goals, by wave.
+    /// The ids of the run's goals, grouped by wave.
     pub waves: Vec<Vec<GoalId>>,
-    /// Its goals, in the same order.
+    /// How far each goal got, in the order of `waves`.
     pub goals: Vec<DrivenGoal>,
 }
 
-/// Where `drive` left a goal.
+/// The state of one goal after `drive` has ended.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct DrivenGoal {
-    /// The goal.
+    /// The goal's id within the run.
     pub goal_id: GoalId,
-    /// Its wave, from 1.
+    /// The goal's wave, counted from 1.
     pub wave: usize,
-    /// Where it stands.
+    /// The goal's status, as the command `status` shows it.
     pub status: Standing,
-    /// Its latest round, or 0.
+    /// The number of the goal's latest round, or 0 if none has been frozen.
     pub round: usize,
-    /// The commit that landed it.
+    /// The commit that brought the goal's work to its target, if it has landed.
     pub landed_commit: Option<ObjectId>,
-    /// Whether it is verified with no verification command run.
+    /// Whether the goal is verified although no verification command has run for it.
     pub untested: bool,
-    /// Whether it is verified with no verdict.
+    /// Whether the goal is verified although it has no verdict.
     pub unreviewed: bool,
-    /// Why it did not get further.
+    /// Why the goal did not get further.
     pub reason: Option<String>,
-    /// What would move it on.
+    /// The command or advice that would move the goal forward.
     pub next: Option<String>,
-    /// Its package, which holds the logs.
+    /// The directory of the goal's package, which holds the agents' logs.
     pub package_dir: PathBuf,
 }
 
 impl Driven {
-    /// `whole_run` is the refusal that the verification of the whole run ended in, if it did.
+    /// `goal_errors` has the error that stopped each goal, and `whole_run_error` the one that the
+    /// verification of the whole run ended in.
     pub(super) fn of(
         context: &Context,
         config: &DriveConfig,
-        stopped: &HashMap<GoalId, Error>,
-        whole_run: Option<Error>,
+        goal_errors: &HashMap<GoalId, Error>,
+        whole_run_error: Option<Error>,
     ) -> Result<Self> {
         let mut survey = Survey::of(context, &context.store().open(&config.run)?, None)?;
         let status = survey.status()?;
-        let (mut incomplete, mut untested, mut unlanded) = (status.incomplete, Vec::new(), Vec::new());
-        for goal in survey.goals.iter().map(|surveyed| &surveyed.package.goal) {
-            if goal.status != Status::Verified {
-                continue;
-            }
-            if goal.results().next().is_none() {
-                untested.push(&goal.id);
-            }
-            if config.request.land && !goal.spec.report_only && !survey.others.landed.contains(&goal.id) {
-                unlanded.push(&goal.id);
-            }
-        }
-        if let Some(error) =
-            whole_run.as_ref().filter(|error| !incomplete.iter().any(|why| why == error.message()))
+
+        let mut incomplete = status.incomplete;
+        if let Some(error) = &whole_run_error
+            && !incomplete.iter().any(|reason| reason == error.message())
         {
             incomplete.push(error.to_string());
         }
-        if !unlanded.is_empty() {
-            incomplete.push(format!("not landed: {}", some_of(&unlanded)));
+        if config.request.land {
+            let unlanded = unlanded_goals(&survey);
+            if !unlanded.is_empty() {
+                incomplete.push(format!("not landed: {}", some_of(&unlanded)));
+            }
         }
-        let describe = |goal: GoalStatus| {
-            let (untested, error) = (untested.contains(&&goal.goal_id), stopped.get(&goal.goal_id));
-            DrivenGoal::of(goal, untested, error)
-        };
-        let goals: Vec<_> = status.goals.into_iter().map(describe).collect();
-        let waves = goals.chunk_by(|a, b| a.wave == b.wave);
+
+        let untested = untested_goals(&survey);
+        let mut goals = Vec::new();
+        for goal in status.goals {
+            let error = goal_errors.get(&goal.goal_id);
+            goals.push(DrivenGoal::of(goal, &untested, error));
+        }
         Ok(Self {
             run_id: config.run.clone(),
             complete: incomplete.is_empty(),
             incomplete,
-            next: whole_run.map(|error| error.hint().to_owned()),
-            signal: config.request.signals.after(0),
-            waves: waves.map(|wave| wave.iter().map(|goal| goal.goal_id.clone()).collect()).collect(),
+            next: whole_run_error.map(|error| error.hint().to_owned()),
+            signal: config.request.signals.first(),
+            waves: ids_by_wave(&goals),
             goals,
         })
     }
 
-    /// The refusal that an incomplete run ends in, with the summary beside it.
+    /// The error to report if the run is not complete. The error carries this summary as its outcome.
     pub fn refusal(&self) -> Option<Error> {
-        let cause = format!("run {} is not complete: {}", self.run_id, self.incomplete.join("; "));
-        let hint = match self.signal {
-            Some(_) => "It was interrupted. The same command goes on from here.",
-            None => self.next.as_deref().unwrap_or(
-                "Settle what holds each goal up, then repeat the command. It redoes no finished work.",
-            ),
+        if self.complete {
+            return None;
+        }
+        let message = format!("run {} is not complete: {}", self.run_id, self.incomplete.join("; "));
+        let hint = if self.signal.is_some() {
+            "It was interrupted. The same command goes on from here."
+        } else if let Some(next) = &self.next {
+            next
+        } else {
+            "Settle what holds each goal up, then repeat the command. It redoes no finished work."
         };
-        (!self.complete).then(|| Error::new(Code::Incomplete, cause, hint).with_outcome(self.clone()))
+        Some(Error::new(Code::Incomplete, message, hint).with_outcome(self.clone()))
     }
 }
 
 impl DrivenGoal {
-    fn of(goal: GoalStatus, untested: bool, error: Option<&Error>) -> Self {
-        let gates = goal.next.reasons.iter().map(|gate| &gate.message);
-        let held_up = Some(joined(goal.damage.iter().chain(gates), "; ")).filter(|text| !text.is_empty());
+    /// `error` is the error that stopped `drive` from going on with this goal.
+    fn of(goal: GoalStatus, untested: &HashSet<&GoalId>, error: Option<&Error>) -> Self {
+        let reason = match error {
+            Some(error) => Some(error.to_string()),
+            None => why_held_up(&goal),
+        };
+        let next = match error {
+            Some(error) => Some(error.hint().to_owned()),
+            None => goal.next.command,
+        };
         Self {
+            untested: untested.contains(&goal.goal_id),
             goal_id: goal.goal_id,
             wave: goal.wave.unwrap_or(1),
             status: goal.status,
             round: goal.round,
             landed_commit: goal.landed_commit,
-            untested,
             unreviewed: goal.unreviewed,
-            reason: error.map(Error::to_string).or(goal.halt.map(|halt| halt.reason)).or(held_up),
-            next: error.map(|error| error.hint().to_owned()).or(goal.next.command),
+            reason,
+            next,
             package_dir: goal.package_dir,
         }
     }
+}
+
+/// The reason why the goal is blocked or has failed, or else the damage and the shut gates that stop it.
+fn why_held_up(goal: &GoalStatus) -> Option<String> {
+    if let Some(halt) = &goal.halt {
+        return Some(halt.reason.clone());
+    }
+    let shut_gates = goal.next.reasons.iter().map(|gate| &gate.message);
+    let reasons = joined(goal.damage.iter().chain(shut_gates), "; ");
+    if reasons.is_empty() { None } else { Some(reasons) }
+}
+
+fn verified_goals<'s>(survey: &'s Survey) -> impl Iterator<Item = &'s Goal> {
+    survey.goals.iter().map(|surveyed| &surveyed.package.goal).filter(|goal| goal.status == Status::Verified)
+}
+
+/// The verified goals that have work which is not on its target.
+fn unlanded_goals<'s>(survey: &'s Survey) -> Vec<&'s GoalId> {
+    let is_unlanded = |goal: &&Goal| !goal.spec.report_only && !survey.others.landed.contains(&goal.id);
+    verified_goals(survey).filter(is_unlanded).map(|goal| &goal.id).collect()
+}
+
+/// The verified goals for which no verification command has run.
+fn untested_goals<'s>(survey: &'s Survey) -> HashSet<&'s GoalId> {
+    verified_goals(survey).filter(|goal| goal.results().next().is_none()).map(|goal| &goal.id).collect()
+}
+
+/// `goals` must be sorted by wave.
+fn ids_by_wave(goals: &[DrivenGoal]) -> Vec<Vec<GoalId>> {
+    let waves = goals.chunk_by(|a, b| a.wave == b.wave);
+    waves.map(|wave| wave.iter().map(|goal| goal.goal_id.clone()).collect()).collect()
 }

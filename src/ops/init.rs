@@ -1,12 +1,16 @@
-//! `init`: sets a checkout up for agents, and approves the configuration's commands.
+//! `init`: sets up a checkout for agents, and approves the commands in the configuration.
 
-use std::{collections::BTreeSet, env, path::Path};
+use std::{
+    collections::BTreeSet,
+    env,
+    path::{Path, PathBuf},
+};
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Operation, Who};
+use super::{Context, Operation};
 use crate::{
     Error, Result,
     formats::encoding,
@@ -14,7 +18,10 @@ use crate::{
     model::{config::CONFIG_FILE, ids::Digest, limits},
     os::disk,
     scan::check_path::resolve_write_path,
+    workflow::who,
 };
+
+pub(crate) use self::FileAction as Action;
 
 macro_rules! skill {
     ($name:literal) => {
@@ -41,43 +48,46 @@ pub struct Init {
     pub trust: bool,
 }
 
-/// What was set up.
+/// What `init` has installed and approved.
 #[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
 pub struct Initialised {
-    /// The hosts that have the hook.
+    /// The hosts that were set up. The settings of each now have the hook.
     pub hosts: BTreeSet<Host>,
-    /// What became of each file.
-    pub files: Vec<Installed>,
-    /// The commands that were approved.
+    /// Each file that `init` manages, and what it did to that file.
+    pub files: Vec<InstalledFile>,
+    /// The commands and sandbox settings that `--trust` has approved.
     pub trusted: Vec<String>,
-    /// The configuration's commands that still wait for `--trust`.
+    /// The commands and sandbox settings in the configuration that still need `--trust`.
     pub untrusted: Vec<String>,
 }
 
-/// One file that `init` looks after.
+/// A file that `init` manages: the configuration, a host's settings or a skill.
 #[derive(Debug, Clone, Serialize)]
-pub struct Installed {
-    /// The file, relative to the checkout.
+#[non_exhaustive]
+pub struct InstalledFile {
+    /// The path relative to the checkout.
     pub path: String,
-    /// What became of it.
-    pub action: Action,
+    /// Whether `init` wrote the file, and if not, why.
+    pub action: FileAction,
 }
 
-/// What `init` did about a file.
+/// What `init` did to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Action {
-    /// It was not there.
+#[non_exhaustive]
+pub enum FileAction {
+    /// The file did not exist, and was written.
     Created,
-    /// The hook was added to it, or it was an unedited skill of another release.
+    /// The hook was added to a host's settings, or an unedited skill from another release was replaced.
     Updated,
-    /// It needed nothing.
+    /// The file needed no change.
     Unchanged,
-    /// It is a skill that the user has edited.
+    /// The file is a skill that the user has edited, so it was not replaced.
     Kept,
 }
 
-impl std::fmt::Display for Action {
+impl std::fmt::Display for FileAction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         self.serialize(f)
     }
@@ -87,12 +97,19 @@ impl Operation for Init {
     type Outcome = Initialised;
 
     fn run(self, context: &Context) -> Result<Initialised> {
-        Who::default().author(context)?;
-        let (config, local) = (context.config()?, context.store().local());
-        let mut outcome = match self.trust && self.hosts.is_empty() {
-            true => Initialised::default(),
-            false => install(context, &self.hosts)?,
-        };
+        who::require_unconfined(context)?;
+        let config = context.config()?;
+        let mut outcome = Initialised::default();
+
+        let only_trusts = self.trust && self.hosts.is_empty();
+        if !only_trusts {
+            let root = own_checkout_dir(context)?;
+            outcome.hosts = choose_hosts(root, &self.hosts);
+            outcome.files = install(context, root, &outcome.hosts)?;
+            warn_if_hook_will_not_run(context, &outcome.hosts);
+        }
+
+        let local = context.store().local();
         for command in config.setup.iter().chain(&config.verify).chain(&config.grants()) {
             if self.trust {
                 outcome.trusted.push(command.clone());
@@ -105,98 +122,126 @@ impl Operation for Init {
     }
 }
 
-fn install(context: &Context, named: &[Host]) -> Result<Initialised> {
-    let checkout = context.repo.here.as_ref().filter(|_| context.owner.is_none()).ok_or_else(|| {
-        let cause =
-            "`init` installs into your own checkout, and this is a goal's worktree or a bare repository";
-        Error::usage(cause, "Run it in the checkout that you schedule from.")
-    })?;
-    let root = &checkout.dir;
-    let is_wanted = |host: &Host| match named {
-        [] => disk::parent(&root.join(host.settings_file())).is_dir(),
-        named => named.contains(host),
-    };
-    let hosts: BTreeSet<_> = Host::value_variants().iter().copied().filter(is_wanted).collect();
-    let mut directories: BTreeSet<_> = hosts.iter().map(|host| host.skills_directory()).collect();
-    directories.extend(hosts.is_empty().then_some(SHARED_SKILLS));
+/// The checkout that the caller is in. Refuses in a goal's worktree or a bare repository.
+fn own_checkout_dir(context: &Context) -> Result<&Path> {
+    match &context.repo.here {
+        Some(checkout) if context.owner.is_none() => Ok(&checkout.dir),
+        _ => Err(Error::usage(
+            "`init` installs into your own checkout, and this is a goal's worktree or a bare repository",
+            "Run it in the checkout that you schedule from.",
+        )),
+    }
+}
 
-    // Every file is read before any is written, so that one refusal leaves them all as they were.
-    let mut plan = Plan { root, steps: Vec::new() };
-    plan.add(CONFIG_FILE, |found| Ok(if found.is_some() { Step::Leave } else { Step::write(BLANK_CONFIG) }))?;
-    for host in &hosts {
-        plan.add(host.settings_file(), |found| {
-            Ok(host.with_hook(found.unwrap_or(""))?.map_or(Step::Leave, Step::Write))
+/// The hosts that were named, or if none was, those whose settings directory is in the checkout.
+fn choose_hosts(root: &Path, named: &[Host]) -> BTreeSet<Host> {
+    if !named.is_empty() {
+        return named.iter().copied().collect();
+    }
+    let has_directory = |host: &Host| disk::parent(&root.join(host.settings_file())).is_dir();
+    Host::value_variants().iter().copied().filter(has_directory).collect()
+}
+
+/// Installs the configuration, the hook of each host, and the skills.
+fn install(context: &Context, root: &Path, hosts: &BTreeSet<Host>) -> Result<Vec<InstalledFile>> {
+    let mut installer = Installer { root, files: Vec::new(), writes: Vec::new() };
+    installer.add(CONFIG_FILE, |current| match current {
+        Some(_) => Ok(FileDecision::UpToDate),
+        None => Ok(FileDecision::Write(BLANK_CONFIG.to_owned())),
+    })?;
+    for host in hosts {
+        installer.add(host.settings_file(), |current| match host.with_hook(current.unwrap_or(""))? {
+            Some(settings) => Ok(FileDecision::Write(settings)),
+            None => Ok(FileDecision::UpToDate),
         })?;
     }
-    let receipts = context.store().local().0.join("skills");
-    let receipt = |skill: &str| receipts.join(Digest::of(skill).as_str());
-    for directory in directories {
+    for directory in skill_directories(hosts) {
         for (name, skill) in SKILLS {
-            plan.add(&format!("{directory}/{name}/SKILL.md"), |found| match found {
-                Some(found) if found == skill => Ok(Step::Leave),
-                Some(found) if !disk::exists(&receipt(found))? => Ok(Step::Keep),
-                _ => Ok(Step::write(skill)),
+            installer.add(&format!("{directory}/{name}/SKILL.md"), |current| match current {
+                Some(text) if text == skill => Ok(FileDecision::UpToDate),
+                Some(text) if !disk::exists(&skill_marker(context, text))? => Ok(FileDecision::KeepEdited),
+                _ => Ok(FileDecision::Write(skill.to_owned())),
             })?;
         }
     }
-    // By these a later release tells a skill that it may replace from one that was edited.
-    SKILLS.iter().try_for_each(|(_, skill)| save(&receipt(skill), ""))?;
-    let files = plan.carry_out()?;
+    for (_, skill) in SKILLS {
+        save_through_link(&skill_marker(context, skill), "")?;
+    }
+    installer.write_all()
+}
 
+fn skill_directories(hosts: &BTreeSet<Host>) -> BTreeSet<&'static str> {
+    if hosts.is_empty() {
+        return BTreeSet::from([SHARED_SKILLS]);
+    }
+    hosts.iter().map(|host| host.skills_directory()).collect()
+}
+
+/// The path of an empty file which records that some release has installed a skill with this text.
+/// A later release may replace a skill that has a marker. A skill without one was edited by the user.
+fn skill_marker(context: &Context, text: &str) -> PathBuf {
+    context.store().local().0.join("skills").join(Digest::of(text).as_str())
+}
+
+fn warn_if_hook_will_not_run(context: &Context, hosts: &BTreeSet<Host>) {
     if hosts.is_empty() {
         context.progress().warn("no host was found here, so no hook is installed; name one with --host");
-    } else if !env::split_paths(&env::var_os("PATH").unwrap_or_default())
-        .any(|dir| dir.join("work-package").is_file())
-    {
+    } else if !is_program_on_path() {
         context.progress().warn(&format!("a host cannot run `{HOOK_COMMAND}` until work-package is on PATH"));
     }
-    Ok(Initialised { hosts, files, ..Initialised::default() })
 }
 
-enum Step {
+fn is_program_on_path() -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|dir| dir.join("work-package").is_file())
+}
+
+/// What to do with one file, given its current text.
+enum FileDecision {
     Write(String),
-    Leave,
-    Keep,
+    UpToDate,
+    KeepEdited,
 }
 
-impl Step {
-    fn write(text: &str) -> Self {
-        Self::Write(text.to_owned())
-    }
-}
-
-struct Plan<'a> {
+/// Reads every file before it writes any, so that if one file is refused, all of them stay as they were.
+struct Installer<'a> {
     root: &'a Path,
-    /// Each file, and the text to write to it.
-    steps: Vec<(Installed, Option<String>)>,
+    files: Vec<InstalledFile>,
+    /// The absolute path and the new text of each file that has to be written.
+    writes: Vec<(PathBuf, String)>,
 }
 
-impl Plan<'_> {
-    /// Adds a file, with the step that `decide` chooses from its present text.
-    fn add(&mut self, path: &str, decide: impl FnOnce(Option<&str>) -> Result<Step>) -> Result<()> {
-        let bytes = disk::read_with_limit(&self.root.join(path), limits::CONFIG)?;
-        let found = bytes.as_deref().map(encoding::decode).transpose().map_err(|error| error.about(path))?;
-        let had_crlf = bytes.is_some_and(|bytes| bytes.contains(&b'\r'));
-        let (action, text) = match decide(found.as_deref()).map_err(|error| error.about(path))? {
-            Step::Leave => (Action::Unchanged, None),
-            Step::Keep => (Action::Kept, None),
-            Step::Write(text) if found.is_none() => (Action::Created, Some(text)),
-            Step::Write(text) if had_crlf => (Action::Updated, Some(text.replace('\n', "\r\n"))),
-            Step::Write(text) => (Action::Updated, Some(text)),
+impl Installer<'_> {
+    /// Reads the file at `path`, and asks `decide` what to do with its text. A missing file has no text.
+    fn add(&mut self, path: &str, decide: impl FnOnce(Option<&str>) -> Result<FileDecision>) -> Result<()> {
+        let file = self.root.join(path);
+        let bytes = disk::read_with_limit(&file, limits::CONFIG)?;
+        let current =
+            bytes.as_deref().map(encoding::decode).transpose().map_err(|error| error.about(path))?;
+        let uses_crlf = bytes.is_some_and(|bytes| bytes.contains(&b'\r'));
+
+        let action = match decide(current.as_deref()).map_err(|error| error.about(path))? {
+            FileDecision::UpToDate => FileAction::Unchanged,
+            FileDecision::KeepEdited => FileAction::Kept,
+            FileDecision::Write(text) => {
+                let text = if uses_crlf { text.replace('\n', "\r\n") } else { text };
+                self.writes.push((file, text));
+                if current.is_some() { FileAction::Updated } else { FileAction::Created }
+            }
         };
-        self.steps.push((Installed { path: path.to_owned(), action }, text));
+        self.files.push(InstalledFile { path: path.to_owned(), action });
         Ok(())
     }
 
-    fn carry_out(self) -> Result<Vec<Installed>> {
-        for (file, text) in &self.steps {
-            text.as_ref().map_or(Ok(()), |text| save(&self.root.join(&file.path), text))?;
+    fn write_all(self) -> Result<Vec<InstalledFile>> {
+        for (file, text) in &self.writes {
+            save_through_link(file, text)?;
         }
-        Ok(self.steps.into_iter().map(|(file, _)| file).collect())
+        Ok(self.files)
     }
 }
 
-/// Writes a file of the user's. A link to it stays a link.
-fn save(path: &Path, text: &str) -> Result<()> {
+/// Writes a file. If `path` is a symbolic link, this writes the file that it points to, and keeps the link.
+fn save_through_link(path: &Path, text: &str) -> Result<()> {
     disk::save(resolve_write_path(path).as_deref().unwrap_or(path), text.as_bytes())
 }
