@@ -25,142 +25,57 @@ use crate::{
     worktree::CommandOutcome,
 };
 
-/// A command may write thousands of files, and its result is on the record for good.
-const FILES_NAMED: usize = 5;
-const IGNORED_NAMED: usize = 10;
+/// How many changed files a result lists. A command may write thousands, and the journal keeps the result for good.
+const MAX_CHANGED_PATHS: usize = 5;
+/// How many ignored paths a failure lists as its possible cause.
+const MAX_IGNORED_PATHS: usize = 10;
 
-/// How the verification commands went. If one failed, this stands beside the error.
+/// The results of the verification commands. If a command has failed, the error carries this as its outcome.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Verified {
-    /// The goal, unless the whole run was verified.
+    /// The goal whose round was tested, or `None` if the whole run was.
     pub goal_id: Option<GoalId>,
-    /// Whether all passed.
+    /// Whether every command passed.
     pub passed: bool,
-    /// The tree that they ran on.
+    /// The git tree that the commands ran on.
     pub tree: ObjectId,
-    /// Each that ran.
+    /// The result of each command, in the order in which they ran.
     pub results: Vec<Logged>,
     /// The goals whose commands failed.
     pub failed_goals: Vec<GoalId>,
 }
 
-impl Verified {
-    pub(crate) fn empty(goal_id: Option<GoalId>, tree: ObjectId) -> Self {
-        Self { goal_id, passed: true, tree, results: Vec::new(), failed_goals: Vec::new() }
-    }
-}
-
-/// One command's result.
+/// One command's result, and where to find its output.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Logged {
-    /// How it went.
+    /// The result as the journal has it.
     #[serde(flatten)]
     pub result: TestResult,
-    /// Its output.
+    /// The absolute path of the file that holds the command's output.
     pub log_path: PathBuf,
 }
 
-/// One command to run.
+/// A verification command, and who needs it to pass.
 #[derive(Clone)]
-pub(crate) struct CommandToRun {
+pub(super) struct CommandToRun {
     pub command: String,
-    /// The goals that it runs for. For a command of the project's suite there may be none.
+    /// In a verification of the whole run, the goals that the command runs for. A command of the suite may
+    /// have none.
     pub goals: Vec<GoalId>,
-    /// Whether it comes from the configuration, and so needs `init --trust`.
+    /// Whether the command comes from the configuration, and so has to be approved with `init --trust`.
     pub is_configured: bool,
 }
 
-/// What to test.
-pub(crate) struct Subject<'a> {
+/// The work that the commands are to test.
+pub(super) struct WorkUnderTest<'a> {
     pub run: &'a RunId,
-    /// The goal, unless the whole run is tested.
+    /// `None` if the whole run is tested.
     pub goal: Option<&'a Goal>,
     pub contents: TestCheckoutRequest<'a>,
-}
-
-/// Runs `checks` in a test checkout. `keep_log` stores a command's output, and gives its name.
-pub(crate) fn run_checks(
-    context: &Context,
-    subject: &Subject,
-    checks: &[CommandToRun],
-    mut keep_log: impl FnMut(Vec<u8>) -> Result<String>,
-) -> Result<TestRun> {
-    let site = project::worktree_root(context)?;
-    let from_configuration = checks.iter().filter(|check| check.is_configured).map(|check| &check.command);
-    project::require_trusted(context, site.config.setup.iter().chain(from_configuration))?;
-    let workspace = subject.goal.map(|goal| workspace::find(context, goal)).transpose()?.flatten();
-    let worktree = workspace.map(|workspace| workspace.checkout.dir);
-    let sandbox = confinement::sandbox_for(context, subject.run)?;
-    // The files may have changed since the goal started, and the commands may print them.
-    let included = project::note_included_files(context, subject.run)?;
-    let mut checkout = TestCheckout::open(
-        &site,
-        project::scheduler_checkout(context)?,
-        included,
-        worktree,
-        sandbox.as_ref(),
-        &subject.contents,
-    )?;
-
-    let mut result_of = |command: &str, ran: CommandOutcome, changes: Vec<RepoPath>| -> Result<TestResult> {
-        Ok(TestResult {
-            command: secret::redact(command),
-            setup: false,
-            goals: Vec::new(),
-            passed: changes.is_empty() && ran.succeeded(),
-            exit_code: ran.status.and_then(|status| status.code()),
-            timed_out: ran.status.is_none(),
-            changed_tree: !changes.is_empty(),
-            changed_paths: changes.into_iter().take(FILES_NAMED).collect(),
-            duration_ms: ran.elapsed.as_millis() as u64,
-            log: keep_log(secret::redact_bytes(&ran.log))?,
-        })
-    };
-    let own_id = subject.goal.map(|goal| &goal.id);
-    let mut results = Vec::new();
-    if let Some((command, ran)) = checkout.set_up(&project::shell(context, subject.run, own_id)?)? {
-        results.push(TestResult { setup: true, ..result_of(command, ran, Vec::new())? });
-    } else {
-        for check in checks {
-            context.progress().phase(&format!("Verifying: {}", check.command));
-            let ran = checkout.run(
-                &project::shell(context, subject.run, own_id.or(check.goals.first()))?,
-                &check.command,
-            )?;
-
-            let result = TestResult {
-                goals: check.goals.clone(),
-                ..result_of(&check.command, ran, checkout.changes()?)?
-            };
-            let changed_tree = result.changed_tree;
-            results.push(result);
-            // What ran after that would not be a test of this tree.
-            if changed_tree {
-                break;
-            }
-        }
-    }
-    let tree = context.repo.tree_of(subject.contents.commit)?;
-    let mut run = TestRun { tree, clean: subject.contents.clean, results, ignored_paths: Vec::new() };
-    if let Some(goal) =
-        subject.goal.filter(|_| run.results.iter().any(|result| !result.passed && !result.changed_tree))
-    {
-        // This only adds advice to a failure, which must reach the record even if the worktree cannot be read.
-        run.ignored_paths = ignored_only_in_workspace(context, goal, checkout.dir()).unwrap_or_default();
-    }
-    Ok(run)
-}
-
-/// The ignored paths that the goal's workspace has and the test checkout lacks, those in scope first.
-fn ignored_only_in_workspace(context: &Context, goal: &Goal, tested: &Path) -> Result<Vec<String>> {
-    let inspection = inspection::inspect(context, goal, Keep::Nothing)?;
-    let mut paths = inspection.workspace.ignored_paths_missing_from(&inspection.scan, tested)?;
-    paths.sort_by_key(|(path, _)| !goal.spec.paths.contains(path));
-    let name =
-        |(path, is_directory): (RepoPath, bool)| format!("{path}{}", if is_directory { "/" } else { "" });
-    Ok(paths.into_iter().take(IGNORED_NAMED).map(name).collect())
 }
 
 /// Runs `commands` on the goal's latest round and commits the result. Refuses if one of them failed.
@@ -172,49 +87,56 @@ pub fn verify_round(tx: &mut GoalTransaction, commands: Vec<String>, clean: bool
     require_passed(&tx.package, &run)
 }
 
-/// Runs `commands` on `commit`, which has the work of the goal's latest round. The logs join the package with the next event.
+/// Runs `commands` on `commit`, which must contain the work of the goal's latest round. With `clean`, the
+/// caches of earlier verifications are deleted first.
+///
+/// This records no event. It attaches the logs to the package, so they are stored with the caller's next event.
 pub fn test_commit(
     tx: &mut GoalTransaction,
     commit: ObjectId,
     commands: Vec<String>,
     clean: bool,
 ) -> Result<TestRun> {
-    let (context, goal) = (tx.context, tx.goal().clone());
+    let context = tx.context;
+    let goal = tx.goal().clone();
     let round = goal.rounds.last().expect("the gates require a round");
     let changed = tree::paths(&merging::changes_of(&context.repo, &round.frozen)?);
-    let subject = Subject {
+    let work = WorkUnderTest {
         run: &goal.run,
         goal: Some(&goal),
         contents: TestCheckoutRequest { commit, changed: &changed, clean },
     };
-    let to_check = |command| CommandToRun {
-        is_configured: !goal.spec.verify.contains(&command),
-        command,
-        goals: Vec::new(),
-    };
-    let checks: Vec<_> = commands.into_iter().map(to_check).collect();
+    let mut to_run = Vec::new();
+    for command in commands {
+        let is_configured = !goal.spec.verify.contains(&command);
+        to_run.push(CommandToRun { command, goals: Vec::new(), is_configured });
+    }
 
     let log_prefix = files::round_file(round.number, "verify-");
-    let mut logs = goal.files.keys().filter(|name| name.starts_with(&log_prefix)).count();
-    run_checks(context, &subject, &checks, |output| {
-        logs += 1;
-        let name = format!("{log_prefix}{logs}.log");
+    let mut log_count = goal.files.keys().filter(|name| name.starts_with(&log_prefix)).count();
+    run_commands(context, &work, &to_run, |output| {
+        log_count += 1;
+        let name = format!("{log_prefix}{log_count}.log");
         tx.package.attach(&[&name], output);
         Ok(name)
     })
 }
 
-/// The outcome of a goal's verification, which is an error if a command failed.
+/// Turns the results of a goal's commands into an outcome, or into an error if a command failed.
 pub fn require_passed(package: &Package, run: &TestRun) -> Result<Verified> {
     let goal = &package.goal;
-    let with_log =
+    let with_log_path =
         |result: &TestResult| Logged { log_path: package.path(&result.log), result: result.clone() };
-    let mut outcome = Verified::empty(Some(goal.id.clone()), run.tree);
-    outcome.results = run.results.iter().map(with_log).collect();
-    if run.passed() {
+    let mut outcome = Verified {
+        goal_id: Some(goal.id.clone()),
+        passed: run.passed(),
+        tree: run.tree,
+        results: run.results.iter().map(with_log_path).collect(),
+        failed_goals: Vec::new(),
+    };
+    if outcome.passed {
         return Ok(outcome);
     }
-    outcome.passed = false;
     outcome.failed_goals.push(goal.id.clone());
     let failed = outcome.results.iter().filter(|logged| !logged.result.passed);
     let hint = format!(
@@ -225,4 +147,112 @@ pub fn require_passed(package: &Package, run: &TestRun) -> Result<Verified> {
     );
     let error = Error::new(Code::VerificationFailed, run.failure(), hint);
     Err(error.with_detail(Detail::IgnoredPaths(run.ignored_paths.clone())).with_outcome(outcome))
+}
+
+/// Runs `setup` and then `commands` in a test checkout. `save_log` stores one command's output, and returns
+/// the name of the log.
+pub(super) fn run_commands(
+    context: &Context,
+    work: &WorkUnderTest,
+    commands: &[CommandToRun],
+    mut save_log: impl FnMut(Vec<u8>) -> Result<String>,
+) -> Result<TestRun> {
+    let root = project::worktree_root(context)?;
+    let configured = commands.iter().filter(|to_run| to_run.is_configured).map(|to_run| &to_run.command);
+    project::require_trusted(context, root.config.setup.iter().chain(configured))?;
+    let goal_worktree = match work.goal {
+        Some(goal) => workspace::find(context, goal)?.map(|workspace| workspace.checkout.dir),
+        None => None,
+    };
+    let sandbox = confinement::sandbox_for(context, work.run)?;
+    // The included files may have gained a secret since the goal started, and a command may print it.
+    let included_files = project::note_included_files(context, work.run)?;
+    let mut checkout = TestCheckout::open(
+        &root,
+        project::scheduler_checkout(context)?,
+        included_files,
+        goal_worktree,
+        sandbox.as_ref(),
+        &work.contents,
+    )?;
+
+    let results = run_in_checkout(context, work, &mut checkout, commands, &mut save_log)?;
+
+    let tree = context.repo.tree_of(work.contents.commit)?;
+    let may_lack_a_file = results.iter().any(|result| !result.passed && !result.changed_tree);
+    let ignored_paths = match work.goal {
+        // These paths are only advice. The failure must be recorded even if the workspace cannot be read.
+        Some(goal) if may_lack_a_file => {
+            ignored_only_in_workspace(context, goal, checkout.dir()).unwrap_or_default()
+        }
+        _ => Vec::new(),
+    };
+    Ok(TestRun { tree, clean: work.contents.clean, results, ignored_paths })
+}
+
+/// Returns the result of each command that ran. If `setup` fails, its failure is the only result.
+fn run_in_checkout(
+    context: &Context,
+    work: &WorkUnderTest,
+    checkout: &mut TestCheckout,
+    commands: &[CommandToRun],
+    save_log: &mut impl FnMut(Vec<u8>) -> Result<String>,
+) -> Result<Vec<TestResult>> {
+    let goal_id = work.goal.map(|goal| &goal.id);
+    if let Some((command, outcome)) = checkout.set_up(&project::shell(context, work.run, goal_id)?)? {
+        let log = save_log(secret::redact_bytes(&outcome.log))?;
+        return Ok(vec![TestResult { setup: true, ..test_result(command, &outcome, Vec::new(), log) }]);
+    }
+
+    let mut results = Vec::new();
+    for CommandToRun { command, goals, .. } in commands {
+        context.progress().phase(&format!("Verifying: {command}"));
+        let shell = project::shell(context, work.run, goal_id.or(goals.first()))?;
+        let outcome = checkout.run(&shell, command)?;
+        let changed_paths = checkout.changes()?;
+        let changed_tree = !changed_paths.is_empty();
+        let log = save_log(secret::redact_bytes(&outcome.log))?;
+        results
+            .push(TestResult { goals: goals.clone(), ..test_result(command, &outcome, changed_paths, log) });
+        // Once a command has changed the files, the later ones would be testing some other tree.
+        if changed_tree {
+            break;
+        }
+    }
+    Ok(results)
+}
+
+/// A command passes only if it succeeds and leaves the files of the tree as they were.
+fn test_result(
+    command: &str,
+    outcome: &CommandOutcome,
+    changed_paths: Vec<RepoPath>,
+    log: String,
+) -> TestResult {
+    let changed_tree = !changed_paths.is_empty();
+    TestResult {
+        command: secret::redact(command),
+        setup: false,
+        goals: Vec::new(),
+        passed: outcome.succeeded() && !changed_tree,
+        exit_code: outcome.status.and_then(|status| status.code()),
+        timed_out: outcome.status.is_none(),
+        changed_tree,
+        changed_paths: changed_paths.into_iter().take(MAX_CHANGED_PATHS).collect(),
+        duration_ms: outcome.elapsed.as_millis() as u64,
+        log,
+    }
+}
+
+/// Lists the ignored paths that the goal's workspace has and the test checkout lacks. They may be why a
+/// command passes for the worker and fails here. Paths in the goal's scope come first.
+fn ignored_only_in_workspace(context: &Context, goal: &Goal, test_dir: &Path) -> Result<Vec<String>> {
+    let inspection = inspection::inspect(context, goal, Keep::Nothing)?;
+    let mut paths = inspection.workspace.ignored_paths_missing_from(&inspection.scan, test_dir)?;
+    paths.sort_by_key(|(path, _)| !goal.spec.paths.contains(path));
+    let mut names = Vec::new();
+    for (path, is_directory) in paths.into_iter().take(MAX_IGNORED_PATHS) {
+        names.push(if is_directory { format!("{path}/") } else { path.to_string() });
+    }
+    Ok(names)
 }

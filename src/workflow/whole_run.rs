@@ -1,4 +1,4 @@
-//! The verification of a whole run: every goal's commands and the project's suite, on the combined work.
+//! Verifies a whole run: runs every goal's commands and the project's suite on the combined work.
 //!
 //! Each goal is tested before it lands, but a later goal can still break an earlier goal's tests.
 
@@ -8,16 +8,17 @@ use indexmap::IndexMap;
 
 use super::{
     context::Context,
-    testing::{CommandToRun, Logged, Subject, Verified, run_checks},
+    testing::{self, CommandToRun, Logged, Verified, WorkUnderTest},
     transaction,
 };
 use crate::{
     Code, Detail, Error, Result,
-    git::ObjectBatch,
+    git::{ObjectBatch, Repo},
     landing::{landed::LandingFinder, stacking},
     model::{
         goal::{Goal, Status},
         ids::{Branch, Digest, GoalId, ObjectId, RunId},
+        path::RepoPath,
         round::{TestResult, TestRun},
         run::RunEvent,
         text::{joined, some_of},
@@ -28,77 +29,92 @@ use crate::{
     verification::{TestCheckoutRequest, suite},
 };
 
-/// Which commands a verification of the whole run leaves out.
+/// Which commands a verification of the whole run has to run.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Repeat {
-    /// None. With `clean`, caches are dropped first.
+    /// Every command. With `clean`, the caches of earlier verifications are deleted first.
     All { clean: bool },
-    /// Those that have already passed on the combined work.
-    Unproven,
+    /// Only the commands that have not passed on the combined work yet.
+    NotYetPassed,
 }
 
-/// The verified goals of a run that land on one branch. Nearly every run has only one such part.
-struct Part {
+/// The verified goals of a run that land on the same branch, and so are tested together. Nearly every run
+/// has only one such group.
+struct TargetGroup {
     target: Option<Branch>,
+    /// Never empty.
     goals: Vec<Goal>,
-    checks: Vec<CommandToRun>,
-    /// The tip of the target, or what stands in for it.
+    commands: Vec<CommandToRun>,
+    /// The commit that the goals' work is combined on. See [`tip_to_combine_on`].
     tip: ObjectId,
-    /// The results on each tree, oldest first, with the goal that each was run for.
-    results: HashMap<ObjectId, Vec<(Option<GoalId>, TestResult)>>,
+    /// The recorded results for each tree: first those of the goals, then those of the whole run, each
+    /// oldest first.
+    past_results: HashMap<ObjectId, Vec<PastResult>>,
 }
 
-/// What is known of one tree.
+/// A result from the journal of a goal or of the run.
+struct PastResult {
+    /// The goal that the command ran for, which it saw as `WORK_PACKAGE_GOAL`.
+    ran_for: Option<GoalId>,
+    result: TestResult,
+}
+
+/// What the recorded results say about one tree.
 enum Evidence {
+    /// The latest result of every command is a pass.
     Passed,
+    /// These commands failed when they last ran.
     Failed(Vec<TestResult>),
+    /// No command has failed, but not all have run.
     Untested,
 }
 
-/// Runs the commands, and refuses if one fails. Gives nothing if there was none to run.
+/// Runs the commands on the combined work, and refuses if one fails. Returns `None` if there was no command to run.
 pub(crate) fn verify(
     context: &Context,
     author: &Author,
     id: &RunId,
-    repeat: Repeat,
+    selection: Repeat,
 ) -> Result<Option<Verified>> {
-    let _turn = context.store().local().lock_run_verification(id)?;
-    let mut outcome: Option<Verified> = None;
-    for part in Part::all(context, &context.store().open(id)?)? {
-        transaction::require_may_note(context, author, &part.goals[0])?;
-        if repeat == Repeat::Unproven && matches!(part.evidence(context)?, Evidence::Passed) {
+    let _lock = context.store().local().lock_run_verification(id)?;
+    let mut test_runs = Vec::new();
+    for group in TargetGroup::all(context, &context.store().open(id)?)? {
+        transaction::require_may_note(context, author, &group.goals[0])?;
+        if selection == Repeat::NotYetPassed && matches!(group.evidence(context)?, Evidence::Passed) {
             continue;
         }
-        let run = part.test(context, author, repeat)?;
-        let verified = outcome.get_or_insert(Verified::empty(None, run.tree));
-        verified.tree = run.tree;
-        verified.passed &= run.passed();
-        let dir = context.store().run_dir(id);
-        verified
-            .results
-            .extend(run.results.into_iter().map(|result| Logged { log_path: dir.join(&result.log), result }));
+        test_runs.push(group.test_and_record(context, author, selection)?);
     }
-    match outcome {
-        Some(verified) if !verified.passed => Err(refusal(id, verified)),
-        outcome => Ok(outcome),
-    }
+
+    let Some(tree) = test_runs.last().map(|test_run| test_run.tree) else { return Ok(None) };
+    let passed = test_runs.iter().all(TestRun::passed);
+    let run_dir = context.store().run_dir(id);
+    let results = test_runs
+        .into_iter()
+        .flat_map(|test_run| test_run.results)
+        .map(|result| Logged { log_path: run_dir.join(&result.log), result })
+        .collect();
+    let outcome = Verified { goal_id: None, passed, tree, results, failed_goals: Vec::new() };
+    if passed { Ok(Some(outcome)) } else { Err(failure_error(id, outcome)) }
 }
 
-/// Verifies the run if its last goal is done, unless that has been done on this very work.
+/// Verifies the run if all of its goals are finished. A command that has already passed on the combined
+/// work does not run again.
 pub(crate) fn verify_if_finished(context: &Context, author: &Author, id: &RunId) -> Result<()> {
     let ledger = context.store().open(id)?.ledger()?;
     let is_finished = ledger.goals.values().all(|goal| goal.status.is_finished());
     if is_finished {
-        verify(context, author, id, Repeat::Unproven)?;
+        verify(context, author, id, Repeat::NotYetPassed)?;
     }
     Ok(())
 }
 
-/// Why the run's combined work does not count as verified. With no reasons, it does. This writes nothing.
+/// Lists the reasons why the run's combined work does not count as verified. An empty list means that it
+/// does count. This runs no command and writes nothing.
 pub(crate) fn why_unverified(context: &Context, run: &Run) -> Result<Vec<String>> {
     let mut reasons = Vec::new();
-    for part in Part::all(context, run)? {
-        match part.evidence(context) {
+    for group in TargetGroup::all(context, run)? {
+        match group.evidence(context) {
             Ok(Evidence::Passed) => {}
             Ok(Evidence::Failed(results)) => reasons.push(describe_failures(&results)),
             Ok(Evidence::Untested) => reasons.push("its goals have not been verified together".to_owned()),
@@ -110,176 +126,234 @@ pub(crate) fn why_unverified(context: &Context, run: &Run) -> Result<Vec<String>
 }
 
 fn describe_failures(results: &[TestResult]) -> String {
-    let failure = |result: &TestResult| match &result.goals[..] {
+    let describe = |result: &TestResult| match &result.goals[..] {
         [] if result.setup => result.to_string(),
         [] => format!("{result} (the project's suite)"),
         goals => format!("{result} (a command of {})", some_of(goals)),
     };
-    format!("on the combined work, {}", joined(results.iter().map(failure), "; "))
+    format!("on the combined work, {}", joined(results.iter().map(describe), "; "))
 }
 
-fn refusal(run: &RunId, mut verified: Verified) -> Error {
-    let failed: Vec<_> = verified.results.iter().filter(|logged| !logged.result.passed).cloned().collect();
-    verified.failed_goals = failed.iter().flat_map(|logged| logged.result.goals.clone()).collect();
-    let logs: Vec<_> = failed.iter().map(|logged| logged.log_path.display()).collect();
+fn failure_error(run: &RunId, mut outcome: Verified) -> Error {
+    let mut failures = Vec::new();
+    let mut logs = Vec::new();
+    for Logged { result, log_path } in outcome.results.iter().filter(|logged| !logged.result.passed) {
+        outcome.failed_goals.extend_from_slice(&result.goals);
+        failures.push(result.clone());
+        logs.push(log_path.display());
+    }
     let hint = format!(
         "Read {}. Mend work that has not landed in its own goal, with a new round, and landed work in a new goal. \
          Then run `work-package verify --run {run}` again. If a later goal made a test \
          obsolete on purpose, replace it with `work-package decide --run {run} --goal GOAL --verify CMD --reason TEXT`.",
         some_of(&logs)
     );
-    let results: Vec<_> = failed.into_iter().map(|logged| logged.result).collect();
-    Error::new(Code::VerificationFailed, describe_failures(&results), hint)
-        .with_detail(Detail::FailedGoals(verified.failed_goals.clone()))
-        .with_outcome(verified)
+    Error::new(Code::VerificationFailed, describe_failures(&failures), hint)
+        .with_detail(Detail::FailedGoals(outcome.failed_goals.clone()))
+        .with_outcome(outcome)
 }
 
-impl Part {
-    /// The parts of `run` that have any command to run.
+impl TargetGroup {
+    /// Groups the verified goals of `run` by target. A group with no command to run is left out.
     fn all(context: &Context, run: &Run) -> Result<Vec<Self>> {
         let mut by_target: IndexMap<_, Vec<Goal>> = IndexMap::new();
         for (id, _) in run.ledger()?.goals.iter().filter(|(_, goal)| goal.status == Status::Verified) {
             let goal = run.goal(id)?;
             by_target.entry(goal.destination().cloned()).or_default().push(goal);
         }
-        let (earlier_runs, mut parts) = (run.state()?.tests, Vec::new());
+        let whole_run_tests = run.state()?.tests;
+
+        let mut groups = Vec::new();
         for (target, goals) in by_target {
-            let checks = distinct_checks(&goals, &context.config()?.verify);
-            if checks.is_empty() {
+            let commands = distinct_commands(&goals, &context.config()?.verify);
+            if commands.is_empty() {
                 continue;
             }
-            let tip = match target.as_ref().map(|branch| context.repo.tip(branch)).transpose()?.flatten() {
-                Some(tip) => tip,
-                None => {
-                    let landed =
-                        goals.iter().filter_map(|goal| goal.landed.as_ref().map(|landed| landed.commit));
-                    let anchors =
-                        goals.iter().filter_map(|goal| goal.base.as_ref().map(|base| base.fork_point));
-                    let known = anchors.chain(landed).filter(|commit| context.repo.has(*commit));
-                    context.repo.newest(known)?.expect("a verified goal has a base, which its seal keeps")
-                }
-            };
-            let mut results = HashMap::<_, Vec<_>>::new();
-            for goal in &goals {
-                goal.results().for_each(|(tree, result)| {
-                    results.entry(tree).or_default().push((Some(goal.id.clone()), result.clone()))
-                });
-            }
-            for run in &earlier_runs {
-                results
-                    .entry(run.tree)
-                    .or_default()
-                    .extend(run.results.iter().map(|result| (None, result.clone())));
-            }
-            parts.push(Self { target, goals, checks, tip, results });
+            let tip = tip_to_combine_on(&context.repo, target.as_ref(), &goals)?;
+            let past_results = results_by_tree(&goals, &whole_run_tests);
+            groups.push(Self { target, goals, commands, tip, past_results });
         }
-        Ok(parts)
+        Ok(groups)
     }
 
-    /// The target with the goals that have not landed merged into it.
+    fn run_id(&self) -> &RunId {
+        &self.goals[0].run
+    }
+
+    /// The tree of the tip, merged with the work of each goal that has not landed.
     fn combined_tree(&self, context: &Context, objects: &mut ObjectBatch) -> Result<ObjectId> {
-        stacking::combine(context.store(), objects, &self.goals[0].run, self.tip, &self.goals)
+        stacking::combine(context.store(), objects, self.run_id(), self.tip, &self.goals)
     }
 
-    /// What the record says of the combined work as it is now.
+    /// What the recorded results say about the combined work as it is now.
     fn evidence(&self, context: &Context) -> Result<Evidence> {
-        let (repo, mut finder) = (&context.repo, LandingFinder::new(context.store()));
-        let with_work = self.goals.iter().filter(|goal| !goal.spec.report_only);
-        let landed =
-            with_work.map(|goal| finder.in_history_of(goal, self.tip)).collect::<Result<Option<Vec<_>>>>()?;
-        let trees = match landed {
-            // Once all has landed, other people's later commits do not make the run incomplete again.
-            Some(commits) => finder.trees_with_all(&commits, self.tip)?,
-            None => vec![self.combined_tree(context, &mut ObjectBatch::new(repo))?],
-        };
-        let mut known = trees.into_iter().map(|tree| self.evidence_on(tree));
-        Ok(known.find(|evidence| !matches!(evidence, Evidence::Untested)).unwrap_or(Evidence::Untested))
+        for tree in self.trees_with_all_work(context)? {
+            match self.evidence_on(tree) {
+                Evidence::Untested => {}
+                evidence => return Ok(evidence),
+            }
+        }
+        Ok(Evidence::Untested)
+    }
+
+    /// The trees whose results count for the combined work, newest first.
+    ///
+    /// While a goal has not landed, only the combined tree counts. Once all have landed, every tree that the
+    /// target has had since then counts, so that other people's later commits do not make the run incomplete.
+    fn trees_with_all_work(&self, context: &Context) -> Result<Vec<ObjectId>> {
+        let mut finder = LandingFinder::new(context.store());
+        let mut landing_commits = Vec::new();
+        for goal in self.goals.iter().filter(|goal| !goal.spec.report_only) {
+            let Some(commit) = finder.in_history_of(goal, self.tip)? else {
+                return Ok(vec![self.combined_tree(context, &mut ObjectBatch::new(&context.repo))?]);
+            };
+            landing_commits.push(commit);
+        }
+        finder.trees_with_all(&landing_commits, self.tip)
     }
 
     fn evidence_on(&self, tree: ObjectId) -> Evidence {
-        let latest = |check: &CommandToRun| {
-            Some(TestResult { goals: check.goals.clone(), ..self.latest_result(check, tree)?.clone() })
-        };
-        let results: Vec<_> = self.checks.iter().filter_map(latest).collect();
-        let failed: Vec<_> = results.iter().filter(|result| !result.passed).cloned().collect();
-        match (failed.is_empty(), results.len() == self.checks.len()) {
-            (false, _) => Evidence::Failed(failed),
-            (true, true) => Evidence::Passed,
-            (true, false) => Evidence::Untested,
+        let mut failures = Vec::new();
+        let mut all_have_run = true;
+        for to_run in &self.commands {
+            match self.latest_result(to_run, tree) {
+                Some(result) if result.passed => {}
+                Some(result) => failures.push(TestResult { goals: to_run.goals.clone(), ..result.clone() }),
+                None => all_have_run = false,
+            }
+        }
+        if !failures.is_empty() {
+            Evidence::Failed(failures)
+        } else if all_have_run {
+            Evidence::Passed
+        } else {
+            Evidence::Untested
         }
     }
 
-    fn latest_result(&self, check: &CommandToRun, tree: ObjectId) -> Option<&TestResult> {
-        let is_for_its_goal = |by: &Option<GoalId>, result: &TestResult| {
-            !depends_on_goal(&check.command) || by.as_ref().or(result.goals.first()) == check.goals.first()
+    fn latest_result(&self, to_run: &CommandToRun, tree: ObjectId) -> Option<&TestResult> {
+        let is_match = |past: &&PastResult| {
+            suite::is_result_of(&past.result, &to_run.command)
+                && (!differs_by_goal(&to_run.command) || past.ran_for.as_ref() == to_run.goals.first())
         };
-        let mut results = self.results.get(&tree)?.iter();
-        results
-            .rfind(|(by, result)| suite::is_result_of(result, &check.command) && is_for_its_goal(by, result))
-            .map(|(_, result)| result)
+        let latest = self.past_results.get(&tree)?.iter().rfind(is_match)?;
+        Some(&latest.result)
     }
 
-    /// Runs the commands on the combined work, and puts the result on the record.
-    fn test(&self, context: &Context, author: &Author, repeat: Repeat) -> Result<TestRun> {
-        let (repo, store, id) = (&context.repo, context.store(), &self.goals[0].run);
+    /// Runs the commands on the combined work, and records their results in the run's journal.
+    fn test_and_record(&self, context: &Context, author: &Author, selection: Repeat) -> Result<TestRun> {
+        let repo = &context.repo;
+        let store = context.store();
+        let id = self.run_id();
+
         let tree = repo.write_now(|objects| self.combined_tree(context, objects))?;
-        let commit = match tree == repo.tree_of(self.tip)? {
-            true => self.tip,
-            false => repo.commit(tree, &[self.tip], &format!("The work of run {id}"), context.now())?,
+        let commit = if tree == repo.tree_of(self.tip)? {
+            self.tip
+        } else {
+            repo.commit(tree, &[self.tip], &format!("The work of run {id}"), context.now())?
         };
-        let mut changed = Vec::new();
-        for round in self.goals.iter().filter_map(|goal| goal.rounds.last()) {
-            changed
-                .extend(tree::paths(&repo.diff(repo.tree_of(round.frozen.base_commit)?, round.frozen.tree)?));
-        }
-        let has_passed =
-            |check: &CommandToRun| self.latest_result(check, tree).is_some_and(|result| result.passed);
-        let mut checks = self.checks.clone();
-        checks.retain(|check| repeat != Repeat::Unproven || !has_passed(check));
+        let changed = self.changed_paths(repo)?;
+        let clean = selection == Repeat::All { clean: true };
+        let contents = TestCheckoutRequest { commit, changed: &changed, clean };
+        let work = WorkUnderTest { run: id, goal: None, contents };
 
-        let contents =
-            TestCheckoutRequest { commit, changed: &changed, clean: repeat == Repeat::All { clean: true } };
-        let earlier: usize = store.open(id)?.state()?.tests.iter().map(|run| run.results.len()).sum();
-        let (mut logs, mut batch) = (BTreeMap::new(), SyncBatch::default());
-        let run = run_checks(context, &Subject { run: id, goal: None, contents }, &checks, |output| {
-            let name = format!("verify-{}.log", earlier + logs.len() + 1);
-            batch.write(&store.run_dir(id).join(&name), &output, 0o444)?;
-            logs.insert(name.clone(), Digest::of(output));
+        let mut commands = self.commands.clone();
+        if selection == Repeat::NotYetPassed {
+            commands.retain(|to_run| !self.latest_result(to_run, tree).is_some_and(|result| result.passed));
+        }
+
+        let earlier_logs: usize = store.open(id)?.state()?.tests.iter().map(|run| run.results.len()).sum();
+        let mut log_digests = BTreeMap::new();
+        let mut log_writes = SyncBatch::default();
+        let test_run = testing::run_commands(context, &work, &commands, |output| {
+            let name = format!("verify-{}.log", earlier_logs + log_digests.len() + 1);
+            log_writes.write(&store.run_dir(id).join(&name), &output, 0o444)?;
+            log_digests.insert(name.clone(), Digest::of(output));
             Ok(name)
         })?;
-        batch.sync()?;
-        let event = RunEvent::Tested { run: run.clone(), target: self.target.clone() };
-        let mut entry = author.entry(event)?;
-        entry.files = logs;
+        log_writes.sync()?;
+
+        let mut entry =
+            author.entry(RunEvent::Tested { run: test_run.clone(), target: self.target.clone() })?;
+        entry.files = log_digests;
         store.transact(id, &ObjectBatch::new(repo), |run| match run {
             Some(_) => Ok(RunChange { packages: Vec::new(), run_entries: vec![entry.clone()] }),
             None => Err(store::unknown_run(id)),
         })?;
-        Ok(run)
+        Ok(test_run)
+    }
+
+    /// The paths that the latest round of any goal changes.
+    fn changed_paths(&self, repo: &Repo) -> Result<Vec<RepoPath>> {
+        let mut paths = Vec::new();
+        for round in self.goals.iter().filter_map(|goal| goal.rounds.last()) {
+            let base_tree = repo.tree_of(round.frozen.base_commit)?;
+            paths.extend(tree::paths(&repo.diff(base_tree, round.frozen.tree)?));
+        }
+        Ok(paths)
     }
 }
 
-/// Whether the command does something else for each goal that has it.
-fn depends_on_goal(command: &str) -> bool {
+/// The tip of `target`. If there is no such branch, this is the newest commit that one of `goals` forked
+/// from or landed as.
+fn tip_to_combine_on(repo: &Repo, target: Option<&Branch>, goals: &[Goal]) -> Result<ObjectId> {
+    if let Some(branch) = target
+        && let Some(tip) = repo.tip(branch)?
+    {
+        return Ok(tip);
+    }
+    let fork_points = goals.iter().filter_map(|goal| goal.base.as_ref().map(|base| base.fork_point));
+    let landing_commits = goals.iter().filter_map(|goal| goal.landed.as_ref().map(|landed| landed.commit));
+    let existing = fork_points.chain(landing_commits).filter(|commit| repo.has(*commit));
+    Ok(repo.newest(existing)?.expect("a verified goal has a base, which its seal keeps"))
+}
+
+fn results_by_tree(goals: &[Goal], whole_run_tests: &[TestRun]) -> HashMap<ObjectId, Vec<PastResult>> {
+    let mut by_tree: HashMap<_, Vec<_>> = HashMap::new();
+    for goal in goals {
+        for (tree, result) in goal.results() {
+            let past = PastResult { ran_for: Some(goal.id.clone()), result: result.clone() };
+            by_tree.entry(tree).or_default().push(past);
+        }
+    }
+    for test_run in whole_run_tests {
+        for result in &test_run.results {
+            let past = PastResult { ran_for: result.goals.first().cloned(), result: result.clone() };
+            by_tree.entry(test_run.tree).or_default().push(past);
+        }
+    }
+    by_tree
+}
+
+/// A command that reads the goal's id may do something different for each goal, so it runs once for each.
+fn differs_by_goal(command: &str) -> bool {
     command.contains("WORK_PACKAGE_GOAL")
 }
 
-/// The goals' own commands and then the suite, each once.
-fn distinct_checks(goals: &[Goal], configured: &[String]) -> Vec<CommandToRun> {
-    let mut checks = IndexMap::new();
-    let own = goals
-        .iter()
-        .flat_map(|goal| goal.spec.verify.iter().map(move |command| (goal, command.clone(), false)));
-    let suite = goals.iter().flat_map(|goal| {
-        suite::suite_of(goal, configured).into_iter().map(move |command| (goal, command, true))
-    });
-    for (goal, command, is_configured) in own.chain(suite) {
-        let is_for_this_goal = depends_on_goal(&command);
-        let key = (command.clone(), is_for_this_goal.then_some(&goal.id));
-        let check = checks.entry(key).or_insert(CommandToRun { command, goals: Vec::new(), is_configured });
-        if (is_for_this_goal || !is_configured) && check.goals.last() != Some(&goal.id) {
-            check.goals.push(goal.id.clone());
+/// The goals' own commands, followed by the suite. A command that several goals share is listed once,
+/// unless it [differs by goal](differs_by_goal).
+fn distinct_commands(goals: &[Goal], configured: &[String]) -> Vec<CommandToRun> {
+    let mut distinct = IndexMap::new();
+    let mut add = |goal: &Goal, command: String, is_configured: bool| {
+        let only_for = if differs_by_goal(&command) { Some(goal.id.clone()) } else { None };
+        // If a command of the suite is the same for all goals, no goal is to blame when it fails.
+        let belongs_to_goal = only_for.is_some() || !is_configured;
+        let key = (command.clone(), only_for);
+        let to_run =
+            distinct.entry(key).or_insert(CommandToRun { command, goals: Vec::new(), is_configured });
+        if belongs_to_goal && to_run.goals.last() != Some(&goal.id) {
+            to_run.goals.push(goal.id.clone());
+        }
+    };
+    for goal in goals {
+        for command in &goal.spec.verify {
+            add(goal, command.clone(), false);
         }
     }
-    checks.into_values().collect()
+    for goal in goals {
+        for command in suite::suite_of(goal, configured) {
+            add(goal, command, true);
+        }
+    }
+    distinct.into_values().collect()
 }
