@@ -40,15 +40,16 @@ pub struct Comment {
     pub who: Who,
 }
 
-/// A comment that is on the record.
+/// Says which journal a comment was added to.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Commented {
-    /// The run.
+    /// The run that the comment is on, or that the goal belongs to.
     pub run_id: RunId,
-    /// The goal, if it is on one.
+    /// The goal that the comment is on, or `None` for a comment on the run itself.
     pub goal_id: Option<GoalId>,
-    /// Who made it.
+    /// The comment's author, if the caller gave a name.
     pub actor: Option<Actor>,
 }
 

@@ -46,19 +46,20 @@ pub struct Decide {
     pub who: Who,
 }
 
-/// A goal after a decision.
+/// The state of a goal after a decision was recorded.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Decided {
-    /// The goal.
+    /// The goal that the decision is about.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The goal's status after the decision.
     pub status: Status,
-    /// How many more rounds may fail, if there is a limit.
+    /// How many more rounds may fail review, or `None` if there is no limit.
     pub rounds_left: Option<usize>,
-    /// The findings that are still open.
+    /// The findings that are neither closed nor waived.
     pub findings: Vec<Finding>,
-    /// The commands of the project's suite that no longer run for it.
+    /// The commands of the project's suite that no longer run for this goal, because a decision replaced them.
     pub set_aside: Vec<String>,
 }
 

@@ -21,15 +21,16 @@ pub struct Heartbeat {
     pub who: Who,
 }
 
-/// A goal's claim.
+/// A goal's claim, after `heartbeat` has renewed it or `transfer` has moved it.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Claimed {
-    /// The goal.
+    /// The goal that is claimed.
     pub goal_id: GoalId,
-    /// Who has it.
+    /// The worker that holds the claim, if it has a name.
     pub worker: Option<Actor>,
-    /// When that was last made known.
+    /// After `heartbeat`, the time of that heartbeat. After `transfer`, the time when the worker got the goal.
     pub heartbeat_at: Option<Timestamp>,
 }
 

@@ -28,25 +28,27 @@ pub struct Next {
     pub who: Who,
 }
 
-/// The goals of a run that are not under way or finished.
+/// The goals of a run whose status is ready, blocked or failed, split by whether they may start now.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Queue {
-    /// The run.
+    /// The run that the goals belong to.
     pub run_id: RunId,
-    /// Those that may all start now.
+    /// The goals that may start now. All of them can be worked on at the same time.
     pub ready: Vec<GoalId>,
-    /// The others.
+    /// The goals that may not start yet, each with its reasons.
     pub waiting: Vec<Waiting>,
 }
 
-/// A goal that may not start now.
+/// A goal that may not start yet.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Waiting {
-    /// The goal.
+    /// The goal that has to wait.
     pub goal_id: GoalId,
-    /// The gates that are shut to it, once the ready goals before it have started.
+    /// The gates that would refuse to start the goal, assuming that the ready goals before it have started.
     pub reasons: Vec<ShutGate>,
 }
 

@@ -36,17 +36,18 @@ pub struct AmendScope {
     pub who: Who,
 }
 
-/// A goal's scope.
+/// A goal's scope, including any amendment that this command has made.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Scoped {
-    /// The goal.
+    /// The goal whose scope this is.
     pub goal_id: GoalId,
-    /// Its entries.
+    /// The entries that say which paths the goal may change.
     pub paths: Scope,
-    /// Their digest.
+    /// The SHA-256 of the scope, which changes whenever the entries do.
     pub scope_digest: Digest,
-    /// How it came to be.
+    /// Every amendment to the scope so far, oldest first.
     pub amendments: Vec<Amendment>,
 }
 

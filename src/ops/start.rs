@@ -30,35 +30,36 @@ pub struct Start {
     pub who: Who,
 }
 
-/// A goal's package and workspace.
+/// Where to find a goal's package and workspace. `create` returns this too, even if the goal has not started.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Started {
-    /// The run.
+    /// The run that the goal belongs to.
     pub run_id: RunId,
-    /// The goal.
+    /// The goal that was created or started.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The goal's status. A new goal that has not started is `ready`.
     pub status: Status,
-    /// The package.
+    /// The directory that holds the goal's brief, report, journal and rounds.
     pub package_dir: PathBuf,
-    /// What the worker reads.
+    /// The brief, which tells the worker what to do.
     pub brief_path: PathBuf,
-    /// What the worker writes.
+    /// The report, which the worker fills in.
     pub report_path: PathBuf,
-    /// The scope.
+    /// The file that lists the entries of the scope.
     pub paths_path: PathBuf,
-    /// Where the latest round's patch will be.
+    /// The file to which `review` writes the patch of the latest round.
     pub review_package_path: PathBuf,
-    /// The run's summary.
+    /// The run's ledger, which summarises all of its goals.
     pub ledger_path: PathBuf,
-    /// The scope's digest.
+    /// The SHA-256 of the scope, which changes whenever its entries do.
     pub scope_digest: Digest,
-    /// Where the worker edits, once the goal has started.
+    /// The directory in which the worker edits, or `None` if the goal has no workspace.
     pub worktree_path: Option<PathBuf>,
-    /// The branch checked out there.
+    /// The branch that is checked out in the workspace, if there is one.
     pub branch: Option<Branch>,
-    /// What changes are measured from.
+    /// The commit that the worker's changes are compared with, once the goal has started.
     pub base_commit: Option<ObjectId>,
 }
 

@@ -27,28 +27,30 @@ pub struct ShowStatus {
     pub who: Who,
 }
 
-/// What `status` found.
+/// The answer of `status`, which has one of two shapes.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged)]
+#[non_exhaustive]
 pub enum Overview {
-    /// No run was named.
+    /// A list of the runs. This is the answer if no run was named.
     Runs {
-        /// Every run.
+        /// A summary of each run in the repository.
         runs: Vec<RunSummary>,
     },
-    /// One run.
+    /// The details of the run that was named, and of its goals.
     Run(RunStatus),
 }
 
-/// One line about a run.
+/// One entry in the list of runs.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct RunSummary {
-    /// The run.
+    /// The id to pass to `--run` for the details.
     pub run_id: RunId,
-    /// Whether it is complete, by its seal.
+    /// Whether the run is complete. This is judged from the seal alone, without checking the files on disk.
     pub complete: bool,
-    /// How many of its goals have each status.
+    /// The number of goals with each status. A status that no goal has is left out.
     pub counts: IndexMap<String, usize>,
 }
 

@@ -62,29 +62,30 @@ pub struct GiveVerdict {
     pub who: Who,
 }
 
-/// A verdict that is on the record.
+/// A verdict that was recorded, and its effect on the goal.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct VerdictTaken {
-    /// The goal.
+    /// The goal that was reviewed.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The goal's status after the verdict.
     pub status: Status,
-    /// The round.
+    /// The number of the round that the verdict is on, counted from 1.
     pub round: usize,
-    /// Who gave it.
+    /// The reviewer's name, if the verdict has one.
     pub reviewer: Option<Actor>,
-    /// Whether the work does what the brief asks.
+    /// The grade for whether the work does what the brief asks.
     pub spec: Grade,
-    /// Whether it is well made.
+    /// The grade for whether the work is well made.
     pub quality: Grade,
-    /// Whether the round passes: both do, and no finding blocks.
+    /// Whether the verdict passes the round: both grades pass, and no finding blocks it.
     pub passed: bool,
-    /// The same in words, with the reasons if it failed.
+    /// The result in words, with the reasons if the round failed.
     pub outcome: String,
-    /// The open findings, of this round and earlier ones.
+    /// The findings that are still open, from this round and from earlier ones.
     pub findings: Vec<Finding>,
-    /// How many more rounds may fail, if there is a limit.
+    /// How many more rounds may fail review, or `None` if there is no limit.
     pub rounds_left: Option<usize>,
 }
 

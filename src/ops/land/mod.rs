@@ -48,31 +48,35 @@ pub struct Land {
     pub who: Who,
 }
 
-/// What is on the target. If a goal could not land, this stands beside the error.
+/// The goals that are on their targets. If a goal could not land, the error carries this as its outcome.
 #[derive(Debug, Clone, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Landed {
-    /// The commit of the last goal.
+    /// The commit of the last goal that this command landed. If it landed none, that of the last goal in
+    /// `goals` that has a commit.
     pub commit: Option<ObjectId>,
-    /// Its branch.
+    /// The branch that `commit` is on.
     pub target: Option<Branch>,
     /// The goals that this command landed, in order.
     pub landed: Vec<GoalId>,
-    /// Those, and the goals that had landed before.
+    /// The details of those goals, and of the goals that were already on their targets or had nothing to land.
     pub goals: Vec<Landing>,
 }
 
-/// One goal on its target.
+/// Where one goal's work has landed.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Landing {
-    /// The goal.
+    /// The goal whose work this is.
     pub goal_id: GoalId,
-    /// The commit that holds its work. A report-only goal has none.
+    /// The commit that brought the work to the target. A report-only goal has none.
     pub commit: Option<ObjectId>,
-    /// The branch.
+    /// The branch that the work is on. Only a report-only goal may have none.
     pub target: Option<Branch>,
-    /// Edits in its workspace that are newer than its round. They stay there.
+    /// The files that were edited in the workspace after the round was frozen. Those edits have not landed,
+    /// and stay in the workspace.
     pub late_edits: Vec<RepoPath>,
 }
 

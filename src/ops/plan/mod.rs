@@ -49,33 +49,35 @@ pub struct ImportPlan {
     pub who: Who,
 }
 
-/// A run after a plan was imported.
+/// The goals of a run after a plan was imported, and what the import changed.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Planned {
-    /// The run.
+    /// The run that the plan was imported into.
     pub run_id: RunId,
-    /// Whether nothing was changed.
+    /// Whether this was `--dry-run`. If so, the other fields say what an import would do.
     pub dry_run: bool,
-    /// All of the run's goals, by wave.
+    /// The ids of all of the run's goals, grouped by wave.
     pub waves: Vec<Vec<GoalId>>,
-    /// Each goal's wave, and why it is no earlier.
+    /// Each goal's wave, and why the goal cannot be in an earlier one.
     pub goals: Vec<Placed>,
-    /// The goals that are new.
+    /// The goals of the plan that the run did not have before.
     pub created: Vec<GoalId>,
-    /// The goals that had not started, and were changed.
+    /// The goals that had not started, and were changed to match the plan.
     pub updated: Vec<GoalId>,
-    /// The goals that differ from the plan, and are left as they are because they have started.
+    /// The goals that differ from the plan but were not changed, because they have started or were cancelled.
     pub kept: Vec<GoalId>,
 }
 
-/// A goal in its wave.
+/// One goal's place in the order of the waves.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Placed {
-    /// The goal.
+    /// The goal that is placed.
     pub goal_id: GoalId,
-    /// Its wave, and why.
+    /// The goal's wave, and what keeps it out of an earlier one.
     #[serde(flatten)]
     pub placement: Placement,
 }

@@ -42,21 +42,23 @@ pub struct Rebase {
     pub who: Who,
 }
 
-/// A goal on its new base.
+/// The state of a goal after its work was moved to a new base.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Rebased {
-    /// The goal.
+    /// The goal that was rebased.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The goal's status after the rebase.
     pub status: Status,
-    /// Its base.
+    /// The commit that the worker's changes are compared with from now on.
     pub base_commit: ObjectId,
-    /// The files that its worker must resolve.
+    /// The files with conflicts, which the worker has to resolve.
     pub conflicts: Vec<RepoPath>,
-    /// Keeps the work as it was, and the worker's commits.
+    /// A ref that keeps the work as it was before the rebase, including the worker's commits. It is `None` if
+    /// this command began no rebase of a worktree.
     pub saved_ref: Option<String>,
-    /// Why `setup` could not run again on the new base.
+    /// The error from running `setup` again on the new base, if that failed. The rebase itself is done.
     pub setup_error: Option<Error>,
 }
 

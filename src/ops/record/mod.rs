@@ -83,17 +83,18 @@ pub struct Details {
     pub business_owner: Option<String>,
 }
 
-/// A goal's status.
+/// A goal's status after `record`.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Recorded {
-    /// The run's summary.
+    /// The run's ledger, which summarises all of its goals.
     pub ledger_path: PathBuf,
-    /// The goal.
+    /// The goal whose status was recorded.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The status that the goal has now.
     pub status: Status,
-    /// Whether it is verified with no verdict, as `maxRounds` 0 allows.
+    /// Whether the goal is verified without a verdict, which a policy with `maxRounds` 0 allows.
     pub unreviewed: bool,
 }
 
