@@ -101,6 +101,50 @@ fn logins_are_hidden_and_the_settings_beside_them_stay() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_variable_with_a_token_beside_a_url_login_is_removed() {
+    let mut repo = with_started_goal();
+    let token = fake_token();
+    repo.set_env("BESIDE_LOGIN", format!("https://me:hunter2@index.invalid/?t={token}"));
+    repo.set_env("AS_LOGIN", format!("https://{token}@index.invalid/"));
+    let seen = repo.exec_ok("", "echo ${BESIDE_LOGIN-unset} $AS_LOGIN").stdout_text();
+    assert_eq!(seen, "unset https://index.invalid/\n");
+}
+
+/// Passes git a setting through the environment, between two harmless ones. Checks that a confined git
+/// still works and sees those two, and that it sees neither the setting nor the token in it.
+fn assert_git_setting_is_hidden(key: &str, value: &str) {
+    let mut repo = with_started_goal();
+    repo.set_env("GIT_CONFIG_COUNT", "3");
+    let settings = [("demo.first", "1"), (key, value), ("demo.last", "https://me:hunter2@forge.invalid/")];
+    for (number, (key, value)) in settings.into_iter().enumerate() {
+        repo.set_env(&format!("GIT_CONFIG_KEY_{number}"), key);
+        repo.set_env(&format!("GIT_CONFIG_VALUE_{number}"), value);
+    }
+    let seen = repo.exec_ok("", "git config --get-regexp '^demo[.]'").stdout_text();
+    assert_eq!(seen, "demo.first 1\ndemo.last https://forge.invalid/\n");
+    assert!(!repo.exec_ok("", "env").stdout_text().contains(&fake_token()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_git_setting_with_a_token_in_its_value_is_hidden_and_git_still_works() {
+    assert_git_setting_is_hidden("demo.note", &fake_token());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_git_setting_with_a_token_beside_a_url_login_is_hidden() {
+    assert_git_setting_is_hidden("demo.url", &format!("https://me:pw@forge.invalid/?t={}", fake_token()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_git_setting_with_a_token_in_its_key_is_hidden() {
+    assert_git_setting_is_hidden(&format!("demo.{}.note", fake_token()), "harmless");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn the_model_providers_key_stays() {
     let mut repo = with_started_goal();
     repo.write(".codex/config.toml", "[model_providers.own]\nenv_key = \"OWN_KEY\"\n");
