@@ -166,6 +166,12 @@ pub const LOCAL: &str = "work-package";
 /// Names the main checkout of a repository made with `--separate-git-dir`.
 const HOME: &str = "home";
 
+/// The path of the temporary common directory that a worktree uses while `setup` runs in it.
+/// `git_dir` is the worktree's own git directory.
+pub fn setup_common_dir(git_dir: &Path) -> PathBuf {
+    git_dir.join("work-package-setup")
+}
+
 fn main_checkout(common_dir: &Path) -> Result<PathBuf> {
     let note = common_dir.join(LOCAL).join(HOME);
     if let Some(home) = fs::read_to_string(&note).if_exists(&note)? {

@@ -7,3 +7,4 @@ pub mod failpoint;
 pub mod lock;
 pub mod platform;
 pub mod process;
+pub mod shell;

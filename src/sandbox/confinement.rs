@@ -19,13 +19,14 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
-    git::{Checkout, ConfigEntry, ConfigLevel, Repo, Setting},
+    git::{Checkout, ConfigEntry, ConfigLevel, Repo, Setting, setup_common_dir},
+    model::config::Config,
     os::{
         disk,
         process::{BUBBLEWRAP, NO_SANDBOX},
+        shell::{CommandOutcome, Shell},
     },
     store::Store,
-    worktree::{CommandOutcome, SetupSettings, Shell, WorktreeRoot},
 };
 
 /// What the user allows every confined command: the directories that stay writable, and the
@@ -42,17 +43,23 @@ pub struct Sandbox {
 
 impl Sandbox {
     /// The directories in `writable_by_flag` are writable in addition to the built-in and the configured ones.
-    pub(crate) fn new(root: &WorktreeRoot, writable_by_flag: Vec<PathBuf>) -> Result<Self> {
+    /// A relative path in `config` is relative to `main_checkout`.
+    pub(crate) fn new(
+        config: &Config,
+        main_checkout: &Path,
+        worktree_root: &Path,
+        writable_by_flag: Vec<PathBuf>,
+    ) -> Result<Self> {
         let mut configured = Vec::new();
-        for dir in &root.config.writable {
-            let dir = root.repo.home.join(disk::expand_home(dir));
+        for dir in &config.writable {
+            let dir = main_checkout.join(disk::expand_home(dir));
             fs::create_dir_all(&dir).with_path(&dir)?;
             configured.push(dir);
         }
         let writable =
             configured.iter().chain(&writable_by_flag).filter_map(|dir| dir.canonicalize().ok()).collect();
-        let visible_credentials = VisibleCredentials::new(&root.config.pass_through)?;
-        Ok(Self { writable_by_flag, writable, visible_credentials, worktree_root: root.dir.clone() })
+        let visible_credentials = VisibleCredentials::new(&config.pass_through)?;
+        Ok(Self { writable_by_flag, writable, visible_credentials, worktree_root: worktree_root.to_owned() })
     }
 
     /// The directories that `--writable` names.
@@ -117,7 +124,7 @@ impl Sandbox {
         access::grant(&mut mounts, repo, checkout, access)?;
 
         // `setup` gets throwaway git settings of its own, which it is allowed to change.
-        let setup_settings_dir = SetupSettings::directory(&checkout.git_dir);
+        let setup_settings_dir = setup_common_dir(&checkout.git_dir);
         git_config::make_files_read_only(&mut mounts, repo, checkout, &setup_settings_dir)?;
         mounts.make_read_only(repo.common_dir.join("hooks"));
         mounts.make_read_only(Store { repo }.root());

@@ -16,10 +16,13 @@ use super::{checkout::STATE_DIR, environment::PathRedirector, mirror};
 use crate::{
     Progress, Result,
     git::{Checkout, Repo},
-    os::disk,
+    os::{
+        disk,
+        shell::{CommandOutcome, Shell},
+    },
     sandbox::{self, Cover, Sandbox},
     store::Store,
-    worktree::{CommandOutcome, SetupSettings, Shell, WorktreeRoot, active_virtualenv},
+    worktree::{SetupSettings, WorktreeRoot, active_virtualenv},
 };
 
 /// Runs commands in a test checkout, with the other checkouts hidden.

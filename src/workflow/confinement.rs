@@ -40,7 +40,7 @@ impl Confining {
 pub fn new_sandbox(context: &Context, more: Vec<PathBuf>) -> Result<Sandbox> {
     let site = project::worktree_root(context)?;
     project::require_trusted(context, &site.config.grants())?;
-    Sandbox::new(&site, more)
+    Sandbox::new(site.config, &context.repo.home, &site.dir, more)
 }
 
 /// Holds a file for each run that has had a confined worker, with that worker's `--writable` directories.

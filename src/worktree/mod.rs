@@ -4,7 +4,7 @@
 //!
 //! 1. **Made** by `start`. [`create`] registers the worktree with git and writes its [`owner`] file. [`fill`]
 //!    supplies the tracked files, using [`write_files`]. [`provision`] then copies in ignored files and runs
-//!    the `setup` commands, in a [`shell`] and with their own git settings ([`setup_settings`]).
+//!    the `setup` commands, in a [`Shell`] and with their own git settings ([`setup_settings`]).
 //! 2. **Reused from a spare**, if there is a suitable one. Instead of checking out every file, [`fill`] takes
 //!    a released worktree from the pool ([`spares`]), and [`reuse`] rewrites only the files that differ.
 //! 3. **Updated** by `rebase`. [`update`] moves the files to another tree without overwriting local edits,
@@ -30,7 +30,6 @@ mod rescue;
 mod reuse;
 mod root;
 mod setup_settings;
-mod shell;
 mod spares;
 mod temp_area;
 mod unregister;
@@ -44,7 +43,7 @@ pub use self::{
     rescue::Leftovers,
     root::WorktreeRoot,
     setup_settings::SetupSettings,
-    shell::{CommandOutcome, Shell},
     spares::Spare,
     update::{CheckoutUpdate, OnLocalEdit},
 };
+pub use crate::os::shell::{CommandOutcome, Shell};

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{CommandOutcome, SetupSettings, Shell};
+use super::SetupSettings;
 use crate::{
     Code, Detail, Error, Progress, Result,
     formats::{encoding, secret},
@@ -18,7 +18,10 @@ use crate::{
         scope::RUN_DIRECTORY,
         tree::Mode,
     },
-    os::disk,
+    os::{
+        disk,
+        shell::{CommandOutcome, Shell},
+    },
     sandbox::{self, Sandbox},
     scan::{Workspace, ignore::IgnoreRules, walk::stat_at},
 };

@@ -17,7 +17,7 @@ use bstr::ByteSlice;
 use crate::{
     Result,
     error::IoContext,
-    git::{Checkout, ConfigLevel, Repo, Setting},
+    git::{Checkout, ConfigLevel, Repo, Setting, setup_common_dir},
     os::{
         disk::{self, SyncBatch},
         failpoint,
@@ -26,8 +26,6 @@ use crate::{
     sandbox::Sandbox,
 };
 
-/// The temporary common directory's name in the worktree's git directory.
-const TEMP_COMMON_DIR: &str = "work-package-setup";
 /// The copy of the original `commondir` file, which exists while the temporary directory is in use.
 const COMMONDIR_BACKUP: &str = "commondir.shared";
 /// The file in the temporary common directory that replaces the user's global configuration.
@@ -51,7 +49,7 @@ impl SetupSettings {
         let guard = Self { git_dir: git_dir.clone(), _lock: lock };
         restore_commondir(git_dir)?;
 
-        let temp_dir = Self::directory(git_dir);
+        let temp_dir = setup_common_dir(git_dir);
         mirror_common_dir(&repo.common_dir, &temp_dir)?;
         write_config_files(repo, checkout, sandbox, &temp_dir)?;
         redirect_commondir(git_dir, &temp_dir)?;
@@ -59,14 +57,9 @@ impl SetupSettings {
         Ok(guard)
     }
 
-    /// The path of the temporary common directory for the worktree with this git directory.
-    pub fn directory(git_dir: &Path) -> PathBuf {
-        git_dir.join(TEMP_COMMON_DIR)
-    }
-
     /// The environment that makes `git config --global` use the temporary directory too.
     pub fn variables(&self) -> [(OsString, OsString); 1] {
-        [("GIT_CONFIG_GLOBAL".into(), Self::directory(&self.git_dir).join(GLOBAL_CONFIG).into())]
+        [("GIT_CONFIG_GLOBAL".into(), setup_common_dir(&self.git_dir).join(GLOBAL_CONFIG).into())]
     }
 
     /// Switches back to the real common directory. Dropping `self` does the same, but cannot
@@ -168,5 +161,5 @@ fn redirect_commondir(git_dir: &Path, temp_dir: &Path) -> Result<()> {
 fn restore_commondir(git_dir: &Path) -> Result<()> {
     let backup = git_dir.join(COMMONDIR_BACKUP);
     fs::rename(&backup, git_dir.join("commondir")).if_exists(&backup)?;
-    disk::remove_tree(&SetupSettings::directory(git_dir))
+    disk::remove_tree(&setup_common_dir(git_dir))
 }

@@ -16,10 +16,9 @@ mod tests;
 mod typed;
 
 pub use self::typed::{GivenFinding, VerdictFile};
-pub(crate) use super::pattern::pattern;
 use crate::{
     Result,
-    formats::secret,
+    formats::{pattern::pattern, secret},
     model::verdict::{Severity, Verdict},
 };
 

@@ -27,10 +27,14 @@ use crate::{
         scope::Scope,
         tree::ChangeKind,
     },
-    os::{disk, lock::Lock},
+    os::{
+        disk,
+        lock::Lock,
+        shell::{CommandOutcome, Shell},
+    },
     sandbox::Sandbox,
     scan::{Keep, ScanRequest, Sparseness, Workspace, stat_at},
-    worktree::{self, CommandOutcome, Shell, WorktreeRoot, build_directories},
+    worktree::{self, WorktreeRoot, build_directories},
 };
 
 /// What to check out for a verification.
