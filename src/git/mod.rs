@@ -1,4 +1,6 @@
-//! The repository. Libgit2 does objects, refs and diffs; the `git` program does merges, checkouts,
+//! Reads and writes the git repository.
+//!
+//! Objects, diffs and the reading of refs use libgit2. We run the `git` program for merges, checkouts,
 //! filters, indexes, signing and every move of a ref.
 
 mod advice;
@@ -27,6 +29,7 @@ mod recovery;
 mod refs;
 mod sharing;
 mod storing;
+mod tree_editing;
 mod trees;
 mod unreferenced;
 mod writing;
@@ -45,7 +48,12 @@ use self::{
     advice::failure,
     opening::{open, open_git_dir},
 };
-use crate::{Code, Error, Result, error::IoContext, model::ids::ObjectId};
+use crate::{
+    Code, Error, Result,
+    error::IoContext,
+    model::ids::ObjectId,
+    os::disk::{self, SyncBatch},
+};
 
 pub use self::{
     batch::{ObjectBatch, ObjectReader},
@@ -60,63 +68,62 @@ pub use self::{
     index_lock::{Index, IndexLock},
     merge::{Merge, has_markers},
     patch::{Binaries, FilePatch},
-    quarantine::Quarantine,
+    quarantine::{BlobSource, Quarantine},
     refs::{RefEdit, RefMove, RefsMoved},
     trees::{Entries, git_order},
 };
 
-/// The name of a directory's file of attributes.
+/// The name of the file that sets git's attributes for a directory.
 pub const ATTRIBUTES: &[u8] = b".gitattributes";
+
+/// The name of the directory that holds this machine's own state, inside the common git directory.
+pub const LOCAL: &str = "work-package";
+/// The file in [`LOCAL`] that holds the main checkout's path, if the repository was made with `--separate-git-dir`.
+const MAIN_CHECKOUT_FILE: &str = "home";
 
 /// An open repository.
 pub struct Repo {
+    /// Libgit2's handle.
     raw: Repository,
-    /// The handle that knows the caller's HEAD, where `raw` had to be opened elsewhere.
+    /// In a linked worktree of a shallow clone, `raw` is opened on the common git directory. This second
+    /// handle is then the one that knows the worktree's HEAD.
     worktree: Option<Repository>,
     /// The git directory that all worktrees share.
     pub common_dir: PathBuf,
     /// The main checkout, or the repository itself if it is bare.
     pub home: PathBuf,
-    /// The checkout that the caller stands in.
+    /// The checkout that the command was run in, if any.
     pub here: Option<Checkout>,
     unreferenced: RefCell<storing::Unreferenced>,
-    /// The large trees that were read last.
+    /// The contents of recently read trees that are too large for libgit2's cache.
     large_trees: RefCell<HashMap<ObjectId, Arc<Vec<u8>>>>,
 }
 
 impl Repo {
-    /// Opens the repository that holds `directory`.
+    /// Opens the repository that contains `directory`.
     pub fn discover(directory: &Path) -> Result<Self> {
-        let raw = open(directory, RepositoryOpenFlags::CROSS_FS).map_err(|error| {
-            let hint = "Run the command inside the repository, or pass -C DIR. If the repository was moved, run it from the main checkout.";
-            match error.code() {
-                git2::ErrorCode::NotFound => Error::new(Code::NoRepository, format!("{} is in no git repository", directory.display()), hint),
-                _ => error.into(),
-            }
-        })?;
-        let real = |path: &Path| fs::canonicalize(path).with_path(path);
-        let (common_dir, git_dir) = (real(raw.commondir())?, real(raw.path())?);
-        // Libgit2 takes a linked worktree's place from a record that a move leaves stale.
-        let found = directory.ancestors().find(|above| raw.is_worktree() && above.join(".git").is_file());
-        let work_dir = found.or(raw.workdir()).filter(|path| path.exists()).map(real).transpose()?;
-        let home = match (raw.is_worktree(), &work_dir) {
-            (false, Some(main)) => main.clone(),
-            (false, None) => common_dir.clone(),
-            (true, _) => main_checkout(&common_dir)?,
+        let raw = open_containing(directory)?;
+        let common_dir = canonical(raw.commondir())?;
+        let git_dir = canonical(raw.path())?;
+        let work_dir = find_work_dir(&raw, directory)?;
+        let home = if raw.is_worktree() {
+            find_main_checkout(&common_dir)?
+        } else {
+            work_dir.as_ref().unwrap_or(&common_dir).clone()
         };
         if home.to_str().is_none() {
             let message = format!("the repository's path, {}, is not UTF-8", home.display());
             return Err(Error::new(Code::BadInput, message, "Move it: results name their paths in JSON."));
         }
         opening::require_safe(directory, &[&git_dir, work_dir.as_ref().unwrap_or(&git_dir)])?;
-        let is_shallow_worktree = raw.is_worktree() && crate::os::disk::exists(&common_dir.join("shallow"))?;
+
         let here = work_dir.map(|dir| Checkout { dir, git_dir });
-        if is_shallow_worktree {
-            // Libgit2 looks for the list of shallow commits in a worktree's own git directory, where it never is.
-            return Ok(Self {
-                worktree: Some(raw),
-                ..Self::new(open_git_dir(&common_dir)?, common_dir, home, here)
-            });
+        // In a linked worktree, libgit2 looks for the list of shallow commits in the worktree's own git
+        // directory, but git keeps the list in the common one. So open the common directory as well.
+        if raw.is_worktree() && disk::exists(&common_dir.join("shallow"))? {
+            let mut repo = Self::new(open_git_dir(&common_dir)?, common_dir, home, here);
+            repo.worktree = Some(raw);
+            return Ok(repo);
         }
         Ok(Self::new(raw, common_dir, home, here))
     }
@@ -137,7 +144,7 @@ impl Repo {
         self.common_dir.join("objects")
     }
 
-    /// Another handle on the repository, which also reads the object directory `objects`.
+    /// Opens the repository again, so that it can also read from the object directory `objects`.
     fn with_alternate(&self, objects: &Path) -> Result<Self> {
         let raw = open_git_dir(&self.common_dir)?;
         let path = objects.to_str().ok_or_else(|| failure(format!("{} is not UTF-8", objects.display())))?;
@@ -145,26 +152,22 @@ impl Repo {
         Ok(Self::new(raw, self.common_dir.clone(), self.home.clone(), None))
     }
 
-    /// Where this machine's own state is kept.
+    /// The directory that holds this machine's own state.
     pub fn local_dir(&self) -> PathBuf {
         self.common_dir.join(LOCAL)
     }
 
-    /// Notes where the main checkout is, if git has no record of that for the other worktrees.
+    /// Saves the main checkout's path, if a linked worktree could not find that path through git.
     pub fn remember_home(&self) -> Result<()> {
-        if main_checkout(&self.common_dir)? == self.home {
+        if find_main_checkout(&self.common_dir)? == self.home {
             return Ok(());
         }
-        let mut batch = crate::os::disk::SyncBatch::default();
-        batch.write(&self.local_dir().join(HOME), self.home.as_os_str().as_encoded_bytes(), 0o666)?;
+        let file = self.local_dir().join(MAIN_CHECKOUT_FILE);
+        let mut batch = SyncBatch::default();
+        batch.write(&file, self.home.as_os_str().as_encoded_bytes(), 0o666)?;
         batch.sync()
     }
 }
-
-/// The directory in the git directory that holds this machine's own state.
-pub const LOCAL: &str = "work-package";
-/// Names the main checkout of a repository made with `--separate-git-dir`.
-const HOME: &str = "home";
 
 /// The path of the temporary common directory that a worktree uses while `setup` runs in it.
 /// `git_dir` is the worktree's own git directory.
@@ -172,28 +175,61 @@ pub fn setup_common_dir(git_dir: &Path) -> PathBuf {
     git_dir.join("work-package-setup")
 }
 
-fn main_checkout(common_dir: &Path) -> Result<PathBuf> {
-    let note = common_dir.join(LOCAL).join(HOME);
-    if let Some(home) = fs::read_to_string(&note).if_exists(&note)? {
-        return Ok(home.into());
-    }
-    let main = open(common_dir, RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT)?;
-    let home = main.workdir().unwrap_or(common_dir);
-    fs::canonicalize(home).with_path(home)
+/// Opens the repository in `directory`, or in the nearest parent that has one.
+fn open_containing(directory: &Path) -> Result<Repository> {
+    open(directory, RepositoryOpenFlags::CROSS_FS).map_err(|error| {
+        if error.code() != git2::ErrorCode::NotFound {
+            return error.into();
+        }
+        let message = format!("{} is in no git repository", directory.display());
+        let hint = "Run the command inside the repository, or pass -C DIR. If the repository was moved, run it from the main checkout.";
+        Error::new(Code::NoRepository, message, hint)
+    })
 }
 
+/// Finds the top of the checkout that `raw` was opened in, from `directory`. Returns `None` if the
+/// repository is bare or the checkout is gone.
+fn find_work_dir(raw: &Repository, directory: &Path) -> Result<Option<PathBuf>> {
+    let mut work_dir = raw.workdir();
+    if raw.is_worktree() {
+        // Libgit2 reads a linked worktree's path from a file, which is out of date if the worktree was moved.
+        work_dir = directory.ancestors().find(|dir| dir.join(".git").is_file()).or(work_dir);
+    }
+    match work_dir {
+        Some(dir) if dir.exists() => Ok(Some(canonical(dir)?)),
+        _ => Ok(None),
+    }
+}
+
+/// Finds the main checkout as a linked worktree has to: from the common git directory alone.
+fn find_main_checkout(common_dir: &Path) -> Result<PathBuf> {
+    let saved_path = common_dir.join(LOCAL).join(MAIN_CHECKOUT_FILE);
+    if let Some(main_checkout) = fs::read_to_string(&saved_path).if_exists(&saved_path)? {
+        return Ok(main_checkout.into());
+    }
+    let main = open(common_dir, RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT)?;
+    canonical(main.workdir().unwrap_or(common_dir))
+}
+
+fn canonical(path: &Path) -> Result<PathBuf> {
+    fs::canonicalize(path).with_path(path)
+}
+
+/// Converts our object id to libgit2's.
 fn oid(id: ObjectId) -> Oid {
     Oid::from_bytes(id.as_bytes()).expect("an object id has the length of one")
 }
 
+/// Converts libgit2's object id to ours.
 fn id(oid: Oid) -> ObjectId {
     ObjectId::from_bytes(oid.as_bytes()).expect("an object id has the length of one")
 }
 
-/// The hash that ends an index or a pack, in a repository whose ids have this `length`.
-fn checksum(length: usize, bytes: &[u8]) -> Vec<u8> {
+/// Computes the checksum at the end of an index or a pack. The length of the repository's object ids, in
+/// bytes, tells whether it uses SHA-1 or SHA-256.
+fn checksum(id_length: usize, bytes: &[u8]) -> Vec<u8> {
     use sha2::Digest;
-    if length == 20 { sha1::Sha1::digest(bytes).to_vec() } else { sha2::Sha256::digest(bytes).to_vec() }
+    if id_length == 20 { sha1::Sha1::digest(bytes).to_vec() } else { sha2::Sha256::digest(bytes).to_vec() }
 }
 
 /// Turns libgit2's "not found" into `None`.

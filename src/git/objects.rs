@@ -1,4 +1,4 @@
-//! Blobs and commits.
+//! Reads blobs and commits, computes their ids, and makes commits.
 
 use std::{
     collections::BTreeSet,
@@ -8,14 +8,14 @@ use std::{
 use bstr::ByteSlice;
 use git2::{ObjectType, Oid};
 
-use super::{Repo, failure, found, id, oid};
+use super::{GitConfig, Repo, failure, found, id, oid};
 use crate::{
     Code, Error, Result,
     model::{ids::ObjectId, text::joined, tree::Mode},
 };
 
 impl Repo {
-    /// The commit that a revision names.
+    /// Finds the commit that a revision, such as `main` or `HEAD~2`, names.
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
         let raw = self.worktree.as_ref().unwrap_or(&self.raw);
         let commit = despite_repack(&raw.odb()?, || raw.revparse_single(revision)?.peel_to_commit());
@@ -29,71 +29,77 @@ impl Repo {
         Ok(despite_repack(&self.raw.odb()?, || self.raw.find_commit(oid(commit)))?)
     }
 
-    /// The tree of a commit.
+    /// Returns the id of a commit's top-level tree.
     pub fn tree_of(&self, commit: ObjectId) -> Result<ObjectId> {
         Ok(id(self.find_commit(commit)?.tree_id()))
     }
 
-    /// The best common ancestor of two commits.
+    /// Finds the best common ancestor of two commits. Returns `None` if they share no history.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        Ok(found(despite_repack(&self.raw.odb()?, || self.raw.merge_base(oid(a), oid(b))))?.map(id))
+        let base = despite_repack(&self.raw.odb()?, || self.raw.merge_base(oid(a), oid(b)));
+        Ok(found(base)?.map(id))
     }
 
-    /// Whether `commit` is `tip` or in its history.
+    /// Whether `commit` is `tip` or one of its ancestors.
     pub fn reaches(&self, tip: ObjectId, commit: ObjectId) -> Result<bool> {
         Ok(tip == commit || self.merge_base(tip, commit)? == Some(commit))
     }
 
-    /// Whether the clone's history is cut short.
+    /// Whether this is a shallow clone, which lacks the older part of its history.
     pub fn is_shallow(&self) -> bool {
         self.raw.is_shallow()
     }
 
-    /// Whether the repository has an object.
+    /// Whether the object is stored locally. A partial clone does not fetch it.
     pub fn has(&self, object: ObjectId) -> bool {
         self.raw.odb().is_ok_and(|store| store.exists(oid(object)))
     }
 
-    /// Has git fetch those of `objects` that a partial clone lacks.
+    /// In a partial clone, fetches those of `objects` that are missing.
     pub fn fetch(&self, objects: impl IntoIterator<Item = ObjectId>) -> Result<()> {
         let missing: BTreeSet<_> = objects.into_iter().filter(|object| !self.has(*object)).collect();
         if !missing.is_empty() {
-            // This is the one command that fetches a list in a single request. Its pack is of no use.
+            // `pack-objects` is the only command that fetches a list of objects in a single request. We run
+            // it for that side effect, and discard the pack.
             let git = self.git(&["pack-objects", "--stdout", "--quiet", "--window=0"]);
             git.input(joined(missing, "\n") + "\n").null_stdout().run()?;
         }
         Ok(())
     }
 
-    /// The content of a blob.
+    /// Reads a blob. A partial clone fetches the blob if it is missing.
     pub fn blob(&self, blob: ObjectId) -> Result<Vec<u8>> {
         self.read(blob, <[u8]>::to_vec)
     }
 
-    /// The size of an object, without reading it.
+    /// Returns an object's size in bytes, without reading its content.
     pub fn size_of(&self, object: ObjectId) -> Result<usize> {
         self.fetch([object])?;
         let store = self.raw.odb()?;
-        Ok(despite_repack(&store, || store.read_header(oid(object)))?.0)
+        let (size, _kind) = despite_repack(&store, || store.read_header(oid(object)))?;
+        Ok(size)
     }
 
-    /// Where Git LFS keeps its content.
+    /// The directory in which Git LFS stores the content of files.
     pub fn lfs_objects(&self) -> Result<PathBuf> {
         let storage = found(self.raw.config()?.get_path("lfs.storage"))?;
         Ok(self.common_dir.join(storage.unwrap_or("lfs".into())).join("objects"))
     }
 
-    /// Passes an object's content to `take`, wherever it is.
-    pub(super) fn read<T>(&self, object: ObjectId, take: impl FnOnce(&[u8]) -> T) -> Result<T> {
+    /// Calls `use_content` with an object's content. A partial clone fetches the object if it is missing.
+    pub(super) fn read<T>(&self, object: ObjectId, use_content: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let store = self.raw.odb()?;
         let stored = match found(despite_repack(&store, || store.read(oid(object))))? {
             Some(stored) => stored,
-            None => self.fetch([object]).and_then(|()| Ok(store.read(oid(object))?))?,
+            None => {
+                self.fetch([object])?;
+                store.read(oid(object))?
+            }
         };
-        Ok(take(stored.data()))
+        Ok(use_content(stored.data()))
     }
 
-    /// Makes a commit in the tool's own name, for its own refs.
+    /// Makes a commit for one of our own refs, with `work-package` as its author and committer.
     pub fn commit(
         &self,
         tree: ObjectId,
@@ -104,22 +110,22 @@ impl Repo {
         self.write_now(|batch| batch.add_commit(tree, parents, message, at))
     }
 
-    /// The id that a blob with this content has.
+    /// Computes the id of a blob with this content, without storing the blob.
     pub fn blob_id(&self, content: &[u8]) -> Result<ObjectId> {
         self.id_of(ObjectType::Blob, content)
     }
 
-    /// The id that an object with this content has.
+    /// Computes the id of an object with this content, without storing the object.
     pub(super) fn id_of(&self, kind: ObjectType, bytes: &[u8]) -> Result<ObjectId> {
         Ok(id(Oid::hash_object_ext(kind, bytes, self.raw.object_format())?))
     }
 
-    /// The message of a commit.
+    /// Returns a commit's whole message. Bytes that are not UTF-8 are replaced.
     pub fn message_of(&self, commit: ObjectId) -> Result<String> {
         Ok(self.find_commit(commit)?.message_bytes().to_str_lossy().into_owned())
     }
 
-    /// When a commit was made.
+    /// Returns a commit's committer date.
     pub fn time_of(&self, commit: ObjectId) -> Result<jiff::Timestamp> {
         Ok(jiff::Timestamp::from_second(self.find_commit(commit)?.time().seconds()).unwrap_or_default())
     }
@@ -129,30 +135,25 @@ impl Repo {
         let checkout = self.nearest_checkout();
         let mut git =
             checkout.git(&["commit-tree", "-p", &parent.to_string(), &tree.to_string()]).input(message);
-        if super::GitConfig::read(&checkout, &self.common_dir)?.flag("commit.gpgsign", false) {
+        if GitConfig::read(&checkout, &self.common_dir)?.flag("commit.gpgsign", false) {
             git = git.arg("-S");
         }
-        let made = git
-            .config(&["i18n.commitEncoding=UTF-8"])
-            .run()?
-            .trim()
-            .to_str_lossy()
-            .parse()
-            .map_err(failure)?;
-        self.note_loose_object(made);
-        Ok(made)
+        let output = git.config(&["i18n.commitEncoding=UTF-8"]).run()?;
+        let commit = output.trim().to_str_lossy().parse().map_err(failure)?;
+        self.note_loose_object(commit);
+        Ok(commit)
     }
 
-    /// A function that gives the blob id of a file's bytes, with no filter applied.
+    /// Returns a function that computes a file's blob id from its raw bytes, without git's filters. The
+    /// function can run on any thread, and returns `None` if the file cannot be read.
     pub fn raw_hasher(&self) -> impl Fn(&Path, Mode) -> Option<ObjectId> + Sync + use<> {
         let format = self.raw.object_format();
         move |path, mode| {
             let hashed = match mode {
-                Mode::Symlink => Oid::hash_object_ext(
-                    ObjectType::Blob,
-                    std::fs::read_link(path).ok()?.as_os_str().as_encoded_bytes(),
-                    format,
-                ),
+                Mode::Symlink => {
+                    let target = std::fs::read_link(path).ok()?;
+                    Oid::hash_object_ext(ObjectType::Blob, target.as_os_str().as_encoded_bytes(), format)
+                }
                 _ => Oid::hash_file_ext(ObjectType::Blob, path, format),
             };
             hashed.ok().map(id)
@@ -160,46 +161,51 @@ impl Repo {
     }
 }
 
-/// The content of a commit in the tool's own name.
+/// Returns the content of a commit object with `work-package` as its author and committer. A parent that
+/// is listed twice is written once.
 pub(super) fn own_commit(
     tree: ObjectId,
     parents: &[ObjectId],
     message: &str,
     at: jiff::Timestamp,
 ) -> Vec<u8> {
-    let who = own_signature(at);
+    let signature = own_signature(at);
     let mut seen = BTreeSet::new();
     let parents: String = parents
         .iter()
         .filter(|parent| seen.insert(*parent))
         .map(|parent| format!("parent {parent}\n"))
         .collect();
-    format!("tree {tree}\n{parents}author {who}\ncommitter {who}\n\n{message}\n").into_bytes()
+    format!("tree {tree}\n{parents}author {signature}\ncommitter {signature}\n\n{message}\n").into_bytes()
 }
 
-/// The name, address and time that the tool signs its commits and reflog entries with.
+/// Formats the name, email address and time for our own commits and reflog entries.
 pub(super) fn own_signature(at: jiff::Timestamp) -> String {
     format!("work-package <work-package@localhost> {} +0000", at.as_second())
 }
 
-/// Where a loose object is, in the store at `objects`.
+/// The path that a loose object has in the object directory `objects`.
 pub(super) fn loose_path(objects: &Path, object: ObjectId) -> PathBuf {
     let name = object.to_string();
     objects.join(&name[..2]).join(&name[2..])
 }
 
-/// Calls `read`. If that fails, has libgit2 list the packs again, and calls it a second time.
+/// Calls `read`. After any error but "not found", makes libgit2 list the packs again and retries once.
 ///
-/// A concurrent repack may remove a pack that the multi-pack-index names. Libgit2 then fails, since it
-/// lists the packs again by itself only when an object is not found. Newer gits write that index unasked.
+/// A concurrent repack may remove a pack that the multi-pack-index names. Libgit2 then fails, because it
+/// only lists the packs again when an object is not found. Newer versions of git write a multi-pack-index
+/// without being asked.
 pub(super) fn despite_repack<T>(
     store: &git2::Odb,
     read: impl Fn() -> Result<T, git2::Error>,
 ) -> Result<T, git2::Error> {
-    read().or_else(|error| match error.code() {
-        git2::ErrorCode::NotFound => Err(error),
-        _ => store.refresh().and_then(|()| read()),
-    })
+    match read() {
+        Err(error) if error.code() != git2::ErrorCode::NotFound => {
+            store.refresh()?;
+            read()
+        }
+        result => result,
+    }
 }
 
 #[cfg(test)]
@@ -220,7 +226,7 @@ mod tests {
         let repo = Repo::discover(dir.path()).unwrap();
         let first = repo.reference("HEAD").unwrap().unwrap();
         assert!(repo.has(first));
-        // This is the moment at which the old pack is gone and its index is not.
+        // Recreate the moment in a repack when the old pack is gone but its index is still there.
         run("cp .git/objects/pack/*.idx .; COMMIT; git repack -adq; mv *.idx .git/objects/pack");
         assert_eq!(repo.message_of(first).unwrap(), "one\n");
     }

@@ -1,10 +1,11 @@
-//! Finds and makes up for objects that are gone, and moves commits out of the repository.
+//! Finds objects that are missing or damaged, rebuilds them where that is possible, and exports commits.
 
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
+use git2::ObjectType;
 
-use super::{Repo, failure};
+use super::{Repo, failure, hashing::PLAIN_INDEX, objects::own_commit};
 use crate::{
     Result,
     error::IoContext,
@@ -13,9 +14,16 @@ use crate::{
 };
 
 impl Repo {
-    /// Whether the repository has these commits and all that they need. What a branch has is taken on trust.
+    /// Whether the repository has these commits and every object that they refer to. Objects that a branch
+    /// can reach are assumed to be present.
     pub fn is_whole(&self, commits: &[ObjectId]) -> bool {
-        let git = self.git(&[
+        if commits.is_empty() {
+            return true;
+        }
+        if !commits.iter().all(|commit| self.has(*commit)) {
+            return false;
+        }
+        let args = [
             "rev-list",
             "--quiet",
             "--objects",
@@ -23,20 +31,19 @@ impl Repo {
             "--stdin",
             "--not",
             "--branches",
-        ]);
-        commits.iter().all(|commit| self.has(*commit))
-            && (commits.is_empty() || git.input(joined(commits, "\n")).run().is_ok())
+        ];
+        self.git(&args).input(joined(commits, "\n")).run().is_ok()
     }
 
-    /// The files of loose objects that have no content, as a power cut leaves them.
+    /// Lists the loose objects whose files are empty. A power cut can leave such files.
     pub fn empty_object_files(&self) -> Result<Vec<PathBuf>> {
-        let is_hex = |path: &PathBuf| {
+        let has_hex_name = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit))
         };
         let mut empty = Vec::new();
-        for folder in disk::list(&self.common_dir.join("objects"))?.into_iter().filter(is_hex) {
-            for file in disk::list(&folder)?.into_iter().filter(is_hex) {
-                if file.metadata().if_exists(&file)?.is_some_and(|found| found.len() == 0) {
+        for directory in disk::list(&self.objects_dir())?.into_iter().filter(has_hex_name) {
+            for file in disk::list(&directory)?.into_iter().filter(has_hex_name) {
+                if file.metadata().if_exists(&file)?.is_some_and(|metadata| metadata.len() == 0) {
                     empty.push(file);
                 }
             }
@@ -44,21 +51,24 @@ impl Repo {
         Ok(empty)
     }
 
-    /// Stores the tree that `patch` makes of `base`.
+    /// Applies the file `patch` to `base`, stores the resulting tree, and returns its id.
     pub fn apply_patch(&self, base: ObjectId, patch: &Path) -> Result<ObjectId> {
-        let scratch = tempfile::tempdir().with_path(std::env::temp_dir())?;
+        let temp_dir = tempfile::tempdir().with_path(std::env::temp_dir())?;
         let git = |args: &[&str]| {
             self.git(args)
-                .config(super::hashing::PLAIN_INDEX)
+                .config(PLAIN_INDEX)
                 .config(&["core.fsync=loose-object"])
-                .env("GIT_INDEX_FILE", scratch.path().join("index"))
+                .env("GIT_INDEX_FILE", temp_dir.path().join("index"))
         };
         git(&["read-tree", &base.to_string()]).run()?;
         git(&["apply", "--cached", "--allow-empty", "--whitespace=nowarn"]).arg(patch).run()?;
         git(&["write-tree"]).run()?.trim().to_str_lossy().parse().map_err(failure)
     }
 
-    /// Stores again the commit `wanted`, which [`commit`](Self::commit) made in the hour before `latest`. Says whether it could.
+    /// Rebuilds the lost commit `wanted`, which [`commit`](Self::commit) made, and returns whether that worked.
+    ///
+    /// Only the commit's date is unknown, so this tries each second in the hour before `latest` until the
+    /// id matches.
     pub fn commit_again(
         &self,
         wanted: ObjectId,
@@ -67,21 +77,24 @@ impl Repo {
         message: &str,
         latest: jiff::Timestamp,
     ) -> Result<bool> {
-        for ago in 0..3600 {
-            let at = latest - jiff::SignedDuration::from_secs(ago);
-            if self
-                .id_of(git2::ObjectType::Commit, &super::objects::own_commit(tree, &[parent], message, at))?
-                == wanted
-            {
-                return self.commit(tree, &[parent], message, at).map(|_| true);
+        for seconds_earlier in 0..3600 {
+            let at = latest - jiff::SignedDuration::from_secs(seconds_earlier);
+            let content = own_commit(tree, &[parent], message, at);
+            if self.id_of(ObjectType::Commit, &content)? == wanted {
+                self.commit(tree, &[parent], message, at)?;
+                return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// Writes a bundle of the ref `name`, without the history of `known`.
+    /// Writes the ref `name` to a git bundle, leaving out the `known` commits and their ancestors.
     pub fn bundle(&self, file: &Path, name: &str, known: &[ObjectId]) -> Result<()> {
-        let git = self.git(&["bundle", "create", "--quiet"]).arg(file).arg(name);
-        known.iter().fold(git, |git, commit| git.arg(format!("^{commit}"))).run().map(drop)
+        let mut git = self.git(&["bundle", "create", "--quiet"]).arg(file).arg(name);
+        for commit in known {
+            git = git.arg(format!("^{commit}"));
+        }
+        git.run()?;
+        Ok(())
     }
 }

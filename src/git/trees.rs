@@ -1,11 +1,10 @@
-//! Reads, compares and edits trees.
+//! Reads and compares trees. `tree_editing.rs` makes new ones.
 
 use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
 use bstr::{BString, ByteSlice};
-use git2::ObjectType;
 
-use super::{ObjectBatch, ObjectReader, Repo, failure};
+use super::{ObjectReader, Repo, failure};
 use crate::{
     Result,
     model::{
@@ -15,21 +14,29 @@ use crate::{
     },
 };
 
+/// Libgit2 caches only trees that are smaller than this many bytes.
+const LARGE_TREE_BYTES: usize = 4096;
+/// How many large trees we cache ourselves. A full cache is emptied.
+const MAX_CACHED_TREES: usize = 64;
+
 /// A tree's entries by name.
 pub type Entries = BTreeMap<BString, TreeEntry>;
 
+/// An entry and its name, which is borrowed from the content of the tree.
+pub(super) type NamedEntry<'t> = (&'t [u8], TreeEntry);
+
 impl Repo {
-    /// The entries of a stored tree.
+    /// Lists the entries of a stored tree, without descending into its subtrees.
     pub fn entries(&self, tree: ObjectId) -> Result<Entries> {
         self.reader().entries(tree)
     }
 
-    /// What a stored tree holds at `path`.
+    /// Looks up `path` in a stored tree.
     pub fn entry_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
         self.reader().entry_at(tree, path)
     }
 
-    /// The content of the file that a stored tree holds at `path`.
+    /// Reads the file at `path` in a stored tree. Returns `None` if there is no regular file there.
     pub fn file_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<Vec<u8>>> {
         match self.entry_at(tree, path)? {
             Some(entry) if entry.mode.is_file() => self.blob(entry.id).map(Some),
@@ -37,94 +44,96 @@ impl Repo {
         }
     }
 
-    /// How one stored tree differs from another.
+    /// Lists the changes from one stored tree to another, sorted by path.
     pub fn diff(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
         self.reader().diff(old, new)
     }
 
-    /// Everything in `tree` but its directories, as additions.
+    /// Lists every file, symbolic link and submodule in `tree` and its subtrees, each as an addition.
     pub fn files_of(&self, tree: ObjectId) -> Result<Vec<Change>> {
         self.reader().diff_from(None, tree)
-    }
-
-    /// Stores `tree` with `changes` made.
-    pub fn apply<'a>(
-        &self,
-        tree: ObjectId,
-        changes: impl IntoIterator<Item = &'a Change>,
-    ) -> Result<ObjectId> {
-        self.write_now(|batch| batch.apply(tree, changes))
-    }
-
-    /// Stores `tree`, or the empty tree, with each path set or removed.
-    pub fn edit(&self, tree: Option<ObjectId>, edits: Vec<(&[u8], Option<TreeEntry>)>) -> Result<ObjectId> {
-        self.write_now(|batch| batch.edit(tree, edits))
     }
 }
 
 impl ObjectReader<'_> {
-    /// The content of a tree, or of none. Libgit2 caches only small trees, and would inflate and hash a
-    /// large one again for each path that leads through it.
-    fn tree_bytes(&self, tree: Option<ObjectId>) -> Result<Arc<Vec<u8>>> {
-        const LARGE: usize = 4096;
-        const MOST_KEPT: usize = 64;
+    /// Returns the content of a tree object. `None` is the empty tree.
+    ///
+    /// Large trees are cached here. Otherwise libgit2 would inflate and hash one again for each path that
+    /// leads through it.
+    pub(super) fn tree_content(&self, tree: Option<ObjectId>) -> Result<Arc<Vec<u8>>> {
         let Some(tree) = tree else { return Ok(Arc::default()) };
-        if let Some(known) =
-            self.in_batch(tree).cloned().or_else(|| self.repo.large_trees.borrow().get(&tree).cloned())
-        {
-            return Ok(known);
+        if let Some(unwritten) = self.in_batch(tree) {
+            return Ok(unwritten.clone());
         }
-        let bytes = Arc::new(self.repo.read(tree, <[u8]>::to_vec)?);
-        if bytes.len() >= LARGE {
-            let mut kept = self.repo.large_trees.borrow_mut();
-            if kept.len() == MOST_KEPT {
-                kept.clear();
+        if let Some(cached) = self.repo.large_trees.borrow().get(&tree) {
+            return Ok(cached.clone());
+        }
+        let content = Arc::new(self.repo.read(tree, <[u8]>::to_vec)?);
+        if content.len() >= LARGE_TREE_BYTES {
+            let mut cache = self.repo.large_trees.borrow_mut();
+            if cache.len() == MAX_CACHED_TREES {
+                cache.clear();
             }
-            kept.insert(tree, bytes.clone());
+            cache.insert(tree, content.clone());
         }
-        Ok(bytes)
+        Ok(content)
     }
 
-    /// The entries of a tree.
+    /// Lists the entries of a tree, without descending into its subtrees.
     pub fn entries(&self, tree: ObjectId) -> Result<Entries> {
-        parse_tree(tree, &self.tree_bytes(Some(tree))?)
-            .map(|entry| entry.map(|(name, node)| (name.into(), node)))
-            .collect()
+        let content = self.tree_content(Some(tree))?;
+        parse_tree(tree, &content).map(|parsed| parsed.map(|(name, entry)| (name.into(), entry))).collect()
     }
 
-    /// What a tree holds at `path`.
+    /// Looks up `path` in a tree. The empty path names the tree itself.
     pub fn entry_at(&self, tree: ObjectId, path: &RepoPath) -> Result<Option<TreeEntry>> {
-        let mut at = TreeEntry { mode: Mode::Tree, id: tree };
+        let mut current = TreeEntry { mode: Mode::Tree, id: tree };
         for name in path.as_bytes().split_str("/").filter(|name| !name.is_empty()) {
-            let named = |bytes: &[u8]| {
-                parse_tree(at.id, bytes)
-                    .find_map(|entry| entry.map(|(other, node)| (other == name).then_some(node)).transpose())
-            };
-            let entry = if at.mode == Mode::Tree { named(&self.tree_bytes(Some(at.id))?) } else { None };
-            let Some(node) = entry else { return Ok(None) };
-            at = node?;
+            if current.mode != Mode::Tree {
+                return Ok(None);
+            }
+            let Some(child) = self.entry_named(current.id, name)? else { return Ok(None) };
+            current = child;
         }
-        Ok(Some(at))
+        Ok(Some(current))
     }
 
-    /// How `new` differs from `old`, sorted by path. Subtrees that are the same are not read.
+    fn entry_named(&self, tree: ObjectId, wanted: &[u8]) -> Result<Option<TreeEntry>> {
+        let content = self.tree_content(Some(tree))?;
+        for parsed in parse_tree(tree, &content) {
+            let (name, entry) = parsed?;
+            if name == wanted {
+                return Ok(Some(entry));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Lists the changes from `old` to `new`, sorted by path. Identical subtrees are not read.
     pub fn diff(&self, old: ObjectId, new: ObjectId) -> Result<Vec<Change>> {
         self.diff_from(Some(old), new)
     }
 
+    /// Like [`diff`](Self::diff), but `old` may be `None` for the empty tree.
     fn diff_from(&self, old: Option<ObjectId>, new: ObjectId) -> Result<Vec<Change>> {
         let mut changes = Vec::new();
-        let mut open = vec![(RepoPath::default(), old, Some(new))];
-        while let Some((directory, old, new)) = open.pop() {
-            if old == new {
+        let mut to_compare = vec![(RepoPath::default(), old, Some(new))];
+        while let Some((directory, old_tree, new_tree)) = to_compare.pop() {
+            if old_tree == new_tree {
                 continue;
             }
-            let (old_bytes, new_bytes) = (self.tree_bytes(old)?, self.tree_bytes(new)?);
-            for (name, sides) in differing(listed(old, &old_bytes)?, listed(new, &new_bytes)?) {
-                let trees = sides.map(|side| side.filter(|node| node.mode == Mode::Tree).map(|node| node.id));
-                let [old, new] = sides.map(|side| side.filter(|node| node.mode != Mode::Tree));
-                open.push((directory.join(name), trees[0], trees[1]));
-                changes.extend((old != new).then(|| Change { path: directory.join(name), old, new }));
+            let old_content = self.tree_content(old_tree)?;
+            let new_content = self.tree_content(new_tree)?;
+            let old_entries = list_entries(old_tree, &old_content)?;
+            let new_entries = list_entries(new_tree, &new_content)?;
+            for (name, EntryVersions { old, new }) in differing_entries(&old_entries, &new_entries) {
+                // One name can be a directory on one side and a file on the other, so check for both.
+                to_compare.push((directory.join(name), subtree_id(old), subtree_id(new)));
+                let old = old.filter(|entry| entry.mode != Mode::Tree);
+                let new = new.filter(|entry| entry.mode != Mode::Tree);
+                if old != new {
+                    changes.push(Change { path: directory.join(name), old, new });
+                }
             }
         }
         changes.sort_by(|a, b| a.path.cmp(&b.path));
@@ -132,79 +141,30 @@ impl ObjectReader<'_> {
     }
 }
 
-impl ObjectBatch<'_> {
-    /// `tree` with `changes` made.
-    pub fn apply<'a>(
-        &mut self,
-        tree: ObjectId,
-        changes: impl IntoIterator<Item = &'a Change>,
-    ) -> Result<ObjectId> {
-        self.edit(
-            Some(tree),
-            changes.into_iter().map(|change| (change.path.as_bytes(), change.new)).collect(),
-        )
-    }
-
-    /// `tree`, or the empty tree, with each path set or removed.
-    pub fn edit(
-        &mut self,
-        tree: Option<ObjectId>,
-        edits: Vec<(&[u8], Option<TreeEntry>)>,
-    ) -> Result<ObjectId> {
-        self.edit_below(tree, edits)?.map_or_else(|| self.add(ObjectType::Tree, Arc::default()), Ok)
-    }
-
-    fn edit_below(
-        &mut self,
-        tree: Option<ObjectId>,
-        edits: Vec<(&[u8], Option<TreeEntry>)>,
-    ) -> Result<Option<ObjectId>> {
-        let content = self.reader().tree_bytes(tree)?;
-        let mut entries = BTreeMap::from_iter(listed(tree, &content)?);
-        let mut deeper: BTreeMap<&[u8], Vec<_>> = BTreeMap::new();
-        let mut here = Vec::new();
-        for (path, node) in edits {
-            match path.split_once_str("/") {
-                Some((name, rest)) => deeper.entry(name).or_default().push((rest, node)),
-                None => here.push((path, node)),
-            }
-        }
-        // Where a file and a directory trade places, the one that goes must not take the other along.
-        let is_tree = |node: &&TreeEntry| node.mode == Mode::Tree;
-        for (name, edits) in deeper {
-            let before = entries.get(name).filter(is_tree).map(|node| node.id);
-            match self.edit_below(before, edits)? {
-                Some(id) => entries.insert(name, TreeEntry { mode: Mode::Tree, id }),
-                None => before.and_then(|_| entries.remove(name)),
-            };
-        }
-        for (name, node) in here {
-            match node {
-                Some(node) => entries.insert(name, node),
-                None if entries.get(name).filter(is_tree).is_some() => None,
-                None => entries.remove(name),
-            };
-        }
-        let mut sorted = Vec::from_iter(entries);
-        sorted.sort_by(|a, b| git_order((a.0, a.1.mode), (b.0, b.1.mode)));
-        let mut bytes = Vec::new();
-        for (name, node) in sorted {
-            bytes.extend_from_slice(octal(node.mode).as_bytes());
-            [b" ", name, b"\0", node.id.as_bytes()].iter().for_each(|part| bytes.extend_from_slice(part));
-        }
-        (!bytes.is_empty()).then(|| self.add(ObjectType::Tree, bytes.into())).transpose()
-    }
+/// Returns the entry's id if the entry is a directory.
+pub(super) fn subtree_id(entry: Option<TreeEntry>) -> Option<ObjectId> {
+    entry.filter(|entry| entry.mode == Mode::Tree).map(|entry| entry.id)
 }
 
-/// The order of entries in a tree and in the index: a directory sorts as if its name ended in a slash.
-pub fn git_order(a: (&[u8], Mode), b: (&[u8], Mode)) -> Ordering {
-    let shared = a.0.len().min(b.0.len());
-    let next =
-        |(name, mode): (&[u8], Mode)| name.get(shared).copied().or((mode == Mode::Tree).then_some(b'/'));
-    a.0[..shared].cmp(&b.0[..shared]).then_with(|| next(a).cmp(&next(b)))
+/// Compares two entries as git sorts them in a tree and in the index: by name, where a directory sorts as
+/// if its name ended in a slash.
+pub fn git_order((a_name, a_mode): (&[u8], Mode), (b_name, b_mode): (&[u8], Mode)) -> Ordering {
+    let shared = a_name.len().min(b_name.len());
+    let next_byte = |name: &[u8], mode: Mode| match name.get(shared) {
+        None if mode == Mode::Tree => Some(b'/'),
+        byte => byte.copied(),
+    };
+    a_name[..shared]
+        .cmp(&b_name[..shared])
+        .then_with(|| next_byte(a_name, a_mode).cmp(&next_byte(b_name, b_mode)))
 }
 
-/// A mode as git writes it.
+/// [`git_order`] for whole entries.
+pub(super) fn compare_entries((a_name, a): &NamedEntry, (b_name, b): &NamedEntry) -> Ordering {
+    git_order((a_name, a.mode), (b_name, b.mode))
+}
+
+/// Spells a mode as git writes it in a tree.
 pub(super) fn octal(mode: Mode) -> &'static str {
     match mode {
         Mode::File => "100644",
@@ -215,53 +175,85 @@ pub(super) fn octal(mode: Mode) -> &'static str {
     }
 }
 
-/// The entries of a tree, in the order that it has them.
-type Listing<'t> = Vec<(&'t [u8], TreeEntry)>;
-
-fn listed(tree: Option<ObjectId>, content: &[u8]) -> Result<Listing<'_>> {
-    tree.into_iter().flat_map(|tree| parse_tree(tree, content)).collect()
+/// What two trees hold under one name.
+#[derive(Default)]
+struct EntryVersions {
+    old: Option<TreeEntry>,
+    new: Option<TreeEntry>,
 }
 
-/// What each side has under the names at which the two differ.
-fn differing<'t>(old: Listing<'t>, new: Listing<'t>) -> BTreeMap<&'t [u8], [Option<TreeEntry>; 2]> {
-    let mut sides = [old, new].map(|entries| entries.into_iter().peekable());
-    let mut unmatched: BTreeMap<_, [_; 2]> = BTreeMap::new();
+/// Finds the names at which two trees differ, by walking their sorted entries side by side.
+fn differing_entries<'t>(
+    mut old: &[NamedEntry<'t>],
+    mut new: &[NamedEntry<'t>],
+) -> BTreeMap<&'t [u8], EntryVersions> {
+    let mut differing = BTreeMap::<_, EntryVersions>::new();
     loop {
-        let behind = match sides.each_mut().map(|side| side.peek().copied()) {
-            [None, None] => break,
-            [a, b] if a == b => {
-                sides.iter_mut().for_each(|side| _ = side.next());
+        let old_is_next = match (old.first(), new.first()) {
+            (None, None) => break,
+            (Some(old_entry), Some(new_entry)) if old_entry == new_entry => {
+                old = &old[1..];
+                new = &new[1..];
                 continue;
             }
-            [Some(a), Some(b)] => usize::from(git_order((a.0, a.1.mode), (b.0, b.1.mode)).is_gt()),
-            [a, _] => usize::from(a.is_none()),
+            (Some(old_entry), Some(new_entry)) => compare_entries(old_entry, new_entry).is_le(),
+            (Some(_), None) => true,
+            (None, Some(_)) => false,
         };
-        if let Some((name, node)) = sides[behind].next() {
-            unmatched.entry(name).or_default()[behind] = Some(node);
+        if old_is_next {
+            let (name, entry) = old[0];
+            differing.entry(name).or_default().old = Some(entry);
+            old = &old[1..];
+        } else {
+            let (name, entry) = new[0];
+            differing.entry(name).or_default().new = Some(entry);
+            new = &new[1..];
         }
     }
-    // An old tool may have left a tree out of order, so that equal entries passed each other.
-    unmatched.retain(|_, [old, new]| old != new);
-    unmatched
+    // Some old tools wrote trees out of order. In such a tree, the walk can miss that two entries are equal.
+    differing.retain(|_, versions| versions.old != versions.new);
+    differing
 }
 
-/// The entries in the content of `tree`, each as `mode name\0id`.
-fn parse_tree(tree: ObjectId, mut bytes: &[u8]) -> impl Iterator<Item = Result<(&[u8], TreeEntry)>> {
-    let entry = move |bytes| {
-        let (mode, rest) = <[u8]>::split_once_str(bytes, b" ")?;
-        let (name, rest) = rest.split_at(rest.find_byte(0)?);
-        let (id, rest) = rest[1..].split_at_checked(tree.as_bytes().len())?;
-        let mode = Mode::from_bits(u32::from_str_radix(mode.to_str().ok()?, 8).ok()?)?;
-        // Such a name would lead a walk out of its worktree. Git does not check it out either.
-        let safe = !matches!(name, b"" | b"." | b"..")
-            && !name.contains(&b'/')
-            && !name.eq_ignore_ascii_case(b".git");
-        safe.then_some(((name, TreeEntry { mode, id: ObjectId::from_bytes(id)? }), rest))
-    };
+/// Parses all the entries of `tree`, in their stored order. `None` is the empty tree.
+pub(super) fn list_entries(tree: Option<ObjectId>, content: &[u8]) -> Result<Vec<NamedEntry<'_>>> {
+    match tree {
+        Some(tree) => parse_tree(tree, content).collect(),
+        None => Ok(Vec::new()),
+    }
+}
+
+/// Parses the content of `tree` one entry at a time. An invalid entry yields an error and ends the iteration.
+fn parse_tree(tree: ObjectId, content: &[u8]) -> impl Iterator<Item = Result<NamedEntry<'_>>> {
+    let id_length = tree.as_bytes().len();
+    let mut unread = content;
     std::iter::from_fn(move || {
-        let (parsed, rest) =
-            entry(Some(std::mem::take(&mut bytes)).filter(|bytes| !bytes.is_empty())?).unzip();
-        bytes = rest.unwrap_or_default();
-        Some(parsed.ok_or_else(|| failure(format!("the tree {tree} holds an invalid entry"))))
+        if unread.is_empty() {
+            return None;
+        }
+        let Some((entry, rest)) = parse_entry(unread, id_length) else {
+            unread = &[];
+            return Some(Err(failure(format!("the tree {tree} holds an invalid entry"))));
+        };
+        unread = rest;
+        Some(Ok(entry))
     })
+}
+
+/// Parses the entry at the start of `bytes`, which has the form `mode name\0id`. Also returns the bytes after it.
+fn parse_entry(bytes: &[u8], id_length: usize) -> Option<(NamedEntry<'_>, &[u8])> {
+    let (mode, rest) = bytes.split_once_str(b" ")?;
+    let (name, rest) = rest.split_at(rest.find_byte(0)?);
+    let (id, rest) = rest[1..].split_at_checked(id_length)?;
+    let mode = Mode::from_bits(u32::from_str_radix(mode.to_str().ok()?, 8).ok()?)?;
+    if !is_safe_name(name) {
+        return None;
+    }
+    let entry = TreeEntry { mode, id: ObjectId::from_bytes(id)? };
+    Some(((name, entry), rest))
+}
+
+/// An unsafe name would lead a walk out of its worktree. Git refuses to check out such a name too.
+fn is_safe_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.eq_ignore_ascii_case(b".git")
 }
