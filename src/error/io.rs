@@ -1,15 +1,15 @@
-//! Turns an I/O error into ours.
+//! Converts an I/O error into an [`Error`] that names the file.
 
 use std::{io, path::Path};
 
 use super::{Code, Error, Result};
 
-/// Names the file that an I/O error is about.
+/// Adds a path to the result of an I/O call, because [`io::Error`] does not say which file it is about.
 pub(crate) trait IoContext<T> {
     /// Turns a failure into an error that names `path`.
     fn with_path(self, path: impl AsRef<Path>) -> Result<T>;
 
-    /// As [`with_path`](Self::with_path), but a file that is not there is `None`.
+    /// Like [`with_path`](Self::with_path), but returns `None` if the file does not exist.
     fn if_exists(self, path: impl AsRef<Path>) -> Result<Option<T>>;
 }
 

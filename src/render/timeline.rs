@@ -1,4 +1,4 @@
-//! Events, in words.
+//! Describes the events of goals and runs in words, for `log` and the HTML page.
 
 use super::{
     run::{describe_contract, describe_uat_item},
@@ -8,6 +8,7 @@ use crate::{
     model::{
         event::Event,
         ids::{Confidence, Invocation},
+        journal::Entry,
         run::RunEvent,
         text::{counted, joined},
         verdict::Severity,
@@ -15,13 +16,13 @@ use crate::{
     ops::log::{Moment, Timeline},
 };
 
-/// What happened to a goal, in a sentence. `blocking` are the severities that fail its rounds.
+/// Describes a goal's event in one sentence. `blocking` lists the severities that fail the goal's rounds.
 pub fn describe(event: &Event, blocking: &[Severity]) -> String {
     match event {
         Event::Created { spec } => format!("created: {}", spec.title),
         Event::Respecified { reason, .. } => format!("changed: {reason}"),
         Event::Started { worker, base, .. } => {
-            format!("started on {}{}", base.commit.short(), phrase("by", worker))
+            format!("started on {}{}", base.commit.short(), optional_phrase("by", worker))
         }
         Event::Transferred { to } => format!("transferred to {to}"),
         Event::ScopeAmended { amendment, .. } => format!("scope amended: {amendment}"),
@@ -40,15 +41,18 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
             format!(
                 "round {round} frozen as tree {}{}",
                 frozen.tree.short(),
-                receipted(&receipt.invocation, receipt.confidence)
+                describe_receipt(&receipt.invocation, receipt.confidence)
             )
         }
         Event::Refrozen { receipt } => {
-            format!("the same round frozen again{}", receipted(&receipt.invocation, receipt.confidence))
+            format!(
+                "the same round frozen again{}",
+                describe_receipt(&receipt.invocation, receipt.confidence)
+            )
         }
         Event::Judged { verdict, invocation, .. } => {
-            let reviewer = phrase("from", &verdict.reviewer);
-            let receipt = receipted(invocation, verdict.confidence);
+            let reviewer = optional_phrase("from", &verdict.reviewer);
+            let receipt = describe_receipt(invocation, verdict.confidence);
             format!(
                 "verdict{reviewer}{receipt}: SPEC {}, QUALITY {}, {}; the round {}",
                 verdict.spec,
@@ -57,59 +61,63 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
                 verdict.outcome(blocking)
             )
         }
-        Event::Tested { run } => format!(
-            "verification{}: {}",
-            if run.clean { " with no caches" } else { "" },
-            joined(&run.results, "; ")
-        ),
-        Event::Decided { rounds, waived, accepted, reason } => {
-            let parts = [
-                rounds.map(|more| format!("granted {}", counted(more as usize, "round"))),
-                (!waived.is_empty()).then(|| format!("waived {}", waived.join(", "))),
-                accepted.then(|| "accepted the round".to_owned()),
-            ];
-            format!("{}: {reason}", joined(parts.into_iter().flatten(), ", "))
+        Event::Tested { run } => {
+            let caches = if run.clean { " with no caches" } else { "" };
+            format!("verification{caches}: {}", joined(&run.results, "; "))
         }
-        Event::Verified { proof } => format!("verified{}", because(&proof.verification)),
+        Event::Decided { rounds, waived, accepted, reason } => {
+            let mut decisions = Vec::new();
+            if let Some(granted) = rounds {
+                decisions.push(format!("granted {}", counted(*granted as usize, "round")));
+            }
+            if !waived.is_empty() {
+                decisions.push(format!("waived {}", waived.join(", ")));
+            }
+            if *accepted {
+                decisions.push("accepted the round".to_owned());
+            }
+            format!("{}: {reason}", decisions.join(", "))
+        }
+        Event::Verified { proof } => format!("verified{}", reason_suffix(&proof.verification)),
         Event::Blocked { halt } => format!("blocked: {}", halt.reason),
         Event::Failed { halt } => format!("failed: {}", halt.reason),
-        Event::Requeued { reason } => format!("requeued{}", because(reason)),
-        Event::Resumed { reason } => format!("returned to its worker{}", because(reason)),
+        Event::Requeued { reason } => format!("requeued{}", reason_suffix(reason)),
+        Event::Resumed { reason } => format!("returned to its worker{}", reason_suffix(reason)),
         Event::Returned { reason } => format!("returned to the worker: {reason}"),
-        Event::Cancelled { reason } => format!("cancelled{}", because(reason)),
+        Event::Cancelled { reason } => format!("cancelled{}", reason_suffix(reason)),
         Event::Commented { text } => format!("comment: {text}"),
         Event::Executed { role, invocation, program, exit, millis, confined } => {
-            format!(
-                "{role} {program} ran{} as {invocation}, and exited {exit} after {millis} ms",
-                if *confined { "" } else { " unconfined" }
-            )
+            let unconfined = if *confined { "" } else { " unconfined" };
+            format!("{role} {program} ran{unconfined} as {invocation}, and exited {exit} after {millis} ms")
         }
         Event::Landed { commit, target, .. } => format!("landed on {target} as {}", commit.short()),
         Event::Released { saved_ref } => {
-            format!("workspace released{}", phrase("and its work saved at", saved_ref))
+            format!("workspace released{}", optional_phrase("and its work saved at", saved_ref))
         }
     }
 }
 
-fn because(reason: &Option<String>) -> String {
+/// Returns `: REASON`, or nothing if no reason was given.
+fn reason_suffix(reason: &Option<String>) -> String {
     reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default()
 }
 
-/// ` by alice`, or nothing if there is no value.
-fn phrase(words: &str, value: &Option<impl std::fmt::Display>) -> String {
+/// Returns a phrase such as ` by alice`, or nothing if there is no value.
+fn optional_phrase(words: &str, value: &Option<impl std::fmt::Display>) -> String {
     value.as_ref().map(|value| format!(" {words} {value}")).unwrap_or_default()
 }
 
-fn receipted(invocation: &Option<Invocation>, confidence: Option<Confidence>) -> String {
-    phrase("in", invocation) + &phrase("with confidence", &confidence)
+/// Returns ` in INVOCATION with confidence N`, leaving out the parts that are unknown.
+fn describe_receipt(invocation: &Option<Invocation>, confidence: Option<Confidence>) -> String {
+    optional_phrase("in", invocation) + &optional_phrase("with confidence", &confidence)
 }
 
-/// What happened to a run, in a sentence.
+/// Describes a run's event in one sentence.
 pub fn describe_run_event(event: &RunEvent) -> String {
     match event {
         RunEvent::Contract { name, state } => format!("contract {}", describe_contract(name, state)),
-        RunEvent::Uat { item: changed, reason } => {
-            format!("acceptance item {}{}", describe_uat_item(changed), because(reason))
+        RunEvent::Uat { item, reason } => {
+            format!("acceptance item {}{}", describe_uat_item(item), reason_suffix(reason))
         }
         RunEvent::Targeted { target } => format!("the run lands on {target}"),
         RunEvent::Tested { run, .. } => {
@@ -122,23 +130,33 @@ pub fn describe_run_event(event: &RunEvent) -> String {
 impl Render for Timeline {
     fn render(&self, text: &mut Text) {
         for moment in &self.events {
-            let (at, subject, actor, what) = match moment {
+            match moment {
                 Moment::Goal { goal_id, entry, blocking, .. } => {
-                    (entry.at, goal_id.as_str(), &entry.actor, describe(&entry.event, blocking))
+                    put_prefix(text, entry, goal_id.as_str());
+                    put_description(text, &describe(&entry.event, blocking));
                 }
                 Moment::Run(entry) => {
-                    (entry.at, self.run_id.as_str(), &entry.actor, describe_run_event(&entry.event))
+                    put_prefix(text, entry, self.run_id.as_str());
+                    put_description(text, &describe_run_event(&entry.event));
                 }
-            };
-            text.put(DIM, format!("{at:.0}  ")).put(BOLD, format!("{subject}  "));
-            text.put(BUSY, actor.as_ref().map(|actor| format!("{actor}  ")).unwrap_or_default());
-            // Later lines are indented, so that none can pose as an event.
-            for (number, line) in what.lines().enumerate() {
-                text.line(if number == 0 { line.to_owned() } else { format!("    {line}") });
             }
         }
         if self.checked {
             text.put(GOOD, "Every journal and every file matches its seal").line("");
         }
+    }
+}
+
+/// Starts an event's line with its time, the goal or run that it happened to, and its actor.
+fn put_prefix<E>(text: &mut Text, entry: &Entry<E>, subject: &str) {
+    text.put(DIM, format!("{:.0}  ", entry.at)).put(BOLD, format!("{subject}  "));
+    text.put(BUSY, entry.actor.as_ref().map(|actor| format!("{actor}  ")).unwrap_or_default());
+}
+
+/// Indents every line after the first, so that no line of a comment can be mistaken for another event.
+fn put_description(text: &mut Text, description: &str) {
+    for (index, line) in description.lines().enumerate() {
+        let indent = if index == 0 { "" } else { "    " };
+        text.line(format!("{indent}{line}"));
     }
 }

@@ -16,18 +16,19 @@ use crate::{
 
 /// When `setup` and verification commands are confined.
 #[derive(Debug, Clone, Default)]
+#[non_exhaustive]
 pub enum Confining {
-    /// In a run that has had a confined worker.
+    /// Only in a run that has had a confined worker.
     #[default]
     AfterConfinedWorker,
     /// Always, by this sandbox.
     Always(Sandbox),
-    /// Never: the user has asked for that.
+    /// Never, because the user has turned confinement off.
     Never,
 }
 
 impl Confining {
-    /// The sandbox that is always used, if there is one.
+    /// Returns the sandbox of [`Always`](Self::Always), and otherwise `None`.
     pub(crate) fn sandbox(&self) -> Option<&Sandbox> {
         match self {
             Self::Always(sandbox) => Some(sandbox),
@@ -36,49 +37,59 @@ impl Confining {
     }
 }
 
-/// A sandbox with what the configuration grants, in which the directories `more` are writable too.
-pub fn new_sandbox(context: &Context, more: Vec<PathBuf>) -> Result<Sandbox> {
-    let site = project::worktree_root(context)?;
-    project::require_trusted(context, &site.config.grants())?;
-    Sandbox::new(site.config, &context.repo.home, &site.dir, more)
+/// Builds a sandbox from the configuration, whose grants must have been approved. The directories in
+/// `writable_by_flag` are writable too.
+pub fn new_sandbox(context: &Context, writable_by_flag: Vec<PathBuf>) -> Result<Sandbox> {
+    let root = project::worktree_root(context)?;
+    project::require_trusted(context, &root.config.grants())?;
+    Sandbox::new(root.config, &context.repo.home, &root.dir, writable_by_flag)
 }
 
-/// Holds a file for each run that has had a confined worker, with that worker's `--writable` directories.
-fn confined_runs(context: &Context) -> PathBuf {
+/// The directory that has a marker file for each run that has had a confined worker. The file lists that
+/// worker's `--writable` directories, as JSON.
+fn markers_dir(context: &Context) -> PathBuf {
     context.repo.local_dir().join("confined")
 }
 
-/// Notes that a worker of `run` is about to start in `sandbox`.
+/// Records on this machine that a worker of `run` is about to start in `sandbox`.
 pub fn note_confined_worker(context: &Context, run: &RunId, sandbox: &Sandbox) -> Result<()> {
-    let note = confined_runs(context).join(run.as_str());
-    let bytes =
-        serde_json::to_vec(sandbox.writable_by_flag()).map_err(std::io::Error::from).with_path(&note)?;
-    if disk::read_regular(&note)?.as_ref() == Some(&bytes) {
+    let marker = markers_dir(context).join(run.as_str());
+    let content =
+        serde_json::to_vec(sandbox.writable_by_flag()).map_err(std::io::Error::from).with_path(&marker)?;
+    if disk::read_regular(&marker)?.as_ref() == Some(&content) {
         return Ok(());
     }
-    disk::save(&note, &bytes)?;
-    let mut named = SyncBatch::default();
-    named.add_directory(confined_runs(context));
-    named.add_directory(context.repo.local_dir());
-    named.sync()
+    disk::save(&marker, &content)?;
+    // Sync the directories too. If a power cut lost the marker, the worker's code would later run unconfined.
+    let mut directories = SyncBatch::default();
+    directories.add_directory(markers_dir(context));
+    directories.add_directory(context.repo.local_dir());
+    directories.sync()
 }
 
-/// What confines the `setup` and verification commands of `run`, if anything does.
+/// Returns the sandbox for the `setup` and verification commands of `run`, or `None` if they run unconfined.
 pub fn sandbox_for(context: &Context, run: &RunId) -> Result<Option<Sandbox>> {
-    if !matches!(context.options.sandbox, Confining::AfterConfinedWorker) {
-        return Ok(context.options.sandbox.sandbox().cloned());
+    match &context.options.sandbox {
+        Confining::Always(sandbox) => Ok(Some(sandbox.clone())),
+        Confining::Never => Ok(None),
+        Confining::AfterConfinedWorker => sandbox_after_confined_worker(context, run),
     }
-    let note = confined_runs(context).join(run.as_str());
-    let more = match disk::read_regular(&note)? {
-        Some(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
-            Error::tampered(format!("{} cannot be read: {error}", note.display()))
+}
+
+/// Returns a sandbox if the commands of `run` could run code that a confined worker wrote.
+fn sandbox_after_confined_worker(context: &Context, run: &RunId) -> Result<Option<Sandbox>> {
+    let marker = markers_dir(context).join(run.as_str());
+    if let Some(content) = disk::read_regular(&marker)? {
+        let writable_by_flag = serde_json::from_slice(&content).map_err(|error| {
+            Error::tampered(format!("{} cannot be read: {error}", marker.display()))
                 .with_hint("Write `[]` in it.")
-        })?,
-        // A reused worktree hands the paths in `keep` on from the worker of any run.
-        None if !context.config()?.keep.is_empty() && !disk::list(&confined_runs(context))?.is_empty() => {
-            Vec::new()
-        }
-        None => return Ok(None),
-    };
-    new_sandbox(context, more).map(Some)
+        })?;
+        return new_sandbox(context, writable_by_flag).map(Some);
+    }
+    // A reused worktree retains the paths in `keep`, which a confined worker of any run may have written.
+    let keeps_paths = !context.config()?.keep.is_empty();
+    if keeps_paths && !disk::list(&markers_dir(context))?.is_empty() {
+        return new_sandbox(context, Vec::new()).map(Some);
+    }
+    Ok(None)
 }

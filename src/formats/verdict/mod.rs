@@ -52,7 +52,7 @@ pub(crate) fn is_json(text: &str) -> bool {
     pattern!(r"^(\s|//.*|/\*(?s:.*?)\*/)*\{").is_match(text)
 }
 
-/// Redacts the secrets in a verdict's findings, because findings stay in the journal for ever.
+/// Redacts the secrets in a verdict's findings, because findings stay in the journal forever.
 pub(crate) fn redacted(mut verdict: Verdict) -> Verdict {
     for finding in &mut verdict.findings {
         finding.text = secret::redact(&finding.text);
