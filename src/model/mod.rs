@@ -1,8 +1,10 @@
-//! The rules, with no I/O: ids, scopes, events, goal state, gates, verdicts, plans and policy.
+//! The data types and the rules: ids, scopes, events, goal state, gates, verdicts, plans and policy.
+//!
+//! Nothing here does I/O, so every rule can be tested without a repository.
 
 pub mod config;
 pub mod event;
-pub mod files;
+pub(crate) mod files;
 pub(crate) mod gates;
 pub mod goal;
 pub mod guard;
@@ -10,7 +12,7 @@ pub mod ids;
 pub mod journal;
 pub(crate) mod ledger;
 pub mod limits;
-pub mod local;
+pub(crate) mod local;
 pub(crate) mod next_action;
 pub(crate) mod overlap;
 pub mod path;
@@ -22,7 +24,7 @@ pub mod run;
 pub mod scope;
 #[cfg(test)]
 mod simulation;
-pub mod text;
+pub(crate) mod text;
 pub mod tree;
 pub mod ui;
 pub mod verdict;

@@ -1,36 +1,37 @@
-//! What `doctor` can find.
+//! The problems that `doctor` reports.
 
 use std::fmt;
 
 use serde::Serialize;
 
-/// The kinds of problem.
+/// The kind of a [`Problem`]. Scripts match on its `snake_case` name.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProblemKind {
-    /// A file or a seal is not as it was sealed.
+    /// A file differs from its seal, or the seal itself is damaged.
     Damage,
     /// A goal's worktree is gone.
     MissingWorktree,
     /// A worktree belongs to no goal.
     OrphanedWorktree,
-    /// A goal's worktree has lost its branch.
+    /// A goal's worktree exists, but its branch does not.
     MissingBranch,
-    /// A goal's branch has outlived its worktree.
+    /// A goal's branch exists, but its worktree does not.
     OrphanedBranch,
-    /// A spare cannot be used.
+    /// A spare worktree cannot be reused.
     BrokenSpare,
 }
 
-/// One thing that is wrong.
+/// Something that is wrong with a run or a worktree, and what to do about it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Problem {
-    /// Its kind.
+    /// The category, for scripts.
     pub kind: ProblemKind,
-    /// What it is.
+    /// What is wrong, for people.
     pub message: String,
-    /// The way out.
+    /// What to do about the problem.
     pub hint: String,
 }
 

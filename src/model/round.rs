@@ -1,4 +1,4 @@
-//! A round: one frozen tree, and all that hangs on it.
+//! A round of review: one frozen tree, with its verdicts, findings and test results.
 
 use std::fmt;
 
@@ -12,48 +12,51 @@ use super::{
     verdict::{Remark, Verdict},
 };
 
-/// What `review` froze.
+/// The snapshot of a goal's work that `review` takes. Verdicts and tests refer to this snapshot.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Frozen {
     /// The base plus the changes in scope.
     pub tree: ObjectId,
-    /// A commit of that tree on the base.
+    /// A commit of `tree`, whose parent is `base_commit`.
     pub commit: ObjectId,
-    /// The base.
+    /// The commit that the changes were made on.
     pub base_commit: ObjectId,
-    /// The worker's HEAD at the time.
+    /// The commit that the workspace's HEAD pointed to when the round was frozen.
     pub head: Option<ObjectId>,
-    /// Versions in the worker's index and HEAD that the working files had moved on from.
+    /// The versions of files in the worker's index and HEAD that later edits had already replaced.
     pub superseded: Vec<ObjectId>,
-    /// The digest of the patch.
+    /// The digest of the patch that the reviewer reads.
     pub patch_digest: Digest,
-    /// The size of the patch.
+    /// The size of the patch in bytes.
     pub bytes: usize,
-    /// The digest of the brief, and of the report if that is the work.
+    /// The digest of the brief. If the goal's work is its report, the digest covers the report too.
     pub subject: Digest,
-    /// What later ignore rules hide.
+    /// The paths that are hidden by ignore rules added after the goal started.
     pub ignored_paths: Vec<String>,
 }
 
-/// Which agent run did a piece of work, and how sure it was.
+/// Identifies the invocation of an agent that did a piece of work, and how confident the agent was.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Receipt {
-    /// The host's id for the run.
+    /// The agent host's id for the invocation.
     pub invocation: Option<Invocation>,
-    /// How sure it was.
+    /// The agent's own estimate of its confidence.
     pub confidence: Option<Confidence>,
 }
 
-/// One run of a goal's verification commands.
+/// The results of running the verification commands once.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct TestRun {
-    /// The tree that they ran on.
+    /// The tree that the commands ran on.
     pub tree: ObjectId,
-    /// Whether they ran with no cache from an earlier verification.
+    /// Whether the commands ran without any cache from an earlier verification.
     pub clean: bool,
-    /// How each went.
+    /// The result of each command that ran.
     pub results: Vec<TestResult>,
     /// After a failure, ignored paths that the goal's workspace has and the test checkout lacked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -61,12 +64,12 @@ pub struct TestRun {
 }
 
 impl TestRun {
-    /// Whether every command passed.
+    /// Whether at least one command ran, and all of them passed.
     pub fn passed(&self) -> bool {
         !self.results.is_empty() && self.results.iter().all(|result| result.passed)
     }
 
-    /// Says which commands failed, and names the ignored files that could explain it.
+    /// Describes the commands that failed, and names the ignored files whose absence could be the cause.
     pub fn failure(&self) -> String {
         let failures = joined(self.results.iter().filter(|result| !result.passed), "; ");
         if self.ignored_paths.is_empty() {
@@ -79,41 +82,49 @@ impl TestRun {
     }
 }
 
-/// How one verification command went.
+/// The result of one verification command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct TestResult {
-    /// The command.
+    /// The command line, as it was passed to the shell.
     pub command: String,
-    /// Whether it is a `setup` command, whose failure kept the verification commands from running.
+    /// Whether this is a `setup` command that failed, so that the verification commands did not run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub setup: bool,
-    /// In a verification of the whole run, the goals whose command it is.
+    /// When the whole run is verified, the goals that have this command.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub goals: Vec<GoalId>,
-    /// Whether it exited 0 in time and left the tree as it was.
+    /// Whether the command exited 0 within its time limit, and left the tree unchanged.
     pub passed: bool,
-    /// Its exit status, unless a signal ended it.
+    /// The exit status, or `None` if a signal ended the command.
     pub exit_code: Option<i32>,
-    /// Whether it passed its time limit.
+    /// Whether the command exceeded its time limit.
     pub timed_out: bool,
-    /// Whether it changed the tree.
+    /// Whether the command changed the tree that it was testing.
     pub changed_tree: bool,
-    /// The first of the files that it changed.
+    /// The first few files that the command changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub changed_paths: Vec<RepoPath>,
-    /// How long it ran.
+    /// How long the command ran, in milliseconds.
     pub duration_ms: u64,
-    /// Its output, by path in the package.
+    /// The path of the file with the command's output, relative to the package.
     pub log: String,
 }
 
 impl fmt::Display for TestResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}`{}` ", if self.setup { "the setup command " } else { "" }, self.command)?;
+        if self.setup {
+            f.write_str("the setup command ")?;
+        }
+        write!(f, "`{}` ", self.command)?;
+        if self.passed {
+            return f.write_str("passed");
+        }
+        if self.timed_out {
+            return f.write_str("timed out");
+        }
         match self.exit_code {
-            _ if self.passed => f.write_str("passed"),
-            _ if self.timed_out => f.write_str("timed out"),
             Some(0) if self.changed_paths.is_empty() => f.write_str("changed the frozen tree"),
             Some(0) => write!(f, "changed the frozen tree, in {}", joined(&self.changed_paths, ", ")),
             Some(code) => write!(f, "exited {code}"),
@@ -122,90 +133,97 @@ impl fmt::Display for TestResult {
     }
 }
 
-/// A verdict as it was taken in.
+/// A verdict that has been recorded for a round.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Judged {
-    /// What it says.
+    /// The reviewer's grades and findings.
     #[serde(flatten)]
     pub verdict: Verdict,
-    /// The agent run that gave it.
+    /// The invocation of the agent that reviewed the round.
     pub invocation: Option<Invocation>,
-    /// The digest of its file.
+    /// The digest of the file that the verdict was read from, if there was one.
     pub source: Option<Digest>,
-    /// Whether both axes pass and no finding of its own blocks.
+    /// Whether both grades are PASS, and none of this verdict's own findings is blocking.
     pub passing: bool,
 }
 
 /// A frozen tree, with its verdicts and test results.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Round {
-    /// Its number, from 1.
+    /// The round's position among the goal's rounds, counting from 1.
     pub number: usize,
-    /// When it was frozen.
+    /// When the round was frozen.
     pub at: Timestamp,
-    /// What was frozen.
+    /// The snapshot that is under review.
     #[serde(flatten)]
     pub frozen: Frozen,
-    /// The worker's receipt.
+    /// Which invocation of the worker produced the round.
     pub receipt: Receipt,
-    /// Its verdicts. The last one counts.
+    /// The verdicts, oldest first. The last one counts.
     pub verdicts: Vec<Judged>,
-    /// Its verification runs.
+    /// The results of each verification, oldest first.
     pub tests: Vec<TestRun>,
-    /// How many of the first of those ran commands that have since been replaced.
+    /// How many entries at the start of `tests` ran commands that have since been replaced.
     #[serde(skip)]
     pub outdated_tests: usize,
-    /// Whether a decision has lifted the last failure of its tree.
+    /// Whether `decide` was used since this round last failed, so that the same tree may be reviewed again.
+    #[serde(rename = "pardoned")]
     pub pardoned: bool,
-    /// Whether a decision accepted it as it is.
+    /// Whether `decide` accepted the round as it is.
     pub accepted: bool,
 }
 
 impl Round {
-    /// The latest verification run on its own tree. A landing also tests the merged one.
+    /// The latest verification of the frozen tree with the current commands. This skips the tests that `land`
+    /// ran on a merged tree.
     pub fn last_test(&self) -> Option<&TestRun> {
         self.tests[self.outdated_tests..].iter().rfind(|run| run.tree == self.frozen.tree)
     }
 
-    /// Whether its last verdict has a FAIL.
+    /// Whether either grade of the last verdict is FAIL.
     pub fn has_failing_grade(&self) -> bool {
         self.verdicts.last().is_some_and(|last| last.verdict.has_failing_grade())
     }
 
-    /// Whether a verdict is still to come: the first, or another after a decision has set the last one's findings aside.
+    /// Whether the round needs a verdict. It does if it has none, or if `decide` has overruled a failing grade
+    /// without accepting the round.
     pub fn awaits_verdict(&self) -> bool {
         !self.accepted && (self.verdicts.is_empty() || (self.pardoned && self.has_failing_grade()))
     }
 
-    /// Whether any verdict failed it.
+    /// Whether any of the round's verdicts failed, even if a later one passed.
     pub fn has_failed(&self) -> bool {
         self.verdicts.iter().any(|verdict| !verdict.passing)
     }
 }
 
-/// Where a finding stands.
+/// Whether a finding still has to be dealt with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum FindingState {
-    /// Nothing has settled it.
+    /// The finding has been neither closed nor waived.
     Open,
     /// A later verdict passed.
     Closed,
-    /// A decision set it aside.
+    /// `decide` waived the finding, or accepted the round.
     Waived,
 }
 
-/// A reviewer's remark, followed until it is settled.
+/// A reviewer's remark, which is tracked across rounds until it is closed or waived.
 #[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     /// `F1`, `F2` and so on, across the goal's rounds.
     pub id: String,
-    /// The round that it was raised on.
+    /// The number of the round in which the reviewer raised the finding.
     pub round: usize,
-    /// What it says.
+    /// The reviewer's words, with their severity and location.
     #[serde(flatten)]
     pub remark: Remark,
-    /// Where it stands.
+    /// Whether the finding is still open.
     pub state: FindingState,
 }
 

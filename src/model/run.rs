@@ -1,5 +1,5 @@
-//! What belongs to a run and to none of its goals: its target, its UI contracts, the user's
-//! acceptance, and the verification of its combined work.
+//! The state of a run as a whole: its target, its UI contracts, the user's acceptance items, and the
+//! verification of its goals' combined work.
 
 use std::collections::BTreeMap;
 
@@ -18,12 +18,13 @@ use super::{
 /// When an acceptance item is to be dealt with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Disposition {
-    /// In this run, which is incomplete until then.
+    /// In this run. The run is incomplete until the item is resolved.
     FixNow,
     /// In a follow-up plan.
     Deferred,
-    /// It has been.
+    /// The item has already been dealt with.
     Resolved,
 }
 
@@ -33,44 +34,47 @@ impl std::fmt::Display for Disposition {
     }
 }
 
-/// Something that the user found when trying the result.
+/// An acceptance item: something that the user found when trying the run's result.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct UatItem {
     /// `U1`, `U2` and so on.
     pub id: String,
     /// What the user said.
     pub text: String,
-    /// When it is to be dealt with.
+    /// When the item is to be dealt with.
     pub disposition: Disposition,
-    /// The scope of the goal that would deal with it.
+    /// The scope that a goal would need in order to deal with the item.
     pub paths: Vec<String>,
 }
 
-/// One thing that happened to a run.
+/// An event in the run's own journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "each variant's comment covers its fields")]
+#[non_exhaustive]
 pub enum RunEvent {
     /// A UI contract's state was recorded.
     Contract { name: String, state: Contract },
     /// An acceptance item was added or changed.
     Uat { item: UatItem, reason: Option<String> },
-    /// From now on its goals land on this branch.
+    /// From now on, the run's goals land on this branch.
     Targeted { target: Branch },
     /// The verification commands ran on the combined work of the goals that land on `target`.
     Tested { run: TestRun, target: Option<Branch> },
-    /// Someone said something.
+    /// Someone commented on the run.
     Commented { text: String },
 }
 
-/// The fold of a run's events.
+/// The state that results from applying a run's events in order.
 #[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
 pub struct RunState {
     /// The branch that `--onto` has set for the whole run.
     pub target: Option<Branch>,
-    /// Its UI contracts.
+    /// The UI contracts, by name.
     pub contracts: BTreeMap<String, Contract>,
-    /// Its acceptance items.
+    /// The acceptance items, in the order in which they were added.
     pub uat: Vec<UatItem>,
     /// The verifications of the whole run, oldest first.
     #[serde(skip)]
@@ -78,12 +82,14 @@ pub struct RunState {
 }
 
 impl RunState {
-    /// Folds in the next event.
+    /// Updates the state with the next event.
     pub fn apply(&mut self, event: &RunEvent) {
         match event.clone() {
-            RunEvent::Contract { name, state } => drop(self.contracts.insert(name, state)),
-            RunEvent::Uat { item, .. } => match self.uat.iter_mut().find(|known| known.id == item.id) {
-                Some(known) => *known = item,
+            RunEvent::Contract { name, state } => {
+                self.contracts.insert(name, state);
+            }
+            RunEvent::Uat { item, .. } => match self.uat.iter_mut().find(|existing| existing.id == item.id) {
+                Some(existing) => *existing = item,
                 None => self.uat.push(item),
             },
             RunEvent::Targeted { target } => self.target = Some(target),
@@ -92,26 +98,36 @@ impl RunState {
         }
     }
 
-    /// What keeps the run from being complete, apart from the verification of its combined work.
-    /// `has_landed` knows of work that was merged by hand.
+    /// Lists the reasons why the run is not complete. The caller checks the verification of the combined work.
+    ///
+    /// `has_landed` must also recognise work that was merged by hand.
     pub(crate) fn incomplete(&self, ledger: &Ledger, has_landed: impl Fn(&GoalId) -> bool) -> Vec<String> {
-        let open = ledger.goals.iter().filter(|(_, goal)| !goal.status.is_finished());
-        let open: Vec<_> = open.map(|(id, goal)| format!("{id} is {}", goal.status)).collect();
-        let urgent = self.uat.iter().filter(|item| item.disposition == Disposition::FixNow);
-        let mut reasons: Vec<_> = urgent.map(|item| format!("fix-now item {} is open", item.id)).collect();
-        let verified =
-            ledger.goals.iter().filter(|(id, goal)| goal.status == Status::Verified && !has_landed(id));
-        let stale: Vec<_> = verified
-            .filter(|(_, goal)| !ledger.reworked(&goal.stacked_on).is_empty())
-            .map(|(id, _)| id)
-            .collect();
-        reasons.extend(
-            (!stale.is_empty())
-                .then(|| format!("the work under {} was reworked or cancelled", some_of(&stale))),
-        );
-        if !open.is_empty() {
-            reasons.insert(0, some_of(&open));
-        } else if ledger.goals.values().all(|goal| goal.status != Status::Verified) {
+        let mut unfinished = Vec::new();
+        let mut on_reworked_goals = Vec::new();
+        let mut any_verified = false;
+        for (id, goal) in &ledger.goals {
+            if !goal.status.is_finished() {
+                unfinished.push(format!("{id} is {}", goal.status));
+            }
+            if goal.status == Status::Verified {
+                any_verified = true;
+                if !has_landed(id) && !ledger.reworked(&goal.stacked_on).is_empty() {
+                    on_reworked_goals.push(id);
+                }
+            }
+        }
+
+        let mut reasons = Vec::new();
+        if !unfinished.is_empty() {
+            reasons.push(some_of(&unfinished));
+        }
+        for item in self.uat.iter().filter(|item| item.disposition == Disposition::FixNow) {
+            reasons.push(format!("fix-now item {} is open", item.id));
+        }
+        if !on_reworked_goals.is_empty() {
+            reasons.push(format!("the work under {} was reworked or cancelled", some_of(&on_reworked_goals)));
+        }
+        if unfinished.is_empty() && !any_verified {
             reasons.push("no goal is verified".to_owned());
         }
         reasons
