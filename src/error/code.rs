@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+/// Defines [`Code`] from groups of variants, each under the exit status that its codes share.
+///
+/// The variants' comments are also the table of codes in docs/commands.md.
 macro_rules! codes {
     ($($exit:literal => { $($(#[doc = $doc:literal])+ $code:ident,)+ })+) => {
         /// Why a command stopped. Scripts match on its `snake_case` name.
@@ -13,7 +16,7 @@ macro_rules! codes {
         pub enum Code { $($($(#[doc = $doc])+ $code,)+)+ }
 
         impl Code {
-            /// Every code.
+            /// Every code, in order of exit status.
             pub const ALL: &[Code] = &[$($(Code::$code,)+)+];
 
             /// The process exit status that goes with this code.
@@ -28,43 +31,43 @@ codes! {
     1 => {
         /// A file could not be read or written.
         Io,
-        /// Git failed.
+        /// A git operation failed.
         Git,
-        /// The installed git is older than the oldest supported.
+        /// The installed git is older than the oldest supported version.
         GitTooOld,
         /// A `setup` command failed.
         SetupFailed,
-        /// Confinement was asked for and is not to be had.
+        /// A command has to be confined, but the sandbox is not available.
         NoSandbox,
     }
     2 => {
-        /// The arguments make no sense.
+        /// The arguments are invalid.
         Usage,
-        /// The directory is in no git repository.
+        /// The directory is not inside a git repository.
         NoRepository,
         /// The repository has no commit to start from.
         NoCommit,
-        /// A revision names no commit.
+        /// A revision does not name a commit.
         UnknownRevision,
         /// Two commits share no history in this clone.
         NoMergeBase,
-        /// No such run.
+        /// The run does not exist.
         UnknownRun,
-        /// No such goal.
+        /// The goal does not exist.
         UnknownGoal,
-        /// The goal exists, with other input.
+        /// The goal already exists, and was created with different input.
         GoalExists,
-        /// A file that was named is missing or malformed.
+        /// An input file is missing or malformed.
         BadInput,
         /// A scope entry is not allowed.
         BadScope,
         /// A verdict cannot be read.
         BadVerdict,
-        /// A plan has faults.
+        /// A plan is invalid.
         BadPlan,
         /// The configuration cannot be read.
         BadConfig,
-        /// Input is past a stated limit.
+        /// An input exceeds a documented limit.
         TooLarge,
         /// The worktree's directory or branch cannot be made.
         BadWorktree,
@@ -72,7 +75,7 @@ codes! {
         ForeignRun,
         /// A stored format is newer than this program.
         NewerFormat,
-        /// The command changes state, and runs inside `exec`.
+        /// The command would change state, which is not allowed inside `exec`.
         Confined,
     }
     3 => {
@@ -82,13 +85,13 @@ codes! {
         OutOfScope,
         /// A change adds a secret.
         Secret,
-        /// A change in scope cannot be held by a patch.
+        /// A change is in scope, but a patch cannot represent it.
         Unfreezable,
     }
     4 => {
-        /// The policy wants a named actor.
+        /// The policy requires a named actor.
         ActorRequired,
-        /// The actor is not among the policy's.
+        /// The policy does not list the actor.
         UnknownActor,
         /// A worker may not do this to its own goal.
         OwnWork,
@@ -96,25 +99,25 @@ codes! {
         WrongStatus,
         /// Someone else has claimed the goal.
         AlreadyClaimed,
-        /// The goal has landed.
+        /// The goal has already landed.
         AlreadyLanded,
         /// The goal has used up its rounds.
         RoundsExhausted,
-        /// A failed goal is requeued with the brief that failed.
+        /// A failed goal cannot be requeued with the same brief.
         SameBrief,
         /// The brief says that the goal is blocked.
         BriefBlocked,
         /// A dependency is not verified.
         DependencyUnmet,
-        /// The goal stands on work that was since reworked or cancelled.
+        /// The goal is stacked on work that has since been reworked or cancelled.
         StaleDependency,
-        /// The goal stands on work that has not landed.
+        /// The goal is stacked on work that has not landed.
         DependencyUnlanded,
         /// Another goal holds part of the scope.
         ScopeOverlap,
         /// An in-place goal is under way in the checkout.
         CheckoutBusy,
-        /// The run has as many goals under way as it may.
+        /// The run already has the maximum number of goals under way.
         MaxParallel,
         /// The Definition of Ready is not met.
         NotReady,
@@ -126,15 +129,15 @@ codes! {
         SliceUnverified,
         /// Evidence is missing, or is from a mock.
         EvidenceRequired,
-        /// The workspace holds no change.
+        /// The workspace has no changes.
         NoChanges,
         /// The report is not filled in.
         ReportRequired,
-        /// The policy wants an invocation receipt.
+        /// The policy requires an invocation receipt.
         InvocationRequired,
         /// One invocation is both worker and reviewer.
         InvocationReused,
-        /// The policy wants a reviewer who has judged no earlier round.
+        /// The policy requires a reviewer who has not judged an earlier round.
         FreshReviewerRequired,
         /// No round is frozen.
         NotReviewed,
@@ -146,9 +149,9 @@ codes! {
         VerdictFailed,
         /// A blocking finding is open.
         OpenFindings,
-        /// A confidence is below the policy's.
+        /// A reported confidence is below the policy's minimum.
         LowConfidence,
-        /// Nothing says that the work was tested.
+        /// There is no evidence that the work was tested.
         VerificationRequired,
         /// A verification command failed.
         VerificationFailed,
