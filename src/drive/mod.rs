@@ -29,8 +29,8 @@ use crate::{
         policy::Span,
     },
     ops::{
-        Confining, Context, Operation, Options, Who,
-        exec::{Confine, Signals, supervise::POLL_INTERVAL, try_exclusive},
+        ConfinementMode, Context, Operation, Options, Who,
+        exec::{ConfinementFlags, Signals, supervise::POLL_INTERVAL, try_exclusive},
     },
     workflow::{target, whole_run},
 };
@@ -63,7 +63,7 @@ pub struct Drive {
     pub onto: Option<Branch>,
     /// How agents, `setup` and verification commands are confined.
     #[command(flatten)]
-    pub confine: Confine,
+    pub confine: ConfinementFlags,
     /// The run, the scheduler's name, and the goal if only one is to be driven.
     #[command(flatten)]
     pub who: Who,
@@ -128,7 +128,7 @@ struct DriveConfig {
     only: Option<GoalId>,
     /// The actor of everything that the agents do not do themselves.
     scheduler: Actor,
-    sandbox: Confining,
+    sandbox: ConfinementMode,
     running_agents: AtomicUsize,
 }
 
@@ -143,7 +143,7 @@ impl DriveConfig {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.request.signals.after(0).is_some()
+        self.request.signals.first().is_some()
     }
 }
 

@@ -15,7 +15,7 @@ use super::{DriveConfig, DriveEvent, Happening, Milestone, backlog::Backlog, run
 use crate::{
     Code, Error, Progress, Result,
     model::{goal::Status, ids::GoalId, ledger::Summary, text::some_of},
-    ops::exec::supervise::{GRACE, POLL_INTERVAL},
+    ops::exec::supervise::{GRACE_PERIOD, POLL_INTERVAL},
     workflow::{
         context::{Context, Options},
         who::Who,
@@ -86,7 +86,7 @@ impl<'a> Scheduler<'a> {
     /// still runs after that is a verification or a checkout, and those are safe to cut off.
     fn patience(&self) -> Duration {
         let has_agents = self.config.running_agents.load(Ordering::Relaxed) > 0;
-        Duration::from_secs(1) + if has_agents { GRACE } else { Duration::ZERO }
+        Duration::from_secs(1) + if has_agents { GRACE_PERIOD } else { Duration::ZERO }
     }
 
     /// Notes that a goal's thread has ended. Returns its error if the user should see that now.

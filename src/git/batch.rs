@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use git2::{ObjectType, Repository};
 
-use super::{Repo, objects::own_commit, opening::open_git_dir};
+use super::{Repo, objects::own_commit_content, opening::open_git_dir};
 use crate::{
     Result,
     model::{
@@ -77,7 +77,7 @@ impl<'r> ObjectBatch<'r> {
         message: &str,
         at: jiff::Timestamp,
     ) -> Result<ObjectId> {
-        self.add(ObjectType::Commit, own_commit(tree, parents, message, at).into())
+        self.add(ObjectType::Commit, own_commit_content(tree, parents, message, at).into())
     }
 
     /// Opens a libgit2 handle that can read the batch too. Whatever libgit2 writes through that handle

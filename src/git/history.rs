@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Repo, id, objects::despite_repack, oid};
+use super::{Repo, id, objects::retry_after_repack, oid};
 use crate::{
     Result,
     model::{
@@ -174,7 +174,7 @@ impl Repo {
     /// The commits that are reachable from `tip` and from none of `excluded`, as in
     /// `git rev-list TIP --not EXCLUDED…`.
     pub fn commits_beyond(&self, tip: ObjectId, excluded: &[ObjectId]) -> Result<Vec<ObjectId>> {
-        Ok(despite_repack(&self.raw.odb()?, || {
+        Ok(retry_after_repack(&self.raw.odb()?, || {
             let mut walk = self.raw.revwalk()?;
             walk.push(oid(tip))?;
             for commit in excluded {

@@ -67,7 +67,7 @@ pub use self::{
     index::{IndexFile, SECOND, StatData},
     index_lock::{Index, IndexLock},
     merge::{Merge, has_markers},
-    patch::{Binaries, FilePatch},
+    patch::{BinaryFiles, FilePatch},
     quarantine::{BlobSource, Quarantine},
     refs::{RefEdit, RefMove, RefsMoved},
     trees::{Entries, git_order},
@@ -158,7 +158,7 @@ impl Repo {
     }
 
     /// Saves the main checkout's path, if a linked worktree could not find that path through git.
-    pub fn remember_home(&self) -> Result<()> {
+    pub fn save_main_checkout_path(&self) -> Result<()> {
         if find_main_checkout(&self.common_dir)? == self.home {
             return Ok(());
         }

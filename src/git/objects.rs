@@ -18,7 +18,7 @@ impl Repo {
     /// Finds the commit that a revision, such as `main` or `HEAD~2`, names.
     pub fn resolve(&self, revision: &str) -> Result<ObjectId> {
         let raw = self.worktree.as_ref().unwrap_or(&self.raw);
-        let commit = despite_repack(&raw.odb()?, || raw.revparse_single(revision)?.peel_to_commit());
+        let commit = retry_after_repack(&raw.odb()?, || raw.revparse_single(revision)?.peel_to_commit());
         commit.map(|commit| id(commit.id())).map_err(|_| {
             let hint = "Check its spelling, or fetch it first. A shallow or single-branch clone may lack it.";
             Error::new(Code::UnknownRevision, format!("{revision:?} names no commit"), hint)
@@ -26,7 +26,7 @@ impl Repo {
     }
 
     pub(super) fn find_commit(&self, commit: ObjectId) -> Result<git2::Commit<'_>> {
-        Ok(despite_repack(&self.raw.odb()?, || self.raw.find_commit(oid(commit)))?)
+        Ok(retry_after_repack(&self.raw.odb()?, || self.raw.find_commit(oid(commit)))?)
     }
 
     /// Returns the id of a commit's top-level tree.
@@ -36,7 +36,7 @@ impl Repo {
 
     /// Finds the best common ancestor of two commits. Returns `None` if they share no history.
     pub fn merge_base(&self, a: ObjectId, b: ObjectId) -> Result<Option<ObjectId>> {
-        let base = despite_repack(&self.raw.odb()?, || self.raw.merge_base(oid(a), oid(b)));
+        let base = retry_after_repack(&self.raw.odb()?, || self.raw.merge_base(oid(a), oid(b)));
         Ok(found(base)?.map(id))
     }
 
@@ -76,7 +76,7 @@ impl Repo {
     pub fn size_of(&self, object: ObjectId) -> Result<usize> {
         self.fetch([object])?;
         let store = self.raw.odb()?;
-        let (size, _kind) = despite_repack(&store, || store.read_header(oid(object)))?;
+        let (size, _kind) = retry_after_repack(&store, || store.read_header(oid(object)))?;
         Ok(size)
     }
 
@@ -89,7 +89,7 @@ impl Repo {
     /// Calls `use_content` with an object's content. A partial clone fetches the object if it is missing.
     pub(super) fn read<T>(&self, object: ObjectId, use_content: impl FnOnce(&[u8]) -> T) -> Result<T> {
         let store = self.raw.odb()?;
-        let stored = match found(despite_repack(&store, || store.read(oid(object))))? {
+        let stored = match found(retry_after_repack(&store, || store.read(oid(object))))? {
             Some(stored) => stored,
             None => {
                 self.fetch([object])?;
@@ -163,7 +163,7 @@ impl Repo {
 
 /// Returns the content of a commit object with `work-package` as its author and committer. A parent that
 /// is listed twice is written once.
-pub(super) fn own_commit(
+pub(super) fn own_commit_content(
     tree: ObjectId,
     parents: &[ObjectId],
     message: &str,
@@ -195,7 +195,7 @@ pub(super) fn loose_path(objects: &Path, object: ObjectId) -> PathBuf {
 /// A concurrent repack may remove a pack that the multi-pack-index names. Libgit2 then fails, because it
 /// only lists the packs again when an object is not found. Newer versions of git write a multi-pack-index
 /// without being asked.
-pub(super) fn despite_repack<T>(
+pub(super) fn retry_after_repack<T>(
     store: &git2::Odb,
     read: impl Fn() -> Result<T, git2::Error>,
 ) -> Result<T, git2::Error> {

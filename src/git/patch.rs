@@ -31,7 +31,7 @@ const LARGE_FILE_BYTES: usize = 8 << 20;
 
 /// How much of a binary file a patch contains.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Binaries {
+pub enum BinaryFiles {
     /// The file's data, so that the patch can be applied.
     Included,
     /// Only the header. This is enough for a patch that is only displayed.
@@ -87,7 +87,7 @@ type RenameSources<'a> = HashMap<RepoPath, &'a Change>;
 
 impl ObjectReader<'_> {
     /// Returns the patch for `changes`, split by file. `changes` must be sorted by path.
-    pub fn patch(&self, changes: &[Change], binaries: Binaries) -> Result<Vec<FilePatch>> {
+    pub fn patch(&self, changes: &[Change], binaries: BinaryFiles) -> Result<Vec<FilePatch>> {
         let entries = changes.iter().flat_map(|change| [change.old, change.new]).flatten();
         let blobs = entries.filter(|entry| entry.mode.is_blob()).map(|entry| entry.id);
         self.repo.fetch(blobs.filter(|blob| self.in_batch(*blob).is_none()))?;
@@ -179,7 +179,7 @@ fn patch_sections<'a>(changes: &[Change], renames: &RenameSources<'a>) -> Vec<Pa
 fn file_patch(
     source: &BlobSource,
     section: &PatchSection,
-    binaries: Binaries,
+    binaries: BinaryFiles,
     size: usize,
 ) -> Result<FilePatch> {
     let change = &section.change;
@@ -261,10 +261,10 @@ fn add_body(
     change: &Change,
     old: &[u8],
     new: &[u8],
-    binaries: Binaries,
+    binaries: BinaryFiles,
 ) -> Result<()> {
     let is_delta_useless =
-        binaries == Binaries::Named || old.is_empty() || new.is_empty() || binary::is_incompressible(new);
+        binaries == BinaryFiles::Named || old.is_empty() || new.is_empty() || binary::is_incompressible(new);
     if is_delta_useless && (binary::is_binary(old) || binary::is_binary(new)) {
         add_literals(patch, old, new, binaries)
     } else {
@@ -273,10 +273,10 @@ fn add_body(
 }
 
 /// Adds both versions of a binary file whole: the new one to apply the patch, then the old one to reverse it.
-fn add_literals(patch: &mut FilePatch, old: &[u8], new: &[u8], binaries: Binaries) -> Result<()> {
+fn add_literals(patch: &mut FilePatch, old: &[u8], new: &[u8], binaries: BinaryFiles) -> Result<()> {
     patch.binary = true;
     patch.text.extend(binary::BINARY_PATCH_HEADER);
-    if binaries == Binaries::Included {
+    if binaries == BinaryFiles::Included {
         for content in [new, old] {
             binary::push_literal(&mut patch.text, content).with_path(&patch.path)?;
         }

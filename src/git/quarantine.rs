@@ -18,7 +18,7 @@ use tempfile::TempDir;
 
 use super::{
     ObjectBatch, ObjectReader, Repo, failure,
-    objects::{despite_repack, loose_path},
+    objects::{loose_path, retry_after_repack},
     oid,
 };
 use crate::{
@@ -107,7 +107,7 @@ impl BlobSource<'_> {
         if self.memory.contains_key(&blob) {
             return Ok(false);
         }
-        let (size, _kind) = despite_repack(&self.store, || self.store.read_header(oid(blob)))?;
+        let (size, _kind) = retry_after_repack(&self.store, || self.store.read_header(oid(blob)))?;
         Ok(size as u64 > Self::LARGE_BLOB_BYTES)
     }
 
@@ -123,7 +123,7 @@ impl BlobSource<'_> {
                 return Ok(read(&bytes));
             }
         }
-        let object = despite_repack(&self.store, || self.store.read(oid(blob)))?;
+        let object = retry_after_repack(&self.store, || self.store.read(oid(blob)))?;
         Ok(read(object.data()))
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use bstr::ByteSlice;
 use git2::ObjectType;
 
-use super::{Repo, failure, hashing::PLAIN_INDEX, objects::own_commit};
+use super::{Repo, failure, hashing::PLAIN_INDEX, objects::own_commit_content};
 use crate::{
     Result,
     error::IoContext,
@@ -16,7 +16,7 @@ use crate::{
 impl Repo {
     /// Whether the repository has these commits and every object that they refer to. Objects that a branch
     /// can reach are assumed to be present.
-    pub fn is_whole(&self, commits: &[ObjectId]) -> bool {
+    pub fn has_all_objects(&self, commits: &[ObjectId]) -> bool {
         if commits.is_empty() {
             return true;
         }
@@ -69,7 +69,7 @@ impl Repo {
     ///
     /// Only the commit's date is unknown, so this tries each second in the hour before `latest` until the
     /// id matches.
-    pub fn commit_again(
+    pub fn rebuild_commit(
         &self,
         wanted: ObjectId,
         tree: ObjectId,
@@ -79,7 +79,7 @@ impl Repo {
     ) -> Result<bool> {
         for seconds_earlier in 0..3600 {
             let at = latest - jiff::SignedDuration::from_secs(seconds_earlier);
-            let content = own_commit(tree, &[parent], message, at);
+            let content = own_commit_content(tree, &[parent], message, at);
             if self.id_of(ObjectType::Commit, &content)? == wanted {
                 self.commit(tree, &[parent], message, at)?;
                 return Ok(true);

@@ -4,7 +4,7 @@
 //! take a landing off its branch again. So the answer comes from the branch's history.
 //!
 //! Only a verified goal can have landed. Its work counts as landed on a branch in these cases, which
-//! [`LandingFinder::in_history_of`] tries in order:
+//! [`LandingFinder::landing_in_history_of`] tries in order:
 //!
 //! 1. The goal is report-only, so there is nothing to commit. The answer is its fork point.
 //! 2. `land` recorded a commit, and that commit is still in the branch's history.
@@ -15,7 +15,7 @@
 //! 5. The goal was squashed together with later goals that were built on it and changed the same files.
 //!    No commit has the goal's own version of those files, but the squash has the later goals' version.
 //!
-//! [`LandingFinder::on_own_target`] adds one more case, for a branch that no longer exists:
+//! [`LandingFinder::landing_on_own_target`] adds one more case, for a branch that no longer exists:
 //!
 //! 6. `land` recorded a commit on the branch. We assume that the branch was merged before it was deleted.
 
@@ -46,7 +46,7 @@ pub(crate) struct LandingFinder<'r> {
     repo: &'r Repo,
     /// The history of each tip, as far back as it has been read.
     histories: HashMap<ObjectId, History>,
-    /// The results of [`Self::in_history_of`].
+    /// The results of [`Self::landing_in_history_of`].
     landings: HashMap<RoundAndTip, Option<ObjectId>>,
     /// The goals of each run that a search for successors looks at.
     ledgers: HashMap<(RunId, SuccessorSearch), Ledger>,
@@ -97,7 +97,7 @@ impl<'r> LandingFinder<'r> {
     }
 
     /// The commit that brought a verified goal's work into the history of `tip`.
-    pub fn in_history_of(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
+    pub fn landing_in_history_of(&mut self, goal: &Goal, tip: ObjectId) -> Result<Option<ObjectId>> {
         let Some((base, frozen)) = verified_round(goal) else { return Ok(None) };
         if goal.spec.report_only {
             return Ok(Some(base.fork_point));
@@ -109,40 +109,55 @@ impl<'r> LandingFinder<'r> {
         // Case 5 calls this function for other goals, which may ask about this goal in turn. Until the
         // real answer is known they are told "not landed", so that two goals cannot vouch for each other.
         self.landings.insert(key, None);
-        let mut landing = self.find_direct_landing(goal, base, frozen, tip)?;
+        let landing = self.find_landing(goal, base, frozen, tip);
+        match landing {
+            Ok(landing) => self.landings.insert(key, landing),
+            // A search that failed has no answer, and must not be remembered as "not landed".
+            Err(_) => self.landings.remove(&key),
+        };
+        landing
+    }
+
+    fn find_landing(
+        &mut self,
+        goal: &Goal,
+        base: &Base,
+        frozen: &Frozen,
+        tip: ObjectId,
+    ) -> Result<Option<ObjectId>> {
+        let landing = self.find_direct_landing(goal, base, frozen, tip)?;
         if landing.is_none() && self.commits_since(base, tip)? > 0 {
-            landing = self.find_squash_with_successors(goal, tip)?;
+            return self.find_squash_with_successors(goal, tip);
         }
-        self.landings.insert(key, landing);
         Ok(landing)
     }
 
     /// The commit that brought a verified goal's work to its own branch. That is the branch that `land`
     /// used, or else the goal's target.
-    pub fn on_own_target(&mut self, goal: &Goal) -> Result<Option<ObjectId>> {
+    pub fn landing_on_own_target(&mut self, goal: &Goal) -> Result<Option<ObjectId>> {
         if goal.status != Status::Verified {
             return Ok(None);
         }
         match self.tip_of_own_target(goal)? {
-            Some(tip) => self.in_history_of(goal, tip),
+            Some(tip) => self.landing_in_history_of(goal, tip),
             None if goal.spec.report_only => Ok(goal.base.as_ref().map(|base| base.fork_point)),
             // Case 6: the branch has been deleted, presumably after a merge.
             None => Ok(goal.landed.as_ref().map(|landed| landed.commit)),
         }
     }
 
-    /// Whether any local or remote branch has a verified goal's work. Unlike [`Self::on_own_target`], this
+    /// Whether any local or remote branch has a verified goal's work. Unlike [`Self::landing_on_own_target`], this
     /// does not assume that a deleted branch was merged first.
     pub fn is_on_some_branch(&mut self, goal: &Goal) -> Result<bool> {
         if let Some(tip) = self.tip_of_own_target(goal)?
-            && self.in_history_of(goal, tip)?.is_some()
+            && self.landing_in_history_of(goal, tip)?.is_some()
         {
             return Ok(true);
         }
         let mut branches = self.repo.references("refs/heads/")?;
         branches.extend(self.repo.references("refs/remotes/")?);
         for (_, tip) in branches {
-            if self.in_history_of(goal, tip)?.is_some() {
+            if self.landing_in_history_of(goal, tip)?.is_some() {
                 return Ok(true);
             }
         }
@@ -169,7 +184,7 @@ impl<'r> LandingFinder<'r> {
     }
 
     /// The trees that the branch at `tip` has had since the last of `commits` reached it, newest first.
-    pub fn trees_with_all(&mut self, commits: &[ObjectId], tip: ObjectId) -> Result<Vec<ObjectId>> {
+    pub fn trees_since_all_landed(&mut self, commits: &[ObjectId], tip: ObjectId) -> Result<Vec<ObjectId>> {
         let repo = self.repo;
         let history = self.history(tip);
         let mut distances = Vec::new();
@@ -255,7 +270,7 @@ impl<'r> LandingFinder<'r> {
         let mut landed = Vec::new();
         // Because the newest comes first, each goal finds the answers for its own successors in the cache.
         for successor in self.successors(work, tip)? {
-            if let Some(commit) = self.in_history_of(&successor.goal, tip)?
+            if let Some(commit) = self.landing_in_history_of(&successor.goal, tip)?
                 && self.is_built_on(&successor, work)?
             {
                 landed.push(LandedSuccessor { commit, work: successor });

@@ -185,7 +185,7 @@ fn find_layers(
                 _ => continue,
             }
         };
-        match finder.in_history_of(&goal, fork_point)? {
+        match finder.landing_in_history_of(&goal, fork_point)? {
             None => {
                 let ancestor = merge_ancestor(store.repo, &goal, frozen, fork_point)?;
                 visits.push(LayerVisit::Leave(Layer { goal: id, tree: frozen.tree, ancestor }));

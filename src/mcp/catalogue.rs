@@ -62,8 +62,8 @@ impl Audience {
                 Tool::of::<ops::uat::Uat>("uat"),
                 Tool::of::<ops::pool::Pool>("pool"),
                 Tool::of::<ops::doctor::Doctor>("doctor"),
-                Tool::with_final_step::<ops::page::Page, _>("page", |dossier| {
-                    dossier.save(&render::page::html(&dossier))
+                Tool::with_final_step::<ops::page::Page, _>("page", |content| {
+                    content.save(&render::page::html(&content))
                 }),
             ]),
         }

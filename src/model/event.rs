@@ -1,7 +1,7 @@
 //! What can happen to a goal. These types are the journal's format.
 //!
 //! An event holds only facts that are true in every clone. What is true on one machine alone is in
-//! [`local`](super::local).
+//! `local.rs`.
 
 use std::collections::BTreeMap;
 

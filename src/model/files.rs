@@ -25,7 +25,7 @@ pub fn round_file(round: usize, name: &str) -> String {
 }
 
 /// Returns the name of the file that keeps a round's `nth` recorded verdict.
-pub fn taken_verdict(nth: usize) -> String {
+pub fn recorded_verdict_file(nth: usize) -> String {
     format!("verdict-{nth}.md")
 }
 

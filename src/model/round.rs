@@ -170,7 +170,7 @@ pub struct Round {
     pub outdated_tests: usize,
     /// Whether `decide` was used since this round last failed, so that the same tree may be reviewed again.
     #[serde(rename = "pardoned")]
-    pub pardoned: bool,
+    pub failure_overruled: bool,
     /// Whether `decide` accepted the round as it is.
     pub accepted: bool,
 }
@@ -190,7 +190,7 @@ impl Round {
     /// Whether the round needs a verdict. It does if it has none, or if `decide` has overruled a failing grade
     /// without accepting the round.
     pub fn awaits_verdict(&self) -> bool {
-        !self.accepted && (self.verdicts.is_empty() || (self.pardoned && self.has_failing_grade()))
+        !self.accepted && (self.verdicts.is_empty() || (self.failure_overruled && self.has_failing_grade()))
     }
 
     /// Whether any of the round's verdicts failed, even if a later one passed.

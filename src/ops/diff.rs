@@ -7,7 +7,7 @@ use super::{Context, FilePatch, Operation, Who};
 use crate::{
     Code, Error, Result,
     formats::commands::command_for,
-    git::{Binaries, ObjectBatch},
+    git::{BinaryFiles, ObjectBatch},
     model::{files, goal::Goal, round::Round, text::counted},
     workflow::patches,
 };
@@ -66,7 +66,7 @@ impl Operation for Diff {
         }
 
         let repo = &context.repo;
-        let binaries = if self.stat { Binaries::Named } else { Binaries::Included };
+        let binaries = if self.stat { BinaryFiles::Named } else { BinaryFiles::Included };
         let files = match self.since {
             // Round 0 means the base.
             None | Some(0) => patches::of_round(repo, &round.frozen, binaries)?,

@@ -21,8 +21,6 @@ use crate::{
     workflow::who,
 };
 
-pub(crate) use self::FileAction as Action;
-
 macro_rules! skill {
     ($name:literal) => {
         ($name, include_str!(concat!("../../.agent/skills/", $name, "/SKILL.md")))

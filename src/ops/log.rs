@@ -40,14 +40,14 @@ pub struct Timeline {
     /// Whether `--check` compared every file with the seal.
     pub checked: bool,
     /// The events, oldest first.
-    pub events: Vec<Moment>,
+    pub events: Vec<TimelineEvent>,
 }
 
 /// One event of a timeline.
 #[derive(Debug, Clone, Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
 #[non_exhaustive]
-pub enum Moment {
+pub enum TimelineEvent {
     /// An event in a goal's journal.
     Goal {
         /// The goal that it happened to.
@@ -80,7 +80,7 @@ impl Operation for Log {
         let mut events = Vec::new();
         let mut damage = Vec::new();
         if is_whole_run {
-            events.extend(run.events()?.into_iter().map(Moment::Run));
+            events.extend(run.events()?.into_iter().map(TimelineEvent::Run));
             damage.extend(run.damage_to_own_files()?);
         }
         let goal_ids = match single_goal {
@@ -104,8 +104,8 @@ impl Operation for Log {
         }
         if is_whole_run {
             events.sort_by_key(|event| match event {
-                Moment::Goal { entry, .. } => entry.at,
-                Moment::Run(entry) => entry.at,
+                TimelineEvent::Goal { entry, .. } => entry.at,
+                TimelineEvent::Run(entry) => entry.at,
             });
         }
         Ok(Timeline { run_id: run.id, checked: self.check, events })
@@ -113,7 +113,7 @@ impl Operation for Log {
 }
 
 /// The entries of a goal's journal, each with this machine's facts about it.
-fn goal_events(context: &Context, package: Package) -> Result<Vec<Moment>> {
+fn goal_events(context: &Context, package: Package) -> Result<Vec<TimelineEvent>> {
     let goal = &package.goal;
     let blocking = &goal.spec.policy.blocking;
     let mut events = Vec::new();
@@ -123,7 +123,7 @@ fn goal_events(context: &Context, package: Package) -> Result<Vec<Moment>> {
             _ => None,
         };
         let local = Box::new(context.store().local().read_facts(&goal.run, entry.local.as_ref())?);
-        events.push(Moment::Goal {
+        events.push(TimelineEvent::Goal {
             goal_id: goal.id.clone(),
             entry,
             local,

@@ -37,7 +37,7 @@ pub use crate::{
     git::FilePatch,
     sandbox::Sandbox,
     workflow::{
-        confinement::Confining,
+        confinement::ConfinementMode,
         context::{Context, Options},
         who::Who,
     },

@@ -19,7 +19,7 @@ use crate::{
     Error, Result,
     error::IoContext,
     formats::{encoding, secret},
-    git::{Binaries, ObjectBatch},
+    git::{BinaryFiles, ObjectBatch},
     model::{
         event::Event,
         files,
@@ -48,13 +48,13 @@ pub struct Page {
 }
 
 /// Content that was read, or else the message that the page shows in its place.
-pub type Read<T> = Result<T, String>;
+pub type ContentOrError<T> = Result<T, String>;
 
 /// Everything that a page shows. [`render::page::html`](crate::render::page::html) turns it into HTML.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Dossier {
+pub struct PageContent {
     /// The run that the page shows.
     pub run_id: RunId,
     /// The file that [`save`](Self::save) writes.
@@ -66,7 +66,7 @@ pub struct Dossier {
     /// The run's own journal.
     pub events: Vec<Entry<RunEvent>>,
     /// The goals, sorted by wave.
-    pub goals: Vec<GoalDossier>,
+    pub goals: Vec<GoalContent>,
     /// Whether the caller chose `page_path` with `--output`. Only then is a symlink there followed.
     #[serde(skip)]
     path_was_named: bool,
@@ -75,7 +75,7 @@ pub struct Dossier {
 /// Everything that a page shows of one goal.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct GoalDossier {
+pub struct GoalContent {
     /// The goal's status. It reports damage to any round, and not only to the latest.
     pub status: GoalStatus,
     /// The goal's state, from the seal.
@@ -84,29 +84,29 @@ pub struct GoalDossier {
     /// The goal's journal, from the seal.
     pub events: Vec<Entry<Event>>,
     /// The brief, from the seal.
-    pub brief: Read<String>,
+    pub brief: ContentOrError<String>,
     /// The worker's report as it is now, which may be newer than the last round.
-    pub report: Read<String>,
+    pub report: ContentOrError<String>,
     /// The documents and patches of each round, oldest first.
-    pub rounds: Vec<RoundDossier>,
+    pub rounds: Vec<RoundContent>,
     /// The output of the verification commands, by path in the package.
-    pub logs: BTreeMap<String, Read<String>>,
+    pub logs: BTreeMap<String, ContentOrError<String>>,
 }
 
 /// The documents and patches of a round.
 #[derive(Debug, Serialize)]
 #[non_exhaustive]
-pub struct RoundDossier {
+pub struct RoundContent {
     /// The ref that points at the round's commit.
     pub reference: String,
     /// The report as it was frozen.
-    pub report: Read<String>,
+    pub report: ContentOrError<String>,
     /// The text of each verdict on the round, oldest first.
-    pub verdicts: Vec<Read<String>>,
+    pub verdicts: Vec<ContentOrError<String>>,
     /// What the round changes in its base.
-    pub patch: Read<Vec<FilePatch>>,
+    pub patch: ContentOrError<Vec<FilePatch>>,
     /// What changed since the round before, if there is one.
-    pub since: Option<Read<Vec<FilePatch>>>,
+    pub since: Option<ContentOrError<Vec<FilePatch>>>,
 }
 
 /// A page that was written.
@@ -123,9 +123,9 @@ pub struct Paged {
 }
 
 impl Operation for Page {
-    type Outcome = Dossier;
+    type Outcome = PageContent;
 
-    fn run(self, context: &Context) -> Result<Dossier> {
+    fn run(self, context: &Context) -> Result<PageContent> {
         let run = context.store().open(&self.who.run_id(context)?)?;
         let page_path = choose_path(context, &self, &run)?;
         context.progress().phase("Reading the run");
@@ -151,7 +151,7 @@ impl Operation for Page {
                 goals.push(read_goal(context, &run, package, status));
             }
         }
-        Ok(Dossier {
+        Ok(PageContent {
             run_id: run_status.run_id,
             page_path,
             incomplete: run_status.incomplete,
@@ -163,7 +163,7 @@ impl Operation for Page {
     }
 }
 
-impl Dossier {
+impl PageContent {
     /// Writes the page. A regular file is replaced in one step, so a reader never sees half of one.
     pub fn save(&self, html: &str) -> Result<Paged> {
         let path = &self.page_path;
@@ -205,7 +205,7 @@ fn is_file_of_a_run(context: &Context, path: &Path) -> bool {
 
 /// Reads a goal's documents and patches. This never fails: the page shows the error in place of whatever
 /// cannot be read, so that damage to one goal does not hide the others.
-fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus) -> GoalDossier {
+fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus) -> GoalContent {
     let goal = &package.goal;
     let report = match package.report() {
         Ok(bytes) if !bytes.is_empty() && status.status != Standing::Tampered => Ok(redacted_text(&bytes)),
@@ -222,7 +222,7 @@ fn read_goal(context: &Context, run: &Run, package: Package, status: GoalStatus)
     }
     let log_names = goal.files.keys().filter(|name| name.ends_with(".log"));
     let logs = log_names.map(|name| (name.clone(), read_sealed_file(run, goal, name))).collect();
-    GoalDossier { status, goal: package.goal, events: package.entries, brief, report, rounds, logs }
+    GoalContent { status, goal: package.goal, events: package.entries, brief, report, rounds, logs }
 }
 
 fn read_round(
@@ -231,24 +231,26 @@ fn read_round(
     goal: &Goal,
     round: &Round,
     previous: Option<&Round>,
-) -> RoundDossier {
+) -> RoundContent {
     let repo = &context.repo;
     let read_file = |name: &str| read_sealed_file(run, goal, &files::round_file(round.number, name));
     let changes_since = |previous: &Round| {
-        patches::between(&ObjectBatch::new(repo), repo, &previous.frozen, &round.frozen, Binaries::Named)
+        patches::between(&ObjectBatch::new(repo), repo, &previous.frozen, &round.frozen, BinaryFiles::Named)
             .map_err(|error| error.to_string())
     };
-    RoundDossier {
+    RoundContent {
         reference: round_ref(&goal.run, &goal.id, round.number),
         report: read_file(files::REPORT),
-        verdicts: (1..=round.verdicts.len()).map(|number| read_file(&files::taken_verdict(number))).collect(),
-        patch: patches::of_round(repo, &round.frozen, Binaries::Named).map_err(|error| error.to_string()),
+        verdicts: (1..=round.verdicts.len())
+            .map(|number| read_file(&files::recorded_verdict_file(number)))
+            .collect(),
+        patch: patches::of_round(repo, &round.frozen, BinaryFiles::Named).map_err(|error| error.to_string()),
         since: previous.map(changes_since),
     }
 }
 
 /// The text of a file in the goal's package, as it was sealed.
-fn read_sealed_file(run: &Run, goal: &Goal, name: &str) -> Read<String> {
+fn read_sealed_file(run: &Run, goal: &Goal, name: &str) -> ContentOrError<String> {
     match run.content(goal, name) {
         Ok(Some(bytes)) => Ok(redacted_text(&bytes)),
         Ok(None) => Err(format!("this clone has no intact copy of {name}")),

@@ -9,7 +9,7 @@ use super::{Context, Operation, Who};
 use crate::{
     Code, Detail, Error, Result,
     formats::{encoding, forms},
-    git::Binaries,
+    git::BinaryFiles,
     model::{
         event::Event,
         files,
@@ -48,7 +48,7 @@ pub struct Review {
     /// Let the secrets now in this file be frozen, on the record; may be repeated
     #[arg(long, value_name = "PATH")]
     pub allow_secret: Vec<String>,
-    /// Hash every file, and trust no scan record
+    /// Hash every file, and trust no cached stat data
     #[arg(long)]
     pub rehash: bool,
     /// The host's id for the agent run that did the work
@@ -63,43 +63,44 @@ pub struct Review {
     pub who: Who,
 }
 
-/// A frozen round.
+/// The round that `review` froze, and where its files are.
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct Reviewed {
-    /// The run.
+    /// The id of the goal's run.
     pub run_id: RunId,
-    /// The goal.
+    /// The id of the goal.
     pub goal_id: GoalId,
-    /// Where it stands.
+    /// The goal's status after the review.
     pub status: Status,
-    /// The round's number.
+    /// The number of the round. The first round is 1.
     pub round: usize,
-    /// What the reviewer reads: the patch, or the frozen report of a report-only goal.
+    /// The file that the reviewer reads: the patch, or the frozen report of a report-only goal.
     pub review_package_path: PathBuf,
     /// The round's own copy of the patch, which is never rewritten.
     pub patch_path: PathBuf,
-    /// What changed since the round before.
+    /// A patch of what changed since the previous round, if there was one.
     pub interdiff_path: Option<PathBuf>,
     /// The form that the reviewer fills in.
     pub verdict_path: PathBuf,
-    /// The `--base` that was given, or else the base.
+    /// The value of `--base` if it was given, and otherwise the base commit.
     pub base_ref: String,
-    /// What the patch applies to.
+    /// The commit that the patch applies to.
     pub base_commit: ObjectId,
     /// The frozen tree.
     pub tree: ObjectId,
-    /// A ref to a commit of that tree.
+    /// The name of a ref that points to a commit of the frozen tree.
     pub round_ref: String,
-    /// The patch's SHA-256.
+    /// The SHA-256 of the patch.
     pub patch_digest: Digest,
-    /// The patch's size.
+    /// The size of the patch.
     pub bytes: usize,
-    /// The scope.
+    /// The goal's scope.
     pub paths: Scope,
-    /// What the patch changes.
+    /// The paths that the patch changes.
     pub changed_paths: Vec<RepoPath>,
-    /// What later ignore rules hide from it.
+    /// Paths that are left out of the patch by ignore rules that were added after the base commit.
     pub ignored_paths: Vec<String>,
 }
 
@@ -221,7 +222,7 @@ fn freeze(
     let commit = tx.objects.add_commit(tree, &[base.commit], &goal.round_message(number), context.now())?;
     context.store().keep_lfs_content(tx.objects.reader(), &goal.run, &judgement.changes)?;
 
-    let patch = patches::text_of(tx.objects.reader().patch(&judgement.changes, Binaries::Included)?);
+    let patch = patches::text_of(tx.objects.reader().patch(&judgement.changes, BinaryFiles::Included)?);
     let bytes = patch.len();
     let patch_digest = tx.package.attach(&[&in_round(files::PATCH), files::REVIEW_PATCH], patch);
     let report_digest = tx.package.attach(&[&in_round(files::REPORT)], report);
@@ -241,7 +242,7 @@ fn freeze(
     };
     if let Some(previous) = goal.rounds.last() {
         let interdiff =
-            patches::between(&tx.objects, &context.repo, &previous.frozen, &frozen, Binaries::Included)?;
+            patches::between(&tx.objects, &context.repo, &previous.frozen, &frozen, BinaryFiles::Included)?;
         tx.package.attach(&[&in_round(files::INTERDIFF)], patches::text_of(interdiff));
     }
 

@@ -13,11 +13,11 @@ use crate::{
         inspection, testing,
         transaction::{self, GoalTransaction},
         who,
-        whole_run::{self, Repeat},
+        whole_run::{self, CommandSelection},
     },
 };
 
-pub use crate::workflow::testing::{Logged, Verified};
+pub use crate::workflow::testing::{LoggedResult, Verified};
 
 /// Run a goal's verification commands on its frozen tree, or without --goal the whole run's on its combined work
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -64,8 +64,10 @@ fn verify_run(context: &Context, request: &Verify, run: &RunId) -> Result<Verifi
         let hint = "Pass --goal ID to test one goal's frozen round.";
         return Err(Error::new(Code::NotVerified, format!("no goal of run {run} is verified"), hint));
     }
-    whole_run::verify(context, &author, run, Repeat::All { clean: request.clean })?.ok_or_else(|| {
-        let message = format!("the verified goals of run {run} have no verification commands");
-        Error::new(Code::VerificationRequired, message, "Set `verify` in .agent/work-package.json.")
-    })
+    whole_run::verify(context, &author, run, CommandSelection::All { clean: request.clean })?.ok_or_else(
+        || {
+            let message = format!("the verified goals of run {run} have no verification commands");
+            Error::new(Code::VerificationRequired, message, "Set `verify` in .agent/work-package.json.")
+        },
+    )
 }

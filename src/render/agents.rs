@@ -6,20 +6,26 @@ use crate::{
     model::text::counted,
     ops::{
         handoff::Dispatch,
-        init::{Action, Initialised},
+        init::{FileAction, Initialised},
     },
 };
 
 impl Render for Initialised {
     fn render(&self, text: &mut Text) {
-        let written =
-            self.files.iter().filter(|file| matches!(file.action, Action::Created | Action::Updated)).count();
+        let written = self
+            .files
+            .iter()
+            .filter(|file| matches!(file.action, FileAction::Created | FileAction::Updated))
+            .count();
         if !self.files.is_empty() {
             text.line(format!("{} written", counted(written, "file")));
         }
         for file in &self.files {
-            let suffix =
-                if file.action == Action::Kept { " (edited; delete it to get the current one)" } else { "" };
+            let suffix = if file.action == FileAction::Kept {
+                " (edited; delete it to get the current one)"
+            } else {
+                ""
+            };
             text.field(&file.action.to_string(), format!("{}{suffix}", file.path));
         }
         if self.files.is_empty() || !self.trusted.is_empty() {

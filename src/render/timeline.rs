@@ -13,7 +13,7 @@ use crate::{
         text::{counted, joined},
         verdict::Severity,
     },
-    ops::log::{Moment, Timeline},
+    ops::log::{Timeline, TimelineEvent},
 };
 
 /// Describes a goal's event in one sentence. `blocking` lists the severities that fail the goal's rounds.
@@ -131,11 +131,11 @@ impl Render for Timeline {
     fn render(&self, text: &mut Text) {
         for moment in &self.events {
             match moment {
-                Moment::Goal { goal_id, entry, blocking, .. } => {
+                TimelineEvent::Goal { goal_id, entry, blocking, .. } => {
                     put_prefix(text, entry, goal_id.as_str());
                     put_description(text, &describe(&entry.event, blocking));
                 }
-                Moment::Run(entry) => {
+                TimelineEvent::Run(entry) => {
                     put_prefix(text, entry, self.run_id.as_str());
                     put_description(text, &describe_run_event(&entry.event));
                 }

@@ -23,7 +23,7 @@ impl Workspace<'_> {
     ///
     /// `marked` are the files in which `rebase` left conflict markers. Removing the markers resolves such a
     /// conflict, even if the index still lists the file as unmerged.
-    pub fn require_settled(&self, scan: &Scan, marked: &BTreeSet<RepoPath>) -> Result<()> {
+    pub fn require_no_conflicts(&self, scan: &Scan, marked: &BTreeSet<RepoPath>) -> Result<()> {
         if let Some(operation) = self.checkout.operation()? {
             let message = format!("a {operation} is under way in {}", self.checkout.dir.display());
             let hint = format!(

@@ -61,17 +61,17 @@ impl Workspace<'_> {
         let root = &self.checkout.dir;
         let has_executable_bit = self.settings.file_mode;
         let matches_base = |file: &Suspect| {
-            let Some(mode) = Mode::from_bits(file.stamp.mode) else { return false };
-            let old = file.node;
+            let Some(mode) = Mode::from_bits(file.stat.mode) else { return false };
+            let old = file.entry;
             let is_same_mode =
                 mode == old.mode || (!has_executable_bit && mode.is_file() && old.mode.is_file());
             is_same_mode && !file.resized && hash_raw(&root.join(&file.path), mode) == Some(old.id)
         };
         let (unchanged, queue) = suspects.into_par_iter().partition_map(|file| {
             if matches_base(&file) {
-                Either::Left((file.path, file.stamp))
+                Either::Left((file.path, file.stat))
             } else {
-                Either::Right((file.path, QueuedFile { old: Some(file.node), stat: Some(file.stamp) }))
+                Either::Right((file.path, QueuedFile { old: Some(file.entry), stat: Some(file.stat) }))
             }
         });
         RawComparison { unchanged, queue }

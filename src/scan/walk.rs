@@ -48,9 +48,9 @@ pub struct Walk {
 pub struct Suspect {
     pub path: RepoPath,
     /// The file's entry in the cached tree.
-    pub node: TreeEntry,
+    pub entry: TreeEntry,
     /// The file's stat data now.
-    pub stamp: StatData,
+    pub stat: StatData,
     /// Whether the cache has another size for the file. If so, comparing its raw bytes is not worthwhile.
     pub(super) resized: bool,
 }
@@ -185,7 +185,7 @@ impl Walker<'_> {
         let mode = Mode::from_bits(stat.mode);
         if mode.is_some_and(Mode::is_blob) {
             let resized = entry.trusted.is_some_and(|cached| cached.stat.size != stat.size);
-            walk.suspects.push(Suspect { path, node: entry.in_tree, stamp: stat, resized });
+            walk.suspects.push(Suspect { path, entry: entry.in_tree, stat: stat, resized });
         } else if mode == Some(Mode::Tree) && entry.in_tree.mode == Mode::Submodule {
             walk.submodules.push((path, entry.in_tree));
         } else {

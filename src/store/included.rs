@@ -25,26 +25,26 @@ const PUBLIC: char = '-';
 
 impl Store<'_> {
     /// The path of the run's list. Each line is [`PRIVATE`] or [`PUBLIC`], followed by a value.
-    pub(super) fn included_values(&self, run: &RunId) -> PathBuf {
+    pub(super) fn included_values_path(&self, run: &RunId) -> PathBuf {
         self.local().0.join("included").join(run.as_str())
     }
 
     /// Tells this process's secret scanner about the run's private values, and returns the text of the list.
-    pub(super) fn recall_included(&self, run: &RunId) -> Result<String> {
-        let bytes = disk::read_regular(&self.included_values(run))?.unwrap_or_default();
+    pub(super) fn load_included_values(&self, run: &RunId) -> Result<String> {
+        let bytes = disk::read_regular(&self.included_values_path(run))?.unwrap_or_default();
         let list = encoding::decode_lossy(&bytes);
         secret::add_included_values(list.lines().filter_map(|line| line.strip_prefix(PRIVATE)));
         Ok(list)
     }
 
     /// Adds to the run's list the values that look secret in the files `paths` of the checkout `source`.
-    pub fn note_included(&self, run: &RunId, source: &Checkout, paths: &[RepoPath]) -> Result<()> {
+    pub fn record_included_values(&self, run: &RunId, source: &Checkout, paths: &[RepoPath]) -> Result<()> {
         let values = read_secret_values(source, paths)?;
         if values.is_empty() {
             return Ok(());
         }
         let _lock = self.local().lock_run(run)?;
-        let mut list = self.recall_included(run)?;
+        let mut list = self.load_included_values(run)?;
         let is_listed = |value: &str| list.lines().any(|line| line.get(1..) == Some(value));
         let new_values: Vec<_> =
             values.iter().map(String::as_str).filter(|value| !is_listed(value)).collect();
@@ -58,10 +58,10 @@ impl Store<'_> {
             list += &format!("{mark}{value}\n");
         }
         let mut batch = SyncBatch::default();
-        batch.write(&self.included_values(run), list.as_bytes(), 0o600)?;
+        batch.write(&self.included_values_path(run), list.as_bytes(), 0o600)?;
         batch.sync()?;
         // The scanner does not know the new values yet.
-        self.recall_included(run)?;
+        self.load_included_values(run)?;
         Ok(())
     }
 }

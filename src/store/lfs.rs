@@ -23,7 +23,7 @@ const MAX_POINTER_BYTES: usize = 1024;
 
 impl Store<'_> {
     /// The directory that holds the run's links to LFS content, each named by its digest.
-    pub(super) fn lfs_copies(&self, run: &RunId) -> PathBuf {
+    pub(super) fn lfs_copies_dir(&self, run: &RunId) -> PathBuf {
         self.local().0.join("lfs").join(run.as_str())
     }
 
@@ -47,7 +47,7 @@ impl Store<'_> {
             let blob = reader.blob(entry.id)?;
             if let Some(digest) = digest_in_pointer(&blob) {
                 let original = lfs_object_path(&lfs_objects, digest);
-                link_or_copy(&original, &self.lfs_copies(run).join(digest), &mut batch)?;
+                link_or_copy(&original, &self.lfs_copies_dir(run).join(digest), &mut batch)?;
             }
         }
         self.repo.sync_later(batch);
@@ -57,7 +57,7 @@ impl Store<'_> {
     /// Puts back any of the run's content that Git LFS has pruned. Returns whether there was any.
     pub fn restore_lfs_content(&self, run: &RunId) -> Result<bool> {
         let mut was_pruned = false;
-        for copy in disk::list(&self.lfs_copies(run))? {
+        for copy in disk::list(&self.lfs_copies_dir(run))? {
             if let Some(name) = copy.file_name().and_then(|name| name.to_str()).filter(|name| is_sha256(name))
             {
                 let original = lfs_object_path(&self.repo.lfs_objects()?, name);

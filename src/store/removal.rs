@@ -32,8 +32,8 @@ impl Store<'_> {
             disk::remove_tree(&moved_aside)?;
         }
         disk::remove_file(&self.pending_file(id))?;
-        disk::remove_file(&self.included_values(id))?;
-        disk::remove_tree(&self.lfs_copies(id))?;
+        disk::remove_file(&self.included_values_path(id))?;
+        disk::remove_tree(&self.lfs_copies_dir(id))?;
         self.local().remove_files_of(id)
     }
 }

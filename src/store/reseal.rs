@@ -57,7 +57,7 @@ impl Store<'_> {
         }
         commits.sort();
         commits.dedup();
-        next.keep_commits(commits.into_iter().filter(|commit| self.repo.is_whole(&[*commit])));
+        next.keep_commits(commits.into_iter().filter(|commit| self.repo.has_all_objects(&[*commit])));
         if let Some(journal) = disk::read_regular(&self.run_dir(id).join(JOURNAL))? {
             next.put_run_journal(upgrade_run_journal(&journal)?)?;
         }

@@ -86,7 +86,7 @@ impl<'r> Store<'r> {
 
     fn read_seal(&self, id: &RunId) -> Result<Option<Run<'r>>> {
         let Some(seal) = self.repo.reference(&seal_ref(id))? else { return Ok(None) };
-        self.recall_included(id)?;
+        self.load_included_values(id)?;
         self.run_at(id, seal).map(Some)
     }
 

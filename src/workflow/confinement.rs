@@ -17,7 +17,7 @@ use crate::{
 /// When `setup` and verification commands are confined.
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
-pub enum Confining {
+pub enum ConfinementMode {
     /// Only in a run that has had a confined worker.
     #[default]
     AfterConfinedWorker,
@@ -27,7 +27,7 @@ pub enum Confining {
     Never,
 }
 
-impl Confining {
+impl ConfinementMode {
     /// Returns the sandbox of [`Always`](Self::Always), and otherwise `None`.
     pub(crate) fn sandbox(&self) -> Option<&Sandbox> {
         match self {
@@ -52,7 +52,7 @@ fn markers_dir(context: &Context) -> PathBuf {
 }
 
 /// Records on this machine that a worker of `run` is about to start in `sandbox`.
-pub fn note_confined_worker(context: &Context, run: &RunId, sandbox: &Sandbox) -> Result<()> {
+pub fn record_confined_worker(context: &Context, run: &RunId, sandbox: &Sandbox) -> Result<()> {
     let marker = markers_dir(context).join(run.as_str());
     let content =
         serde_json::to_vec(sandbox.writable_by_flag()).map_err(std::io::Error::from).with_path(&marker)?;
@@ -70,9 +70,9 @@ pub fn note_confined_worker(context: &Context, run: &RunId, sandbox: &Sandbox) -
 /// Returns the sandbox for the `setup` and verification commands of `run`, or `None` if they run unconfined.
 pub fn sandbox_for(context: &Context, run: &RunId) -> Result<Option<Sandbox>> {
     match &context.options.sandbox {
-        Confining::Always(sandbox) => Ok(Some(sandbox.clone())),
-        Confining::Never => Ok(None),
-        Confining::AfterConfinedWorker => sandbox_after_confined_worker(context, run),
+        ConfinementMode::Always(sandbox) => Ok(Some(sandbox.clone())),
+        ConfinementMode::Never => Ok(None),
+        ConfinementMode::AfterConfinedWorker => sandbox_after_confined_worker(context, run),
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use jiff::Timestamp;
 
-use super::{confinement::Confining, project, who::Who};
+use super::{confinement::ConfinementMode, project, who::Who};
 use crate::{
     Error, Progress, Result, Silent,
     git::Repo,
@@ -33,7 +33,7 @@ pub struct Options {
     /// Where warnings and progress go.
     pub progress: Arc<dyn Progress>,
     /// When `setup` and verification commands are confined.
-    pub sandbox: Confining,
+    pub sandbox: ConfinementMode,
 }
 
 impl Default for Options {
@@ -45,9 +45,9 @@ impl Default for Options {
             clock: Timestamp::now,
             progress: Arc::new(Silent),
             sandbox: if process::is_sandbox_off() {
-                Confining::Never
+                ConfinementMode::Never
             } else {
-                Confining::AfterConfinedWorker
+                ConfinementMode::AfterConfinedWorker
             },
         }
     }

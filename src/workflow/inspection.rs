@@ -84,7 +84,7 @@ pub fn require_freezable<'c>(
         require_submodules_up_to_date(&inspection)?;
         require_in_scope(goal, &inspection)?;
     }
-    inspection.workspace.require_settled(&inspection.scan, &goal.marked)?;
+    inspection.workspace.require_no_conflicts(&inspection.scan, &goal.marked)?;
     Ok(inspection)
 }
 

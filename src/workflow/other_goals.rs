@@ -28,12 +28,12 @@ pub fn for_step(
     let mut others = around(run, goal)?;
     let mut finder = LandingFinder::new(context.store());
     // `land` has looked for the goal's own work on the branch before it asks the gates.
-    if !matches!(step, Step::Land { .. }) && finder.on_own_target(goal)?.is_some() {
+    if !matches!(step, Step::Land { .. }) && finder.landing_on_own_target(goal)?.is_some() {
         others.landed.insert(goal.id.clone());
     }
     if let Some(tip) = tip {
         for below in verified_prerequisites(run, goal, &others.ledger)? {
-            if finder.in_history_of(&below, tip)?.is_some() {
+            if finder.landing_in_history_of(&below, tip)?.is_some() {
                 others.landed.insert(below.id);
             }
         }
@@ -79,7 +79,7 @@ pub fn mark_landed_prerequisites(
     finder: &mut LandingFinder,
 ) -> Result<()> {
     for below in verified_prerequisites(run, goal, &others.ledger)? {
-        if finder.on_own_target(&below)?.is_some() {
+        if finder.landing_on_own_target(&below)?.is_some() {
             others.landed.insert(below.id);
         }
     }

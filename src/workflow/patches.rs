@@ -2,14 +2,14 @@
 
 use crate::{
     Result,
-    git::{Binaries, ObjectBatch, Repo},
+    git::FilePatch,
+    git::{BinaryFiles, ObjectBatch, Repo},
     landing::merging,
     model::round::Frozen,
-    ops::FilePatch,
 };
 
 /// A round's patch, a file at a time.
-pub fn of_round(repo: &Repo, frozen: &Frozen, binaries: Binaries) -> Result<Vec<FilePatch>> {
+pub fn of_round(repo: &Repo, frozen: &Frozen, binaries: BinaryFiles) -> Result<Vec<FilePatch>> {
     repo.reader().patch(&merging::changes_of(repo, frozen)?, binaries)
 }
 
@@ -19,7 +19,7 @@ pub fn between(
     repo: &Repo,
     earlier: &Frozen,
     later: &Frozen,
-    binaries: Binaries,
+    binaries: BinaryFiles,
 ) -> Result<Vec<FilePatch>> {
     let mut scratch = objects.clone();
     let mut from = earlier.tree;

@@ -13,8 +13,8 @@ use crate::{
         limits,
         path::RepoPath,
     },
-    os::disk,
-    worktree::{self, Shell, WorktreeRoot},
+    os::{disk, shell::Shell},
+    worktree::{self, WorktreeRoot},
 };
 
 /// The caller's checkout, or if that is a goal's worktree, the checkout that started the goal. A bare
@@ -83,6 +83,6 @@ pub fn note_included_files<'c>(context: &'c Context, run: &RunId) -> Result<&'c 
             context.included_files.get_or_init(|| listed)
         }
     };
-    context.store().note_included(run, &source, files)?;
+    context.store().record_included_values(run, &source, files)?;
     Ok(files)
 }

@@ -134,7 +134,7 @@ fn commit_start(
     base: Base,
     workspace: LocalWorkspace,
 ) -> Result<()> {
-    tx.context.repo.remember_home()?;
+    tx.context.repo.save_main_checkout_path()?;
     let facts = LocalFacts { workspace: Some(workspace), ..LocalFacts::default() };
     tx.record_with_facts(Event::Started { worker, base }, facts)?;
     tx.commit()
@@ -157,7 +157,7 @@ fn adopt_checkout(context: &Context, goal: &Goal, checkout: Checkout, base: &Bas
 fn start_in_new_worktree(tx: &mut GoalTransaction, worker: Option<Actor>, base: Base) -> Result<()> {
     let (context, goal) = (tx.context, tx.goal().clone());
     // `setup` may run this program in the new worktree, which must be able to find the main checkout.
-    context.repo.remember_home()?;
+    context.repo.save_main_checkout_path()?;
     project::require_trusted(context, &context.config()?.setup)?;
     let root = project::worktree_root(context)?;
     let made = std::thread::scope(|threads| {

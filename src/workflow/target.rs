@@ -68,7 +68,7 @@ pub fn retarget(
         let goal = &package.goal;
         let stays = goal.spec.target.as_ref() == Some(target)
             || goal.status == Status::Cancelled
-            || finder.on_own_target(goal)?.is_some();
+            || finder.landing_on_own_target(goal)?.is_some();
         if stays {
             continue;
         }

@@ -19,10 +19,10 @@ use crate::{
         text::joined,
         tree,
     },
+    os::shell::CommandOutcome,
     scan::Keep,
     store::Package,
     verification::{TestCheckout, TestCheckoutRequest},
-    worktree::CommandOutcome,
 };
 
 /// How many changed files a result lists. A command may write thousands, and the journal keeps the result for good.
@@ -42,7 +42,7 @@ pub struct Verified {
     /// The git tree that the commands ran on.
     pub tree: ObjectId,
     /// The result of each command, in the order in which they ran.
-    pub results: Vec<Logged>,
+    pub results: Vec<LoggedResult>,
     /// The goals whose commands failed.
     pub failed_goals: Vec<GoalId>,
 }
@@ -51,7 +51,7 @@ pub struct Verified {
 #[derive(Debug, Clone, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
-pub struct Logged {
+pub struct LoggedResult {
     /// The result as the journal has it.
     #[serde(flatten)]
     pub result: TestResult,
@@ -126,7 +126,7 @@ pub fn test_commit(
 pub fn require_passed(package: &Package, run: &TestRun) -> Result<Verified> {
     let goal = &package.goal;
     let with_log_path =
-        |result: &TestResult| Logged { log_path: package.path(&result.log), result: result.clone() };
+        |result: &TestResult| LoggedResult { log_path: package.path(&result.log), result: result.clone() };
     let mut outcome = Verified {
         goal_id: Some(goal.id.clone()),
         passed: run.passed(),

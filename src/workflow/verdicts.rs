@@ -153,7 +153,7 @@ pub fn record(tx: &mut GoalTransaction, read: ReadVerdict, receipt: Receipt) -> 
         return Ok(());
     }
 
-    let copy = files::round_file(round, &files::taken_verdict(earlier.len() + 1));
+    let copy = files::round_file(round, &files::recorded_verdict_file(earlier.len() + 1));
     if verdict.has_failing_grade() && verdict.findings.is_empty() && submission.has_notes {
         // The worker is pointed at the open findings, and must not be left with none.
         let text = format!(

@@ -8,7 +8,7 @@ use indexmap::IndexMap;
 
 use super::{
     context::Context,
-    testing::{self, CommandToRun, Logged, Verified, WorkUnderTest},
+    testing::{self, CommandToRun, LoggedResult, Verified, WorkUnderTest},
     transaction,
 };
 use crate::{
@@ -31,7 +31,7 @@ use crate::{
 
 /// Which commands a verification of the whole run has to run.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Repeat {
+pub(crate) enum CommandSelection {
     /// Every command. With `clean`, the caches of earlier verifications are deleted first.
     All { clean: bool },
     /// Only the commands that have not passed on the combined work yet.
@@ -74,13 +74,14 @@ pub(crate) fn verify(
     context: &Context,
     author: &Author,
     id: &RunId,
-    selection: Repeat,
+    selection: CommandSelection,
 ) -> Result<Option<Verified>> {
     let _lock = context.store().local().lock_run_verification(id)?;
     let mut test_runs = Vec::new();
     for group in TargetGroup::all(context, &context.store().open(id)?)? {
         transaction::require_may_note(context, author, &group.goals[0])?;
-        if selection == Repeat::NotYetPassed && matches!(group.evidence(context)?, Evidence::Passed) {
+        if selection == CommandSelection::NotYetPassed && matches!(group.evidence(context)?, Evidence::Passed)
+        {
             continue;
         }
         test_runs.push(group.test_and_record(context, author, selection)?);
@@ -92,7 +93,7 @@ pub(crate) fn verify(
     let results = test_runs
         .into_iter()
         .flat_map(|test_run| test_run.results)
-        .map(|result| Logged { log_path: run_dir.join(&result.log), result })
+        .map(|result| LoggedResult { log_path: run_dir.join(&result.log), result })
         .collect();
     let outcome = Verified { goal_id: None, passed, tree, results, failed_goals: Vec::new() };
     if passed { Ok(Some(outcome)) } else { Err(failure_error(id, outcome)) }
@@ -104,7 +105,7 @@ pub(crate) fn verify_if_finished(context: &Context, author: &Author, id: &RunId)
     let ledger = context.store().open(id)?.ledger()?;
     let is_finished = ledger.goals.values().all(|goal| goal.status.is_finished());
     if is_finished {
-        verify(context, author, id, Repeat::NotYetPassed)?;
+        verify(context, author, id, CommandSelection::NotYetPassed)?;
     }
     Ok(())
 }
@@ -137,7 +138,7 @@ fn describe_failures(results: &[TestResult]) -> String {
 fn failure_error(run: &RunId, mut outcome: Verified) -> Error {
     let mut failures = Vec::new();
     let mut logs = Vec::new();
-    for Logged { result, log_path } in outcome.results.iter().filter(|logged| !logged.result.passed) {
+    for LoggedResult { result, log_path } in outcome.results.iter().filter(|logged| !logged.result.passed) {
         outcome.failed_goals.extend_from_slice(&result.goals);
         failures.push(result.clone());
         logs.push(log_path.display());
@@ -204,12 +205,12 @@ impl TargetGroup {
         let mut finder = LandingFinder::new(context.store());
         let mut landing_commits = Vec::new();
         for goal in self.goals.iter().filter(|goal| !goal.spec.report_only) {
-            let Some(commit) = finder.in_history_of(goal, self.tip)? else {
+            let Some(commit) = finder.landing_in_history_of(goal, self.tip)? else {
                 return Ok(vec![self.combined_tree(context, &mut ObjectBatch::new(&context.repo))?]);
             };
             landing_commits.push(commit);
         }
-        finder.trees_with_all(&landing_commits, self.tip)
+        finder.trees_since_all_landed(&landing_commits, self.tip)
     }
 
     fn evidence_on(&self, tree: ObjectId) -> Evidence {
@@ -241,7 +242,12 @@ impl TargetGroup {
     }
 
     /// Runs the commands on the combined work, and records their results in the run's journal.
-    fn test_and_record(&self, context: &Context, author: &Author, selection: Repeat) -> Result<TestRun> {
+    fn test_and_record(
+        &self,
+        context: &Context,
+        author: &Author,
+        selection: CommandSelection,
+    ) -> Result<TestRun> {
         let repo = &context.repo;
         let store = context.store();
         let id = self.run_id();
@@ -253,12 +259,12 @@ impl TargetGroup {
             repo.commit(tree, &[self.tip], &format!("The work of run {id}"), context.now())?
         };
         let changed = self.changed_paths(repo)?;
-        let clean = selection == Repeat::All { clean: true };
+        let clean = selection == CommandSelection::All { clean: true };
         let contents = TestCheckoutRequest { commit, changed: &changed, clean };
         let work = WorkUnderTest { run: id, goal: None, contents };
 
         let mut commands = self.commands.clone();
-        if selection == Repeat::NotYetPassed {
+        if selection == CommandSelection::NotYetPassed {
             commands.retain(|to_run| !self.latest_result(to_run, tree).is_some_and(|result| result.passed));
         }
 

@@ -4,7 +4,7 @@
 //!
 //! 1. **Made** by `start`. [`create`] registers the worktree with git and writes its [`owner`] file. [`fill`]
 //!    supplies the tracked files, using [`write_files`]. [`provision`] then copies in ignored files and runs
-//!    the `setup` commands, in a [`Shell`] and with their own git settings ([`setup_settings`]).
+//!    the `setup` commands, in a [`Shell`](crate::os::shell::Shell) and with their own git settings ([`setup_settings`]).
 //! 2. **Reused from a spare**, if there is a suitable one. Instead of checking out every file, [`fill`] takes
 //!    a released worktree from the pool ([`spares`]), and [`reuse`] rewrites only the files that differ.
 //! 3. **Updated** by `rebase`. [`update`] moves the files to another tree without overwriting local edits,
@@ -46,4 +46,3 @@ pub use self::{
     spares::Spare,
     update::{CheckoutUpdate, OnLocalEdit},
 };
-pub use crate::os::shell::{CommandOutcome, Shell};

@@ -136,9 +136,9 @@ fn submodules_on_disk(root: &Path, walk: &Walk) -> Vec<(RepoPath, ObjectId)> {
 fn invalidate_python_bytecode(root: &Path, walk: &Walk) -> Result<()> {
     let size_and_second = |stat: StatData| (stat.size, stat.mtime / SECOND);
     for file in &walk.suspects {
-        let old = file.stamp;
+        let old = file.stat;
         let Some(new) = stat_at(root, &file.path)? else { continue };
-        let was_rewritten = file.node.mode.is_file() && new.mtime != old.mtime;
+        let was_rewritten = file.entry.mode.is_file() && new.mtime != old.mtime;
         if was_rewritten && size_and_second(new) == size_and_second(old) {
             let next_second = UNIX_EPOCH + Duration::from_secs((new.mtime / SECOND + 1) as u64);
             std::thread::sleep(next_second.duration_since(SystemTime::now()).unwrap_or_default());

@@ -89,7 +89,7 @@ impl Workspace<'_> {
     /// Records every tracked file's present stat data as that of an unchanged file.
     fn walk_and_record_as_clean(&self, stat_cache: StatCache, trust: WalkMode) -> Result<()> {
         let mut walk = Walk::of(&self.checkout.dir, &stat_cache, trust)?;
-        let files = walk.suspects.drain(..).map(|file| (file.path, file.stamp)).collect();
+        let files = walk.suspects.drain(..).map(|file| (file.path, file.stat)).collect();
         let index_writer = IndexWriter::for_cache(&stat_cache);
         self.record_checked_out_files(stat_cache, files, &walk, index_writer)
     }
@@ -112,7 +112,7 @@ impl Workspace<'_> {
             fs::rename(&path, backup_path(number)).with_path(&path)?;
         }
 
-        let mut entries: Vec<_> = walk.suspects.iter().map(|file| (file.path.clone(), file.node)).collect();
+        let mut entries: Vec<_> = walk.suspects.iter().map(|file| (file.path.clone(), file.entry)).collect();
         entries.extend(walk.missing.iter().chain(additional).cloned());
         entries.sort_by(|(a, _), (b, _)| a.cmp(b));
         let blobs = entries.iter().filter(|(_, entry)| entry.mode.is_blob());

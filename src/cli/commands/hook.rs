@@ -51,7 +51,7 @@ fn check_edit(app: &App, payload: Payload) -> Result<()> {
     };
     let role = agent_role();
     let dir = std::path::absolute(&app.directory).unwrap_or_else(|_| "/".into());
-    Hook { payload, dir, role, outbox: writable_forms(role) }.judge(&options)
+    Hook { payload, dir, role, outbox: writable_forms(role) }.check(&options)
 }
 
 fn agent_role() -> Option<AgentRole> {

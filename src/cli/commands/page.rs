@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use crate::{Result, cli::app::App, ops::page::Page, render};
 
 pub fn run(app: &App, request: Page) -> Result<ExitCode> {
-    let dossier = app.run(request)?;
-    let saved = dossier.save(&render::page::html(&dossier))?;
+    let content = app.run(request)?;
+    let saved = content.save(&render::page::html(&content))?;
     app.output.print(&saved)
 }

@@ -167,6 +167,12 @@ impl OtherGoals {
         active.len() - usize::from(active.contains(goal))
     }
 
+    /// How many active goals are stacked on `goal`.
+    pub(super) fn active_above(&self, goal: &GoalId) -> usize {
+        let active = self.holders.active_in_this_run.iter().filter_map(|id| self.summary(id));
+        active.filter(|summary| summary.stacked_on.contains_key(goal)).count()
+    }
+
     pub(super) fn slices(&self, contract: &str) -> Option<&Slices> {
         self.slices.get_or_init(|| slices_by_contract(&self.ledger)).get(contract)
     }

@@ -33,6 +33,12 @@ pub fn checkout_busy(goal: &Goal, others: &OtherGoals, checkout: &str) -> Option
 
 pub fn max_parallel(goal: &Goal, others: &OtherGoals) -> Option<Refusal> {
     let most = goal.spec.policy.max_parallel?.get();
-    let needs_seat = !goal.status.is_active();
-    (needs_seat && others.active_besides(&goal.id) >= most).then_some(Refusal::MaxParallel(most))
+    if goal.status.is_active() {
+        return None;
+    }
+    // The goals that are stacked on this one cannot finish before it does. If it waited for their seats,
+    // it would wait for ever.
+    let waiting_for_it = if goal.base.is_some() { others.active_above(&goal.id) } else { 0 };
+    let seats_taken = others.active_besides(&goal.id) - waiting_for_it;
+    (seats_taken >= most).then_some(Refusal::MaxParallel(most))
 }

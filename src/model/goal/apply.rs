@@ -220,7 +220,7 @@ impl Goal {
             verdicts: Vec::new(),
             tests: Vec::new(),
             outdated_tests: 0,
-            pardoned: false,
+            failure_overruled: false,
             accepted: false,
         });
         self.status = Status::Implemented;
@@ -263,7 +263,7 @@ impl Goal {
     /// The work goes back to the worker, unless that was the last round that may fail.
     fn fail_round(&mut self) -> Result<()> {
         let round = self.latest_round()?;
-        round.pardoned = false;
+        round.failure_overruled = false;
         round.accepted = false;
         self.exhausted = self.rounds_left() == Some(0);
         if self.exhausted {
@@ -278,7 +278,7 @@ impl Goal {
 
     fn decide(&mut self, more_rounds: Option<u32>, waived: &[String], accepted: bool) -> Result<()> {
         let round = self.latest_round()?;
-        round.pardoned = true;
+        round.failure_overruled = true;
         round.accepted |= accepted;
         for finding in self.findings.iter_mut().filter(|finding| finding.state == FindingState::Open) {
             if accepted || waived.contains(&finding.id) {

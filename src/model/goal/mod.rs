@@ -180,7 +180,7 @@ impl Goal {
             if round.frozen.tree != latest.frozen.tree || round.frozen.subject != latest.frozen.subject {
                 continue;
             }
-            if round.pardoned {
+            if round.failure_overruled {
                 return false;
             }
             if round.has_failed() {
@@ -195,7 +195,7 @@ impl Goal {
     pub(crate) fn last_failing_verdict(&self) -> Option<(usize, String)> {
         let round = self.rounds.iter().rfind(|round| !round.verdicts.is_empty())?;
         let index = round.verdicts.iter().rposition(|judged| !judged.passing)?;
-        Some((round.number, files::round_file(round.number, &files::taken_verdict(index + 1))))
+        Some((round.number, files::round_file(round.number, &files::recorded_verdict_file(index + 1))))
     }
 
     /// The findings that no verdict has closed and no decision has waived.

@@ -71,7 +71,7 @@ fn release_in_place(tx: &GoalTransaction, request: &Clean) -> Result<Release> {
     let goal = tx.goal();
     let mut unlanded = Vec::new();
     if goal.status == Status::Verified
-        && LandingFinder::new(tx.context.store()).on_own_target(goal)?.is_none()
+        && LandingFinder::new(tx.context.store()).landing_on_own_target(goal)?.is_none()
     {
         unlanded.push(unlanded::VERIFIED_ROUND.to_owned());
     }

@@ -104,7 +104,7 @@ impl<'a> TargetComparison<'a> {
             None => goal.base.as_ref().expect("a goal with a workspace has started"),
         };
         let mut finder = LandingFinder::new(context.store());
-        let landed_round = match finder.on_own_target(goal)? {
+        let landed_round = match finder.landing_on_own_target(goal)? {
             Some(_) => goal.rounds.last().map(|round| &round.frozen),
             None => None,
         };

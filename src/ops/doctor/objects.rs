@@ -58,11 +58,11 @@ fn examine_refs(
 ) {
     // Usually nothing is missing, and one check of all the refs together shows that.
     let commits: Vec<_> = refs.iter().map(|run_ref| run_ref.commit).collect();
-    if context.repo.is_whole(&commits) {
+    if context.repo.has_all_objects(&commits) {
         return;
     }
     let broken: Vec<_> =
-        refs.into_iter().filter(|run_ref| !context.repo.is_whole(&[run_ref.commit])).collect();
+        refs.into_iter().filter(|run_ref| !context.repo.has_all_objects(&[run_ref.commit])).collect();
     let hint = format!(
         "Run `work-package doctor --repair`, which believes the run directory, or `work-package doctor --remove-run {run} --force`."
     );
@@ -83,7 +83,7 @@ fn repair_refs(context: &Context, run: &RunId, broken: &[RunRef]) -> Result<()> 
         rebuild_rounds(repo, package)?;
     }
     for RunRef { name, commit, .. } in broken {
-        if repo.is_whole(&[*commit]) {
+        if repo.has_all_objects(&[*commit]) {
             continue;
         }
         if *name == store::seal_ref(run) {
@@ -102,13 +102,13 @@ fn repair_refs(context: &Context, run: &RunId, broken: &[RunRef]) -> Result<()> 
 fn rebuild_rounds(repo: &Repo, package: &Package) -> Result<()> {
     for entry in &package.entries {
         let Event::Frozen { round, frozen, .. } = &entry.event else { continue };
-        if repo.is_whole(&[frozen.commit]) {
+        if repo.has_all_objects(&[frozen.commit]) {
             continue;
         }
         let patch = package.round_path(*round, files::PATCH);
         if repo.apply_patch(frozen.base_commit, &patch).is_ok_and(|tree| tree == frozen.tree) {
             let message = package.goal.round_message(*round);
-            repo.commit_again(frozen.commit, frozen.tree, frozen.base_commit, &message, entry.at)?;
+            repo.rebuild_commit(frozen.commit, frozen.tree, frozen.base_commit, &message, entry.at)?;
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Diagnosis, Doctor, report_or_repair};
 use crate::{
     Code, Result,
-    git::Binaries,
+    git::BinaryFiles,
     model::{
         event::Event,
         files,
@@ -147,7 +147,7 @@ fn restore_package(
 fn replacement_content(context: &Context, run: &Run, goal: &Goal, name: &str) -> Result<Vec<u8>> {
     let digest = &goal.files[name];
     if let Some(round) = goal.rounds.iter().find(|round| round.frozen.patch_digest == *digest) {
-        let patch = patches::of_round(&context.repo, &round.frozen, Binaries::Included)?;
+        let patch = patches::of_round(&context.repo, &round.frozen, BinaryFiles::Included)?;
         return Ok(patches::text_of(patch));
     }
     let notice = format!("This file of {}/{} was lost. Its SHA-256 was {digest}.\n", run.id, goal.id);

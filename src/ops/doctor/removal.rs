@@ -32,7 +32,7 @@ pub(super) fn remove_run(context: &Context, id: &RunId, force: bool) -> Result<b
 }
 
 fn is_unreadable(context: &Context, id: &RunId, seal: ObjectId) -> bool {
-    !context.repo.is_whole(&[seal])
+    !context.repo.has_all_objects(&[seal])
         || context.store().sealed(id).is_err_and(|error| error.code() == Code::Tampered)
 }
 

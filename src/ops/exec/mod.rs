@@ -13,7 +13,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Confining, Context, Operation, Who};
+use super::{ConfinementMode, Context, Operation, Who};
 use crate::{
     Code, Error, Result,
     model::{
@@ -41,7 +41,7 @@ pub struct Exec {
     pub command: Vec<OsString>,
     /// How it is confined.
     #[command(flatten)]
-    pub confine: Confine,
+    pub confine: ConfinementFlags,
     /// The goal, and the agent's name.
     #[command(flatten)]
     pub who: Who,
@@ -53,7 +53,7 @@ pub struct Exec {
 /// How agents are confined.
 #[derive(Debug, Clone, Default, clap::Args)]
 #[command(next_help_heading = "Confinement")]
-pub struct Confine {
+pub struct ConfinementFlags {
     /// Do not confine: commands can write wherever you can, and see your credentials
     #[arg(long)]
     pub no_sandbox: bool,
@@ -97,11 +97,11 @@ impl Operation for Exec {
     }
 }
 
-impl Confine {
+impl ConfinementFlags {
     /// Builds the sandbox that these flags ask for. Refuses if this machine cannot provide one.
-    pub(crate) fn sandbox(&self, context: &Context) -> Result<Confining> {
-        if self.no_sandbox || matches!(context.options.sandbox, Confining::Never) {
-            return Ok(Confining::Never);
+    pub(crate) fn sandbox(&self, context: &Context) -> Result<ConfinementMode> {
+        if self.no_sandbox || matches!(context.options.sandbox, ConfinementMode::Never) {
+            return Ok(ConfinementMode::Never);
         }
         let writable: Vec<_> = self.writable.iter().map(|dir| context.dir.join(dir)).collect();
         if let Some(missing) = writable.iter().find(|dir| !dir.is_dir()) {
@@ -109,7 +109,7 @@ impl Confine {
             return Err(Error::usage(message, "Make it first."));
         }
         crate::sandbox::require_bubblewrap()?;
-        Ok(Confining::Always(confinement::new_sandbox(context, writable)?))
+        Ok(ConfinementMode::Always(confinement::new_sandbox(context, writable)?))
     }
 }
 

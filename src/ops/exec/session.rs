@@ -174,7 +174,7 @@ impl<'c> Session<'c> {
         // If an earlier `exec` was killed, its copy is still there.
         self.warn_on_error(branch.close());
         if let Some(sandbox) = sandbox {
-            confinement::note_confined_worker(self.context, &goal.run, sandbox)?;
+            confinement::record_confined_worker(self.context, &goal.run, sandbox)?;
         }
         self.checkout.confine_filters(sandbox.is_some())?;
         Ok(branch)

@@ -22,7 +22,7 @@ use crate::{
 };
 
 /// How long an unattended agent has to exit after it is asked to, before it is killed.
-pub(crate) const GRACE: Duration = Duration::from_secs(5);
+pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How often a waiting loop checks for a signal or a free lock.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const TICK_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,7 +46,7 @@ impl Signals {
     }
 
     /// The next signal for a reader that has already handled `handled` of them.
-    pub(crate) fn after(&self, handled: usize) -> Option<i32> {
+    fn after(&self, handled: usize) -> Option<i32> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).get(handled).copied()
     }
 }
@@ -231,7 +231,7 @@ impl Supervisor<'_> {
     }
 
     fn kill_after_grace_period(&self) {
-        if self.asked_to_exit_at.is_some_and(|asked| asked.elapsed() > GRACE) {
+        if self.asked_to_exit_at.is_some_and(|asked| asked.elapsed() > GRACE_PERIOD) {
             self.group.signal(Signal::KILL);
             let _ = kill_process(self.pid, Signal::KILL);
         }

@@ -36,7 +36,7 @@ impl Hook {
     ///
     /// If the payload does not show which files would change, the edit is refused only for an agent that
     /// works on a goal.
-    pub fn judge(self, options: &Options) -> Result<()> {
+    pub fn check(self, options: &Options) -> Result<()> {
         let cwd = self.dir.join(self.payload.cwd.as_deref().unwrap_or(Path::new("")));
         let edited_files = self.edited_files(&cwd);
         let to_check = match &edited_files {

@@ -100,7 +100,7 @@ fn earlier_landing(
     tip: Option<ObjectId>,
 ) -> Result<Option<ObjectId>> {
     match (tip, &request.goal.landed) {
-        (Some(tip), _) => LandingFinder::new(context.store()).in_history_of(request.goal, tip),
+        (Some(tip), _) => LandingFinder::new(context.store()).landing_in_history_of(request.goal, tip),
         // The branch that the goal landed on has since been merged and deleted.
         (None, Some(landed)) if !request.target_was_named && landed.branch == *request.target => {
             Ok(Some(landed.commit))
@@ -342,7 +342,7 @@ fn update_checkouts_and_branch(
     let tip_now = repo.tip(target)?;
     let is_on_target = match tip_now {
         Some(now) if tip_now != tip => {
-            LandingFinder::new(context.store()).in_history_of(goal, now)?.is_some()
+            LandingFinder::new(context.store()).landing_in_history_of(goal, now)?.is_some()
         }
         _ => false,
     };

@@ -95,7 +95,7 @@ impl Operation for ImportPlan {
         }
         context.progress().phase("Reading the plan");
         let mut faults = Vec::new();
-        let goals = self.read(context, &run_id, &mut faults)?;
+        let goals = source::read_goals(context, &self, &run_id, &mut faults)?;
         let is_only_a_check = self.dry_run || !faults.is_empty();
 
         let lay_over = |run: Option<&Run>| {

@@ -18,43 +18,41 @@ use crate::{
     workflow::{input, new_goal, target},
 };
 
-impl ImportPlan {
-    /// Reads the plan, and returns the goals that could be resolved. Mistakes in the plan are added to
-    /// `faults` and do not stop the reading, so that the user sees them all at once.
-    pub(super) fn read(
-        &self,
-        context: &Context,
-        run_id: &RunId,
-        faults: &mut Vec<Fault>,
-    ) -> Result<Vec<ResolvedGoal>> {
-        let plan_path = context.dir.join(&self.file);
-        let plan = parse_plan(context, self, &plan_path, faults)?;
-        if plan.goals.is_empty() && faults.is_empty() {
-            faults.push(Fault::general("goals", "the plan has none"));
-        }
-        let defaults = shared_spec(context, self, run_id, plan.policy, faults)?;
-
-        // A goal that could not be parsed still counts as existing. Otherwise each goal that depends on it
-        // would get a fault too.
-        let mut planned: HashSet<_> = plan.goals.iter().map(Packet::name).collect();
-        planned.extend(faults.iter().filter_map(|fault| fault.goal.clone()));
-        let run = context.store().find(run_id)?;
-        let goal_exists = |id: &GoalId| {
-            planned.contains(id.as_str()) || run.as_ref().is_some_and(|run| run.has(id).unwrap_or(false))
-        };
-
-        let mut goals = Vec::new();
-        let mut brief_bytes = 0;
-        for packet in &plan.goals {
-            let brief = read_brief(context, &plan_path, packet, faults);
-            brief_bytes += brief.as_ref().map_or(0, String::len);
-            limits::PLAN_BRIEFS.check(brief_bytes)?;
-            if let Some(goal) = packet.resolve(&goal_exists, brief.as_deref(), &defaults, faults) {
-                goals.push(goal);
-            }
-        }
-        Ok(goals)
+/// Reads the plan, and returns the goals that could be resolved. Mistakes in the plan are added to
+/// `faults` and do not stop the reading, so that the user sees them all at once.
+pub(super) fn read_goals(
+    context: &Context,
+    request: &ImportPlan,
+    run_id: &RunId,
+    faults: &mut Vec<Fault>,
+) -> Result<Vec<ResolvedGoal>> {
+    let plan_path = context.dir.join(&request.file);
+    let plan = parse_plan(context, request, &plan_path, faults)?;
+    if plan.goals.is_empty() && faults.is_empty() {
+        faults.push(Fault::general("goals", "the plan has none"));
     }
+    let defaults = shared_spec(context, request, run_id, plan.policy, faults)?;
+
+    // A goal that could not be parsed still counts as existing. Otherwise each goal that depends on it
+    // would get a fault too.
+    let mut planned: HashSet<_> = plan.goals.iter().map(Packet::name).collect();
+    planned.extend(faults.iter().filter_map(|fault| fault.goal.clone()));
+    let run = context.store().find(run_id)?;
+    let goal_exists = |id: &GoalId| {
+        planned.contains(id.as_str()) || run.as_ref().is_some_and(|run| run.has(id).unwrap_or(false))
+    };
+
+    let mut goals = Vec::new();
+    let mut brief_bytes = 0;
+    for packet in &plan.goals {
+        let brief = read_brief(context, &plan_path, packet, faults);
+        brief_bytes += brief.as_ref().map_or(0, String::len);
+        limits::PLAN_BRIEFS.check(brief_bytes)?;
+        if let Some(goal) = packet.resolve(&goal_exists, brief.as_deref(), &defaults, faults) {
+            goals.push(goal);
+        }
+    }
+    Ok(goals)
 }
 
 /// Parses a plan file, or a directory of issue pointers whose scopes are in `--paths-file`.

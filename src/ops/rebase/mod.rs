@@ -158,7 +158,7 @@ fn begin(tx: &mut GoalTransaction, base: Base) -> Result<String> {
     let (context, goal) = (tx.context, tx.goal().clone());
     let repo = &context.repo;
     let inspection = inspection::inspect(context, &goal, Keep::All)?;
-    inspection.workspace.require_settled(&inspection.scan, &goal.marked)?;
+    inspection.workspace.require_no_conflicts(&inspection.scan, &goal.marked)?;
 
     let from = saving::snapshot(context, &goal, &inspection)?;
     let base_tree = repo.tree_of(base.commit)?;

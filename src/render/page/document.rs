@@ -6,18 +6,18 @@ use pulldown_cmark::{
 };
 
 use super::escape::sanitise;
-use crate::ops::page::Read;
+use crate::ops::page::ContentOrError;
 
 /// A rendered Markdown file. Its source is shown too, because rendering hides some text, such as
 /// unused link definitions.
 #[derive(Template)]
 #[template(path = "document.html", config = "src/render/page/askama.toml")]
 pub struct MarkdownView<'a> {
-    source: &'a Read<String>,
+    source: &'a ContentOrError<String>,
 }
 
 impl<'a> MarkdownView<'a> {
-    pub fn new(source: &'a Read<String>) -> Self {
+    pub fn new(source: &'a ContentOrError<String>) -> Self {
         Self { source }
     }
 

@@ -17,7 +17,7 @@ use crate::{
         text::counted,
     },
     ops::{
-        page::{GoalDossier, RoundDossier},
+        page::{GoalContent, RoundContent},
         status::GoalStatus,
     },
     render::{describe, text::human_size},
@@ -43,25 +43,25 @@ pub struct TimelineRow<'a> {
 #[template(path = "goal.html", config = "src/render/page/askama.toml")]
 pub struct GoalView<'a> {
     id: String,
-    dossier: &'a GoalDossier,
+    content: &'a GoalContent,
     status: &'a GoalStatus,
     goal: &'a Goal,
     rounds: Vec<RoundView<'a>>,
 }
 
 impl<'a> GoalView<'a> {
-    pub fn new(dossier: &'a GoalDossier, colour_budget: usize) -> Self {
-        let goal = &dossier.goal;
+    pub fn new(content: &'a GoalContent, colour_budget: usize) -> Self {
+        let goal = &content.goal;
         let id = format!("goal.{}", goal.id);
-        let rounds = goal.rounds.iter().zip(&dossier.rounds);
+        let rounds = goal.rounds.iter().zip(&content.rounds);
         let rounds =
             rounds.map(|(round, files)| RoundView::new(&id, goal, round, files, colour_budget)).collect();
-        Self { id, dossier, status: &dossier.status, goal, rounds }
+        Self { id, content, status: &content.status, goal, rounds }
     }
 
     fn timeline(&self) -> TimelineView<'a> {
         let blocking = &self.goal.spec.policy.blocking;
-        let rows = self.dossier.events.iter().map(|entry| TimelineRow {
+        let rows = self.content.events.iter().map(|entry| TimelineRow {
             at: entry.at,
             actor: &entry.actor,
             description: describe(&entry.event, blocking),
@@ -70,7 +70,7 @@ impl<'a> GoalView<'a> {
     }
 
     fn has_no_report(&self) -> bool {
-        self.dossier.report.as_deref().is_ok_and(forms::report_is_blank)
+        self.content.report.as_deref().is_ok_and(forms::report_is_blank)
     }
 
     /// Returns each run of the verification commands with its heading, latest first.
@@ -81,7 +81,7 @@ impl<'a> GoalView<'a> {
                 runs.push((format!("Round {}", round.number), run));
             }
         }
-        for entry in &self.dossier.events {
+        for entry in &self.content.events {
             if let Event::Landed { tests: Some(run), target, .. } = &entry.event {
                 runs.push((format!("Landing on {target}"), run));
             }
@@ -91,7 +91,7 @@ impl<'a> GoalView<'a> {
     }
 
     fn log(&self, result: &TestResult) -> String {
-        match self.dossier.logs.get(&result.log) {
+        match self.content.logs.get(&result.log) {
             Some(Ok(log)) if log.is_empty() => "[It printed nothing.]".to_owned(),
             Some(Ok(log)) if log.len() > MAX_LOG_BYTES => {
                 let start = log.ceil_char_boundary(log.len() - MAX_LOG_BYTES);
@@ -115,7 +115,7 @@ struct RoundView<'a> {
     id: String,
     goal: &'a Goal,
     round: &'a Round,
-    files: &'a RoundDossier,
+    files: &'a RoundContent,
     patch: PatchView<'a>,
     /// The interdiff: what changed since the previous round.
     since: Option<PatchView<'a>>,
@@ -126,7 +126,7 @@ impl<'a> RoundView<'a> {
         goal_html_id: &str,
         goal: &'a Goal,
         round: &'a Round,
-        files: &'a RoundDossier,
+        files: &'a RoundContent,
         colour_budget: usize,
     ) -> Self {
         let id = format!("{goal_html_id}.round-{}", round.number);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use askama::Template;
 
-use crate::ops::{page::GoalDossier, status::GoalStatus};
+use crate::ops::{page::GoalContent, status::GoalStatus};
 
 /// The size of a goal's card, in pixels.
 const CARD: Point = Point { x: 230, y: 78 };
@@ -32,7 +32,7 @@ pub struct GoalGraph<'a> {
 }
 
 impl<'a> GoalGraph<'a> {
-    pub fn new(goals: &'a [GoalDossier]) -> Self {
+    pub fn new(goals: &'a [GoalContent]) -> Self {
         let mut columns: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for goal in goals {
             columns.entry(goal.status.wave).or_default().push(&goal.status);

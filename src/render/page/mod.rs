@@ -28,25 +28,25 @@ use super::{
 };
 use crate::{
     model::text::counted,
-    ops::page::{Dossier, Paged},
+    ops::page::{PageContent, Paged},
 };
 
 const STYLE: &str = concat!(include_str!("templates/page.css"), include_str!("templates/patch.css"));
 const SCRIPT: &str = include_str!("templates/page.js");
 
 /// Renders the review page of a run.
-pub fn html(dossier: &Dossier) -> String {
-    let rounds = dossier.goals.iter().flat_map(|goal| &goal.rounds);
+pub fn html(content: &PageContent) -> String {
+    let rounds = content.goals.iter().flat_map(|goal| &goal.rounds);
     let patches = rounds.flat_map(|round| round.since.iter().chain([&round.patch])).flatten();
     let colour_budget = patch::colour_budget_per_patch(patches);
-    let goals = dossier.goals.iter().map(|goal| GoalView::new(goal, colour_budget)).collect();
-    RunView { dossier, graph: GoalGraph::new(&dossier.goals), goals }.to_string()
+    let goals = content.goals.iter().map(|goal| GoalView::new(goal, colour_budget)).collect();
+    RunView { content, graph: GoalGraph::new(&content.goals), goals }.to_string()
 }
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/render/page/askama.toml")]
 struct RunView<'a> {
-    dossier: &'a Dossier,
+    content: &'a PageContent,
     graph: GoalGraph<'a>,
     goals: Vec<GoalView<'a>>,
 }
@@ -66,7 +66,7 @@ impl RunView<'_> {
 
     /// Returns the run's contracts and its acceptance items, each list with its heading.
     fn lists(&self) -> [(&'static str, Vec<String>); 2] {
-        let state = &self.dossier.state;
+        let state = &self.content.state;
         [
             (
                 "Contracts",
@@ -77,7 +77,7 @@ impl RunView<'_> {
     }
 
     fn timeline(&self) -> TimelineView<'_> {
-        let rows = self.dossier.events.iter().map(|entry| TimelineRow {
+        let rows = self.content.events.iter().map(|entry| TimelineRow {
             at: entry.at,
             actor: &entry.actor,
             description: describe_run_event(&entry.event),

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     model::{ids::Digest, path::RepoPath, round::Finding, text::counted, tree::ChangeKind},
-    ops::{FilePatch, page::Read},
+    ops::{FilePatch, page::ContentOrError},
     render::{
         diff::{
             hunks::{DiffLine, FileDiff},
@@ -101,7 +101,7 @@ impl<'a> PatchView<'a> {
     /// Lays out a patch with its findings. At most `colour_budget` bytes get syntax colour.
     pub fn new(
         id: String,
-        patch: &'a Read<Vec<FilePatch>>,
+        patch: &'a ContentOrError<Vec<FilePatch>>,
         findings: &[(&'a Finding, PatchSide)],
         colour_budget: usize,
     ) -> Self {

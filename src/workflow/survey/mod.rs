@@ -56,7 +56,7 @@ impl<'c> Survey<'c> {
         let mut finder = LandingFinder::new(context.store());
         let mut landed_commits = HashMap::new();
         for goal in goals.iter().map(|surveyed| &surveyed.package.goal) {
-            if let Some(commit) = finder.on_own_target(goal)? {
+            if let Some(commit) = finder.landing_on_own_target(goal)? {
                 landed_commits.insert(goal.id.clone(), commit);
                 others.landed.insert(goal.id.clone());
             }
