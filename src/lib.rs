@@ -4,7 +4,7 @@
 //! of the program is one of them: a typed request that gives a serialisable outcome, or an
 //! [`Error`] with a stable [`Code`]. The library prints nothing.
 //!
-//! Here a worker strays from its scope, and then keeps to it:
+//! Here a worker first edits a file outside its scope, and then one inside it:
 //!
 //! ```
 //! use std::fs;

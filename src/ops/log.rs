@@ -1,5 +1,7 @@
 //! `log`: returns the timeline of a goal or a run.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +12,7 @@ use crate::{
         event::Event,
         ids::{GoalId, RunId},
         journal::Entry,
-        local::LocalFacts,
+        local::LocalWorkspace,
         run::RunEvent,
         verdict::Severity,
     },
@@ -55,9 +57,12 @@ pub enum TimelineEvent {
         /// The event, with its time and actor.
         #[serde(flatten)]
         entry: Entry<Event>,
-        /// The facts that go with the event and that only this machine has.
-        #[serde(flatten)]
-        local: Box<LocalFacts>,
+        /// For `started` and `set-up`, the workspace, if it is on this machine.
+        #[serde(rename = "place", skip_serializing_if = "Option::is_none")]
+        workspace: Option<Box<LocalWorkspace>>,
+        /// For `released`, where the worktree's ignored files were copied, if any were.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        rescued_path: Option<Option<PathBuf>>,
         /// For a verdict, whether the round passed.
         #[serde(skip_serializing_if = "Option::is_none")]
         passed: Option<bool>,
@@ -122,11 +127,13 @@ fn goal_events(context: &Context, package: Package) -> Result<Vec<TimelineEvent>
             Event::Judged { verdict, .. } => Some(verdict.passes(blocking)),
             _ => None,
         };
-        let local = Box::new(context.store().local().read_facts(&goal.run, entry.local.as_ref())?);
+        let local = context.store().local().read_facts(&goal.run, entry.local.as_ref())?;
+        let is_release = matches!(entry.event, Event::Released { .. });
         events.push(TimelineEvent::Goal {
             goal_id: goal.id.clone(),
             entry,
-            local,
+            workspace: local.workspace.map(Box::new),
+            rescued_path: is_release.then_some(local.rescued_path),
             passed,
             blocking: blocking.clone(),
         });

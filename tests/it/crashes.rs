@@ -4,7 +4,10 @@ use std::{os::unix::process::CommandExt, process::Stdio, time::Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::harness::{CommandOutput, FAIL, PASS, TestRepo, field_of_each, scaled};
+use crate::{
+    harness::{CommandOutput, FAIL, PASS, TestRepo, field_of_each, scaled},
+    stored_formats::restore_fixture,
+};
 
 /// A command, and the stage that it starts from.
 struct Scene {
@@ -84,6 +87,7 @@ scenes! {
         verified(repo);
         repo.sh("git clean -qffdx");
     };
+    migrate: "status --run r" from |repo| restore_fixture(repo, "v1");
     repair: "doctor --repair" from |repo| {
         verified(repo);
         repo.sh("truncate -s 10 .scratch/work-packages/r/g/events.jsonl");

@@ -56,6 +56,7 @@ mod project_commands;
 mod races;
 mod repositories;
 mod secrets;
+mod store;
 mod stored_formats;
 mod syncing;
 mod text_output;
