@@ -11,6 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from lab import Lab, Sample, Table
+from scale import scale
 from verification import verification
 
 PASS = "SPEC: PASS\nQUALITY: PASS\n"
@@ -261,5 +262,6 @@ def agents(lab: Lab, turns: int) -> None:
 
 
 SUITES: dict[str, Callable[[Lab, int], None]] = {
-    suite.__name__: suite for suite in (review, worktrees, verification, commands, extremes, plans, inputs, agents)
+    suite.__name__: suite
+    for suite in (review, worktrees, verification, commands, extremes, plans, scale, inputs, agents)
 }
