@@ -17,6 +17,7 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
+    formats::secret,
     git::{Checkout, ConfigEntry, GitConfig, Repo, Setting},
     os::disk,
 };
@@ -84,10 +85,14 @@ pub(super) fn visible_settings<'e>(
         if key.ends_with(".proxy") || visible.includes_path(&file.canonicalize().with_path(file)?) {
             settings.push(setting.clone());
         } else if !is_credential_key(&key) {
-            settings.push(without_url_logins(setting));
+            settings.extend(Some(without_url_logins(setting)).filter(|setting| !holds_token(setting)));
         }
     }
     Ok(settings)
+}
+
+fn holds_token(setting: &Setting) -> bool {
+    [&setting.key].into_iter().chain(&setting.value).any(|text| secret::contains_secret(text))
 }
 
 /// A key can contain a URL too, as `url.URL.insteadOf` does.
@@ -120,7 +125,9 @@ pub(super) fn mount_filtered_copies(
             settings.extend(forced_settings());
         }
         let is_unchanged = settings.iter().eq(entries.iter().map(|entry| &entry.setting));
-        if !is_unchanged {
+        // The copy has no comments, and a comment may hold a token that is no longer in use here.
+        let text = fs::read(&file).with_path(&file)?;
+        if !is_unchanged || (secret::contains_secret(&text) && !visible.includes_path(&file)) {
             mounts.set(file, StandIns::of(repo).mount_with(&Setting::to_config_file(settings))?);
         }
     }

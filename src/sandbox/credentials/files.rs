@@ -14,6 +14,7 @@ use super::{
 use crate::{
     Result,
     error::IoContext,
+    formats::secret,
     sandbox::{
         mounts::{Mount, Mounts},
         stand_ins::StandIns,
@@ -181,5 +182,7 @@ fn without_credentials(settings: &str, visible: &VisibleCredentials) -> String {
         .split_inclusive('\n')
         .filter(|line| !is_credential_line(line) || visible.is_referenced_in(line))
         .map(strip_url_logins)
+        // A token may also stand under a harmless key, or in a comment.
+        .filter(|line| !secret::contains_secret(line.as_bytes()))
         .collect()
 }

@@ -110,6 +110,20 @@ fn a_variable_with_a_token_beside_a_url_login_is_removed() {
     assert_eq!(seen, "unset https://index.invalid/\n");
 }
 
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_token_under_a_harmless_key_or_in_a_comment_is_hidden() {
+    let repo = with_started_goal();
+    let token = fake_token();
+    repo.sh(&format!(
+        "printf 'fund=false\\nnote={token}\\n' > ~/.npmrc; echo '# was {token}' >> ~/.gitconfig
+         git config alias.api '!curl -H {token}'; git config alias.st status"
+    ));
+    let seen = repo.exec_ok("", "cat ~/.npmrc ~/.gitconfig; git config --list").stdout_text();
+    assert!(seen.contains("fund=false") && seen.contains("alias.st=status"), "{seen}");
+    assert!(!seen.contains(&token), "{seen}");
+}
+
 /// Passes git a setting through the environment, between two harmless ones. Checks that a confined git
 /// still works and sees those two, and that it sees neither the setting nor the token in it.
 fn assert_git_setting_is_hidden(key: &str, value: &str) {
