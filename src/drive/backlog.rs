@@ -90,45 +90,58 @@ impl Backlog {
     ) -> Result<Vec<GoalId>> {
         // A prerequisite that still has its thread is landing, and may yet be rebased.
         let is_candidate =
-            |goal: &&Goal| wanted(&goal.id) && !goal.prerequisites().into_iter().any(&is_running);
-        let under_way =
-            self.goals.values().filter(|goal| goal.status.is_active() || goal.status == Status::Verified);
-        let mut picked: Vec<_> =
-            under_way.filter(is_candidate).take(most).map(|goal| goal.id.clone()).collect();
+            |goal: &Goal| wanted(&goal.id) && !goal.prerequisites().into_iter().any(&is_running);
+        let is_under_way = |goal: &Goal| goal.status.is_active() || goal.status == Status::Verified;
+        let under_way = self.goals().filter(|goal| is_under_way(goal) && is_candidate(goal));
+        let mut picked: Vec<_> = under_way.take(most).map(|goal| goal.id.clone()).collect();
+
+        let mut holders = ScopeHolder::all_in(&run.id, &self.ledger);
+        holders.extend(other_goals::holders_in_other_runs(context, &run.id)?);
+        // A goal whose thread has not yet started it holds its scope all the same.
+        for goal in self.ready_goals().filter(|goal| is_running(&goal.id)) {
+            holders.push(ScopeHolder::starting(goal, next::checkout_needed_by(context, goal)?.as_deref()));
+        }
 
         // The gates need the ledger for a moment. Moving it there and back saves copying it for every goal.
-        let holders = ScopeHolder::all_in(&run.id, &self.ledger);
         let state = run.state()?;
         let mut others = OtherGoals::new(run.id.clone(), std::mem::take(&mut self.ledger), state);
         others.add_holders(holders);
-        let mut pick_ready = || {
-            others.add_holders(other_goals::holders_in_other_runs(context, &run.id)?);
-            let mut finder = LandingFinder::new(context.store());
-            for goal in self.goals.values().filter(|goal| goal.status == Status::Ready) {
-                if picked.len() == most {
-                    break;
-                }
-                // A goal whose thread has not yet started it holds its scope all the same.
-                let is_starting = is_running(&goal.id);
-                let may_start =
-                    || goal.spec.after.iter().all(|id| others.ledger.is_verified(id)) && is_candidate(&goal);
-                if !is_starting && !may_start() {
-                    continue;
-                }
-                let step = Step::Start { worker: None, checkout: next::checkout_needed_by(context, goal)? };
-                if !is_starting {
-                    other_goals::mark_landed_prerequisites(run, goal, &mut others, &mut finder)?;
-                    if !gates::refusals(&step, goal, &others, &Caller::Preview).is_empty() {
-                        continue;
-                    }
-                    picked.push(goal.id.clone());
-                }
-                others.add_holders([ScopeHolder::starting(goal, step.checkout())]);
-            }
-            Ok(())
-        };
-        let outcome: Result<()> = pick_ready();
+        let candidates = self.ready_goals().filter(|goal| is_candidate(goal));
+        let starters = pick_starters(context, run, &mut others, candidates, most - picked.len());
         self.ledger = others.ledger;
-        outcome.map(|()| picked)
+        picked.extend(starters?);
+        Ok(picked)
     }
+
+    fn ready_goals(&self) -> impl Iterator<Item = &Goal> {
+        self.goals().filter(|goal| goal.status == Status::Ready)
+    }
+}
+
+/// The first `most` of `candidates` that the gates would allow to start together.
+fn pick_starters<'g>(
+    context: &Context,
+    run: &Run,
+    others: &mut OtherGoals,
+    candidates: impl Iterator<Item = &'g Goal>,
+    most: usize,
+) -> Result<Vec<GoalId>> {
+    let mut finder = LandingFinder::new(context.store());
+    let mut picked = Vec::new();
+    for goal in candidates {
+        if picked.len() == most {
+            break;
+        }
+        // The gates check this too, but only after we have asked git which prerequisites have landed.
+        if !goal.spec.after.iter().all(|id| others.ledger.is_verified(id)) {
+            continue;
+        }
+        other_goals::mark_landed_prerequisites(run, goal, others, &mut finder)?;
+        let step = Step::Start { worker: None, checkout: next::checkout_needed_by(context, goal)? };
+        if gates::refusals(&step, goal, others, &Caller::Preview).is_empty() {
+            picked.push(goal.id.clone());
+            others.add_holders([ScopeHolder::starting(goal, step.checkout())]);
+        }
+    }
+    Ok(picked)
 }

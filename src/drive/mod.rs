@@ -1,4 +1,4 @@
-//! `drive`: runs a plan to its end. It has no rules of its own.
+//! `drive`: runs a plan to its end.
 //!
 //! The scheduler (`schedule.rs`) gives each goal a thread. In that thread, the runner (`runner.rs`) asks the model for the goal's
 //! next action and performs it with the same verbs that the command line has.

@@ -66,34 +66,33 @@ impl GoalRunner<'_> {
             }
 
             let NextAction { action, refusals } = next::for_drive(self.context, goal)?;
-            if needs_claim(goal, &action) && self.claim(goal)? == ClaimWas::Taken {
+            if touches_the_work(goal, &action) && self.take_over(goal)? == Takeover::Transferred {
                 continue;
             }
-            match (action, failed_landing.take()) {
-                (Action::Start, _) => self.start(goal)?,
-                (Action::Work, _) => agents::run_worker(self, &package)?,
-                (Action::Review, _) => self.freeze(&package)?,
-                (
-                    Action::Verify
-                    | Action::Verdict { untested: true }
-                    | Action::RecordVerified { untested: true },
-                    _,
-                ) => {
-                    self.verify(goal)?;
-                }
-                (Action::Verdict { untested: false }, _) => agents::run_reviewer(self, &package)?,
-                (Action::RecordVerified { untested: false }, _) => self.record_verified(goal)?,
-                (Action::ReturnToWorker(setback), _) => {
+            let landing_error = failed_landing.take();
+            match action {
+                Action::Start => self.start(goal)?,
+                Action::Work => agents::run_worker(self, &package)?,
+                Action::Freeze => self.freeze(&package)?,
+                Action::Verify
+                | Action::Verdict { untested: true }
+                | Action::RecordVerified { untested: true } => self.verify(goal)?,
+                Action::Verdict { untested: false } => agents::run_reviewer(self, &package)?,
+                Action::RecordVerified { untested: false } => self.record_verified(goal)?,
+                Action::ReturnToWorker(setback) => {
                     self.return_to_worker(&setbacks::describe(goal, setback, &refusals))?
                 }
-                (Action::GiveUp, _) => self.fail(setbacks::why_given_up(goal), AgentRole::Worker)?,
-                (Action::Rebase, error) => self.rebase(goal, error)?,
-                // A conflict or a failed test would have changed the next action. Nothing that we can
-                // do helps against any other cause, such as the user's own edits.
-                (Action::Land, Some(error)) => return Err(error),
-                (Action::Land, None) => failed_landing = self.land().err(),
-                (Action::Clean | Action::Nothing, _) => return self.finish(goal),
-                (Action::Wait | Action::AskPerson(_), _) => return hints::require_none(goal, &refusals),
+                Action::GiveUp => self.fail(setbacks::why_given_up(goal), AgentRole::Worker)?,
+                Action::Rebase => self.rebase(goal, landing_error)?,
+                Action::Land => match landing_error {
+                    // A conflict or a failed test would have changed the next action. Nothing that we can
+                    // do helps against any other cause, such as the user's own edits.
+                    Some(error) => return Err(error),
+                    None => failed_landing = self.land().err(),
+                },
+                Action::Clean | Action::Nothing => return self.finish(goal),
+                // The first refusal becomes the error that the summary shows for this goal.
+                Action::Wait | Action::AskPerson(_) => return hints::require_none(goal, &refusals),
             }
         }
         Ok(())
@@ -104,26 +103,27 @@ impl GoalRunner<'_> {
         let _ = self.events.send(DriveEvent::Reached(Milestone { goal_id: self.goal_id.clone(), what }));
     }
 
-    /// The file that holds the worker's name under which `drive` started the goal.
-    fn claim_file(&self) -> PathBuf {
+    /// The file that holds the worker's name under which `drive` started the goal. If the plan chose that
+    /// name, the journal alone does not tell our worker from a person who has started the goal by hand.
+    fn worker_name_file(&self) -> PathBuf {
         self.context.store().local().of_goal("driven", &self.config.run, &self.goal_id)
     }
 
     /// Refuses a goal that someone else is working on, and takes one that has no worker.
-    fn claim(&self, goal: &Goal) -> Result<ClaimWas> {
+    fn take_over(&self, goal: &Goal) -> Result<Takeover> {
         let ours = DriveConfig::default_worker();
         let Some(worker) = &goal.worker else {
             // A verified goal cannot be transferred. It is taken once it has been reopened.
             if goal.status == Status::Verified {
-                return Ok(ClaimWas::Ours);
+                return Ok(Takeover::NotNeeded);
             }
             Transfer { to: ours, who: self.who.clone() }.run(self.context)?;
-            return Ok(ClaimWas::Taken);
+            return Ok(Takeover::Transferred);
         };
-        let file = self.claim_file();
+        let file = self.worker_name_file();
         if worker.is(&ours) || fs::read_to_string(&file).if_exists(&file)?.as_deref() == Some(worker.as_str())
         {
-            return Ok(ClaimWas::Ours);
+            return Ok(Takeover::NotNeeded);
         }
         let hint = format!("To hand it over, run `{}`.", command_for(goal, &format!("transfer --to {ours}")));
         Err(Error::new(Code::AlreadyClaimed, format!("{} is claimed by {worker}", goal.id), hint))
@@ -136,9 +136,9 @@ impl GoalRunner<'_> {
             return Ok(());
         }
         let worker = goal.worker.clone().unwrap_or_else(DriveConfig::default_worker);
-        let mut claim = SyncBatch::default();
-        claim.write(&self.claim_file(), worker.as_str().as_bytes(), 0o666)?;
-        claim.sync()?;
+        let mut batch = SyncBatch::default();
+        batch.write(&self.worker_name_file(), worker.as_str().as_bytes(), 0o666)?;
+        batch.sync()?;
         Start { worker: Some(worker), who: self.who.clone() }.run(self.context)?;
         self.tell(Happening::Started);
         Ok(())
@@ -260,14 +260,14 @@ impl GoalRunner<'_> {
 }
 
 #[derive(PartialEq)]
-enum ClaimWas {
-    Ours,
-    /// The goal has just been transferred to us, so it has to be read again.
-    Taken,
+enum Takeover {
+    NotNeeded,
+    /// The goal has just been transferred to our worker, so it has to be read again.
+    Transferred,
 }
 
 /// Whether the action touches work that belongs to the goal's worker. Anyone's verified work may be landed.
-fn needs_claim(goal: &Goal, action: &Action) -> bool {
+fn touches_the_work(goal: &Goal, action: &Action) -> bool {
     let reopens = matches!(action, Action::Start | Action::Rebase | Action::ReturnToWorker(_));
     goal.status.is_active() || (goal.status == Status::Verified && reopens)
 }

@@ -14,6 +14,7 @@ use std::{
 use super::{DriveConfig, DriveEvent, Happening, Milestone, backlog::Backlog, runner::GoalRunner};
 use crate::{
     Code, Error, Progress, Result,
+    error::MendedBy,
     model::{goal::Status, ids::GoalId, ledger::Summary, text::some_of},
     ops::exec::supervise::{GRACE_PERIOD, POLL_INTERVAL},
     workflow::{
@@ -185,15 +186,7 @@ impl<'a> Scheduler<'a> {
 
 /// Whether the refusal may lift once another goal has moved on.
 fn waits_for_another_goal(error: &Error) -> bool {
-    matches!(
-        error.code(),
-        Code::DependencyUnmet
-            | Code::DependencyUnlanded
-            | Code::StaleDependency
-            | Code::ScopeOverlap
-            | Code::CheckoutBusy
-            | Code::MaxParallel
-    )
+    error.code().mended_by() == MendedBy::AnotherGoal
 }
 
 /// Passes on a goal's warnings, with its id in front. Its phases are dropped, since all goals share one progress bar.

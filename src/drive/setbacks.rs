@@ -2,6 +2,7 @@
 
 use crate::{
     Code, Detail, Error, Result,
+    error::MendedBy,
     formats::{encoding, hints, secret},
     model::{
         gates::Refusal,
@@ -29,22 +30,21 @@ pub fn describe(goal: &Goal, setback: Setback, refusals: &[Refusal]) -> String {
         Setback::SameFailedTree => "this very tree has failed review, and has to change".to_owned(),
         Setback::Refused => {
             let explained = refusals.iter().zip(hints::explain(goal, refusals));
-            let for_worker = explained.filter_map(|(refusal, gate)| match refusal {
+            let for_worker = explained.filter(|(refusal, _)| refusal.needs_worker());
+            let reasons = for_worker.map(|(refusal, gate)| match refusal {
                 Refusal::VerificationFailed(run) => {
-                    Some(format!("{}\n{}", gate.message, advice_on_tests(&run.ignored_paths)))
+                    format!("{}\n{}", gate.message, advice_on_tests(&run.ignored_paths))
                 }
-                Refusal::VerdictFailed | Refusal::OpenFindings(_) => {
-                    Some(format!("{}\n{}", gate.message, gate.hint))
-                }
-                _ => None,
+                _ => format!("{}\n{}", gate.message, gate.hint),
             });
-            joined(for_worker, "\n")
+            joined(reasons, "\n")
         }
     }
 }
 
 /// The reason for a return after a verb has refused the work. Returns `None` if no worker can mend the error.
 pub fn describe_error(error: &Error) -> Option<String> {
+    // Some hints are meant for the scheduler, and a worker gets other advice in their place.
     let advice = match (error.code(), error.details()) {
         (Code::OutOfScope, _) => {
             "Undo these changes, in the files and in any commit. If you need them, say so in the report."
@@ -56,8 +56,8 @@ pub fn describe_error(error: &Error) -> Option<String> {
         }
         (Code::ReportRequired, _) => "Fill in the report.",
         (Code::StaleReview, _) => "Check that the working files hold your work, and nothing else.",
-        (Code::Secret | Code::Unfreezable | Code::Conflict | Code::OpenFindings | Code::VerdictFailed, _)
-        | (Code::TooLarge, [Detail::Violations(_)]) => error.hint(),
+        (Code::TooLarge, [Detail::Violations(_)]) => error.hint(),
+        (code, _) if code.mended_by() == MendedBy::Worker => error.hint(),
         _ => return None,
     };
     let mut lines = vec![error.message().to_owned()];

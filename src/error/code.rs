@@ -4,11 +4,22 @@ use std::fmt;
 
 use serde::Serialize;
 
-/// Defines [`Code`] from groups of variants, each under the exit status that its codes share.
+/// Who can remove the cause of an error. This decides what `status` suggests and what `drive` does.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum MendedBy {
+    /// The work has to change, so it goes back to the worker with the error's message and hint.
+    Worker,
+    /// The goal waits, and is tried again when another goal has moved on.
+    AnotherGoal,
+    /// The goal stays where it is until someone follows the hint.
+    Person,
+}
+
+/// Defines [`Code`] from groups of variants, each under the exit status and the [`MendedBy`] that its codes share.
 ///
 /// The variants' comments are also the table of codes in docs/commands.md.
 macro_rules! codes {
-    ($($exit:literal => { $($(#[doc = $doc:literal])+ $code:ident,)+ })+) => {
+    ($($exit:literal, $mended_by:ident => { $($(#[doc = $doc:literal])+ $code:ident,)+ })+) => {
         /// Why a command stopped. Scripts match on its `snake_case` name.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, schemars::JsonSchema)]
         #[serde(rename_all = "snake_case")]
@@ -23,12 +34,16 @@ macro_rules! codes {
             pub fn exit(self) -> u8 {
                 match self { $($(Code::$code)|+ => $exit,)+ }
             }
+
+            pub(crate) fn mended_by(self) -> MendedBy {
+                match self { $($(Code::$code)|+ => MendedBy::$mended_by,)+ }
+            }
         }
     };
 }
 
 codes! {
-    1 => {
+    1, Person => {
         /// A file could not be read or written.
         Io,
         /// A git operation failed.
@@ -40,7 +55,7 @@ codes! {
         /// A command has to be confined, but the sandbox is not available.
         NoSandbox,
     }
-    2 => {
+    2, Person => {
         /// The arguments are invalid.
         Usage,
         /// The directory is not inside a git repository.
@@ -78,9 +93,11 @@ codes! {
         /// The command would change state, which is not allowed inside `exec`.
         Confined,
     }
-    3 => {
+    3, Person => {
         /// The package differs from its seal.
         Tampered,
+    }
+    3, Worker => {
         /// Something changed outside the scope.
         OutOfScope,
         /// A change adds a secret.
@@ -88,7 +105,39 @@ codes! {
         /// A change is in scope, but a patch cannot represent it.
         Unfreezable,
     }
-    4 => {
+    4, Worker => {
+        /// The workspace has no changes.
+        NoChanges,
+        /// The report is not filled in.
+        ReportRequired,
+        /// The workspace differs from the frozen round.
+        StaleReview,
+        /// The round's tree has failed a review.
+        VerdictFailed,
+        /// A blocking finding is open.
+        OpenFindings,
+        /// A verification command failed.
+        VerificationFailed,
+        /// Work conflicts, a file is in the way, or a merge is under way.
+        Conflict,
+    }
+    4, AnotherGoal => {
+        /// A dependency is not verified.
+        DependencyUnmet,
+        /// The goal is stacked on work that has since been reworked or cancelled.
+        StaleDependency,
+        /// The goal is stacked on work that has not landed.
+        DependencyUnlanded,
+        /// Another goal holds part of the scope.
+        ScopeOverlap,
+        /// An in-place goal is under way in the checkout.
+        CheckoutBusy,
+        /// The run already has the maximum number of goals under way.
+        MaxParallel,
+        /// A UI slice that must come first is not verified.
+        SliceUnverified,
+    }
+    4, Person => {
         /// The policy requires a named actor.
         ActorRequired,
         /// The policy does not list the actor.
@@ -107,32 +156,14 @@ codes! {
         SameBrief,
         /// The brief says that the goal is blocked.
         BriefBlocked,
-        /// A dependency is not verified.
-        DependencyUnmet,
-        /// The goal is stacked on work that has since been reworked or cancelled.
-        StaleDependency,
-        /// The goal is stacked on work that has not landed.
-        DependencyUnlanded,
-        /// Another goal holds part of the scope.
-        ScopeOverlap,
-        /// An in-place goal is under way in the checkout.
-        CheckoutBusy,
-        /// The run already has the maximum number of goals under way.
-        MaxParallel,
         /// The Definition of Ready is not met.
         NotReady,
         /// A UI contract has not reached the state that the goal needs.
         ContractNotReady,
         /// A UI contract's revision has changed.
         StaleContract,
-        /// A UI slice that must come first is not verified.
-        SliceUnverified,
         /// Evidence is missing, or is from a mock.
         EvidenceRequired,
-        /// The workspace has no changes.
-        NoChanges,
-        /// The report is not filled in.
-        ReportRequired,
         /// The policy requires an invocation receipt.
         InvocationRequired,
         /// One invocation is both worker and reviewer.
@@ -141,20 +172,12 @@ codes! {
         FreshReviewerRequired,
         /// No round is frozen.
         NotReviewed,
-        /// The workspace differs from the frozen round.
-        StaleReview,
         /// The round has no verdict.
         VerdictRequired,
-        /// The round's tree has failed a review.
-        VerdictFailed,
-        /// A blocking finding is open.
-        OpenFindings,
         /// A reported confidence is below the policy's minimum.
         LowConfidence,
         /// There is no evidence that the work was tested.
         VerificationRequired,
-        /// A verification command failed.
-        VerificationFailed,
         /// Commands from the configuration are not approved.
         Untrusted,
         /// The goal is not verified.
@@ -163,8 +186,6 @@ codes! {
         WorktreeMissing,
         /// Files kept changing while they were read, or the worktree is locked.
         WorktreeBusy,
-        /// Work conflicts, a file is in the way, or a merge is under way.
-        Conflict,
         /// Releasing the worktree would lose work.
         UnlandedWork,
         /// The run is not complete.

@@ -9,6 +9,7 @@ use std::{any::Any, fmt, sync::Arc};
 use serde::{Serialize, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
+pub(crate) use self::code::MendedBy;
 pub(crate) use self::io::IoContext;
 pub use self::{
     code::Code,

@@ -29,7 +29,7 @@ pub fn command_for_action(goal: &Goal, action: &Action, has_commands: bool) -> O
         }
         Action::Start => on_goal("start"),
         // A worker needs no command. `review` is what comes when it has finished.
-        Action::Work | Action::ReturnToWorker(_) | Action::Review => on_goal(&review(goal)),
+        Action::Work | Action::ReturnToWorker(_) | Action::Freeze => on_goal(&review(goal)),
         Action::GiveUp => on_goal("record --status failed --reason TEXT"),
         Action::Verify => on_goal("verify"),
         Action::Verdict { .. } => on_goal(&verdict(goal)),

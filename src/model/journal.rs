@@ -30,7 +30,7 @@ pub struct Entry<E> {
     /// The digest of each file that the event added or replaced, by its path in the package.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub files: BTreeMap<String, Digest>,
-    /// The digest of the event's [`LocalFacts`](super::local::LocalFacts), if it has any.
+    /// The digest of the event's local facts, if it has any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub local: Option<Digest>,
 }

@@ -24,14 +24,14 @@ pub struct NextAction {
 pub enum Action {
     /// The goal is done, and its workspace is released.
     Nothing,
-    /// Only another goal can move this one on.
+    /// There is no step to take on this goal. The refusals say what it waits for.
     Wait,
     /// Start the goal, or make its missing worktree again.
     Start,
     /// It is the worker's turn.
     Work,
-    /// Freeze what the worker has done.
-    Review,
+    /// Freeze what the worker has done as a round, with the verb `review`.
+    Freeze,
     /// Run the verification commands again. They failed, but the worker has had a turn since.
     Verify,
     /// The work needs another change, so it goes back to the worker.
@@ -158,12 +158,12 @@ impl Situation<'_> {
     fn when_started(&self) -> NextAction {
         let goal = self.goal;
         let refusals = self.refusals_to_land();
-        let tests_failed = refusals.iter().any(|refusal| matches!(refusal, Refusal::VerificationFailed(_)));
+        let needs_worker = refusals.iter().any(Refusal::needs_worker);
         let is_stale = |refusal: &&Refusal| matches!(refusal, Refusal::StaleDependency { .. });
         let stale: Vec<_> = refusals.iter().filter(is_stale).cloned().collect();
         let needs_rebase = !stale.is_empty() || (goal.status == Status::Verified && self.fails_on_target());
 
-        let needs_workspace = goal.status.is_active() || needs_rebase || tests_failed;
+        let needs_workspace = goal.status.is_active() || needs_rebase || needs_worker;
         if needs_workspace && !self.observed.has_workspace {
             return because(Action::Start, stale);
         }
@@ -176,7 +176,7 @@ impl Situation<'_> {
         match goal.status {
             Status::InProgress => self.when_in_progress(),
             Status::Implemented => self.when_implemented(),
-            _ if tests_failed => self.reopen_or_wait(refusals),
+            _ if needs_worker => self.reopen_or_wait(refusals),
             _ if refusals.is_empty() => just(Action::Land),
             _ => because(Action::Wait, refusals),
         }
@@ -219,7 +219,7 @@ impl Situation<'_> {
             LastStep::Rebased if goal.conflicts().next().is_some() => {
                 Action::ReturnToWorker(Setback::Conflicts)
             }
-            LastStep::Rebased | LastStep::WorkDone => Action::Review,
+            LastStep::Rebased | LastStep::WorkDone => Action::Freeze,
             LastStep::Frozen if goal.tree_has_failed() => Action::ReturnToWorker(Setback::SameFailedTree),
             _ if self.attempts_are_used_up() => Action::GiveUp,
             _ => Action::Work,
@@ -244,7 +244,7 @@ impl Situation<'_> {
         let refusals =
             self.refusals(Step::RecordVerified { edited_since_round, has_commands, proof: Proof::default() });
         let Some(round) = goal.current_round().filter(|_| !edited_since_round) else {
-            return because(Action::Review, refusals);
+            return because(Action::Freeze, refusals);
         };
         if let Some(action) = self.way_to_mend(round, &refusals) {
             return because(action, refusals);
@@ -272,7 +272,7 @@ impl Situation<'_> {
         round.awaits_verdict() && (is_asked_for || round.has_failing_grade())
     }
 
-    /// What to do about a round that has failed its review or its tests.
+    /// What to do about a round that cannot pass as it is, for example because it has failed its review or its tests.
     fn way_to_mend(&self, round: &Round, refusals: &[Refusal]) -> Option<Action> {
         let goal = self.goal;
         if refusals.contains(&Refusal::VerdictFailed) && goal.tree_has_failed() {
@@ -283,10 +283,7 @@ impl Situation<'_> {
             Refusal::VerdictFailed if self.needs_verdict(round) => None,
             Refusal::OpenFindings(_) if round.verdicts.is_empty() => None,
             Refusal::VerificationFailed(_) if goal.attempts.refrozen_since_test => Some(Action::Verify),
-            Refusal::VerdictFailed | Refusal::OpenFindings(_) | Refusal::VerificationFailed(_) => {
-                Some(Action::ReturnToWorker(Setback::Refused))
-            }
-            _ => None,
+            _ => refusal.needs_worker().then_some(Action::ReturnToWorker(Setback::Refused)),
         })
     }
 
@@ -303,7 +300,8 @@ impl Situation<'_> {
     }
 }
 
-/// A person can open some of the gates on UI contracts. Any other gate opens when another goal moves on.
+/// Some gates on UI contracts have a command that opens them. At any other gate the goal waits, and the
+/// refusal's hint says for what.
 fn settle_contract_or_wait(refusals: Vec<Refusal>) -> NextAction {
     let request = refusals.iter().find_map(|refusal| match refusal {
         Refusal::ContractNotReady { contract, .. } => Some(Request::RecordContract(contract.clone())),

@@ -169,7 +169,7 @@ impl<'c> GoalTransaction<'c> {
 
     /// As [`require_at`](Self::require_at), but the gates are not asked again. This is for a landing:
     /// once the branch has moved, that must be recorded whatever else has changed.
-    pub fn require_once(&mut self, step: Step, tip: ObjectId) -> Result<()> {
+    pub fn require_without_recheck(&mut self, step: Step, tip: ObjectId) -> Result<()> {
         self.ask_gates(step, Some(tip))?;
         Ok(())
     }
@@ -178,24 +178,26 @@ impl<'c> GoalTransaction<'c> {
         let (context, goal) = (self.context, &self.package.goal);
         let caller = who::caller(context, &self.author, goal);
         let mut seal = None;
-        let mut ask = |holders_elsewhere: Option<Vec<ScopeHolder>>| {
+        let claim = claim_for(&step, goal);
+        // Goals of other runs matter only to a step that needs paths or a checkout for itself.
+        let competes_with_other_runs = claim.is_some() || matches!(step, Step::Land { .. });
+        let mut ask = |rival_claims: Vec<ScopeHolder>| {
             let run = context.store().sealed(&goal.run)?;
             seal = run.as_ref().map(|run| run.seal);
             let mut others = other_goals::for_step(context, run.as_ref(), goal, &step, tip)?;
-            if let Some(claims) = holders_elsewhere {
-                others.add_holders(claims);
+            others.add_holders(rival_claims);
+            if competes_with_other_runs {
                 others.add_holders(other_goals::holders_in_other_runs(context, &goal.run)?);
             }
             hints::require_none(goal, &gates::refusals(&step, goal, &others, &caller))
         };
-        match claim_for(&step, goal) {
+        match claim {
             Some(holder) => {
                 // An earlier claim of our own has the same file.
                 self.claim = None;
-                self.claim = Some(context.store().claim(&holder, |claims| ask(Some(claims)))?);
+                self.claim = Some(context.store().claim(&holder, ask)?);
             }
-            None if matches!(step, Step::Land { .. }) => ask(Some(Vec::new()))?,
-            None => ask(None)?,
+            None => ask(Vec::new())?,
         }
         Ok(AllowedStep { step, goal: goal.clone(), tip, seal })
     }

@@ -2,6 +2,7 @@
 
 use crate::{
     Code,
+    error::MendedBy,
     model::{
         event::AgentRole,
         goal::Status,
@@ -101,6 +102,11 @@ pub enum EvidenceLacks {
 }
 
 impl Refusal {
+    /// Whether the gate opens only if the work changes.
+    pub fn needs_worker(&self) -> bool {
+        self.code().mended_by() == MendedBy::Worker
+    }
+
     /// The gate's name, which is also the code of the error.
     pub fn code(&self) -> Code {
         match self {

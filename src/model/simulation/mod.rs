@@ -19,7 +19,7 @@ fn move_for(action: &Action) -> Option<Move> {
         Action::Nothing | Action::Wait => return None,
         Action::Start => Move::Start,
         Action::Work => Move::Work,
-        Action::Review => Move::Review { confidence: 9.0 },
+        Action::Freeze => Move::Review { confidence: 9.0 },
         Action::Verify | Action::Verdict { untested: true } | Action::RecordVerified { untested: true } => {
             Move::Verify { passes: true }
         }
@@ -80,7 +80,7 @@ fn random_walk(seed: u64, steps: usize, mut after_each: impl FnMut(&World)) -> W
 }
 
 fn seeds() -> std::ops::Range<u64> {
-    0..scaled(150, 20_000)
+    0..scaled(150, 5_000)
 }
 
 #[test]

@@ -39,9 +39,10 @@ use crate::{
 
 /// Landings wait for each other, so only the user's own commits can use these up.
 const MOST_ATTEMPTS: usize = 10;
-/// After this many attempts, we lock the user's checkouts from the start, so that their commits have to wait for us.
+/// After this many attempts, we lock the user's checkouts from the start, so that a `git commit`
+/// there fails with "index.lock exists" until we are done.
 const POLITE_ATTEMPTS: usize = 2;
-/// How long the user may be kept waiting like that while tests run.
+/// How long we keep those locks while tests run.
 const LONGEST_LOCK: Duration = Duration::from_secs(3);
 
 /// What is to land, and where.
@@ -124,7 +125,7 @@ fn attempt(
     // 1. Ask the gates.
     let parent = tip.unwrap_or(goal.base.as_ref().expect("a verified goal has started").fork_point);
     let checkouts = checkouts::with_branch(repo, target)?;
-    tx.require_once(Step::Land { checkout: checkouts.first().map(Checkout::name) }, parent)?;
+    tx.require_without_recheck(Step::Land { checkout: checkouts.first().map(Checkout::name) }, parent)?;
 
     // 2. Merge the round into the target.
     let old_tree = if tip.is_some() { repo.tree_of(parent)? } else { repo.edit(None, Vec::new())? };
@@ -138,7 +139,7 @@ fn attempt(
     untested.retain(|command| !suite::has_passed(goal, command, candidate.new_tree));
     if !untested.is_empty()
         && early_locks.is_none()
-        && !check_for_local_edits(context, request, &candidate, &checkouts)?
+        && require_no_edits_in_the_way(context, request, &candidate, &checkouts)? == Target::HasChanged
     {
         return Ok(None);
     }
@@ -181,13 +182,19 @@ fn merged_tree(repo: &Repo, request: &LandRequest, parent: ObjectId) -> Result<O
     Err(Error::new(Code::Conflict, message, hint).with_detail(Detail::Conflicts(paths)))
 }
 
-/// Refuses if a local edit is in the way. Returns `false` if the target or its checkouts have changed since the attempt began.
-fn check_for_local_edits(
+/// Whether the target and its checkouts are still as they were when the attempt began.
+#[derive(PartialEq)]
+enum Target {
+    IsUnchanged,
+    HasChanged,
+}
+
+fn require_no_edits_in_the_way(
     context: &Context,
     request: &LandRequest,
     candidate: &Candidate,
     checkouts: &[Checkout],
-) -> Result<bool> {
+) -> Result<Target> {
     let check = || -> Result<()> {
         for checkout in checkouts {
             checkouts::plan_update(
@@ -201,7 +208,7 @@ fn check_for_local_edits(
         Ok(())
     };
     if check().is_ok() {
-        return Ok(true);
+        return Ok(Target::IsUnchanged);
     }
     // A commit or a switch that is under way looks like a local edit. Only what we see under the lock counts.
     let _locks = lock_indexes(context, request.target)?;
@@ -209,10 +216,10 @@ fn check_for_local_edits(
     if repo.tip(request.target)? != candidate.tip
         || checkouts::with_branch(repo, request.target)? != checkouts
     {
-        return Ok(false);
+        return Ok(Target::HasChanged);
     }
     check()?;
-    Ok(true)
+    Ok(Target::IsUnchanged)
 }
 
 fn make_commit(

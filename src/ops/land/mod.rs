@@ -15,7 +15,7 @@ use super::{Context, Operation, Who};
 use crate::{
     Code, Error, Result,
     formats::secret,
-    landing::{message, order, stacking},
+    landing::{landed::LandingFinder, message, order, stacking},
     model::{
         event::Event,
         gates::Step,
@@ -117,7 +117,10 @@ fn land_goal(tx: &mut GoalTransaction, request: &Land, outcome: &mut Landed) -> 
     let (context, goal) = (tx.context, tx.goal().clone());
     if goal.status != Status::Verified || goal.spec.report_only {
         // The gates refuse a goal that is not verified. One that is report-only has nothing to commit.
-        tx.require_once(Step::Land { checkout: None }, stacking::target_tip(&context.repo, &goal)?)?;
+        tx.require_without_recheck(
+            Step::Land { checkout: None },
+            stacking::target_tip(&context.repo, &goal)?,
+        )?;
         let target = request.onto.as_ref().or(goal.destination()).cloned();
         outcome.add(Landing { goal_id: goal.id, commit: None, target, late_edits: Vec::new() }, false);
         return Ok(());
@@ -152,14 +155,21 @@ fn land_goal(tx: &mut GoalTransaction, request: &Land, outcome: &mut Landed) -> 
 
 /// A reviewer may fill in the form after the goal was verified. If that fails the round, it reopens the goal.
 fn commit_late_failing_verdict(tx: &mut GoalTransaction) -> Result<()> {
-    if tx.goal().landed.is_none()
-        && let Some(form) = verdicts::waiting_form(&tx.package)?
-        && form.fails(tx.goal())
-    {
-        verdicts::record(tx, form, Receipt::default())?;
-        tx.commit()?;
-        tx.context.progress().warn("the verdict form fails the round, and is now on the record");
+    if tx.goal().landed.is_some() {
+        return Ok(());
     }
+    let Some(form) = verdicts::waiting_form(&tx.package)? else { return Ok(()) };
+    if !form.fails(tx.goal()) {
+        return Ok(());
+    }
+    let progress = tx.context.progress();
+    if LandingFinder::new(tx.context.store()).landing_on_own_target(tx.goal())?.is_some() {
+        progress.warn("the verdict form fails the round, but the work is already on the target");
+        return Ok(());
+    }
+    verdicts::record(tx, form, Receipt::default())?;
+    tx.commit()?;
+    progress.warn("the verdict form fails the round, and is now on the record");
     Ok(())
 }
 

@@ -88,6 +88,7 @@ impl Survey<'_> {
             let goal = &package.goal;
             if goal.status == Status::Verified
                 && goal.landed.is_none()
+                && !others.landed.contains(&goal.id)
                 && has_form_that_stops_landing(package)
             {
                 let verdict = command_for(goal, "verdict");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{EDIT, MERGEABLE_EDIT, TestRepo};
+use crate::harness::{EDIT, FAIL, MERGEABLE_EDIT, TestRepo};
 
 /// Creates the verified goals `a`, `b` and `c`, each stacked on the one before, with one of `edits` each.
 fn create_stack(repo: &TestRepo, edits: [&str; 3]) {
@@ -115,4 +115,17 @@ fn commit_dates_decide_nothing() {
     repo.commit(EDIT);
     repo.commit("echo rewritten > src/a.txt");
     assert_eq!(repo.on_goal("g", "land").ok()["landed"], json!([]));
+}
+
+#[test]
+fn a_failing_form_that_comes_after_a_merge_by_hand_only_warns() {
+    let repo = TestRepo::new();
+    repo.create_verified("g", "--path src", EDIT);
+    repo.sh("git merge -q --ff-only refs/work-package/rounds/r/g/1");
+    std::fs::write(repo.package_dir("g").join("rounds/1/verdict.md"), FAIL).unwrap();
+
+    assert_eq!(repo.wp("status --run r").ok()["complete"], true);
+    let landing = repo.on_goal("g", "land");
+    assert_eq!(landing.ok()["commit"], repo.sh("git rev-parse main"));
+    assert!(landing.stderr.contains("the work is already on the target"), "{landing:?}");
 }
