@@ -19,8 +19,7 @@ use std::{
     },
 };
 
-use self::backlog::Backlog;
-use self::schedule::Scheduler;
+use self::{backlog::Backlog, schedule::Scheduler};
 use crate::{
     Error, Result,
     model::{

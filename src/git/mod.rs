@@ -128,6 +128,12 @@ impl Repo {
         Ok(Self::new(raw, common_dir, home, here))
     }
 
+    /// Threads cannot share a libgit2 handle. This function gives another thread one of its own, for objects and refs.
+    pub fn opener(&self) -> impl Fn() -> Result<Self> + Sync + use<> {
+        let (common_dir, home) = (self.common_dir.clone(), self.home.clone());
+        move || Ok(Self::new(open_git_dir(&common_dir)?, common_dir.clone(), home.clone(), None))
+    }
+
     fn new(raw: Repository, common_dir: PathBuf, home: PathBuf, here: Option<Checkout>) -> Self {
         Self {
             raw,

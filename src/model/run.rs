@@ -107,7 +107,8 @@ impl RunState {
         let mut any_verified = false;
         for (id, goal) in &ledger.goals {
             if !goal.status.is_finished() {
-                unfinished.push(format!("{id} is {}", goal.status));
+                // Only the first few are shown, so the words are put together only then.
+                unfinished.push(std::fmt::from_fn(move |f| write!(f, "{id} is {}", goal.status)));
             }
             if goal.status == Status::Verified {
                 any_verified = true;

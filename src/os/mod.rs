@@ -8,3 +8,4 @@ pub mod lock;
 pub mod platform;
 pub mod process;
 pub mod shell;
+pub mod threads;

@@ -19,6 +19,7 @@ use crate::{
         disk::{self, SyncBatch},
         failpoint,
         lock::Lock,
+        threads,
     },
 };
 
@@ -79,11 +80,23 @@ impl Store<'_> {
         Ok(())
     }
 
-    pub(super) fn write_new_files(&self, package: &Package, batch: &mut SyncBatch) -> Result<()> {
-        for (name, (_, content)) in &package.unsealed.files {
-            write_package_file(package, name, content, batch)?;
+    pub(super) fn write_new_files(&self, packages: &[&Package], batch: &mut SyncBatch) -> Result<()> {
+        /// Starting threads pays only for a plan's import.
+        const PACKAGES_PER_THREAD: usize = 32;
+        let write = |packages: &[&Package]| {
+            let mut written = SyncBatch::default();
+            for package in packages {
+                for (name, (_, content)) in &package.unsealed.files {
+                    write_package_file(package, name, content, &mut written)?;
+                }
+                written.write(&package.path(JOURNAL), &package.journal(), WRITABLE)?;
+            }
+            Ok(written)
+        };
+        for written in threads::map_shares(packages, PACKAGES_PER_THREAD, write)? {
+            batch.append(written);
         }
-        batch.write(&package.path(JOURNAL), &package.journal(), WRITABLE)
+        Ok(())
     }
 
     pub(super) fn write_run_journal(&self, run: &RunId, journal: &[u8], batch: &mut SyncBatch) -> Result<()> {

@@ -78,7 +78,8 @@ pub struct Row {
     pub local: Option<Digest>,
 }
 
-pub type Rows = BTreeMap<GoalId, Row>;
+/// A row is large, and boxing it spares much copying when thousands are read and sorted.
+pub type Rows = BTreeMap<GoalId, Box<Row>>;
 
 impl Row {
     pub fn of(goal: &Goal, position: usize) -> Self {

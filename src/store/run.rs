@@ -23,7 +23,7 @@ use crate::{
         run::{RunEvent, RunState},
         tree::Mode,
     },
-    os::{disk, lock::Lock},
+    os::{disk, lock::Lock, threads},
 };
 
 /// A run as one seal has it. Later changes to the run do not show.
@@ -31,7 +31,7 @@ pub struct Run<'r> {
     pub id: RunId,
     pub dir: PathBuf,
     pub seal: ObjectId,
-    pub(super) store: Store<'r>,
+    pub store: Store<'r>,
     pub(super) tree: ObjectId,
     /// The entries at the top of `tree`.
     pub(super) top: Entries,
@@ -116,6 +116,25 @@ impl Run<'_> {
     pub fn latest(self) -> Result<Self> {
         let has_moved = self.store.repo.reference(&seal_ref(&self.id))? != Some(self.seal);
         if has_moved { self.store.open(&self.id) } else { Ok(self) }
+    }
+
+    /// Calls `read` for each of `items`, on several cores if there are at least twice `smallest_share`.
+    pub fn read_each<I: Sync, T: Send>(
+        &self,
+        items: &[I],
+        smallest_share: usize,
+        read: impl Fn(&Run, &I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        if items.len() < 2 * smallest_share {
+            return items.iter().map(|item| read(self, item)).collect();
+        }
+        let (id, seal, open_repo) = (&self.id, self.seal, self.store.repo.opener());
+        let shares = threads::map_shares(items, smallest_share, |share| {
+            let repo = open_repo()?;
+            let run = Store { repo: &repo }.run_at(id, seal)?;
+            share.iter().map(|item| read(&run, item)).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(shares.into_iter().flatten().collect())
     }
 
     /// A file at the top of the seal. One that is missing is empty.
@@ -233,11 +252,11 @@ impl Run<'_> {
 impl Run<'_> {
     /// Every goal's summary. This is the only one of these that costs more in a larger run.
     pub fn ledger(&self) -> Result<Ledger> {
-        let mut rows = Vec::new();
-        for bucket in Bucket::all() {
-            rows.extend(self.rows(bucket)?);
-        }
-        self.ledger_of(rows)
+        let buckets: Vec<_> = Bucket::all().collect();
+        let is_worth_threads = self.index()?.goals >= 2_000;
+        let smallest_share = if is_worth_threads { 8 } else { Bucket::COUNT };
+        let rows = self.read_each(&buckets, smallest_share, |run, bucket| run.rows(*bucket))?;
+        self.ledger_of(rows.into_iter().flatten().collect())
     }
 
     /// The summaries of the goals that hold their scope.
@@ -262,10 +281,12 @@ impl Run<'_> {
         self.ledger_of(found)
     }
 
-    fn ledger_of(&self, mut rows: Vec<(GoalId, Row)>) -> Result<Ledger> {
-        rows.sort_by_key(|(_, row)| row.position);
+    fn ledger_of(&self, mut rows: Vec<(GoalId, Box<Row>)>) -> Result<Ledger> {
+        rows.sort_by_cached_key(|(_, row)| row.position);
         let mut ledger = Ledger::default();
-        for (goal, Row { summary, local, .. }) in rows {
+        ledger.goals.reserve(rows.len());
+        for (goal, row) in rows {
+            let Row { summary, local, .. } = *row;
             let facts = self.store.local().read_facts(&self.id, local.as_ref())?;
             let checkout = facts.workspace.map(|workspace| workspace.name);
             ledger.goals.insert(goal, Summary { checkout, ..summary });

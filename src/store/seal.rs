@@ -50,7 +50,7 @@ pub struct NextSeal<'a, 'r> {
     /// The buckets that have been read so far.
     buckets: BTreeMap<Bucket, Rows>,
     /// The rows that differ from the previous seal's.
-    changed_rows: Vec<(GoalId, Row)>,
+    changed_rows: Vec<(GoalId, Box<Row>)>,
     index: RunIndex,
     touches_unlanded: bool,
 }
@@ -114,7 +114,7 @@ impl<'a, 'r> NextSeal<'a, 'r> {
             }
         };
         let old = rows.get(&goal.id);
-        let row = Row::of(goal, old.map_or(self.index.goals, |old| old.position));
+        let row = Box::new(Row::of(goal, old.map_or(self.index.goals, |old| old.position)));
         if old == Some(&row) {
             return Ok(());
         }

@@ -134,9 +134,7 @@ impl<'r> Store<'r> {
             // directory with no seal.
             std::mem::take(&mut written).sync()?;
         }
-        for package in change.changed_packages() {
-            self.write_new_files(package, &mut written)?;
-        }
+        self.write_new_files(&change.changed_packages().collect::<Vec<_>>(), &mut written)?;
         if let Some(journal) = run_journal {
             self.write_run_journal(id, &journal, &mut written)?;
         }

@@ -22,6 +22,9 @@ pub use self::{
     run_status::RunStatus,
 };
 
+/// A thread has to open the repository again, which takes as long as reading about twenty goals.
+const GOALS_PER_THREAD: usize = 40;
+
 /// Some or all of a run's goals, with all that their gates look at.
 pub struct Survey<'c> {
     context: &'c Context,
@@ -47,8 +50,11 @@ impl<'c> Survey<'c> {
     pub fn of(context: &'c Context, run: &Run, only: Option<&GoalId>) -> Result<Self> {
         let ledger = run.ledger()?;
         let goals = match only {
-            Some(id) => run.require(id).and_then(|()| Ok(vec![read_goal(context, run, id)?]))?,
-            None => ledger.goals.keys().map(|id| read_goal(context, run, id)).collect::<Result<_>>()?,
+            Some(id) => run.require(id).and_then(|()| Ok(vec![read_goal(run, id)?]))?,
+            None => {
+                let ids: Vec<_> = ledger.goals.keys().cloned().collect();
+                run.read_each(&ids, GOALS_PER_THREAD, read_goal)?
+            }
         };
         let own_holders = ScopeHolder::all_in(&run.id, &ledger);
         let mut others = OtherGoals::new(run.id.clone(), ledger, run.state()?);
@@ -79,13 +85,12 @@ impl<'c> Survey<'c> {
 }
 
 /// A goal that cannot be read at all gets an empty package, so that it does not hide the others.
-fn read_goal(context: &Context, run: &Run, id: &GoalId) -> Result<SurveyedGoal> {
+fn read_goal(run: &Run, id: &GoalId) -> Result<SurveyedGoal> {
     match run.inspect(id, FileCheck::Current) {
         Ok((package, damage)) => Ok(SurveyedGoal { package, damage }),
         Err(error) if error.code() == Code::NewerFormat => Err(error),
-        Err(error) => Ok(SurveyedGoal {
-            package: context.store().new_package(&run.id, id),
-            damage: vec![error.to_string()],
-        }),
+        Err(error) => {
+            Ok(SurveyedGoal { package: run.store.new_package(&run.id, id), damage: vec![error.to_string()] })
+        }
     }
 }
