@@ -121,7 +121,7 @@ impl Store<'_> {
             return Ok(());
         }
         let old = disk::read_regular(&path)?.unwrap_or_default();
-        let new = match ledger_file::updated(run, &old, previous.index()?.goals, changed) {
+        let new = match ledger_file::updated(run, &old, previous.goal_count()?, changed) {
             Some(new) => new,
             None => ledger_file::whole(run, &self.run_at(run, seal)?.ledger()?),
         };

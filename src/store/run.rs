@@ -253,7 +253,7 @@ impl Run<'_> {
     /// Every goal's summary. This is the only one of these that costs more in a larger run.
     pub fn ledger(&self) -> Result<Ledger> {
         let buckets: Vec<_> = Bucket::all().collect();
-        let is_worth_threads = self.index()?.goals >= 2_000;
+        let is_worth_threads = self.packages_in(buckets[0])?.len() * Bucket::COUNT >= 2_000;
         let smallest_share = if is_worth_threads { 8 } else { Bucket::COUNT };
         let rows = self.read_each(&buckets, smallest_share, |run, bucket| run.rows(*bucket))?;
         self.ledger_of(rows.into_iter().flatten().collect())
@@ -296,6 +296,15 @@ impl Run<'_> {
 
     pub(super) fn rows(&self, bucket: Bucket) -> Result<Rows> {
         self.json_file(&bucket.rows_file())
+    }
+
+    /// As `index()?.goals`, but without building the scopes in the index.
+    pub(super) fn goal_count(&self) -> Result<usize> {
+        #[derive(Default, serde::Deserialize)]
+        struct OnlyCount {
+            goals: usize,
+        }
+        Ok(self.json_file::<OnlyCount>(layout::INDEX)?.goals)
     }
 
     pub(super) fn index(&self) -> Result<RunIndex> {

@@ -24,6 +24,7 @@ pub fn for_drive(context: &Context, goal: &Goal) -> Result<NextAction> {
     let run = context.store().open(&goal.run)?;
     let mut finder = LandingFinder::new(context.store());
     let mut others = other_goals::around(&run, goal)?;
+    other_goals::add_holders_in_run(&run, &mut others)?;
     if finder.landing_on_own_target(goal)?.is_some() {
         others.landed.insert(goal.id.clone());
     }

@@ -26,6 +26,10 @@ pub fn for_step(
         return Ok(OtherGoals::new(goal.run.clone(), Ledger::default(), RunState::default()));
     };
     let mut others = around(run, goal)?;
+    // Scopes can be large, so they are read only if a gate will look at them.
+    if step.competes(goal) {
+        add_holders_in_run(run, &mut others)?;
+    }
     let mut finder = LandingFinder::new(context.store());
     // `land` has looked for the goal's own work on the branch before it asks the gates.
     if !matches!(step, Step::Land { .. }) && finder.landing_on_own_target(goal)?.is_some() {
@@ -41,25 +45,23 @@ pub fn for_step(
     Ok(others)
 }
 
-/// The goal's prerequisites, the goals that those are stacked on, and the scope holders of its run.
-/// Nothing is marked as landed yet.
+/// The goal's prerequisites, and the goals that those are stacked on. Nothing is marked as landed yet.
 pub fn around(run: &Run, goal: &Goal) -> Result<OtherGoals> {
-    let (ledger, state) = if goal.spec.ui.is_some() {
+    if goal.spec.ui.is_some() {
         // The gates on UI contracts look at every slice of the run.
-        (run.ledger()?, run.state()?)
-    } else {
-        let prerequisites = run.summaries(goal.prerequisites())?;
-        let further_below =
-            run.summaries(prerequisites.goals.values().flat_map(|below| below.stacked_on.keys()))?;
-        let mut ledger = run.scope_holders()?;
-        ledger.goals.extend(prerequisites.goals);
-        ledger.goals.extend(further_below.goals);
-        (ledger, RunState::default())
-    };
-    let holders = ScopeHolder::all_in(&run.id, &ledger);
-    let mut others = OtherGoals::new(run.id.clone(), ledger, state);
-    others.add_holders(holders);
-    Ok(others)
+        return Ok(OtherGoals::new(run.id.clone(), run.ledger()?, run.state()?));
+    }
+    let mut ledger = run.summaries(goal.prerequisites())?;
+    let further_below = run.summaries(ledger.goals.values().flat_map(|below| below.stacked_on.keys()))?;
+    ledger.goals.extend(further_below.goals);
+    Ok(OtherGoals::new(run.id.clone(), ledger, RunState::default()))
+}
+
+pub fn add_holders_in_run(run: &Run, others: &mut OtherGoals) -> Result<()> {
+    let holders = run.scope_holders()?;
+    others.add_holders(ScopeHolder::all_in(&run.id, &holders));
+    others.ledger.goals.extend(holders.goals);
+    Ok(())
 }
 
 pub fn holders_in_other_runs(context: &Context, run: &RunId) -> Result<Vec<ScopeHolder>> {

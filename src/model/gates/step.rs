@@ -104,6 +104,11 @@ impl Step {
         matches!(self, Self::Start { .. } | Self::RecordInProgress) && !goal.status.is_active()
     }
 
+    /// Whether the step needs paths, a seat or a checkout that another goal may hold.
+    pub fn competes(&self, goal: &Goal) -> bool {
+        self.takes_scope(goal).is_some() || self.takes_seat(goal) || self.checkout().is_some()
+    }
+
     /// The user's checkout that the step needs for itself.
     pub fn checkout(&self) -> Option<&str> {
         match self {
