@@ -8,15 +8,21 @@ import shutil
 
 from lab import Lab
 
-WORKER = 'mkdir -p "out/${WORK_PACKAGE_GOAL%-*}" && echo done > "out/${WORK_PACKAGE_GOAL%-*}/$WORK_PACKAGE_GOAL"'
+SIZES = (50, 2000)
+WORKER = 'echo done > "out/${WORK_PACKAGE_GOAL%-*}/$WORK_PACKAGE_GOAL"'
 REVIEWER = """printf 'SPEC: PASS\\nQUALITY: PASS\\n' > "$WORK_PACKAGE_VERDICT" """
 
 
 def scale(lab: Lab, _turns: int) -> None:
     print("\nThe cost of one goal\n")
     print("| Goals | CPU, ms | loose objects | commits off the target | KB in .git |\n|--:|--:|--:|--:|--:|")
+    # Both runs start from the same tree, so that only the number of goals differs.
+    for path in map(lab.main.joinpath, files_of_goals(max(SIZES)).values()):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{path.name} is to do\n")
+    lab.git("add out", "commit -qm files", "gc -q")
     pristine = shutil.copytree(lab.main, lab.root / "pristine", symlinks=True)
-    for size in (50, 2000):
+    for size in SIZES:
         before = [children_cpu_ms(), *footprint(lab)]
         drive(lab, size)
         after = [children_cpu_ms(), *footprint(lab)]
@@ -27,10 +33,13 @@ def scale(lab: Lab, _turns: int) -> None:
         shutil.copytree(pristine, lab.main, symlinks=True)
 
 
+def files_of_goals(size: int) -> dict[str, str]:
+    """The one file that each goal edits. The files are spread over fifty directories."""
+    return {f"d{number % 50}-{number}": f"out/d{number % 50}/d{number % 50}-{number}" for number in range(size)}
+
+
 def drive(lab: Lab, size: int) -> None:
-    """Each goal adds one file, and the files are spread over fifty directories."""
-    names = [f"d{number % 50}-{number}" for number in range(size)]
-    goals = [{"id": name, "objective": "Write", "paths": [f"out/{name.split('-')[0]}/{name}"]} for name in names]
+    goals = [{"id": goal, "objective": "Write", "paths": [file]} for goal, file in files_of_goals(size).items()]
     plan = lab.root / "plan.json"
     plan.write_text(json.dumps({"goals": goals}))
     lab.wp(f"plan --file {plan}")

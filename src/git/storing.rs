@@ -5,10 +5,12 @@ use std::{
     io::Write,
     os::unix::fs::PermissionsExt,
     path::Path,
+    sync::Arc,
 };
 
 use flate2::{Compression, write::ZlibEncoder};
 use git2::ObjectType;
+use rayon::prelude::*;
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -23,6 +25,8 @@ use crate::{
 /// A batch with at least this many objects becomes a pack. A round has some forty, and syncing forty
 /// files and as many directories takes longer than the scan.
 const WORTH_A_PACK: usize = 20;
+/// Loose objects are compressed on all cores if they have this many bytes together.
+const BYTES_WORTH_THREADS: usize = 128 << 10;
 
 /// What this handle has written since it last moved a ref.
 #[derive(Default)]
@@ -53,10 +57,17 @@ impl Repo {
     }
 
     pub(super) fn write_loose(&self, objects: &Unwritten) -> Result<()> {
-        for (id, (kind, content)) in objects {
-            write_loose_object(&self.objects_dir(), *id, *kind, content)?;
-            self.note_loose_object(*id);
+        let directory = self.objects_dir();
+        let objects: Vec<_> = objects.iter().collect();
+        let write = |(id, (kind, content)): &(&ObjectId, &(ObjectType, Arc<Vec<u8>>))| {
+            write_loose_object(&directory, **id, *kind, content)
+        };
+        if objects.iter().map(|(_, (_, content))| content.len()).sum::<usize>() >= BYTES_WORTH_THREADS {
+            objects.par_iter().with_max_len(1).try_for_each(write)?;
+        } else {
+            objects.iter().try_for_each(write)?;
         }
+        objects.iter().for_each(|(id, _)| self.note_loose_object(**id));
         Ok(())
     }
 

@@ -94,7 +94,7 @@ impl Store<'_> {
             Ok(written)
         };
         for written in threads::map_shares(packages, PACKAGES_PER_THREAD, write)? {
-            batch.append(written);
+            batch.absorb(written);
         }
         Ok(())
     }

@@ -89,8 +89,8 @@ impl Package {
 
     /// What the journal's file should hold.
     pub fn journal(&self) -> Vec<u8> {
-        let new_lines = self.new_entries().iter().flat_map(|entry| entry.to_line().into_bytes());
-        self.sealed_journal.iter().copied().chain(new_lines).collect()
+        let new_lines: String = self.new_entries().iter().map(Entry::to_line).collect();
+        [&self.sealed_journal, new_lines.as_bytes()].concat()
     }
 
     /// The journal and every other file that nobody may edit, each with its digest.

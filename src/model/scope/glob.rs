@@ -9,11 +9,11 @@ use crate::{
 
 /// Whether the entry has a wildcard or alternatives in braces. Such an entry still matches literally too.
 pub fn is_glob(entry: &str) -> bool {
-    has_wildcard(entry) || first_brace_group(entry).is_some()
+    has_wildcard(entry) || (entry.contains('{') && first_brace_group(entry).is_some())
 }
 
 pub fn has_wildcard(text: &str) -> bool {
-    text.contains(['*', '?'])
+    text.bytes().any(|byte| matches!(byte, b'*' | b'?'))
 }
 
 /// Whether the last component has no wildcard, as in `packages/*/src`. Such a pattern may name a

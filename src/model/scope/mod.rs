@@ -4,15 +4,19 @@ pub(super) mod glob;
 #[cfg(test)]
 mod tests;
 
-use std::{collections::HashSet, sync::OnceLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, OnceLock},
+};
 
 use bstr::ByteSlice;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::{Deserialize, Serialize};
 
-pub use self::glob::is_glob;
 use super::{ids::Digest, limits, path::RepoPath};
 use crate::{Code, Detail, Error, Result};
+
+pub use self::glob::is_glob;
 
 /// The directory that holds all packages, relative to the main checkout. No scope includes it.
 pub const RUN_DIRECTORY: &str = ".scratch/work-packages";
@@ -24,10 +28,11 @@ pub const RUN_DIRECTORY: &str = ".scratch/work-packages";
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Scope {
-    entries: Vec<String>,
+    /// Clones share this and `compiled`, because a scope can be large and a goal is cloned often.
+    entries: Arc<[String]>,
     /// Compiled on first use, because most commands load many scopes and match against few.
     #[serde(skip)]
-    compiled: OnceLock<Box<CompiledScope>>,
+    compiled: Arc<OnceLock<CompiledScope>>,
 }
 
 impl PartialEq for Scope {
@@ -60,10 +65,10 @@ impl Scope {
             limits::SCOPE_GLOBS.check(glob_count)?;
         }
 
-        let mut scope = Self { entries, compiled: OnceLock::new() };
+        let mut scope = Self { entries: entries.into(), compiled: Arc::default() };
         // Only a glob can fail to compile. Compile now, so that the user hears of the failure.
         if glob_count > 0 {
-            scope.compiled = OnceLock::from(scope.compile()?);
+            scope.compiled = Arc::new(scope.compile()?.into());
         }
         Ok(scope)
     }
@@ -137,10 +142,10 @@ impl Scope {
         self.entries.iter().filter(|entry| is_exclusion(entry)).map(|entry| path_of(entry))
     }
 
-    fn compile(&self) -> Result<Box<CompiledScope>> {
+    fn compile(&self) -> Result<CompiledScope> {
         let included = Matcher::new(self.inclusions())?;
         let excluded = Matcher::new(self.exclusions())?;
-        Ok(Box::new(CompiledScope { included, excluded }))
+        Ok(CompiledScope { included, excluded })
     }
 }
 
@@ -173,7 +178,9 @@ impl Matcher {
         let compile = |glob: &str| GlobBuilder::new(glob).literal_separator(true).build().map_err(refuse);
         let mut literals = HashSet::new();
         let mut globs = GlobSetBuilder::new();
-        for pattern in entries.flat_map(glob::patterns_of) {
+        let (with_globs, plain): (Vec<_>, Vec<_>) = entries.partition(|entry| is_glob(entry));
+        literals.extend(plain.into_iter().map(|entry| entry.as_bytes().to_vec()));
+        for pattern in with_globs.into_iter().flat_map(glob::patterns_of) {
             if glob::has_wildcard(&pattern) {
                 let escaped = glob::escape_brackets(&pattern);
                 if glob::ends_in_literal_name(&pattern) {

@@ -75,12 +75,6 @@ impl SyncBatch {
         Ok(())
     }
 
-    /// Adds everything that is in `other`.
-    pub fn append(&mut self, mut other: Self) {
-        self.files.append(&mut other.files);
-        self.directories.append(&mut other.directories);
-    }
-
     /// Adds the content and the name of a file that other code wrote.
     pub fn add(&mut self, path: PathBuf) {
         self.directories.insert(parent(&path).to_owned());
