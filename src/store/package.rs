@@ -9,7 +9,7 @@ use crate::{
         event::Event,
         files,
         goal::Goal,
-        ids::{Digest, GoalId, RunId},
+        ids::{Digest, GoalId, ObjectId, RunId},
         journal::{self, Entry},
         limits::{self, Limit},
         local::LocalFacts,
@@ -29,6 +29,8 @@ pub struct Package {
     /// The bytes of the sealed entries, and how many entries that is.
     sealed_journal: Vec<u8>,
     sealed_count: usize,
+    /// The seal that `sealed_journal` was read from.
+    pub(super) read_from: Option<ObjectId>,
     pub(super) unsealed: UnsealedFiles,
     /// The files that will go with the next event.
     attached: BTreeMap<String, Digest>,
@@ -52,6 +54,7 @@ impl Store<'_> {
             dir: self.run_dir(run).join(goal.as_str()),
             sealed_journal: Vec::new(),
             sealed_count: 0,
+            read_from: None,
             unsealed: UnsealedFiles::default(),
             attached: BTreeMap::new(),
         }
@@ -186,6 +189,7 @@ impl Package {
     }
 
     pub(super) fn mark_sealed(&mut self) {
+        self.read_from = None;
         self.sealed_journal = self.journal();
         self.sealed_count = self.entries.len();
         self.unsealed = UnsealedFiles::default();
@@ -196,6 +200,9 @@ impl Package {
     /// That is right only if one side has nothing but notes. Otherwise the new entries were decided on
     /// a state that is gone, and this returns `None`.
     pub fn replayed_on(&self, run: Option<&Run>) -> Result<Option<Self>> {
+        if run.is_some_and(|run| self.read_from == Some(run.seal)) {
+            return Ok(Some(self.clone()));
+        }
         let id = &self.goal.id;
         let journal = match run {
             Some(run) => run.package_file(id, files::JOURNAL)?.unwrap_or_default(),

@@ -230,7 +230,9 @@ impl Run<'_> {
         self.require(goal)?;
         let journal = self.package_file(goal, JOURNAL)?;
         let journal = journal.ok_or_else(|| Error::tampered(format!("the seal has no journal of {goal}")))?;
-        self.store.package_with_journal(&self.id, goal, journal)
+        let mut package = self.store.package_with_journal(&self.id, goal, journal)?;
+        package.read_from = Some(self.seal);
+        Ok(package)
     }
 
     /// A goal's state as it is sealed.
