@@ -104,24 +104,25 @@ impl Store<'_> {
         if journal.is_empty() { disk::remove_file(&path) } else { batch.write(&path, journal, WRITABLE) }
     }
 
-    /// Brings `ledger.json` from the seal `previous` to `seal`, which has `changed` these summaries.
+    /// Brings `ledger.json` up to `seal`, which has `changed` these summaries. `goals_before` is the number
+    /// of goals in the previous seal, if there was one.
     pub(super) fn update_ledger_file(
         &self,
         run: &RunId,
-        previous: Option<&Run>,
+        goals_before: Option<usize>,
         seal: ObjectId,
         changed: &Ledger,
         batch: &mut SyncBatch,
     ) -> Result<()> {
         let path = self.ledger_path(run);
-        let Some(previous) = previous else {
+        let Some(goals_before) = goals_before else {
             return batch.write(&path, &ledger_file::whole(run, changed), WRITABLE);
         };
         if changed.goals.is_empty() {
             return Ok(());
         }
         let old = disk::read_regular(&path)?.unwrap_or_default();
-        let new = match ledger_file::updated(run, &old, previous.goal_count()?, changed) {
+        let new = match ledger_file::updated(run, &old, goals_before, changed) {
             Some(new) => new,
             None => ledger_file::whole(run, &self.run_at(run, seal)?.ledger()?),
         };

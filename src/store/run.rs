@@ -300,15 +300,6 @@ impl Run<'_> {
         self.json_file(&bucket.rows_file())
     }
 
-    /// As `index()?.goals`, but without building the scopes in the index.
-    pub(super) fn goal_count(&self) -> Result<usize> {
-        #[derive(Default, serde::Deserialize)]
-        struct OnlyCount {
-            goals: usize,
-        }
-        Ok(self.json_file::<OnlyCount>(layout::INDEX)?.goals)
-    }
-
     pub(super) fn index(&self) -> Result<RunIndex> {
         self.json_file(layout::INDEX)
     }

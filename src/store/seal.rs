@@ -100,6 +100,10 @@ impl<'a, 'r> NextSeal<'a, 'r> {
         self.edits.push((layout::package_path(goal, name), blob));
     }
 
+    pub fn goal_count(&self) -> usize {
+        self.index.goals
+    }
+
     pub fn keep_commits(&mut self, commits: impl IntoIterator<Item = ObjectId>) {
         self.commits.extend(commits);
     }

@@ -102,6 +102,7 @@ impl<'r> Store<'r> {
         // Everything that the new seal depends on goes into `needed`, and is synced before the seal moves.
         let mut needed = SyncBatch::default();
         let mut next = NextSeal::after(previous, &mut objects)?;
+        let goals_before = previous.map(|_| next.goal_count());
         for package in change.changed_packages() {
             self.add_package(&mut next, package, &mut needed)?;
         }
@@ -138,7 +139,7 @@ impl<'r> Store<'r> {
         if let Some(journal) = run_journal {
             self.write_run_journal(id, &journal, &mut written)?;
         }
-        self.update_ledger_file(id, previous, seal, &summaries, &mut written)?;
+        self.update_ledger_file(id, goals_before, seal, &summaries, &mut written)?;
         self.finish_change(id, written)?;
         Ok(Some(seal))
     }
