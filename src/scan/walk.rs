@@ -185,7 +185,7 @@ impl Walker<'_> {
         let mode = Mode::from_bits(stat.mode);
         if mode.is_some_and(Mode::is_blob) {
             let resized = entry.trusted.is_some_and(|cached| cached.stat.size != stat.size);
-            walk.suspects.push(Suspect { path, entry: entry.in_tree, stat: stat, resized });
+            walk.suspects.push(Suspect { path, entry: entry.in_tree, stat, resized });
         } else if mode == Some(Mode::Tree) && entry.in_tree.mode == Mode::Submodule {
             walk.submodules.push((path, entry.in_tree));
         } else {
