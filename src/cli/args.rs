@@ -45,7 +45,7 @@ pub enum Command {
     Next(ops::next::Next),
     Heartbeat(ops::heartbeat::Heartbeat),
     Exec(ops::exec::Exec),
-    Drive(drive::Drive),
+    Drive(DriveArgs),
     Transfer(ops::transfer::Transfer),
     Comment(ops::comment::Comment),
     Contract(ops::contract::RecordContract),
@@ -57,9 +57,9 @@ pub enum Command {
     Hook,
     /// Serve the commands as Model Context Protocol tools, on stdin and stdout
     Mcp {
-        /// Offer only what this role may do
-        #[arg(long, default_value = "scheduler")]
-        role: Audience,
+        /// Offer only what this role may do [default: scheduler, or inside a goal, that of its agent]
+        #[arg(long)]
+        role: Option<Audience>,
     },
     Init(ops::init::Init),
     /// Print a shell's completion script
@@ -94,6 +94,16 @@ pub struct CheckArgs {
     /// Print the scope's digest, for --scope-digest, and check nothing
     #[arg(long, conflicts_with_all = ["base", "head", "scope_digest"], help_heading = None::<&str>)]
     pub print_digest: bool,
+}
+
+/// Run a plan to its end, with agents as its workers and reviewers
+#[derive(Debug, clap::Args)]
+pub struct DriveArgs {
+    #[command(flatten)]
+    pub request: drive::Drive,
+    /// Tell the run's `drive` to start no more agents, and to end when those at work have finished
+    #[arg(long, help_heading = "Limits")]
+    pub drain: bool,
 }
 
 /// Print a man page, or write them all to a directory

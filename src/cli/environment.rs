@@ -4,6 +4,7 @@ use std::{ffi::OsString, fmt::Display, str::FromStr};
 
 use crate::{
     Error, Result,
+    model::event::AgentRole,
     ops::{Options, Who},
 };
 
@@ -17,8 +18,16 @@ pub fn options() -> Result<Options> {
             actor: parse("WORK_PACKAGE_ACTOR")?,
         },
         confined: parse::<String>("WORK_PACKAGE_CONFINED")?.is_some(),
+        own_program: std::env::current_exe().ok(),
         ..Options::default()
     })
+}
+
+/// The role that `exec` has given the agent that runs this command.
+pub fn agent_role() -> Option<AgentRole> {
+    let name = get("WORK_PACKAGE_ROLE")?;
+    let ignore_case = true;
+    clap::ValueEnum::from_str(name.to_str()?, ignore_case).ok()
 }
 
 /// Returns a variable's value as it is.

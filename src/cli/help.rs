@@ -43,6 +43,7 @@ pub const GROUPS: &[HelpGroup] = &[
     HelpGroup {
         title: "For whoever runs agents, and for their hosts",
         examples: &[
+            "drive --run r1 --agent claude --land --max-cost 20",
             "drive --run r1 --worker ~/worker.sh --reviewer ~/reviewer.sh --land",
             "handoff --run r1 --goal api --role worker",
             "exec --run r1 --goal api -- ~/worker.sh",

@@ -4,7 +4,7 @@
 //!
 //! - `commands` runs the command that was parsed.
 //! - `app`, `help` and `logging` hold what the commands share.
-//! - `args`, `environment`, `narrator`, `pager` and `signals` each deal with one part of the outside world.
+//! - `args`, `environment`, `goal_lines`, `narrator`, `pager` and `signals` each deal with one part of the outside world.
 //! - `output` writes results and errors, and `timing` measures phases.
 //! - `format` and `value_enums` define the values of flags.
 
@@ -13,6 +13,7 @@ mod args;
 mod commands;
 mod environment;
 mod format;
+mod goal_lines;
 mod help;
 mod logging;
 mod narrator;

@@ -7,7 +7,7 @@ use std::{
 };
 
 use anstyle::AnsiColor;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::{
     output::{ActionsMode, print_bytes},
@@ -26,6 +26,8 @@ pub struct Narrator {
     actions: ActionsMode,
     /// Made on first use. It is `None` if stderr is not a terminal.
     bar: OnceLock<Option<ProgressBar>>,
+    /// Holds the bar, and any live lines above it. It is hidden until the bar is due.
+    display: OnceLock<MultiProgress>,
     /// Set when the command has finished, after which the bar must not appear.
     finished: Arc<Mutex<bool>>,
     phases: PhaseTimer,
@@ -33,7 +35,13 @@ pub struct Narrator {
 
 impl Narrator {
     pub fn new(actions: ActionsMode) -> Self {
-        Self { actions, bar: OnceLock::new(), finished: Arc::default(), phases: PhaseTimer::default() }
+        Self {
+            actions,
+            bar: OnceLock::new(),
+            display: OnceLock::new(),
+            finished: Arc::default(),
+            phases: PhaseTimer::default(),
+        }
     }
 
     /// Ends the last phase and clears the bar. Call this before printing a result.
@@ -67,6 +75,11 @@ impl Narrator {
         }
     }
 
+    /// The place for live lines, if stderr is a terminal. The bar is its last line.
+    pub fn live_display(&self) -> Option<MultiProgress> {
+        self.bar().and(self.display.get().cloned())
+    }
+
     fn print_warning(&self, message: &str) {
         let yellow = AnsiColor::Yellow.on_default().bold();
         self.print_line(&format!("{yellow}warning{yellow:#}: {}", escape_invisible(message)));
@@ -81,7 +94,11 @@ impl Narrator {
     }
 
     fn start_delayed_bar(&self) -> ProgressBar {
-        let bar = ProgressBar::hidden();
+        let display = self
+            .display
+            .get_or_init(|| MultiProgress::with_draw_target(ProgressDrawTarget::hidden()))
+            .clone();
+        let bar = display.add(ProgressBar::no_length());
         let delayed = bar.clone();
         let finished = self.finished.clone();
         std::thread::spawn(move || {
@@ -90,7 +107,7 @@ impl Narrator {
             if let Ok(finished) = finished.lock()
                 && !*finished
             {
-                delayed.set_draw_target(ProgressDrawTarget::stderr());
+                display.set_draw_target(ProgressDrawTarget::stderr());
                 delayed.enable_steady_tick(Duration::from_millis(100));
             }
         });

@@ -98,7 +98,7 @@ impl Output {
     }
 
     /// Keeps a runner from taking part of `text`, such as a file name, for a workflow command.
-    fn escape_for_actions(&self, text: String) -> String {
+    pub fn escape_for_actions(&self, text: String) -> String {
         match self.actions {
             ActionsMode::Off => text,
             ActionsMode::Escape | ActionsMode::Annotate => github::escape_commands(&text),

@@ -13,6 +13,7 @@ use crate::{
         goal::{Goal, Status},
         ids::{GoalId, ObjectId},
         ledger::{Ledger, Summary},
+        usage::Usage,
     },
     store::Run,
     workflow::{context::Context, next, other_goals},
@@ -27,15 +28,19 @@ pub struct Backlog {
     pub ledger: Ledger,
     /// In the order of creation.
     goals: IndexMap<GoalId, Goal>,
+    /// What the run's agents had used when the whole run was read.
+    pub usage_at_start: Usage,
 }
 
 impl Backlog {
     pub fn read(run: &Run, lands: bool) -> Result<Self> {
         let ledger = run.ledger()?;
         let ids: Vec<_> = ledger.goals.keys().cloned().collect();
-        let mut backlog = Self { seal: run.seal, lands, ledger, goals: IndexMap::new() };
+        let mut backlog =
+            Self { seal: run.seal, lands, ledger, goals: IndexMap::new(), usage_at_start: Usage::default() };
         for id in ids {
-            backlog.read_goal(run, id);
+            let usage = backlog.read_goal(run, id);
+            backlog.usage_at_start += usage;
         }
         Ok(backlog)
     }
@@ -55,12 +60,14 @@ impl Backlog {
         Ok(())
     }
 
-    fn read_goal(&mut self, run: &Run, id: GoalId) {
+    /// Returns what the goal's agents have used.
+    fn read_goal(&mut self, run: &Run, id: GoalId) -> Usage {
         // A goal that cannot be read must not stop the others. The summary at the end reports it.
         let Ok(goal) = run.goal(&id) else {
             self.goals.shift_remove(&id);
-            return;
+            return Usage::default();
         };
+        let usage = goal.usage();
         self.ledger.goals.insert(id.clone(), Summary::of(&goal));
         let has_work_left = match goal.status {
             Status::Cancelled => false,
@@ -72,6 +79,7 @@ impl Backlog {
         } else {
             self.goals.shift_remove(&id);
         }
+        usage
     }
 
     pub fn goals(&self) -> impl Iterator<Item = &Goal> {
@@ -85,13 +93,15 @@ impl Backlog {
         context: &Context,
         run: &Run,
         most: usize,
-        wanted: impl Fn(&GoalId) -> bool,
+        wanted: impl Fn(&Goal) -> bool,
         is_running: impl Fn(&GoalId) -> bool,
     ) -> Result<Vec<GoalId>> {
         // A prerequisite that still has its thread is landing, and may yet be rebased.
-        let is_candidate =
-            |goal: &Goal| wanted(&goal.id) && !goal.prerequisites().into_iter().any(&is_running);
-        let is_under_way = |goal: &Goal| goal.status.is_active() || goal.status == Status::Verified;
+        let is_candidate = |goal: &Goal| wanted(goal) && !goal.prerequisites().into_iter().any(&is_running);
+        let is_under_way = |goal: &Goal| {
+            let may_get_scope = !goal.requested_scope().is_empty() && !goal.spec.policy.grant.is_empty();
+            goal.status.is_active() || goal.status == Status::Verified || may_get_scope
+        };
         let under_way = self.goals().filter(|goal| is_under_way(goal) && is_candidate(goal));
         let mut picked: Vec<_> = under_way.take(most).map(|goal| goal.id.clone()).collect();
 

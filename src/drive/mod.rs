@@ -1,10 +1,18 @@
 //! `drive`: runs a plan to its end.
 //!
 //! The scheduler (`schedule.rs`) gives each goal a thread. In that thread, the runner (`runner.rs`) asks the model for the goal's
-//! next action and performs it with the same verbs that the command line has.
+//! next action and performs it with the same verbs that the command line has. Before each agent, it asks the
+//! dispatcher (`dispatcher.rs`), which knows of outages and limits.
 
 mod agents;
 mod backlog;
+mod crashes;
+mod dispatcher;
+mod drain;
+mod milestone;
+mod notify;
+mod outage;
+mod roster;
 mod runner;
 mod schedule;
 mod setbacks;
@@ -19,47 +27,59 @@ use std::{
     },
 };
 
-use self::{backlog::Backlog, schedule::Scheduler};
+use self::{
+    backlog::Backlog,
+    dispatcher::Dispatcher,
+    notify::{Notice, Notifier},
+    roster::Roster,
+    runner::Pause,
+    schedule::Scheduler,
+};
 use crate::{
-    Error, Result,
+    Result,
     model::{
-        goal::{DRIVE, Goal, Status},
-        ids::{Actor, Branch, GoalId, ObjectId, RunId},
+        goal::{DRIVE, Status},
+        ids::{Actor, Branch, GoalId, RunId},
         policy::Span,
+        usage::Dollars,
     },
     ops::{
         ConfinementMode, Context, Operation, Options, Who,
-        exec::{ConfinementFlags, Signals, supervise::POLL_INTERVAL, try_exclusive},
+        exec::{ConfinementFlags, DEFAULT_STALL, Signals, supervise::POLL_INTERVAL, try_exclusive},
     },
-    workflow::{target, whole_run},
+    os::disk,
+    workflow::{project, target, whole_run},
 };
 
-pub use self::summary::{Driven, DrivenGoal};
+pub use self::{
+    dispatcher::StopReason,
+    drain::{Drain, Draining},
+    milestone::{Happening, Milestone},
+    roster::AgentFlags,
+    summary::{Driven, DrivenGoal, Participant},
+};
 
 /// How many of our objects a finished `drive` may leave loose.
 const LOOSE_OBJECTS_LEFT: usize = 20;
 
-/// Run a plan to its end, with one command as the worker and another as the reviewer
+/// Run a plan to its end, with agents as its workers and reviewers
 #[derive(Debug, Clone, clap::Args)]
 pub struct Drive {
-    /// The shell command that does a goal, in its worktree and with the handoff on stdin
-    #[arg(long, value_name = "CMD")]
-    pub worker: String,
-    /// The shell command that judges a round. Needed unless maxRounds is 0
-    #[arg(long, value_name = "CMD")]
-    pub reviewer: Option<String>,
     /// The most goals at work at once; maxParallel still holds
     #[arg(long, short, value_name = "N", default_value = "4")]
     pub jobs: NonZeroUsize,
-    /// How long one run of the worker or the reviewer may take
-    #[arg(long, value_name = "TIME", default_value = "1h")]
-    pub timeout: Span,
     /// Land each goal once it is verified, and release its worktree
     #[arg(long)]
     pub land: bool,
     /// The branch that the whole run starts from and lands on from now on [default: each goal's target]
     #[arg(long, value_name = "BRANCH")]
     pub onto: Option<Branch>,
+    /// Who works and who reviews.
+    #[command(flatten)]
+    pub agents: AgentFlags,
+    /// How long to wait for agents, and when to start no more.
+    #[command(flatten)]
+    pub limits: Limits,
     /// How agents, `setup` and verification commands are confined.
     #[command(flatten)]
     pub confine: ConfinementFlags,
@@ -71,52 +91,37 @@ pub struct Drive {
     pub signals: Signals,
 }
 
-/// Something that has just happened to a goal.
-#[derive(Debug, Clone)]
-pub struct Milestone {
-    /// The goal.
-    pub goal_id: GoalId,
-    /// What it was.
-    pub what: Happening,
-}
-
-/// What can happen to a goal under `drive`. A number is a round's.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum Happening {
-    /// It has its workspace.
-    Started,
-    /// Its worker begins.
-    Working(usize),
-    /// Its work is frozen.
-    Frozen(usize),
-    /// Its verification commands begin.
-    Verifying(usize),
-    /// This reviewer begins.
-    Reviewing(usize, Actor),
-    /// The round has failed review, and this many findings are open.
-    Rejected(usize, usize),
-    /// Its work goes back to the worker, for this reason.
-    Returned(String),
-    /// It is verified.
-    Verified {
-        /// Whether it has verification commands.
-        tested: bool,
-    },
-    /// Its work was moved onto the target's tip.
-    Rebased,
-    /// It is on its target.
-    Landed(ObjectId, Branch),
-    /// It is blocked, quarantined or cancelled, for this reason.
-    Halted(Status, String),
-    /// It is left where it is, because of something that no worker can mend.
-    Stopped(Error),
+/// How long `drive` waits for agents, and when it starts no more.
+#[derive(Debug, Clone, Copy, clap::Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// How long one run of an agent may take
+    #[arg(long, value_name = "TIME", default_value = "1h")]
+    pub timeout: Span,
+    /// End a built-in host that has been silent for this long, and try it again
+    #[arg(long, value_name = "TIME", default_value_t = DEFAULT_STALL)]
+    pub stall: Span,
+    /// The first wait after an outage or a crash. Each further wait doubles, up to five minutes
+    #[arg(long, value_name = "TIME", default_value = "5s")]
+    pub backoff: Span,
+    /// Give up on an outage that has lasted this long
+    #[arg(long, value_name = "TIME", default_value = "1h")]
+    pub max_wait: Span,
+    /// Start no more agents once the run has cost this many US dollars, as far as its hosts report a cost
+    #[arg(long, value_name = "USD")]
+    pub max_cost: Option<Dollars>,
+    /// Start no more agents once the run has used this many tokens
+    #[arg(long, value_name = "N")]
+    pub max_tokens: Option<u64>,
+    /// Start no more agents after this long
+    #[arg(long, value_name = "TIME")]
+    pub max_time: Option<Span>,
 }
 
 /// What a goal's thread tells the scheduler.
 enum DriveEvent {
     Reached(Milestone),
-    Ended(GoalId, Result<()>),
+    Ended(GoalId, Result<(), Pause>),
 }
 
 /// What all the threads of one `drive` share.
@@ -128,6 +133,8 @@ struct DriveConfig {
     /// The actor of everything that the agents do not do themselves.
     scheduler: Actor,
     sandbox: ConfinementMode,
+    roster: Roster,
+    dispatcher: Dispatcher,
     running_agents: AtomicUsize,
 }
 
@@ -139,6 +146,11 @@ impl DriveConfig {
 
     fn who(&self) -> Who {
         Who { run: Some(self.run.clone()), goal: None, actor: Some(self.scheduler.clone()) }
+    }
+
+    /// The options of the verbs that `drive` performs.
+    fn options(&self, context: &Context) -> Options {
+        Options { sandbox: self.sandbox.clone(), retry_failed_tests: true, ..context.options.clone() }
     }
 
     fn is_interrupted(&self) -> bool {
@@ -157,12 +169,18 @@ impl Drive {
             run.require(goal)?;
         }
         let backlog = Backlog::read(&run, self.land)?;
-        self.require_agents(&backlog)?;
+        let sandbox = self.confine.sandbox(context)?;
+        let roster = Roster::new(self.agents.clone(), sandbox.sandbox().is_some())?;
+        self.check_before_starting(context, &roster, &backlog, only.as_ref())?;
 
-        let lock_file = context.store().local().lock_file(&format!("drive.{id}"));
-        let _lock = try_exclusive(&lock_file, format!("another `drive` has run {id}"))?;
+        let _lock = try_exclusive(&drain::lock_file(context, &id), format!("another `drive` has run {id}"))?;
+        let drain_request = drain::request_file(context, &id);
+        disk::remove_file(&drain_request)?;
+        let notifier = Notifier::start(context)?;
         let config = Arc::new(DriveConfig {
-            sandbox: self.confine.sandbox(context)?,
+            sandbox,
+            roster,
+            dispatcher: Dispatcher::new(self.limits, backlog.usage_at_start, drain_request),
             scheduler: actor.unwrap_or_else(|| DRIVE.parse().expect("that is a valid name")),
             only,
             running_agents: AtomicUsize::default(),
@@ -173,26 +191,70 @@ impl Drive {
             target::set(context, &config.who().author(context)?, &config.run, onto)?;
         }
 
-        let stopped = Scheduler::new(context, config.clone(), backlog).run(observe)?;
-        let whole_run_error = verify_whole_run(context, &config).err();
-        if !config.is_interrupted() {
-            context.repo.pack_own_objects(LOOSE_OBJECTS_LEFT);
-        }
-        Driven::of(context, &config, &stopped, whole_run_error)
+        let Some(notifier) = notifier else { return run_to_end(context, &config, backlog, observe) };
+        let driven = run_to_end(context, &config, backlog, &|milestone| {
+            observe(milestone);
+            notify_if_person_is_needed(context, &config.run, &notifier, milestone);
+        });
+        notifier.send(&match &driven {
+            Ok(summary) => Notice::RunEnded { summary, error: summary.refusal() },
+            Err(error) => Notice::DriveFailed { run_id: &config.run, complete: false, error },
+        });
+        notifier.finish();
+        driven
     }
 
-    /// Refuses now what would otherwise fail only after the first worker has finished.
-    fn require_agents(&self, backlog: &Backlog) -> Result<()> {
-        if self.reviewer.iter().chain([&self.worker]).any(|command| command.trim().is_empty()) {
-            return Err(Error::usage(
-                "an agent's command is empty",
-                "Give --worker and --reviewer a shell command.",
-            ));
+    /// Refuses, or warns of, what would otherwise show only after the user has gone.
+    fn check_before_starting(
+        &self,
+        context: &Context,
+        roster: &Roster,
+        backlog: &Backlog,
+        only: Option<&GoalId>,
+    ) -> Result<()> {
+        let goals = backlog.goals().filter(|goal| only.is_none_or(|only| *only == goal.id));
+        for agent in roster.agents_for(context, goals)? {
+            let warn = |figure: &str| {
+                context
+                    .progress()
+                    .warn(&format!("{agent} reports no {figure}, so --max-{figure} does not count its runs"));
+            };
+            if self.limits.max_cost.is_some() && !agent.reports_cost() {
+                warn("cost");
+            }
+            if self.limits.max_tokens.is_some() && agent.host().is_none() {
+                warn("tokens");
+            }
         }
-        let needs_reviewer = |goal: &&Goal| !goal.status.is_finished() && goal.spec.policy.requires_verdict();
-        match backlog.goals().find(needs_reviewer) {
-            Some(goal) if self.reviewer.is_none() => Err(agents::no_reviewer(goal)),
-            _ => Ok(()),
+        project::review_checklist(context)?;
+        if self.land { project::require_trusted(context, &context.config()?.teardown) } else { Ok(()) }
+    }
+}
+
+fn run_to_end(
+    context: &Context,
+    config: &Arc<DriveConfig>,
+    backlog: Backlog,
+    observe: &dyn Fn(&Milestone),
+) -> Result<Driven> {
+    let paused = Scheduler::new(context, config.clone(), backlog, observe).run()?;
+    let whole_run_error = verify_whole_run(context, config).err();
+    if !config.is_interrupted() {
+        context.repo.pack_own_objects(LOOSE_OBJECTS_LEFT);
+    }
+    Driven::of(context, config, &paused, whole_run_error)
+}
+
+fn notify_if_person_is_needed(context: &Context, run_id: &RunId, notifier: &Notifier, milestone: &Milestone) {
+    let error = match &milestone.what {
+        Happening::Halted(Status::Blocked | Status::Failed, _) => None,
+        Happening::Stopped(error) => Some(error),
+        _ => return,
+    };
+    match DrivenGoal::read(context, run_id, &milestone.goal_id, error) {
+        Ok(goal) => notifier.send(&Notice::NeedsPerson { run_id, goal: &goal }),
+        Err(error) => {
+            context.progress().warn(&format!("nobody is notified about {}: {error}", milestone.goal_id))
         }
     }
 }
@@ -205,7 +267,7 @@ fn verify_whole_run(context: &Context, config: &DriveConfig) -> Result<()> {
     let dir = context.dir.clone();
     let run = config.run.clone();
     let author = config.who().author(context)?;
-    let options = Options { sandbox: config.sandbox.clone(), ..context.options.clone() };
+    let options = config.options(context);
     let verify = move || whole_run::verify_if_finished(&Context::open(dir, options)?, &author, &run);
     let (sender, outcome) = mpsc::channel();
     std::thread::spawn(move || sender.send(verify()));

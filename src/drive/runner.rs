@@ -5,10 +5,10 @@ use std::{fs, path::PathBuf, sync::mpsc::Sender};
 use super::{DriveConfig, DriveEvent, Happening, Milestone, agents, setbacks};
 use crate::{
     Code, Error, Result,
-    error::IoContext,
+    error::{IoContext, MendedBy},
     formats::{
         commands::{self, command_for},
-        hints, secret,
+        encoding, hints, report, secret,
     },
     model::{
         event::{AgentRole, Event, Halt},
@@ -16,6 +16,7 @@ use crate::{
         goal::{Goal, Status},
         ids::GoalId,
         next_action::{Action, NextAction},
+        text::shortened,
     },
     ops::{
         Context, Operation, Who,
@@ -24,6 +25,7 @@ use crate::{
         rebase::Rebase,
         record::{Details, Record},
         review::Review,
+        scope::AmendScope,
         start::Start,
         transfer::Transfer,
         verify::Verify,
@@ -31,11 +33,40 @@ use crate::{
     os::disk::SyncBatch,
     store::Package,
     verification::suite,
-    workflow::{next, transaction},
+    workflow::{agents::Agent, failure, next, transaction},
 };
 
 /// What is recorded in place of test results for a goal that has no verification commands.
 const UNTESTED: &str = "not tested: the goal has no verification commands, and drive ran none";
+
+/// How often one thread grants a request for scope. A request costs no attempt, so there has to be some limit.
+const MOST_GRANTS: usize = 10;
+
+/// Why a goal's thread ends before the goal is done.
+pub enum Pause {
+    /// A step was refused, and the goal stays where it is.
+    Refused(Error),
+    /// Something of the user's, such as a lock or an unsaved edit, is in the way of the landing.
+    LandingPutOff(Error),
+    /// The agent has crashed on every try, and has finished no other task meanwhile. It had finished
+    /// `successes` before. `crashes.rs` explains what follows.
+    Suspected { failure: AgentFailure, agent: Box<Agent>, successes: u64 },
+    /// The goal needs an agent, and `drive` starts no more.
+    NoMoreAgents,
+}
+
+impl From<Error> for Pause {
+    fn from(error: Error) -> Self {
+        Self::Refused(error)
+    }
+}
+
+/// An agent that could not do its task at all.
+#[derive(Clone)]
+pub struct AgentFailure {
+    pub role: AgentRole,
+    pub reason: String,
+}
 
 /// The thread that has one goal.
 pub struct GoalRunner<'a> {
@@ -50,12 +81,17 @@ pub struct GoalRunner<'a> {
 impl GoalRunner<'_> {
     /// Performs the goal's next action, again and again, until the goal is done or needs a person. After
     /// an error the goal stays where it is.
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self) -> Result<(), Pause> {
         // The error of the last action, if that was a landing that failed.
         let mut failed_landing = None;
+        let mut grants = 0;
         while !self.config.is_interrupted() {
             let package = self.who.package(self.context)?;
             let goal = &package.goal;
+            if grants < MOST_GRANTS && self.grant_requested_scope(goal)? {
+                grants += 1;
+                continue;
+            }
             if matches!(goal.status, Status::Blocked | Status::Failed | Status::Cancelled) {
                 let reason = goal.halt.as_ref().map(|halt| halt.reason.clone()).unwrap_or_default();
                 self.tell(Happening::Halted(goal.status, reason));
@@ -82,17 +118,20 @@ impl GoalRunner<'_> {
                 Action::ReturnToWorker(setback) => {
                     self.return_to_worker(&setbacks::describe(goal, setback, &refusals))?
                 }
-                Action::GiveUp => self.fail(setbacks::why_given_up(goal), AgentRole::Worker)?,
+                Action::GiveUp => self.give_up(goal)?,
                 Action::Rebase => self.rebase(goal, landing_error)?,
                 Action::Land => match landing_error {
-                    // A conflict or a failed test would have changed the next action. Nothing that we can
-                    // do helps against any other cause, such as the user's own edits.
-                    Some(error) => return Err(error),
+                    // A conflict or a failed test would have changed the next action. Against any other
+                    // cause, such as the user's own edits, only waiting can help.
+                    Some(error) if error.code().mended_by() == MendedBy::AnotherGoal => {
+                        return Err(error.into());
+                    }
+                    Some(error) => return Err(Pause::LandingPutOff(error)),
                     None => failed_landing = self.land().err(),
                 },
-                Action::Clean | Action::Nothing => return self.finish(goal),
+                Action::Clean | Action::Nothing => return Ok(self.finish(goal)?),
                 // The first refusal becomes the error that the summary shows for this goal.
-                Action::Wait | Action::AskPerson(_) => return hints::require_none(goal, &refusals),
+                Action::Wait | Action::AskPerson(_) => return Ok(hints::require_none(goal, &refusals)?),
             }
         }
         Ok(())
@@ -129,6 +168,23 @@ impl GoalRunner<'_> {
         Err(Error::new(Code::AlreadyClaimed, format!("{} is claimed by {worker}", goal.id), hint))
     }
 
+    /// Adds the paths that the goal is paused for to its scope, if the policy grants them all. Returns whether it did.
+    fn grant_requested_scope(&self, goal: &Goal) -> Result<bool> {
+        let requested = goal.requested_scope();
+        let (Some(halt), Some(workspace), false) = (&goal.halt, &goal.workspace, requested.is_empty()) else {
+            return Ok(false);
+        };
+        let root = self.context.repo.home.join(&workspace.path);
+        if !requested.iter().all(|entry| goal.spec.policy.grant.allows(entry, root.join(entry).is_dir())) {
+            return Ok(false);
+        }
+        let reason = Some(format!("granted by the policy, since {}", halt.reason));
+        AmendScope { add: requested.to_vec(), reason, who: self.who.clone(), remove: Vec::new() }
+            .run(self.context)?;
+        self.tell(Happening::Granted(requested.to_vec()));
+        Ok(true)
+    }
+
     fn start(&self, goal: &Goal) -> Result<()> {
         if goal.status != Status::Ready {
             // Only the worktree is missing.
@@ -146,11 +202,21 @@ impl GoalRunner<'_> {
 
     fn freeze(&self, package: &Package) -> Result<()> {
         let invocation = package.goal.attempts.worker_runs.last().cloned();
-        let reviewed =
-            match (Review { invocation, who: self.who.clone(), ..Review::default() }).run(self.context) {
-                Ok(reviewed) => reviewed,
-                Err(error) => return self.return_if_mendable(error),
-            };
+        let confidence = match report::confidence(&encoding::decode_lossy(&package.report()?)) {
+            Err(stated) if package.goal.spec.policy.min_confidence.is_some() => {
+                let stated = shortened(&stated, 80);
+                return self.return_to_worker(&format!(
+                    "the report's confidence, \"{stated}\", is not a number from 0 to 10"
+                ));
+            }
+            stated => stated.unwrap_or_default(),
+        };
+        let reviewed = match (Review { invocation, confidence, who: self.who.clone(), ..Review::default() })
+            .run(self.context)
+        {
+            Ok(reviewed) => reviewed,
+            Err(error) => return self.return_if_mendable(error),
+        };
         self.tell(Happening::Frozen(reviewed.round));
         // Freezing the same round with the same receipt adds no event, so the next action would be the same.
         if self.who.package(self.context)?.entries.len() == package.entries.len() {
@@ -202,15 +268,27 @@ impl GoalRunner<'_> {
         Ok(())
     }
 
-    /// Records the goal as failed, because of the agent in this role.
-    pub fn fail(&self, reason: String, role: AgentRole) -> Result<()> {
-        let in_review = role == AgentRole::Reviewer;
-        let requeue = if in_review { commands::REQUEUE } else { commands::REQUEUE_WITH_NEW_BRIEF };
+    /// Records the goal as failed because of its work, after the worker has used up its attempts.
+    fn give_up(&self, goal: &Goal) -> Result<()> {
+        let project_state = Some(failure::project_state(self.context, goal)?);
+        let halt = Halt { reason: setbacks::why_given_up(goal), project_state, ..Halt::default() };
+        self.fail(halt, commands::REQUEUE_WITH_NEW_BRIEF)
+    }
+
+    /// Records the goal as failed because of its agent. It can be requeued as it is.
+    pub fn quarantine(&self, failure: &AgentFailure) -> Result<()> {
+        let in_review = failure.role == AgentRole::Reviewer;
+        let halt =
+            Halt { reason: failure.reason.clone(), in_review, worker_crashed: !in_review, ..Halt::default() };
+        self.fail(halt, commands::REQUEUE)
+    }
+
+    fn fail(&self, halt: Halt, requeue: &str) -> Result<()> {
         transaction::on_goal(self.context, &self.who, |tx| {
             let next = Some(command_for(tx.goal(), requeue));
             tx.require(Step::RecordBlockedOrFailed)?;
             tx.record(Event::Failed {
-                halt: Halt { reason: secret::redact(&reason), owner: None, next, in_review },
+                halt: Halt { reason: secret::redact(&halt.reason), next, ..halt.clone() },
             })?;
             tx.commit()
         })
@@ -218,7 +296,11 @@ impl GoalRunner<'_> {
 
     /// `failed_landing` is the error that made the rebase necessary, if that was just now.
     fn rebase(&self, goal: &Goal, failed_landing: Option<Error>) -> Result<()> {
-        let rebased = Rebase { base: None, who: self.who.clone() }.run(self.context)?;
+        let rebased = match (Rebase { base: None, who: self.who.clone() }).run(self.context) {
+            // The work that failed may be in no state to be rebased. Its worker has to see to that first.
+            Err(error) if goal.attempts.starts_over => return self.return_if_mendable(error),
+            rebased => rebased?,
+        };
         // If the goal was on the target's tip already, nothing has changed, and we would come here for ever.
         if rebased.status == Status::Verified {
             return match failed_landing {
@@ -233,6 +315,7 @@ impl GoalRunner<'_> {
     }
 
     fn land(&self) -> Result<()> {
+        self.tell(Happening::Landing);
         let onto = self.config.request.onto.clone();
         let landed = Land { onto, who: self.who.clone(), ..Land::default() }.run(self.context)?;
         if let (Some(commit), Some(target)) = (landed.commit, landed.target) {

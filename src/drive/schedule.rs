@@ -11,11 +11,20 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{DriveConfig, DriveEvent, Happening, Milestone, backlog::Backlog, runner::GoalRunner};
+use super::{
+    DriveConfig, DriveEvent, Happening, Milestone,
+    backlog::Backlog,
+    outage,
+    runner::{AgentFailure, GoalRunner, Pause},
+};
 use crate::{
     Code, Error, Progress, Result,
     error::MendedBy,
-    model::{goal::Status, ids::GoalId, ledger::Summary, text::some_of},
+    model::{
+        goal::{Goal, Status},
+        ids::GoalId,
+        ledger::Summary,
+    },
     ops::exec::supervise::{GRACE_PERIOD, POLL_INTERVAL},
     workflow::{
         context::{Context, Options},
@@ -26,12 +35,15 @@ use crate::{
 pub struct Scheduler<'a> {
     context: &'a Context,
     config: Arc<DriveConfig>,
+    observe: &'a dyn Fn(&Milestone),
     backlog: Backlog,
     running: HashMap<GoalId, RunningGoal>,
-    /// The goals that have had a thread. They get another only if they stopped to wait for another goal.
+    /// The goals that have had a thread. They get another only when what they paused for has changed.
     visited: HashSet<GoalId>,
-    /// The error that each goal stopped with.
-    stopped: HashMap<GoalId, Error>,
+    /// Why each goal's last thread ended before the goal was done.
+    paused: HashMap<GoalId, Pause>,
+    /// The tries of each goal whose landing has been put off.
+    landings: HashMap<GoalId, LandingTries>,
 }
 
 #[derive(Default)]
@@ -41,46 +53,73 @@ struct RunningGoal {
     another_has_finished: bool,
 }
 
+struct LandingTries {
+    count: u32,
+    last_at: Instant,
+    /// Whether the last try was made when nothing else was left to do, and nothing has happened since.
+    was_final: bool,
+}
+
 impl<'a> Scheduler<'a> {
-    pub fn new(context: &'a Context, config: Arc<DriveConfig>, backlog: Backlog) -> Self {
+    pub fn new(
+        context: &'a Context,
+        config: Arc<DriveConfig>,
+        backlog: Backlog,
+        observe: &'a dyn Fn(&Milestone),
+    ) -> Self {
         Self {
             context,
             config,
+            observe,
             backlog,
             running: HashMap::new(),
             visited: HashSet::new(),
-            stopped: HashMap::new(),
+            paused: HashMap::new(),
+            landings: HashMap::new(),
         }
     }
 
-    /// Runs until no goal can go on. Returns the error of each goal that stopped with one.
-    pub fn run(mut self, observe: &dyn Fn(&Milestone)) -> Result<HashMap<GoalId, Error>> {
+    /// Runs until no goal can go on. Returns why each goal that is not done has paused.
+    pub fn run(mut self) -> Result<HashMap<GoalId, Pause>> {
         let (sender, events) = mpsc::channel();
         let mut interrupted_at = None;
         let mut last_fill = Ok(());
         self.fill_seats(&sender)?;
         while !self.running.is_empty() {
+            let mut can_go_on = false;
             match events.recv_timeout(POLL_INTERVAL) {
-                Ok(DriveEvent::Reached(milestone)) => observe(&milestone),
+                Ok(DriveEvent::Reached(milestone)) => (self.observe)(&milestone),
                 Ok(DriveEvent::Ended(goal_id, outcome)) => {
-                    if let Some(error) = self.free_seat(&goal_id, outcome) {
-                        observe(&Milestone { goal_id, what: Happening::Stopped(error) });
-                    }
-                    // Even if the run can no longer be read, the agents that are at work may finish.
-                    last_fill = self.fill_seats(&sender);
+                    self.free_seat(goal_id, outcome);
+                    can_go_on = true;
                 }
                 Err(_) => {}
             }
-            if self.config.is_interrupted()
-                && interrupted_at.get_or_insert_with(Instant::now).elapsed() > self.patience()
-            {
-                break;
+            if self.config.is_interrupted() {
+                if interrupted_at.get_or_insert_with(Instant::now).elapsed() > self.patience() {
+                    break;
+                }
+                continue;
+            }
+            if self.wake_due_landings() || can_go_on {
+                self.quarantine_suspects(&sender, Suspects::WhoseAgentWorks);
+                // Even if the run can no longer be read, the agents that are at work may finish.
+                last_fill = self.fill_seats(&sender);
+            }
+            if self.running.is_empty() && last_fill.is_ok() {
+                last_fill = self.settle_what_is_left(&sender);
             }
         }
-        if !self.config.is_interrupted() {
-            last_fill?;
+        if self.config.is_interrupted() {
+            return Ok(self.paused);
         }
-        Ok(self.stopped)
+        last_fill?;
+        for (goal, pause) in &self.paused {
+            if let Pause::LandingPutOff(error) = pause {
+                self.tell(goal, Happening::Stopped(error.clone()));
+            }
+        }
+        Ok(self.paused)
     }
 
     /// How long to wait for the threads after a signal. Agents are killed when their grace period ends. What
@@ -90,31 +129,97 @@ impl<'a> Scheduler<'a> {
         Duration::from_secs(1) + if has_agents { GRACE_PERIOD } else { Duration::ZERO }
     }
 
-    /// Notes that a goal's thread has ended. Returns its error if the user should see that now.
-    fn free_seat(&mut self, goal: &GoalId, outcome: Result<()>) -> Option<Error> {
-        let ended = self.running.remove(goal).unwrap_or_default();
-        let Err(error) = outcome else {
-            self.wake_waiting_goals();
-            return None;
-        };
+    fn tell(&self, goal: &GoalId, what: Happening) {
+        (self.observe)(&Milestone { goal_id: goal.clone(), what });
+    }
+
+    /// Notes that a goal's thread has ended.
+    fn free_seat(&mut self, goal: GoalId, outcome: Result<(), Pause>) {
+        let ended = self.running.remove(&goal).unwrap_or_default();
+        self.tell(&goal, Happening::Left);
+        let Err(pause) = outcome else { return self.wake_waiting_goals() };
         if self.config.is_interrupted() {
-            return None;
+            return;
         }
-        let is_waiting = waits_for_another_goal(&error);
-        if is_waiting && ended.another_has_finished {
-            self.visited.remove(goal);
-            return None;
+        match &pause {
+            _ if waits_for_another_goal(&pause) && ended.another_has_finished => {
+                self.visited.remove(&goal);
+                return;
+            }
+            Pause::Refused(error) if !waits_for_another_goal(&pause) => {
+                self.tell(&goal, Happening::Stopped(error.clone()));
+            }
+            Pause::LandingPutOff(error) => {
+                if !self.landings.contains_key(&goal) {
+                    self.tell(&goal, Happening::LandingPutOff(error.clone()));
+                }
+                let last_at = Instant::now();
+                let tries = self.landings.entry(goal.clone()).or_insert(LandingTries {
+                    count: 0,
+                    last_at,
+                    was_final: false,
+                });
+                tries.count += 1;
+                tries.last_at = last_at;
+            }
+            _ => {}
         }
-        self.stopped.insert(goal.clone(), error.clone());
-        if is_waiting { None } else { Some(error) }
+        self.paused.insert(goal, pause);
     }
 
     fn wake_waiting_goals(&mut self) {
         for running in self.running.values_mut() {
             running.another_has_finished = true;
         }
-        for (goal, _) in self.stopped.extract_if(|_, error| waits_for_another_goal(error)) {
+        for tries in self.landings.values_mut() {
+            tries.was_final = false;
+        }
+        for (goal, _) in self.paused.extract_if(|_, pause| waits_for_another_goal(pause)) {
             self.visited.remove(&goal);
+        }
+    }
+
+    /// Lets each landing that was put off be tried again once its wait is over. Returns whether there was any.
+    fn wake_due_landings(&mut self) -> bool {
+        let first_wait = self.config.request.limits.backoff.0;
+        self.wake_landings(|tries| tries.last_at.elapsed() >= outage::nth_wait(first_wait, tries.count - 1))
+    }
+
+    fn wake_landings(&mut self, mut is_due: impl FnMut(&mut LandingTries) -> bool) -> bool {
+        let mut has_woken_any = false;
+        for (goal, tries) in &mut self.landings {
+            let is_put_off = matches!(self.paused.get(goal), Some(Pause::LandingPutOff(_)));
+            if is_put_off && self.visited.contains(goal) && is_due(tries) {
+                has_woken_any |= self.visited.remove(goal);
+            }
+        }
+        has_woken_any
+    }
+
+    /// No goal has a thread any more. This is the moment for the steps that were left until the end.
+    fn settle_what_is_left(&mut self, events: &Sender<DriveEvent>) -> Result<()> {
+        self.config.dispatcher.note_idle();
+        if self.config.dispatcher.stop_reason().is_none() {
+            self.quarantine_suspects(events, Suspects::All);
+        }
+        if self.running.is_empty()
+            && self.wake_landings(|tries| !std::mem::replace(&mut tries.was_final, true))
+        {
+            self.fill_seats(events)?;
+        }
+        Ok(())
+    }
+
+    fn quarantine_suspects(&mut self, events: &Sender<DriveEvent>, which: Suspects) {
+        let dispatcher = &self.config.dispatcher;
+        let to_blame = self.paused.iter().filter_map(|(goal, pause)| {
+            let Pause::Suspected { failure, agent, successes } = pause else { return None };
+            let is_to_blame =
+                which == Suspects::All || dispatcher.successes(agent, failure.role) > *successes;
+            is_to_blame.then(|| (goal.clone(), failure.clone()))
+        });
+        for (goal, failure) in to_blame.collect::<Vec<_>>() {
+            self.spawn(goal, Some(failure), events.clone());
         }
     }
 
@@ -126,13 +231,17 @@ impl<'a> Scheduler<'a> {
         let context = &Context::open(&self.context.dir, self.context.options.clone())?;
         let run = context.store().open(&self.config.run)?;
         self.backlog.catch_up(&run)?;
-        let free_seats = self.config.request.jobs.get() - self.running.len();
-        let is_wanted = |goal: &GoalId| {
-            !self.visited.contains(goal) && self.config.only.as_ref().is_none_or(|only| only == goal)
+        let free_seats = self.config.request.jobs.get().saturating_sub(self.running.len());
+        // A goal that has not started needs an agent. One that has may only need to be tested or landed.
+        let may_start_agents = self.config.dispatcher.stop_reason().is_none();
+        let is_wanted = |goal: &Goal| {
+            !self.visited.contains(&goal.id)
+                && self.config.only.as_ref().is_none_or(|only| *only == goal.id)
+                && (may_start_agents || goal.status != Status::Ready)
         };
         let is_running = |goal: &GoalId| self.running.contains_key(goal);
         for goal in self.backlog.pick(context, &run, free_seats, is_wanted, is_running)? {
-            self.spawn(goal, events.clone());
+            self.spawn(goal, None, events.clone());
         }
         self.show_progress();
         Ok(())
@@ -143,15 +252,15 @@ impl<'a> Scheduler<'a> {
         let is_over = |summary: &&Summary| !summary.status.is_active() && summary.status != Status::Ready;
         let still_landing = self.running.keys().filter_map(|id| goals.get(id)).filter(is_over).count();
         let done = goals.values().filter(is_over).count() - still_landing;
-        let mut running: Vec<_> = self.running.keys().collect();
-        running.sort();
-        self.context.progress().phase(&format!("Driving {}", some_of(&running)));
+        self.context.progress().phase(&format!("Driving {}", self.config.run));
         self.context.progress().advance(done as u64, goals.len() as u64);
     }
 
-    fn spawn(&mut self, goal_id: GoalId, events: Sender<DriveEvent>) {
+    /// With a `failure`, all that the thread does is to quarantine the goal for that.
+    fn spawn(&mut self, goal_id: GoalId, failure: Option<AgentFailure>, events: Sender<DriveEvent>) {
         self.running.insert(goal_id.clone(), RunningGoal::default());
         self.visited.insert(goal_id.clone());
+        self.paused.remove(&goal_id);
         let config = self.config.clone();
         let dir = self.context.dir.clone();
         let options = Options {
@@ -161,32 +270,45 @@ impl<'a> Scheduler<'a> {
                 goal: goal_id.clone(),
                 of_drive: self.context.options.progress.clone(),
             }),
-            sandbox: config.sandbox.clone(),
-            ..self.context.options.clone()
+            ..config.options(self.context)
         };
         std::thread::spawn(move || {
             let run_goal = || {
                 let context = &Context::open(dir, options)?;
                 let who = config.who().on_goal(&config.run, &goal_id);
-                GoalRunner { context, config: &config, who, goal_id: goal_id.clone(), events: events.clone() }
-                    .run()
+                let runner = GoalRunner {
+                    context,
+                    config: &config,
+                    who,
+                    goal_id: goal_id.clone(),
+                    events: events.clone(),
+                };
+                if let Some(failure) = &failure {
+                    runner.quarantine(failure)?;
+                }
+                runner.run()
             };
             // If the thread panicked and said nothing, the scheduler would wait for it for ever.
             let outcome = catch_unwind(AssertUnwindSafe(run_goal)).unwrap_or_else(|_| {
-                Err(Error::new(
-                    Code::Io,
-                    "work-package has a bug, shown above",
-                    "Report it, and repeat the command.",
-                ))
+                let hint = "Report it, and repeat the command.";
+                Err(Error::new(Code::Io, "work-package has a bug, shown above", hint).into())
             });
             let _ = events.send(DriveEvent::Ended(goal_id, outcome));
         });
     }
 }
 
+/// Which of the goals whose agent kept crashing are to blame for that.
+#[derive(Clone, Copy, PartialEq)]
+enum Suspects {
+    /// Those whose agent has finished a task for another goal since.
+    WhoseAgentWorks,
+    All,
+}
+
 /// Whether the refusal may lift once another goal has moved on.
-fn waits_for_another_goal(error: &Error) -> bool {
-    error.code().mended_by() == MendedBy::AnotherGoal
+fn waits_for_another_goal(pause: &Pause) -> bool {
+    matches!(pause, Pause::Refused(error) if error.code().mended_by() == MendedBy::AnotherGoal)
 }
 
 /// Passes on a goal's warnings, with its id in front. Its phases are dropped, since all goals share one progress bar.

@@ -3,22 +3,18 @@
 use crate::{
     Code, Detail, Error, Result,
     error::MendedBy,
-    formats::{encoding, hints, secret},
+    formats::{hints, secret},
     model::{
+        event::AgentRole,
         gates::Refusal,
         goal::Goal,
         next_action::Setback,
         text::{counted, joined, some_of},
     },
-    os::disk,
-    store::Package,
     workflow::{context::Context, workspace},
 };
 
 const MOST_LISTED: usize = 100;
-/// How much of a failed command's log the worker is shown.
-const LOG_LINES: usize = 60;
-const LOG_BYTES: usize = 16 << 10;
 
 /// The reason for a return that the next action asks for.
 pub fn describe(goal: &Goal, setback: Setback, refusals: &[Refusal]) -> String {
@@ -47,7 +43,7 @@ pub fn describe_error(error: &Error) -> Option<String> {
     // Some hints are meant for the scheduler, and a worker gets other advice in their place.
     let advice = match (error.code(), error.details()) {
         (Code::OutOfScope, _) => {
-            "Undo these changes, in the files and in any commit. If you need them, say so in the report."
+            "Undo these changes, in the files and in any commit. If you need them, put `Needs scope: PATH, because REASON` in the report."
         }
         (Code::VerificationFailed, [Detail::IgnoredPaths(paths)]) => advice_on_tests(paths),
         (Code::VerificationFailed, _) => advice_on_tests(&[]),
@@ -77,14 +73,9 @@ fn advice_on_tests(ignored_paths: &[String]) -> &'static str {
 
 /// `reason` without secrets, and without this machine's paths to the workspace and the main checkout.
 pub fn fit_for_journal(context: &Context, goal: &Goal, reason: &str) -> Result<String> {
-    let mut reason = secret::redact(reason);
-    let workspace =
-        workspace::find(context, goal)?.map(|workspace| (workspace.checkout.dir, "the workspace"));
-    for (dir, name) in workspace.into_iter().chain([(context.repo.home.clone(), "the main checkout")]) {
-        let dir = dir.to_string_lossy();
-        reason = reason.replace(&format!("{dir}/"), "").replace(&*dir, name);
-    }
-    Ok(reason)
+    let dir =
+        workspace::find(context, goal)?.map_or(context.repo.home.clone(), |workspace| workspace.checkout.dir);
+    Ok(workspace::without_local_paths(context, &dir, &secret::redact(reason)))
 }
 
 /// Why a goal whose worker has used up its attempts has failed.
@@ -102,48 +93,9 @@ pub fn why_given_up(goal: &Goal) -> String {
     {
         why += &format!("; at first: {first}");
     }
+    if let Some(refused) = goal.last_agent_run(AgentRole::Worker).and_then(|run| run.refused_by_host.first())
+    {
+        why += &format!("; its host refused {refused}");
+    }
     why
-}
-
-/// What follows the handoff when the work has come back: the reason, the output of the failed tests, the
-/// failing review, and the open findings.
-pub fn for_handoff(package: &Package) -> Result<String> {
-    let goal = &package.goal;
-    let read = |name: &str| disk::read_regular(&package.path(name)).map(Option::unwrap_or_default);
-    let mut parts = Vec::new();
-    if let Some(reason) = goal.attempts.returned_because() {
-        parts.push(format!("Your work came back: {reason}"));
-    }
-    if let Some(run) = goal.current_round().and_then(|round| round.last_test()) {
-        for failure in run.results.iter().filter(|result| !result.passed) {
-            parts.push(format!(
-                "{failure}. Its output ends:\n{}",
-                indented(&end_of_log(&read(&failure.log)?))
-            ));
-        }
-    }
-    if let Some((round, verdict)) = goal.last_failing_verdict() {
-        parts.push(format!(
-            "The review that failed round {round}:\n{}",
-            indented(&encoding::decode_lossy(&read(&verdict)?))
-        ));
-    }
-    let findings: Vec<_> = goal
-        .open_findings()
-        .map(|finding| format!("- {} {}", finding.id, finding.remark.to_markdown()))
-        .collect();
-    if !findings.is_empty() {
-        parts.push(format!("The open findings:\n{}", findings.join("\n")));
-    }
-    Ok(parts.iter().map(|part| format!("\n{part}\n")).collect())
-}
-
-fn end_of_log(log: &[u8]) -> String {
-    let end = secret::redact(&String::from_utf8_lossy(&log[log.len().saturating_sub(LOG_BYTES)..]));
-    joined(end.lines().skip(end.lines().count().saturating_sub(LOG_LINES)), "\n")
-}
-
-/// Someone else's text, set apart from the instructions around it.
-pub fn indented(text: &str) -> String {
-    joined(secret::redact(text).lines().map(|line| format!("    {line}")), "\n")
 }

@@ -52,6 +52,8 @@ codes! {
         GitTooOld,
         /// A `setup` command failed.
         SetupFailed,
+        /// A `teardown` command failed.
+        TeardownFailed,
         /// A command has to be confined, but the sandbox is not available.
         NoSandbox,
     }
@@ -152,7 +154,7 @@ codes! {
         AlreadyLanded,
         /// The goal has used up its rounds.
         RoundsExhausted,
-        /// A failed goal cannot be requeued with the same brief.
+        /// The goal's work has failed, and nothing has changed since.
         SameBrief,
         /// The brief says that the goal is blocked.
         BriefBlocked,
@@ -188,6 +190,8 @@ codes! {
         WorktreeBusy,
         /// Releasing the worktree would lose work.
         UnlandedWork,
+        /// An agent is not installed, cannot log in, has no quota left, stays unreachable or keeps crashing.
+        AgentUnavailable,
         /// The run is not complete.
         Incomplete,
     }

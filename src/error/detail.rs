@@ -1,5 +1,6 @@
 //! The facts that an error carries beside its message.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Code, Error};
@@ -76,7 +77,7 @@ impl Detail {
 }
 
 /// A gate's refusal, in words.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 pub struct ShutGate {
     /// The gate's name.
     pub code: Code,

@@ -4,8 +4,9 @@ mod code;
 mod detail;
 mod io;
 
-use std::{any::Any, fmt, sync::Arc};
+use std::{any::Any, borrow::Cow, fmt, sync::Arc};
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Serialize, ser::SerializeMap};
 use serde_json::{Map, Value, json};
 
@@ -161,5 +162,17 @@ impl Serialize for Error {
             }
         }
         object.end()
+    }
+}
+
+/// The details add further keys, which differ from code to code.
+impl JsonSchema for Error {
+    fn schema_name() -> Cow<'static, str> {
+        "Error".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let text = json!({"type": "string"});
+        json_schema!({"type": "object", "properties": {"code": text, "message": text, "hint": text}})
     }
 }

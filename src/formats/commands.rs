@@ -4,6 +4,7 @@ use crate::model::{
     event::AgentRole,
     goal::{Goal, Status},
     next_action::{Action, Request},
+    text::joined,
     ui::Role,
 };
 
@@ -15,6 +16,15 @@ pub const REQUEUE_WITH_NEW_BRIEF: &str = "record --status ready --brief FILE";
 pub fn command_for(goal: &Goal, verb_and_flags: &str) -> String {
     let (verb, flags) = verb_and_flags.split_at(verb_and_flags.find(' ').unwrap_or(verb_and_flags.len()));
     format!("work-package {verb} --run {} --goal {}{flags}", goal.run, goal.id)
+}
+
+/// The verb and flags that add `entries` to a scope. A worker chose them, so they are quoted for the shell.
+pub fn grant_scope(entries: &[String]) -> String {
+    let flag = |entry: &String| {
+        let separator = if entry.starts_with('-') { '=' } else { ' ' };
+        format!("--add{separator}{}", shlex::try_quote(entry).unwrap_or("PATH".into()))
+    };
+    format!("scope {} --reason 'The worker asked for it'", joined(entries.iter().map(flag), " "))
 }
 
 /// The command that a person runs to take `action`, if there is one.
@@ -50,6 +60,7 @@ fn command_for_request(goal: &Goal, request: &Request) -> String {
         Request::Requeue => on_goal(REQUEUE),
         Request::RequeueWithNewBrief => on_goal(REQUEUE_WITH_NEW_BRIEF),
         Request::GrantRounds => on_goal(GRANT_ROUNDS),
+        Request::GrantScope => on_goal(&grant_scope(goal.requested_scope())),
         Request::Transfer => on_goal("transfer --to NAME"),
         Request::RestateConfidence(AgentRole::Worker) => on_goal(&(review(goal) + " --confidence N")),
         Request::RestateConfidence(AgentRole::Reviewer) => on_goal(&verdict(goal)),

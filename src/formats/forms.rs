@@ -1,15 +1,12 @@
-//! The two forms in a package: the worker's report and the reviewer's verdict.
+//! The two blank forms in a package: the worker's report and the reviewer's verdict.
 
 use std::fmt::Write;
 
-use super::{
-    markdown::{self, MarkdownLine, ParsedMarkdown, words},
-    secret,
-};
+use super::markdown::{self, words};
 use crate::model::{
     goal::Goal,
     ids::GoalId,
-    text::{joined, one_line, some_of},
+    text::{one_line, some_of},
 };
 
 /// The report as it is handed to the worker, before anything is filled in.
@@ -34,7 +31,7 @@ pub fn report_is_blank(text: &str) -> bool {
 }
 
 /// Whether `label` is `key`, or one other word and then `key`, as in `final status`.
-fn label_names(label: &str, key: &str) -> bool {
+pub(super) fn label_names(label: &str, key: &str) -> bool {
     match label.split_once(' ') {
         Some((_, after_first_word)) => after_first_word == key,
         None => label == key,
@@ -59,54 +56,6 @@ pub fn quote_field(text: &str, key: &str) -> String {
         quoted.push('\n');
     }
     quoted
-}
-
-/// If the report says `Status: blocked`, returns the worker's reason with secrets redacted.
-pub fn report_blocker(text: &str) -> Option<String> {
-    let ParsedMarkdown { mut lines, unclosed_at } = markdown::parse(text);
-    // A fence that the worker forgot to close must not hide the status.
-    if let Some(opened_at) = unclosed_at {
-        let hidden = joined(text.lines().skip(opened_at), "\n");
-        lines.extend(markdown::parse(&hidden).lines);
-    }
-    for (index, line) in lines.iter().enumerate() {
-        let Some(rest) = text_after_blocked_status(line, lines[..index].last()) else { continue };
-        let mut reason = rest.trim_start_matches(|c: char| c.is_whitespace() || "*`-–—:.,".contains(c));
-        if reason.is_empty() {
-            let next_line = lines[index + 1..].iter().find(|line| line.heading.is_none());
-            reason = next_line.map_or("the report gives no reason", |line| &line.text);
-        }
-        return Some(secret::redact(reason));
-    }
-    None
-}
-
-/// If `line` sets the status to `blocked`, returns what follows that word. The status is either the value
-/// of a `Status:` field, or the line below a `Status` heading.
-fn text_after_blocked_status<'l>(line: &'l MarkdownLine, previous: Option<&MarkdownLine>) -> Option<&'l str> {
-    let is_below_heading =
-        previous.is_some_and(|above| above.heading.is_some() && words(&above.text) == "status");
-    let status_field = line.field().filter(|(label, _)| label_names(label, "status"));
-    let status = match status_field {
-        Some((_, value)) => value,
-        None if is_below_heading => &line.text,
-        None => return None,
-    };
-    let status = status.trim_start_matches(|c: char| !c.is_alphanumeric());
-    let word_end = status.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(status.len());
-    let (word, rest) = status.split_at(word_end);
-    if !word.eq_ignore_ascii_case("blocked") {
-        return None;
-    }
-
-    let following_words = words(rest);
-    // `Blocked: no` says the opposite.
-    let is_denial = matches!(&*following_words, "no" | "none");
-    // Below a heading, `Blocked users get a 403` is an ordinary sentence, but `Blocked on review` is a status.
-    let continues_as_prose = rest.trim_start().starts_with(char::is_alphabetic)
-        && !matches!(following_words.split(' ').next(), Some("on" | "by" | "because" | "until"));
-    let is_sentence = status_field.is_none() && continues_as_prose && word != "BLOCKED";
-    if is_denial || is_sentence { None } else { Some(rest) }
 }
 
 /// Detects a verdict form that was handed out for another goal, or for a round other than the latest.
@@ -153,27 +102,5 @@ fn append_quoted_list(form: &mut String, title: &str, items: impl IntoIterator<I
     }
     for item in items {
         let _ = writeln!(form, "> - {}", one_line(&item.to_string()));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::test_support::sample_form_in_skill;
-
-    #[test]
-    fn the_sample_report_in_the_workers_skill_declares_a_block() {
-        assert!(report_blocker(&sample_form_in_skill("worker")).is_some());
-    }
-
-    #[test]
-    fn a_report_that_only_mentions_a_block_declares_none() {
-        for report in [
-            "## Status\nBlocked users get a 403.",
-            "## Status\n- Blocked: no",
-            "Status: blocked_users is done",
-        ] {
-            assert_eq!(report_blocker(report), None, "{report:?}");
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Puts the gates' refusals into words: what is wrong, and what to do about it.
 
-use super::commands::{REQUEUE, REQUEUE_WITH_NEW_BRIEF, command_for};
+use super::commands::{REQUEUE, REQUEUE_WITH_NEW_BRIEF, command_for, grant_scope};
 use crate::{
     Detail, Error, Result, ShutGate,
     model::{
@@ -53,7 +53,9 @@ fn message(goal: &Goal, refusal: &Refusal) -> String {
         },
         Refusal::NotVerified => format!("{id} is {status}, and only verified work lands"),
         Refusal::SameBrief => {
-            format!("{id} failed with this brief, and the same brief gives the same failure")
+            format!(
+                "{id} failed with this brief, scope, commands and base, and would fail the same way again"
+            )
         }
         Refusal::BriefBlocked => format!("the brief blocks {id}: {}", some_of(&spec.holds)),
         Refusal::NotReady => {
@@ -134,16 +136,24 @@ fn hint(goal: &Goal, refusal: &Refusal) -> String {
         Refusal::RoundsExhausted => {
             format!("Run `{}` with --rounds N, --waive ID or --accept.", command("decide --reason TEXT"))
         }
-        Refusal::NotReviewed => format!("Run `{}` first.", command("review")),
+        Refusal::NotReviewed => freeze_first(goal, false),
         Refusal::WrongStatus => match goal.status {
             Status::Ready => format!("Run `{}` first.", command("start")),
-            Status::Failed if goal.failed_brief.is_some() => format!("Requeue it with `{}`.", command(REQUEUE_WITH_NEW_BRIEF)),
+            Status::Failed if goal.failure.as_ref().is_some_and(|failure| !failure.is_amended) => {
+                format!("Requeue it with `{}`.", command(REQUEUE_WITH_NEW_BRIEF))
+            }
+            Status::Blocked if !goal.requested_scope().is_empty() => {
+                format!("To grant that, run `{}`.", command(&grant_scope(goal.requested_scope())))
+            }
             Status::Blocked | Status::Failed => format!("Once it can go on, run `{}`.", command(REQUEUE)),
             Status::Verified => format!("To reopen it, run `{}`.", command("record --status in-progress")),
             _ => "Create a new goal for further work.".into(),
         },
         Refusal::NotVerified => format!("`work-package status --run {run}` shows its next step."),
-        Refusal::SameBrief => format!("Change the brief, then run `{}`.", command(REQUEUE_WITH_NEW_BRIEF)),
+        Refusal::SameBrief => format!(
+            "Change the brief, then run `{}`. After `scope --add`, `decide --verify` or a fix on the target, leave out --brief.",
+            command(REQUEUE_WITH_NEW_BRIEF)
+        ),
         Refusal::BriefBlocked => {
             format!("Settle that in the brief, then import the plan again or run `{}`.", command(REQUEUE_WITH_NEW_BRIEF))
         }
@@ -213,6 +223,19 @@ fn hint(goal: &Goal, refusal: &Refusal) -> String {
         Refusal::EvidenceRequired(_) => {
             "Pass --evidence KIND=PATH for auth, success and failure, gathered from a real backend, and --backend real.".into()
         }
+    }
+}
+
+/// Inside `exec`, every command that would change the run is refused, so no hint may name one.
+pub const INSIDE_EXEC: &str = "That step is taken after you have ended. Do your own part, and end.";
+
+/// The hint for a command that needs a frozen round, and finds none.
+pub fn freeze_first(goal: &Goal, is_inside_exec: bool) -> String {
+    if is_inside_exec {
+        "The work is frozen after you have ended. Until then, `git diff` and `work-package check` show it."
+            .to_owned()
+    } else {
+        format!("Run `{}` first.", command_for(goal, "review"))
     }
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod hints;
 mod markdown;
 pub(crate) mod pattern;
 pub(crate) mod plan;
+pub(crate) mod report;
 #[cfg(test)]
 mod schema_tests;
 pub mod secret;

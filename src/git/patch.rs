@@ -10,6 +10,7 @@ use std::{
 use bstr::ByteSlice;
 use git2::{Delta, DiffFindOptions, DiffOptions, Patch};
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{ObjectBatch, ObjectReader, binary, oid, quarantine::BlobSource, trees::octal};
@@ -39,7 +40,7 @@ pub enum BinaryFiles {
 }
 
 /// One file's part of a patch.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct FilePatch {

@@ -3,6 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{HOOK_COMMAND, HostProtocol};
+use crate::Error;
 
 /// No other host spells the event with a lower-case `p`.
 const HOOK_EVENT: &str = "preToolUse";
@@ -49,4 +50,13 @@ impl HostProtocol for CursorAgent {
 /// Whether Cursor sent this payload.
 pub(super) fn is_sender_of(payload: &Value) -> bool {
     payload["hook_event_name"] == HOOK_EVENT || IDENTIFYING_KEYS.iter().any(|key| !payload[key].is_null())
+}
+
+pub(super) fn permission() -> Value {
+    json!({"permission": "allow"})
+}
+
+pub(super) fn denial(error: &Error) -> Value {
+    let advice = format!("{error}. {}", error.hint());
+    json!({"permission": "deny", "user_message": error.message(), "agent_message": advice})
 }

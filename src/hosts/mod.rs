@@ -1,22 +1,38 @@
-//! The programs that run agents: what each sends to a hook, and how its settings hold the hook.
+//! The programs that run agents. What is particular to a host is in that host's own file, behind two traits.
 //!
-//! What is particular to a host is in that host's own file, behind the trait `HostProtocol`. Two
-//! files use the trait: `settings.rs` installs the hook, and `payload.rs` reads the hook's input.
-//! To add a host, write its file and add a variant to [`Host`].
+//! | Trait | Says | Used by |
+//! |---|---|---|
+//! | `HostProtocol` | How the settings hold the hook, and what the hook is sent | `settings.rs` for `init`, and `payload.rs` for `hook` |
+//! | `HostRunner` | How to run the host, and how to read its events | `launch.rs` and `transcript.rs`, for `--agent` |
+//!
+//! To add a host, write its file, and add a variant to [`Host`], to [`BuiltInHost`] or to both.
 
+mod api_error;
 mod claude;
 mod codex;
+mod copilot;
 mod cursor;
 mod gemini;
+mod launch;
+mod opencode;
 mod payload;
 mod settings;
+#[cfg(test)]
+mod tests;
+mod transcript;
 
 use clap::ValueEnum;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-pub use self::payload::{Edit, Payload};
+use self::api_error::ApiError;
+pub use self::payload::{Edit, HookAnswer, Payload, Sender};
+pub(crate) use self::{
+    launch::{HostRunner, Launch, LaunchRequest},
+    transcript::Transcript,
+};
+use crate::model::agent::BuiltInHost;
 
 /// The command that a host runs before an edit. The settings file is shared with other people, so
 /// the command does not say which directory the program is installed in.
@@ -25,7 +41,7 @@ pub const HOOK_COMMAND: &str = "work-package hook";
 /// Where every host but Claude Code looks for a project's skills.
 pub const SHARED_SKILLS: &str = ".agents/skills";
 
-/// A program that runs agents.
+/// A host that `init` can set up.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, ValueEnum,
 )]
@@ -70,11 +86,21 @@ impl Host {
     }
 }
 
+pub(crate) fn runner_of(host: BuiltInHost) -> &'static dyn HostRunner {
+    match host {
+        BuiltInHost::Claude => &claude::ClaudeCode,
+        BuiltInHost::Codex => &codex::Codex,
+        BuiltInHost::Gemini => &gemini::GeminiCli,
+        BuiltInHost::OpenCode => &opencode::OpenCode,
+        BuiltInHost::Copilot => &copilot::CopilotCli,
+    }
+}
+
 fn all_protocols() -> impl Iterator<Item = &'static dyn HostProtocol> {
     Host::value_variants().iter().map(|host| host.protocol())
 }
 
-/// What we need to know about one host. The defaults describe what most hosts do.
+/// How one host runs the hook. The defaults describe what most hosts do.
 trait HostProtocol {
     // Where and how the settings hold the hook.
 

@@ -8,7 +8,7 @@ use std::{io::BufRead, path::PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{all_protocols, cursor};
+use super::{all_protocols, copilot, cursor};
 use crate::{Code, Error, Result, model::limits::Limit};
 
 /// The limit is high because a payload holds the whole of the file that is about to be written.
@@ -39,8 +39,8 @@ impl Edit {
 /// A host's request for permission to run a tool.
 #[derive(Debug, Clone)]
 pub struct Payload {
-    /// Whether the host is Cursor, which expects the answer on stdout.
-    pub from_cursor: bool,
+    /// The host, as far as that decides how the hook has to answer.
+    pub sender: Sender,
     /// The agent's working directory, if the host sent one.
     pub cwd: Option<PathBuf>,
     /// The files that the tool changes, or the reason why the payload does not show them. The error
@@ -48,16 +48,69 @@ pub struct Payload {
     pub edits: Result<Vec<Edit>>,
 }
 
+/// The hosts that expect different answers from the hook.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Sender {
+    /// Cursor.
+    Cursor,
+    /// Copilot CLI.
+    Copilot,
+    /// Any other host.
+    Other,
+}
+
+/// How the hook tells its host of a decision.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct HookAnswer {
+    /// What to print on stdout.
+    pub json: Option<Value>,
+    /// The status to exit with.
+    pub exit: u8,
+}
+
+impl HookAnswer {
+    /// The only exit status that every host reads as a denial.
+    pub const DENY: u8 = 2;
+}
+
+impl Sender {
+    fn of(payload: &Value) -> Self {
+        if cursor::is_sender_of(payload) {
+            Self::Cursor
+        } else if copilot::is_sender_of(payload) {
+            Self::Copilot
+        } else {
+            Self::Other
+        }
+    }
+
+    /// The answer to an edit that is denied with this error, or else allowed.
+    ///
+    /// Only Cursor is told that an edit is allowed. The others would take that to mean that they need not ask the user.
+    pub fn answer(self, denial: Option<&Error>) -> HookAnswer {
+        let (json, exit) = match (self, denial) {
+            (Self::Cursor, None) => (Some(cursor::permission()), 0),
+            (_, None) => (None, 0),
+            (Self::Cursor, Some(error)) => (Some(cursor::denial(error)), HookAnswer::DENY),
+            (Self::Copilot, Some(error)) => (Some(copilot::denial(error)), 0),
+            (Self::Other, Some(_)) => (None, HookAnswer::DENY),
+        };
+        HookAnswer { json, exit }
+    }
+}
+
 impl Payload {
     /// Reads one JSON value. It does not wait for the end of the input, because some hosts keep the stream open.
     pub fn read(input: impl BufRead) -> Self {
         match read_first_value(input, PAYLOAD_LIMIT) {
             Ok(payload) => Self {
-                from_cursor: cursor::is_sender_of(&payload),
+                sender: Sender::of(&payload),
                 cwd: working_directory(&payload),
                 edits: find_edits(&payload),
             },
-            Err(error) => Self { from_cursor: false, cwd: None, edits: Err(error) },
+            Err(error) => Self { sender: Sender::Other, cwd: None, edits: Err(error) },
         }
     }
 }
@@ -145,7 +198,7 @@ mod tests {
     fn a_payload_with_a_byte_order_mark_may_arrive_one_byte_at_a_time() {
         let payload = Payload::read(BufReader::with_capacity(1, SAMPLES[2].as_bytes()));
         assert_eq!(files(&payload), [("é", true)]);
-        assert!(payload.from_cursor);
+        assert_eq!(payload.sender, Sender::Cursor);
         assert_eq!(payload.cwd, Some("/w".into()));
     }
 

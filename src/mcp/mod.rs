@@ -2,6 +2,7 @@
 //! operations.
 
 mod catalogue;
+mod schema;
 mod tool;
 
 use std::{
@@ -24,6 +25,7 @@ use serde_json::{Value, json};
 use self::tool::Tool;
 use crate::{
     Code, Error, Progress, Result,
+    model::event::AgentRole,
     ops::{Context, Options},
 };
 
@@ -34,8 +36,16 @@ const INSTRUCTIONS: &str = "Each tool is the work-package command of the same na
     and the way out in error.hint. Pass agents the paths in a result, not the files' contents.";
 
 /// Serves the repository that contains `dir`, until the client closes stdin.
-pub fn serve(dir: PathBuf, options: Options, audience: Audience) -> Result<()> {
-    let server = McpServer { tools: audience.tools().into_iter().map(Arc::new).collect(), dir, options };
+///
+/// `audience` is the one that the user has asked for, and `role` the one that `exec` has given the client.
+pub fn serve(
+    dir: PathBuf,
+    options: Options,
+    audience: Option<Audience>,
+    role: Option<AgentRole>,
+) -> Result<()> {
+    let tools = catalogue::tools_for(&dir, &options, audience, role);
+    let server = McpServer { tools: tools.into_iter().map(Arc::new).collect(), dir, options };
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(session_error)?;
     // Dropping the runtime waits for the operations that are still running, so none is cut short.

@@ -2,10 +2,11 @@
 //! from the type of the operation's request.
 
 use rmcp::model::{self, JsonObject, ToolAnnotations};
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
+use super::schema;
 use crate::{
     Detail, Error, Result,
     error::IoContext,
@@ -19,9 +20,20 @@ pub(super) struct Tool {
     /// The JSON schema of each argument, by name.
     arguments: JsonObject,
     rules: ArgumentRules,
-    read_only: bool,
+    output_schema: fn() -> JsonObject,
+    pub effect: Effect,
     own_goal_only: bool,
     run: Box<ToolFn>,
+}
+
+/// What a tool can do, which decides whether a client asks its user first.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Effect {
+    Reads,
+    /// It adds to the run's record, or makes files.
+    Adds,
+    /// It can overwrite or delete files, or change one of the user's branches.
+    Overwrites,
 }
 
 type ToolFn = dyn Fn(JsonObject, &Context) -> Result<Value> + Send + Sync;
@@ -67,18 +79,17 @@ impl ArgumentRules {
 
 impl Tool {
     /// Makes a tool that returns the operation's outcome.
-    pub fn of<O: ToolRequest>(name: &'static str) -> Self {
-        Self::with_final_step::<O, _>(name, Ok)
+    pub fn of<O: ToolRequest<Outcome: JsonSchema>>(name: &'static str, effect: Effect) -> Self {
+        Self::with_final_step::<O, _>(name, effect, Ok)
     }
 
     /// Makes a tool that passes the operation's outcome to `final_step`, and returns that step's result.
-    pub fn with_final_step<O: ToolRequest, T: Serialize + 'static>(
+    pub fn with_final_step<O: ToolRequest, T: Serialize + JsonSchema + 'static>(
         name: &'static str,
+        effect: Effect,
         final_step: fn(O::Outcome) -> Result<T>,
     ) -> Self {
-        // Subschemas are inlined because some clients do not follow `$ref`.
-        let settings = SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
-        let schema = settings.into_generator().into_root_schema_for::<O>().to_value();
+        let schema = Value::Object(schema::of_request::<O>());
         let description = schema["description"].as_str().unwrap_or(name).to_owned();
         let mut arguments = schema["properties"].as_object().cloned().unwrap_or_default();
 
@@ -93,12 +104,8 @@ impl Tool {
             let outcome = parse_request::<O>(arguments)?.run(context)?;
             serde_json::to_value(final_step(outcome)?).with_path("the result")
         });
-        Self { name, description, arguments, rules, read_only: false, own_goal_only: false, run }
-    }
-
-    /// Tells clients that the tool changes nothing, so that they need not ask the user first.
-    pub fn read_only(self) -> Self {
-        Self { read_only: true, ..self }
+        let output_schema = schema::of_outcome::<T>;
+        Self { name, description, arguments, rules, output_schema, effect, own_goal_only: false, run }
     }
 
     /// Removes an argument from the schema. A call that passes it anyway is refused.
@@ -121,8 +128,14 @@ impl Tool {
             ("additionalProperties", json!(false)),
         ];
         let schema = JsonObject::from_iter(schema.map(|(key, value)| (key.to_owned(), value)));
+        // A hint that is left out means "destructive" and "open world", and `codex exec` declines such a call.
+        let annotations = ToolAnnotations::new()
+            .read_only(self.effect == Effect::Reads)
+            .destructive(self.effect == Effect::Overwrites)
+            .open_world(false);
         model::Tool::new(self.name, self.description.clone(), schema)
-            .with_annotations(ToolAnnotations::new().read_only(self.read_only))
+            .with_raw_output_schema((self.output_schema)().into())
+            .with_annotations(annotations)
     }
 
     pub fn call(&self, mut arguments: JsonObject, context: &Context) -> Result<Value> {

@@ -1,13 +1,16 @@
 //! The optional configuration file.
 
-use std::{num::NonZeroUsize, path::PathBuf, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
+    agent::{AgentDefinition, BuiltInHost},
+    ids::AgentName,
     policy::{PolicyKeys, Span},
     scope::Scope,
+    text::joined,
 };
 use crate::{Code, Error, Result};
 
@@ -28,6 +31,8 @@ pub struct Config {
     pub setup: Vec<String>,
     /// Globs of the files that `setup` depends on, such as a lock file. `setup` is not run again until one of these files changes.
     pub setup_inputs: Vec<String>,
+    /// Shell commands that undo `setup` before a worktree is released. They must be approved with `init --trust`.
+    pub teardown: Vec<String>,
     /// The project's suite: shell commands that must pass on everything that lands. They must be approved with `init --trust`.
     pub verify: Vec<String>,
     /// How long one setup or verification command may run.
@@ -51,6 +56,13 @@ pub struct Config {
     pub rescue_limit: u64,
     /// The largest size, in bytes, of a changed file that Git LFS does not store.
     pub file_limit: u64,
+    /// More names for `--agent`, beside those of the built-in hosts.
+    #[schemars(with = "BTreeMap<String, AgentDefinition>")]
+    pub agents: BTreeMap<AgentName, AgentDefinition>,
+    /// The project's review checklist, relative to the main checkout. Every handoff names it.
+    pub review_checklist: Option<PathBuf>,
+    /// A shell command that `drive` runs, with JSON on stdin, when a goal needs a person or the run ends. It must be approved with `init --trust`.
+    pub notify: Option<String>,
     /// How strict the process is.
     pub policy: PolicyKeys,
 }
@@ -87,6 +99,7 @@ impl Default for Config {
             setup: Vec::new(),
             setup_inputs: Vec::new(),
             mount_over_checkout: true,
+            teardown: Vec::new(),
             verify: Vec::new(),
             command_timeout: Span(Duration::from_secs(30 * 60)),
             parallel_verifications: NonZeroUsize::MIN,
@@ -97,6 +110,9 @@ impl Default for Config {
             disposable: Vec::new(),
             rescue_limit: 64 << 20,
             file_limit: 100 << 20,
+            agents: BTreeMap::new(),
+            review_checklist: None,
+            notify: None,
             policy: PolicyKeys::default(),
         }
     }
@@ -113,6 +129,31 @@ impl Config {
         json.end().map_err(|error| refuse(error.to_string()))?;
         config.setup_inputs().map_err(|error| refuse(format!("setupInputs: {error}")))?;
         Ok(config)
+    }
+
+    /// What an agent's name stands for. The configuration may give a built-in host's name another meaning.
+    pub fn agent(&self, name: &AgentName) -> Result<AgentDefinition> {
+        if let Some(defined) = self.agents.get(name) {
+            return Ok(defined.clone());
+        }
+        let built_in = BuiltInHost::ALL.map(|host| host.to_string());
+        match built_in.iter().position(|known| known.eq_ignore_ascii_case(name.as_str())) {
+            Some(index) => Ok(AgentDefinition::Host(BuiltInHost::ALL[index].into())),
+            None => {
+                let known =
+                    joined(built_in.into_iter().chain(self.agents.keys().map(AgentName::to_string)), ", ");
+                let hint = format!("Use one of {known}, or define it under `agents` in {CONFIG_FILE}.");
+                Err(Error::usage(format!("there is no agent {name}"), hint))
+            }
+        }
+    }
+
+    /// All that `init --trust` approves: the commands, and the settings that loosen confinement.
+    pub fn texts_to_approve(&self) -> Vec<String> {
+        let commands =
+            self.setup.iter().chain(&self.teardown).chain(&self.verify).chain(&self.notify).cloned();
+        let agents = self.agents.values().filter_map(AgentDefinition::text_to_approve);
+        commands.chain(agents).chain(self.grants()).collect()
     }
 
     /// One line for each setting that loosens confinement. `init --trust` approves these exact lines.

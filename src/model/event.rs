@@ -9,7 +9,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ids::{Actor, Branch, Digest, GoalId, Invocation, ObjectId},
+    agent::AgentRun,
+    ids::{Actor, AgentName, Branch, Digest, GoalId, Invocation, ObjectId},
     path::RepoPath,
     policy::Policy,
     round::{Frozen, Receipt, TestRun},
@@ -45,6 +46,8 @@ pub enum Event {
     Rebased,
     /// `setup` ran again in the worktree, and changed the workspace's baseline.
     SetUp,
+    /// A `setup` command failed in the worktree. `log` is the package's file with its output.
+    SetupFailed { command: String, log: String },
     /// The work was frozen as a new round.
     Frozen { round: usize, frozen: Box<Frozen>, receipt: Receipt },
     /// `review` found the work equal to the latest round, so only the receipt is new.
@@ -72,15 +75,8 @@ pub enum Event {
     Cancelled { reason: Option<String> },
     /// Someone left a comment.
     Commented { text: String },
-    /// An agent ran in the workspace. `exit` is its status as a shell reports it.
-    Executed {
-        role: AgentRole,
-        invocation: Invocation,
-        program: String,
-        exit: i32,
-        millis: u64,
-        confined: bool,
-    },
+    /// An agent ran in the workspace.
+    Executed(AgentRun),
     /// `commit` brought the work to `target`. `tests` has the commands that had to run for the landing.
     Landed { commit: ObjectId, target: Branch, tests: Option<TestRun> },
     /// `clean` released the workspace. `saved_ref` keeps any work that had not landed.
@@ -104,7 +100,7 @@ impl Event {
     /// Whether the event only adds to the record. No decision depends on such a note, so one may be
     /// appended while another command is at work on the goal.
     pub(crate) fn is_note(&self) -> bool {
-        matches!(self, Self::Commented { .. } | Self::Executed { .. })
+        matches!(self, Self::Commented { .. } | Self::Executed(_) | Self::SetupFailed { .. })
     }
 }
 
@@ -136,6 +132,12 @@ pub struct Spec {
     pub worker: Option<Actor>,
     /// Who is meant to review the work.
     pub reviewer: Option<Actor>,
+    /// The agent that `drive` runs as the worker, in place of the one that its flags name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<AgentName>,
+    /// The same for the reviewer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review_agent: Option<AgentName>,
     /// Whether the work is done in the checkout that starts the goal, and not in a worktree.
     pub in_place: bool,
     /// Whether the goal is an investigation, whose report is all of its work.
@@ -166,7 +168,7 @@ pub struct Base {
 }
 
 /// A change of scope.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Amendment {
     /// The entries that the scope gained.
     pub added: Vec<String>,
@@ -185,7 +187,8 @@ impl std::fmt::Display for Amendment {
 }
 
 /// Why a goal is blocked or has failed.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Halt {
     /// What stops the goal.
@@ -195,8 +198,17 @@ pub struct Halt {
     /// The action that would unblock the goal.
     pub next: Option<String>,
     /// Whether it was the reviewer that failed, so that neither the brief nor the work is at fault.
-    #[serde(default, rename = "inReview", skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub in_review: bool,
+    /// Whether the worker crashed or timed out, so that there is no finished work to blame.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub worker_crashed: bool,
+    /// If the work itself failed, a digest of the project's commands and the target's tip at that time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project_state: Option<Digest>,
+    /// The scope entries that the worker has asked for, if that is what the goal waits for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub needs_scope: Vec<String>,
 }
 
 /// A rebase that has been worked out in git's objects, before any working file changes.

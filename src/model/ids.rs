@@ -58,6 +58,10 @@ validated_string! {
     GoalId, is_id, "an id: use up to 80 letters, digits, _ and -, starting with a letter or digit"
 }
 validated_string! {
+    /// The name of a built-in host, or of an agent that the configuration defines.
+    AgentName, is_id, "an agent's name: use up to 80 letters, digits, _ and -, starting with a letter or digit"
+}
+validated_string! {
     /// The name of a person or an agent. Callers state their own names, and nothing authenticates them.
     Actor, is_short_line, "a name: use one line of up to 200 bytes"
 }
@@ -205,7 +209,8 @@ impl fmt::Display for Confidence {
 }
 
 /// The id of a git object, SHA-1 or SHA-256.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, JsonSchema)]
+#[schemars(with = "String")]
 pub struct ObjectId {
     bytes: [u8; 32],
     len: u8,

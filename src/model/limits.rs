@@ -40,6 +40,7 @@ limits! {
     VERDICT = MIB, "bytes in a verdict";
     EVIDENCE = 64 * MIB, "bytes in an evidence file";
     CONFIG = MIB, "bytes in the configuration";
+    CHECKLIST = MIB, "bytes in a review checklist";
     EVENT_TEXT = MIB, "bytes in a comment";
     SCOPE_FILE = 8 * MIB, "bytes in a scope file";
     SCOPE_ENTRIES = 50_000, "entries in a scope";

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O, so every rule can be tested without a repository.
 
+pub mod agent;
 pub mod config;
 pub mod event;
 pub(crate) mod files;
@@ -27,4 +28,5 @@ mod simulation;
 pub(crate) mod text;
 pub mod tree;
 pub mod ui;
+pub mod usage;
 pub mod verdict;

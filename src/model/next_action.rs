@@ -71,6 +71,8 @@ pub enum Request {
     Requeue,
     RequeueWithNewBrief,
     GrantRounds,
+    /// Add the paths that the worker has asked for to the scope.
+    GrantScope,
     /// Give the goal to another worker, since its own has gone silent.
     Transfer,
     /// Have this agent state a higher confidence, if it has one.
@@ -94,6 +96,10 @@ pub struct Observed {
     pub edited_since_round: bool,
     /// Whether the verified work would conflict if it landed now.
     pub conflicts_with_target: bool,
+    /// Whether the project's commands or the target's tip have changed since the goal's work failed.
+    pub project_has_changed: bool,
+    /// Whether a goal that starts over after a failure lacks commits of its target.
+    pub starts_over_on_old_base: bool,
     /// Whether the goal has any verification commands.
     pub has_commands: bool,
     /// The user's checkout that the goal would start in or land on.
@@ -108,14 +114,15 @@ pub fn next_action(goal: &Goal, others: &OtherGoals, observed: &Observed) -> Nex
     if others.any_cancelled(&goal.spec.after) {
         return situation.when_dependency_is_cancelled();
     }
-    if goal.failed_brief.is_some() {
-        return ask(Request::RequeueWithNewBrief, situation.refusals(Step::RecordReady { new_brief: None }));
+    if goal.failure.is_some() {
+        return situation.when_work_has_failed();
     }
     if goal.exhausted {
         let review = Step::Review { invocation: None, report_is_blank: false, checkout: None };
         return ask(Request::GrantRounds, situation.refusals(review));
     }
     match goal.status {
+        Status::Blocked if !goal.requested_scope().is_empty() => ask(Request::GrantScope, Vec::new()),
         Status::Blocked | Status::Failed => ask(Request::Requeue, situation.refusals_to_start()),
         Status::Ready => situation.when_ready(),
         _ => situation.when_started(),
@@ -137,6 +144,13 @@ impl Situation<'_> {
         let mut refusals = self.refusals_to_land();
         refusals.retain(|refusal| *refusal != Refusal::NotVerified);
         ask(Request::Cancel, refusals)
+    }
+
+    fn when_work_has_failed(&self) -> NextAction {
+        let project_has_changed = self.observed.project_has_changed;
+        let refusals = self.refusals(Step::RecordReady { new_brief: None, project_has_changed });
+        let needs_brief = refusals.contains(&Refusal::SameBrief);
+        ask(if needs_brief { Request::RequeueWithNewBrief } else { Request::Requeue }, refusals)
     }
 
     fn when_ready(&self) -> NextAction {
@@ -172,6 +186,9 @@ impl Situation<'_> {
         }
         if needs_rebase {
             return self.rebase_or_wait(stale);
+        }
+        if self.observed.starts_over_on_old_base && self.refusals(Step::Rebase).is_empty() {
+            return just(Action::Rebase);
         }
         match goal.status {
             Status::InProgress => self.when_in_progress(),

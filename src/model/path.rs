@@ -3,6 +3,7 @@
 use std::{ffi::OsStr, fmt, os::unix::ffi::OsStrExt, path::Path};
 
 use bstr::{BString, ByteSlice, ByteVec};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A path relative to the repository's root. The root itself is the empty path. As in git, a path is
@@ -10,8 +11,9 @@ use serde::{Deserialize, Serialize};
 ///
 /// Most paths are displayed and serialised unchanged. A path that is not UTF-8, or that starts with a
 /// double quote, is written in double quotes with `\xNN` escapes, so that it can be read back exactly.
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(from = "String", into = "String")]
+#[schemars(with = "String")]
 pub struct RepoPath(BString);
 
 impl RepoPath {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     ids::{Actor, Confidence},
+    scope::Grant,
     verdict::Severity,
 };
 
@@ -59,20 +60,26 @@ impl TryFrom<String> for Span {
     }
 }
 
+impl std::fmt::Display for Span {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
 impl From<Span> for String {
     fn from(span: Span) -> Self {
-        humantime::format_duration(span.0).to_string()
+        span.to_string()
     }
 }
 
 /// Defines two structs from one list of keys: `Policy`, in which every key has a value, and
-/// `PolicyKeys`, in which each key is optional.
+/// `PolicyKeys`, in which each key is optional. An attribute after `=` applies to the field of `Policy`.
 macro_rules! policy {
-    ($($(#[doc = $doc:literal])+ $key:ident: $type:ty,)+) => {
+    ($($(#[doc = $doc:literal])+ $key:ident: $type:ty $(= $stored:meta)?,)+) => {
         /// The rules that apply to a goal. They are pinned when the goal is created.
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(rename_all = "camelCase")]
-        pub struct Policy { $($(#[doc = $doc])+ pub $key: $type,)+ }
+        pub struct Policy { $($(#[doc = $doc])+ $(#[$stored])? pub $key: $type,)+ }
 
         /// A policy as written in the configuration or in a plan: a preset, and keys that override the preset.
         #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -125,6 +132,8 @@ policy! {
     stale_after: Span,
     /// The actors who may make changes. If the list is empty, anyone may.
     actors: Vec<Actor>,
+    /// The paths that `drive` may add to a goal's scope when its worker asks for them.
+    grant: Grant = serde(default, skip_serializing_if = "Grant::is_empty"),
 }
 
 impl Default for Policy {
@@ -147,6 +156,7 @@ impl Policy {
             require_actor: false,
             stale_after: Span(Duration::from_secs(30 * 60)),
             actors: Vec::new(),
+            grant: Grant::default(),
         };
         match preset {
             Preset::Default => default,

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -69,6 +70,11 @@ impl TestRun {
         !self.results.is_empty() && self.results.iter().all(|result| result.passed)
     }
 
+    /// Whether some command passed only on its second try.
+    pub fn is_flaky(&self) -> bool {
+        self.results.iter().any(|result| result.flaky)
+    }
+
     /// Describes the commands that failed, and names the ignored files whose absence could be the cause.
     pub fn failure(&self) -> String {
         let failures = joined(self.results.iter().filter(|result| !result.passed), "; ");
@@ -83,7 +89,7 @@ impl TestRun {
 }
 
 /// The result of one verification command.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TestResult {
@@ -97,6 +103,9 @@ pub struct TestResult {
     pub goals: Vec<GoalId>,
     /// Whether the command exited 0 within its time limit, and left the tree unchanged.
     pub passed: bool,
+    /// Whether the command failed at first, and passed when `drive` ran it again on the same tree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flaky: bool,
     /// The exit status, or `None` if a signal ended the command.
     pub exit_code: Option<i32>,
     /// Whether the command exceeded its time limit.
@@ -119,7 +128,11 @@ impl fmt::Display for TestResult {
         }
         write!(f, "`{}` ", self.command)?;
         if self.passed {
-            return f.write_str("passed");
+            return f.write_str(if self.flaky {
+                "is flaky: it failed, and passed on the second try"
+            } else {
+                "passed"
+            });
         }
         if self.timed_out {
             return f.write_str("timed out");
@@ -200,7 +213,7 @@ impl Round {
 }
 
 /// Whether a finding still has to be dealt with.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum FindingState {
@@ -213,7 +226,7 @@ pub enum FindingState {
 }
 
 /// A reviewer's remark, which is tracked across rounds until it is closed or waived.
-#[derive(Debug, Clone, PartialEq, Serialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Finding {
     /// `F1`, `F2` and so on, across the goal's rounds.

@@ -35,7 +35,7 @@ impl std::fmt::Display for Disposition {
 }
 
 /// An acceptance item: something that the user found when trying the run's result.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct UatItem {
     /// `U1`, `U2` and so on.
@@ -67,7 +67,7 @@ pub enum RunEvent {
 }
 
 /// The state that results from applying a run's events in order.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct RunState {
     /// The branch that `--onto` has set for the whole run.

@@ -14,6 +14,14 @@ pub fn one_line(text: &str) -> String {
     joined(words.filter(|word| !word.is_empty()), " ")
 }
 
+/// `text`, cut off after `most` characters with an ellipsis if it is longer.
+pub fn shortened(text: &str, most: usize) -> String {
+    match text.char_indices().nth(most) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Formats each item, and joins them with `separator`.
 pub fn joined<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();

@@ -50,7 +50,7 @@ impl fmt::Display for Readiness {
 }
 
 /// The recorded state of a UI contract.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Contract {
     /// The current revision, such as `1.1.0`.

@@ -50,7 +50,7 @@ pub struct Check {
 }
 
 /// A check that passed: every change is in scope.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Checked {

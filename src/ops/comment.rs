@@ -41,7 +41,7 @@ pub struct Comment {
 }
 
 /// Says which journal a comment was added to.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Commented {

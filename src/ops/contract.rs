@@ -60,7 +60,7 @@ pub struct RecordContract {
 }
 
 /// A run's UI contracts.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Contracts {
     /// The current state of each contract, by name.

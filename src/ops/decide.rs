@@ -47,7 +47,7 @@ pub struct Decide {
 }
 
 /// The state of a goal after a decision was recorded.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Decided {

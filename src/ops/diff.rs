@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, FilePatch, Operation, Who};
 use crate::{
     Code, Error, Result,
-    formats::commands::command_for,
+    formats::hints,
     git::{BinaryFiles, ObjectBatch},
     model::{files, goal::Goal, round::Round, text::counted},
     workflow::patches,
@@ -32,12 +32,13 @@ pub struct Diff {
 }
 
 /// A patch, or with `--stat` its line counts.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Diffed {
     /// The patch, byte for byte. JSON shows it as text.
     #[serde(serialize_with = "serialize_as_text")]
+    #[schemars(with = "String")]
     Patch(Vec<u8>),
     /// The changed files, each with the number of lines added and removed.
     Files(Vec<FilePatch>),
@@ -54,7 +55,7 @@ impl Operation for Diff {
         let (run_id, goal_id) = self.who.goal_id(context)?;
         let run = context.store().open(&run_id)?;
         let goal = run.package(&goal_id)?.goal;
-        let round = find_round(&goal, self.round.unwrap_or(goal.rounds.len()))?;
+        let round = find_round(context, &goal, self.round.unwrap_or(goal.rounds.len()))?;
 
         // A round's whole patch was stored when it was frozen. Anything else is computed from the trees,
         // and so is a patch of which this clone has no copy.
@@ -71,7 +72,7 @@ impl Operation for Diff {
             // Round 0 means the base.
             None | Some(0) => patches::of_round(repo, &round.frozen, binaries)?,
             Some(since) => {
-                let earlier = find_round(&goal, since)?;
+                let earlier = find_round(context, &goal, since)?;
                 patches::between(&ObjectBatch::new(repo), repo, &earlier.frozen, &round.frozen, binaries)?
             }
         };
@@ -80,9 +81,9 @@ impl Operation for Diff {
 }
 
 /// The round with this number, counted from 1.
-fn find_round(goal: &Goal, number: usize) -> Result<&Round> {
+fn find_round<'g>(context: &Context, goal: &'g Goal, number: usize) -> Result<&'g Round> {
     if goal.rounds.is_empty() {
-        let hint = format!("Run `{}` first.", command_for(goal, "review"));
+        let hint = hints::freeze_first(goal, context.options.confined);
         return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
     }
     if !(1..=goal.rounds.len()).contains(&number) {

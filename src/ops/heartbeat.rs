@@ -22,7 +22,7 @@ pub struct Heartbeat {
 }
 
 /// A goal's claim, after `heartbeat` has renewed it or `transfer` has moved it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Claimed {
@@ -31,6 +31,7 @@ pub struct Claimed {
     /// The worker that holds the claim, if it has a name.
     pub worker: Option<Actor>,
     /// After `heartbeat`, the time of that heartbeat. After `transfer`, the time when the worker got the goal.
+    #[schemars(with = "Option<String>")]
     pub heartbeat_at: Option<Timestamp>,
 }
 

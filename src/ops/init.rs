@@ -2,7 +2,6 @@
 
 use std::{
     collections::BTreeSet,
-    env,
     path::{Path, PathBuf},
 };
 
@@ -16,7 +15,7 @@ use crate::{
     formats::encoding,
     hosts::{HOOK_COMMAND, Host, SHARED_SKILLS},
     model::{config::CONFIG_FILE, ids::Digest, limits},
-    os::disk,
+    os::{disk, process},
     scan::check_path::resolve_write_path,
     workflow::who,
 };
@@ -40,7 +39,7 @@ pub struct Init {
     /// A host to set up; may be repeated [default: those whose directory is in the checkout]
     #[arg(long = "host", value_name = "NAME", value_delimiter = ',', ignore_case = true)]
     pub hosts: Vec<Host>,
-    /// Approve the exact `setup` and `verify` commands that the configuration has now, and its `writable`
+    /// Approve the exact commands that the configuration has now, and its `writable`
     /// and `passThrough` entries. Without --host, nothing is installed
     #[arg(long)]
     pub trust: bool,
@@ -108,11 +107,11 @@ impl Operation for Init {
         }
 
         let local = context.store().local();
-        for command in config.setup.iter().chain(&config.verify).chain(&config.grants()) {
+        for command in config.texts_to_approve() {
             if self.trust {
-                outcome.trusted.push(command.clone());
-            } else if !local.is_trusted(command)? {
-                outcome.untrusted.push(command.clone());
+                outcome.trusted.push(command);
+            } else if !local.is_trusted(&command)? {
+                outcome.untrusted.push(command);
             }
         }
         local.trust(&outcome.trusted)?;
@@ -184,14 +183,9 @@ fn skill_marker(context: &Context, text: &str) -> PathBuf {
 fn warn_if_hook_will_not_run(context: &Context, hosts: &BTreeSet<Host>) {
     if hosts.is_empty() {
         context.progress().warn("no host was found here, so no hook is installed; name one with --host");
-    } else if !is_program_on_path() {
+    } else if process::find_program("work-package").is_none() {
         context.progress().warn(&format!("a host cannot run `{HOOK_COMMAND}` until work-package is on PATH"));
     }
-}
-
-fn is_program_on_path() -> bool {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path).any(|dir| dir.join("work-package").is_file())
 }
 
 /// What to do with one file, given its current text.

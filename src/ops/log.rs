@@ -33,7 +33,7 @@ pub struct Log {
 }
 
 /// What happened to a goal or a run.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Timeline {
@@ -42,6 +42,7 @@ pub struct Timeline {
     /// Whether `--check` compared every file with the seal.
     pub checked: bool,
     /// The events, oldest first.
+    #[schemars(with = "Vec<serde_json::Map<String, serde_json::Value>>")]
     pub events: Vec<TimelineEvent>,
 }
 

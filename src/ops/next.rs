@@ -29,7 +29,7 @@ pub struct Next {
 }
 
 /// The goals of a run whose status is ready, blocked or failed, split by whether they may start now.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Queue {
@@ -42,7 +42,7 @@ pub struct Queue {
 }
 
 /// A goal that may not start yet.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Waiting {

@@ -110,7 +110,7 @@ pub struct RoundContent {
 }
 
 /// A page that was written.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Paged {

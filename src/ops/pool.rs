@@ -11,8 +11,9 @@ use crate::{
     Error, Result,
     model::{ids::ObjectId, policy::PolicyKeys},
     os::disk,
+    store::LeaseHolder,
     verification,
-    workflow::{new_goal, project, who},
+    workflow::{new_goal, project, setup, who},
     worktree::{Spare, WorktreeRoot},
 };
 
@@ -44,7 +45,7 @@ pub enum PoolAction {
 }
 
 /// The pool, after any change that was asked for.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Pooled {
@@ -57,7 +58,7 @@ pub struct Pooled {
 }
 
 /// One spare and its disk use.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct SpareUse {
     /// The spare's directory.
@@ -114,7 +115,13 @@ fn drain(context: &Context, worktree_root: &WorktreeRoot) -> Result<()> {
     for (slot, dir) in verification::list_slots(worktree_root)? {
         // A verification that is running holds the lock of its slot.
         if let Some(_lock) = worktree_root.local.try_lock_verification(slot)? {
+            if let Some(checkout) = verification::checkout_in_slot(&dir)
+                && let Err(error) = setup::tear_down_test_checkout(context, slot, &checkout)
+            {
+                context.progress().warn(error.message());
+            }
             disk::remove_tree(&dir)?;
+            worktree_root.local.end_lease(LeaseHolder::TestCheckout(slot))?;
         }
     }
     worktree_root.remove_if_empty()

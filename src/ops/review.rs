@@ -29,7 +29,7 @@ use crate::{
     workflow::{
         input,
         inspection::{self, Inspection},
-        patches, project,
+        patches, project, scope_requests,
         transaction::{self, GoalTransaction},
         verdicts,
     },
@@ -64,7 +64,7 @@ pub struct Review {
 }
 
 /// The round that `review` froze, and where its files are.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Reviewed {
@@ -125,7 +125,14 @@ fn review(tx: &mut GoalTransaction, request: &Review) -> Result<Reviewed> {
     require_no_secret(tx, &inspection, &request.allow_secret)?;
     warn_of_files_only_untracked(context, &inspection);
     let report = tx.package.report()?;
-    let report_is_blank = forms::report_is_blank(&encoding::decode_lossy(&report));
+    let report_text = encoding::decode_lossy(&report);
+    if let Some(request) =
+        scope_requests::unmet_request(tx.goal(), &inspection.workspace.checkout.dir, &report_text)
+    {
+        let how = request.next.map(|command| format!("; to grant that, run `{command}`")).unwrap_or_default();
+        context.progress().warn(&format!("{}{how}", request.reason));
+    }
+    let report_is_blank = forms::report_is_blank(&report_text);
     let report_is_the_work = tx.goal().spec.report_only && !report_is_blank;
     if inspection.judgement.changes.is_empty() && !report_is_the_work {
         return Err(no_changes(context, tx.goal(), &inspection));

@@ -5,16 +5,20 @@ use serde::{Deserialize, Serialize};
 
 use super::{Context, Operation, Who};
 use crate::{
-    Error, Result,
+    Code, Error, Result,
     landing::stacking,
     model::{
         event::{Amendment, Event},
         gates::Step,
-        goal::Goal,
+        goal::{Goal, Status},
         ids::{Digest, GoalId},
         scope::Scope,
     },
-    workflow::{input::require_reason, transaction, typos},
+    workflow::{
+        input::require_reason,
+        transaction::{self, GoalTransaction},
+        typos,
+    },
 };
 
 /// Show a goal's scope, or amend it
@@ -37,12 +41,14 @@ pub struct AmendScope {
 }
 
 /// A goal's scope, including any amendment that this command has made.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Scoped {
     /// The goal whose scope this is.
     pub goal_id: GoalId,
+    /// The goal's status. A goal that was paused for more scope goes on once it has some.
+    pub status: Status,
     /// The entries that say which paths the goal may change.
     pub paths: Scope,
     /// The SHA-256 of the scope, which changes whenever the entries do.
@@ -55,6 +61,7 @@ impl From<&Goal> for Scoped {
     fn from(goal: &Goal) -> Self {
         Self {
             goal_id: goal.id.clone(),
+            status: goal.status,
             paths: goal.spec.paths.clone(),
             scope_digest: goal.spec.paths.digest(),
             amendments: goal.amendments.clone(),
@@ -74,13 +81,27 @@ impl Operation for AmendScope {
             let (paths, amendment) = self.amended_scope(tx.goal(), &reason)?;
             typos::warn_of_typos(context, stacking::target_tip(&context.repo, tx.goal())?, &amendment.added)?;
             tx.require(Step::Amend { widened_scope: widens(&amendment).then(|| paths.clone()) })?;
+            let answers_request = !tx.goal().requested_scope().is_empty() && widens(&amendment);
             if paths != tx.goal().spec.paths {
                 tx.package.attach_scope(&paths);
                 tx.record(Event::ScopeAmended { paths, amendment })?;
-                tx.commit()?;
             }
+            if answers_request {
+                resume(tx)?;
+            }
+            tx.commit()?;
             Ok(Scoped::from(tx.goal()))
         })
+    }
+}
+
+/// Gives a goal that was paused for more scope back to its worker. If the run has no seat for it, it joins the queue.
+fn resume(tx: &mut GoalTransaction) -> Result<()> {
+    let reason = Some("its scope has grown".to_owned());
+    match tx.require(Step::RecordInProgress) {
+        Ok(()) => tx.record(Event::Resumed { reason }),
+        Err(error) if error.code() == Code::MaxParallel => tx.record(Event::Requeued { reason }),
+        Err(error) => Err(error),
     }
 }
 

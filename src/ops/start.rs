@@ -31,7 +31,7 @@ pub struct Start {
 }
 
 /// Where to find a goal's package and workspace. `create` returns this too, even if the goal has not started.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Started {

@@ -12,7 +12,10 @@ use crate::{
     workflow::{survey::Survey, whole_run},
 };
 
-pub use crate::workflow::survey::{GoalStatus, NextStep, RunStatus, Standing};
+pub use crate::workflow::{
+    comments::PostedComment,
+    survey::{GoalStatus, NextStep, RunStatus, Standing},
+};
 
 /// Show the runs, or a run's goals with the next step of each
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
@@ -28,7 +31,7 @@ pub struct ShowStatus {
 }
 
 /// The answer of `status`, which has one of two shapes.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[non_exhaustive]
 pub enum Overview {
@@ -42,7 +45,7 @@ pub enum Overview {
 }
 
 /// One entry in the list of runs.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RunSummary {
@@ -51,6 +54,7 @@ pub struct RunSummary {
     /// Whether the run is complete. This is judged from the seal alone, without checking the files on disk.
     pub complete: bool,
     /// The number of goals with each status. A status that no goal has is left out.
+    #[schemars(with = "std::collections::BTreeMap<String, usize>")]
     pub counts: IndexMap<String, usize>,
 }
 

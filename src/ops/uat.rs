@@ -52,7 +52,7 @@ pub struct Uat {
 }
 
 /// A run's acceptance items.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Acceptance {

@@ -63,7 +63,7 @@ pub struct GiveVerdict {
 }
 
 /// A verdict that was recorded, and its effect on the goal.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct VerdictTaken {

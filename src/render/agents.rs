@@ -1,10 +1,11 @@
-//! The outcomes of `init` and `handoff`.
+//! The outcomes of `init`, `handoff` and `exec`.
 
 use super::text::{Render, Text};
 use crate::{
     hosts::Host,
     model::text::counted,
     ops::{
+        exec::Executed,
         handoff::Dispatch,
         init::{FileAction, Initialised},
     },
@@ -47,8 +48,19 @@ impl Render for Initialised {
 
 impl Render for Dispatch {
     fn render(&self, text: &mut Text) {
-        for line in self.text.lines() {
-            text.line(line.replace('\t', "    "));
-        }
+        put_lines(text, &self.text);
+    }
+}
+
+/// A built-in host's final answer. A command has printed its own output.
+impl Render for Executed {
+    fn render(&self, text: &mut Text) {
+        put_lines(text, self.answer.as_deref().unwrap_or_default());
+    }
+}
+
+fn put_lines(text: &mut Text, lines: &str) {
+    for line in lines.lines() {
+        text.line(line.replace('\t', "    "));
     }
 }

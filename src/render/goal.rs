@@ -7,8 +7,8 @@ use crate::{
     model::{goal::Status, text::counted, verdict::Grade},
     ops::{
         check::Checked, clean::Cleaned, comment::Commented, decide::Decided, diff::Diffed,
-        heartbeat::Claimed, land::Landed, rebase::Rebased, record::Recorded, review::Reviewed, scope::Scoped,
-        start::Started, status::Standing, verdict::VerdictTaken, verify::Verified,
+        heartbeat::Claimed, land::Landed, rebase::Rebased, record::RecordOutcome, review::Reviewed,
+        scope::Scoped, start::Started, status::Standing, verdict::VerdictTaken, verify::Verified,
     },
 };
 
@@ -100,9 +100,24 @@ impl Render for Verified {
     }
 }
 
-impl Render for Recorded {
+impl Render for RecordOutcome {
     fn render(&self, text: &mut Text) {
-        text.goal_is(&self.goal_id, self.status).line(if self.unreviewed { ", unreviewed" } else { "" });
+        match self {
+            Self::Goal(goal) => {
+                text.goal_is(&goal.goal_id, goal.status).line(if goal.unreviewed {
+                    ", unreviewed"
+                } else {
+                    ""
+                });
+            }
+            Self::Run(run) => {
+                text.line(format!("{} requeued", counted(run.requeued.len(), "goal")))
+                    .fields("ready", &run.requeued);
+                for skipped in &run.skipped {
+                    text.field("skipped", &skipped.refusal).field("", skipped.refusal.hint());
+                }
+            }
+        }
     }
 }
 

@@ -15,6 +15,7 @@ mod timeline;
 mod upkeep;
 
 pub use self::{
+    drive::describe_step,
     text::{Render, Text, error_text, escape_invisible},
     timeline::{describe, describe_run_event},
 };

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::{
     model::{
+        agent::AgentRun,
         event::Event,
         ids::{Confidence, Invocation},
         journal::Entry,
@@ -37,6 +38,7 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
         ),
         Event::Rebased => "rebased".to_owned(),
         Event::SetUp => "setup ran again".to_owned(),
+        Event::SetupFailed { command, log } => format!("the setup command `{command}` failed; see {log}"),
         Event::Frozen { round, frozen, receipt } => {
             format!(
                 "round {round} frozen as tree {}{}",
@@ -86,15 +88,28 @@ pub fn describe(event: &Event, blocking: &[Severity]) -> String {
         Event::Returned { reason } => format!("returned to the worker: {reason}"),
         Event::Cancelled { reason } => format!("cancelled{}", reason_suffix(reason)),
         Event::Commented { text } => format!("comment: {text}"),
-        Event::Executed { role, invocation, program, exit, millis, confined } => {
-            let unconfined = if *confined { "" } else { " unconfined" };
-            format!("{role} {program} ran{unconfined} as {invocation}, and exited {exit} after {millis} ms")
-        }
+        Event::Executed(run) => describe_agent_run(run),
         Event::Landed { commit, target, .. } => format!("landed on {target} as {}", commit.short()),
         Event::Released { saved_ref } => {
             format!("workspace released{}", optional_phrase("and its work saved at", saved_ref))
         }
     }
+}
+
+fn describe_agent_run(run: &AgentRun) -> String {
+    let AgentRun { role, invocation, program, exit, millis, .. } = run;
+    let name = run.agent.as_ref().map_or(program.as_str(), |name| name.as_str());
+    let unconfined = if run.confined { "" } else { " unconfined" };
+    let mut text =
+        format!("{role} {name} ran{unconfined} as {invocation}, and exited {exit} after {millis} ms");
+    if !run.usage.is_empty() {
+        text += &format!(" ({})", run.usage);
+    }
+    text += &optional_phrase("because it", &run.fault);
+    for refusal in &run.refused_by_host {
+        text += &format!("\nits host refused {refusal}");
+    }
+    text
 }
 
 /// Returns `: REASON`, or nothing if no reason was given.

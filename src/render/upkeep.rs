@@ -3,7 +3,10 @@
 use super::text::{GOOD, Render, Text, WARN, human_size};
 use crate::{
     model::text::counted,
-    ops::{doctor::Diagnosis, pool::Pooled},
+    ops::{
+        doctor::{Diagnosis, HostCheck},
+        pool::Pooled,
+    },
 };
 
 impl Render for Pooled {
@@ -35,6 +38,17 @@ impl Render for Diagnosis {
                 used.kind,
                 format!("{:>10}  {}", human_size(used.bytes).to_string(), used.path.display()),
             );
+        }
+        let describe_host = |host: &HostCheck| match &host.path {
+            Some(path) => format!("{} is at {}", host.name, path.display()),
+            None => format!("{} is not installed (npm install --global {})", host.name, host.package),
+        };
+        text.fields("hosts", self.hosts.iter().map(describe_host));
+        if let Some(confinement) = &self.confinement {
+            text.field("sandbox", confinement.cause.as_deref().unwrap_or("confinement works"));
+            for remedy in &confinement.remedies {
+                text.field("remedy", format!("{}:", remedy.when)).field("", format!("  {}", remedy.command));
+            }
         }
     }
 }

@@ -29,7 +29,8 @@ pub fn require_bubblewrap() -> Result<()> {
 /// The error for a machine on which a command cannot be confined.
 pub fn unavailable(cause: impl Display) -> Error {
     let hint = "Confinement needs Linux, bubblewrap (`apt install bubblewrap`, `dnf install bubblewrap`) and the \
-                right to make user namespaces. To run the command unconfined, pass --no-sandbox.";
+                right to make user namespaces. `work-package doctor` gives the remedy. To run the command \
+                unconfined, pass --no-sandbox.";
     Error::new(Code::NoSandbox, format!("the command cannot be confined: {cause}"), hint)
 }
 

@@ -12,9 +12,10 @@ use super::{
     bubblewrap,
     credentials::{self, VisibleCredentials},
     git_config, home,
-    mounts::{Cover, Mounts},
+    mounts::{Cover, Mount, Mounts},
     objects::PrivateObjects,
     stand_ins::StandIns,
+    user_path,
 };
 use crate::{
     Result,
@@ -168,6 +169,24 @@ impl Confinement {
     /// Makes a file or directory read-only for the command.
     pub fn make_read_only(&mut self, path: &Path) {
         self.mounts.make_read_only(path);
+    }
+
+    /// Makes a write to the file `path` go to the file `source`. This does nothing unless `path` is a regular file.
+    pub fn redirect_writes(&mut self, path: &Path, source: &Path) {
+        if path.symlink_metadata().is_ok_and(|found| found.is_file())
+            && let Ok(canonical) = path.canonicalize()
+        {
+            self.mounts.set(canonical, Mount::WritableFrom(source.to_owned()));
+        }
+    }
+
+    /// Shows the directory `source` among a host's settings, at a path such as `$CODEX_HOME/plugins/ours`.
+    pub fn add_to_host_settings(&mut self, user_path: &str, source: &Path) -> Result<()> {
+        match user_path::resolve(user_path) {
+            Some(path) if disk::parent(&path).is_dir() => self.mounts.add_entry(&path, source),
+            // With no home directory that it can write, the host will not start anyway.
+            _ => Ok(()),
+        }
     }
 
     /// If `command` asks an agent host to write one of its settings files, lets the host replace that file.

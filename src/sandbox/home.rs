@@ -1,7 +1,6 @@
 //! What stays writable in the home directory: the agent hosts' own state, and the package caches.
 
 use std::{
-    env,
     ffi::OsString,
     fs,
     io::{self, ErrorKind, Write},
@@ -12,7 +11,11 @@ use super::{
     mounts::Mounts,
     user_path::{UserPath, resolve},
 };
-use crate::{Result, error::IoContext, os::disk};
+use crate::{
+    Result,
+    error::IoContext,
+    os::{disk, process},
+};
 
 /// What to do about a missing path. A path has to exist before it can be mounted.
 #[derive(Clone, Copy)]
@@ -166,14 +169,12 @@ pub(super) fn make_state_writable(
     user_writable: &[PathBuf],
     may_be_writable: impl Fn(&Path) -> bool,
 ) -> Result<()> {
-    let search_path: Vec<_> = env::var_os("PATH").iter().flat_map(env::split_paths).collect();
-    let is_installed = |program: &str| search_path.iter().any(|dir| dir.join(program).is_file());
     for state in HOSTS.iter().chain(CACHES) {
         let Some(path) = resolve(state.path) else { continue };
         if !may_be_writable(&path) {
             continue;
         }
-        if !path.exists() && is_installed(state.program) {
+        if !path.exists() && process::find_program(state.program).is_some() {
             create_if_missing(&path, state.if_missing)?;
         }
         // Ask again, because a symbolic link may lead somewhere that has to stay read-only.

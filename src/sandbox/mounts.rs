@@ -18,7 +18,7 @@ pub(super) enum Mount {
     Tmpfs,
     /// A symbolic link to this target. It can only be made inside a [`Mount::Tmpfs`].
     Symlink(PathBuf),
-    /// This other directory, writable.
+    /// This other file or directory, writable.
     WritableFrom(PathBuf),
     /// This other file or directory, read-only.
     ReadOnlyFrom(PathBuf),
@@ -59,6 +59,18 @@ impl Mounts {
         if let Ok(canonical) = path.as_ref().canonicalize() {
             self.set(canonical, Mount::ReadOnly);
         }
+    }
+
+    /// Shows `source` at `path`, where nothing exists. The directory around it keeps its other entries, read-only.
+    pub fn add_entry(&mut self, path: &Path, source: &Path) -> Result<()> {
+        let dir = disk::parent(path).canonicalize().with_path(path)?;
+        for entry in disk::list(&dir)? {
+            let mount = fs::read_link(&entry).map_or(Mount::ReadOnly, Mount::Symlink);
+            self.set(entry, mount);
+        }
+        self.set(dir.join(path.file_name().unwrap_or_default()), Mount::ReadOnlyFrom(source.to_owned()));
+        self.set(dir, Mount::Tmpfs);
+        Ok(())
     }
 
     /// Removes the mount on a file. The command can then replace the file, if its directory is writable.

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Scan, ignore::IgnoreRules, stat_at, untracked::UntrackedKind};
+use super::{Scan, host_files, ignore::IgnoreRules, stat_at, untracked::UntrackedKind};
 use crate::{
     Result,
     model::{
@@ -43,11 +43,13 @@ pub fn is_cache(path: &RepoPath, full_path: &Path) -> bool {
         || CACHE_MARKERS.iter().any(|marker| full_path.join(marker).exists())
 }
 
-/// Whether the ignored `path`, in the checkout at `root`, is known to be a cache or build output.
+/// Whether the ignored `path`, in the checkout at `root`, is known to be a cache, build output or an agent host's own file.
 pub fn is_output(root: &Path, path: &RepoPath, is_directory: bool) -> bool {
     let name = String::from_utf8_lossy(path.name());
     if !is_directory {
-        return OUTPUT_ENDINGS.split(' ').any(|ending| name.ends_with(ending));
+        return OUTPUT_ENDINGS.split(' ').any(|ending| name.ends_with(ending))
+            || host_files::is_placeholder(root, path)
+            || host_files::is_ignored_by_host(path);
     }
     if is_cache(path, &root.join(path)) {
         return true;

@@ -16,8 +16,8 @@ impl Judgement {
     /// problems: it is outside the scope, it is too large, or a patch cannot hold it.
     pub fn enforce(&self) -> Result<()> {
         if !self.violations.is_empty() {
-            let hint = "Undo these changes, in commits and the index too, or ask the scheduler to run \
-                        `work-package scope --add PATH --reason TEXT`.";
+            let hint = "Undo these changes, in commits and the index too, or put `Needs scope: PATH, because \
+                        REASON` in the report, so that the scheduler can run `work-package scope --add PATH --reason TEXT`.";
             return Err(refusal(Code::OutOfScope, &self.violations, "changed outside the scope", hint));
         }
         let too_large: Vec<_> =

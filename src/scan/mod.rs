@@ -30,6 +30,7 @@ mod changes;
 mod enforce;
 mod freeze;
 mod hashing;
+mod host_files;
 mod inputs;
 mod new_files;
 mod outcome;

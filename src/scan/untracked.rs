@@ -9,7 +9,7 @@ use std::{collections::HashMap, fs, os::unix::ffi::OsStrExt, path::Path};
 use rayon::prelude::*;
 
 use super::{
-    Workspace,
+    Workspace, host_files,
     ignore::{GITIGNORE, IgnoreRules, directories_above, read_gitignore},
     inputs::GitState,
 };
@@ -181,14 +181,21 @@ impl UntrackedClassifier<'_> {
         let is_directory = mode == Some(Mode::Tree);
         let kind = if path.name() == b".git" && !rules.pinned.directory_is_ignored {
             UntrackedKind::Repository
+        } else if !is_directory && host_files::is_placeholder(self.root, path) {
+            UntrackedKind::IgnoredFile
         } else {
             match rules.check(path, is_directory) {
                 IgnoredBy::Nothing if is_directory => return self.classify_new_directory(path, rules),
                 IgnoredBy::Nothing => UntrackedKind::Visible,
-                IgnoredBy::CurrentRules if is_directory => UntrackedKind::HiddenDirectory,
-                IgnoredBy::CurrentRules => UntrackedKind::HiddenFile,
-                IgnoredBy::Both if is_directory => UntrackedKind::IgnoredDirectory,
-                IgnoredBy::Both => UntrackedKind::IgnoredFile,
+                IgnoredBy::CurrentRules if !host_files::is_ignored_by_host(path) => {
+                    if is_directory {
+                        UntrackedKind::HiddenDirectory
+                    } else {
+                        UntrackedKind::HiddenFile
+                    }
+                }
+                _ if is_directory => UntrackedKind::IgnoredDirectory,
+                _ => UntrackedKind::IgnoredFile,
             }
         };
         Ok(vec![(path.clone(), kind)])

@@ -153,6 +153,11 @@ impl Local {
         self.0.join(folder).join(format!("{run}.{goal}"))
     }
 
+    /// Where the id of the worker's session with its host is kept.
+    pub fn session_file(&self, run: &RunId, goal: &GoalId) -> PathBuf {
+        self.of_goal("sessions", run, goal)
+    }
+
     /// The stat cache of one of the user's own checkouts, by git's name for that checkout.
     pub fn stat_cache_of_checkout(&self, name: &str) -> PathBuf {
         self.0.join(format!("records/@{name}"))

@@ -11,6 +11,7 @@ mod directory;
 mod included;
 mod integrity;
 mod layout;
+mod leases;
 mod ledger_file;
 mod lfs;
 mod local;
@@ -25,8 +26,8 @@ mod transaction;
 use std::path::PathBuf;
 
 pub use self::{
-    author::Author, claims::Claim, integrity::FileCheck, local::Local, package::Package, run::Run,
-    transaction::RunChange,
+    author::Author, claims::Claim, integrity::FileCheck, leases::LeaseHolder, local::Local, package::Package,
+    run::Run, transaction::RunChange,
 };
 use crate::{
     Code, Error, Result,
@@ -73,6 +74,11 @@ impl Store<'_> {
     /// The directory that holds every run's directory.
     pub fn root(&self) -> PathBuf {
         self.repo.home.join(RUN_DIRECTORY)
+    }
+
+    /// Whether the run directory is mounted read-only, as it is in the sandbox.
+    pub fn is_read_only(&self) -> bool {
+        rustix::fs::access(self.root(), rustix::fs::Access::WRITE_OK) == Err(rustix::io::Errno::ROFS)
     }
 
     pub fn run_dir(&self, run: &RunId) -> PathBuf {

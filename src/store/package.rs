@@ -6,7 +6,7 @@ use super::{Author, Run, Store};
 use crate::{
     Code, Error, Result,
     model::{
-        event::Event,
+        event::{AgentRole, Event},
         files,
         goal::Goal,
         ids::{Digest, GoalId, ObjectId, RunId},
@@ -88,6 +88,11 @@ impl Package {
 
     pub fn round_path(&self, round: usize, name: &str) -> PathBuf {
         self.path(&files::round_file(round, name))
+    }
+
+    /// The directory in which an agent inside `exec` writes its report or verdict.
+    pub fn outbox(&self, role: AgentRole) -> PathBuf {
+        self.path(&format!("outbox/{role}"))
     }
 
     /// What the journal's file should hold.

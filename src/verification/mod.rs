@@ -8,4 +8,4 @@ mod setup_output;
 mod submodules;
 pub mod suite;
 
-pub use self::checkout::{TestCheckout, TestCheckoutRequest, list_slots};
+pub use self::checkout::{TestCheckout, TestCheckoutRequest, checkout_in_slot, list_slots};

@@ -76,6 +76,16 @@ pub fn sandbox_for(context: &Context, run: &RunId) -> Result<Option<Sandbox>> {
     }
 }
 
+/// As [`sandbox_for`], for a test checkout, which may hold the work of any run.
+pub fn sandbox_for_any_run(context: &Context) -> Result<Option<Sandbox>> {
+    let markers = disk::list(&markers_dir(context))?;
+    let confined_run = markers.iter().find_map(|marker| marker.file_name()?.to_str()?.parse().ok());
+    match confined_run {
+        Some(run) => sandbox_for(context, &run),
+        None => Ok(context.options.sandbox.sandbox().cloned()),
+    }
+}
+
 /// Returns a sandbox if the commands of `run` could run code that a confined worker wrote.
 fn sandbox_after_confined_worker(context: &Context, run: &RunId) -> Result<Option<Sandbox>> {
     let marker = markers_dir(context).join(run.as_str());

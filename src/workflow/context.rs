@@ -34,6 +34,10 @@ pub struct Options {
     pub progress: Arc<dyn Progress>,
     /// When `setup` and verification commands are confined.
     pub sandbox: ConfinementMode,
+    /// Whether a verification that fails is run once more before the failure counts.
+    pub retry_failed_tests: bool,
+    /// The `work-package` program, for agents and their hooks to run. With none, it has to be on their PATH.
+    pub own_program: Option<PathBuf>,
 }
 
 impl Default for Options {
@@ -42,6 +46,8 @@ impl Default for Options {
             defaults: Who::default(),
             worktree_root: None,
             confined: false,
+            retry_failed_tests: false,
+            own_program: None,
             clock: Timestamp::now,
             progress: Arc::new(Silent),
             sandbox: if process::is_sandbox_off() {

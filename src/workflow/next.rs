@@ -1,6 +1,6 @@
 //! Gathers from the disk and from git what [`next_action`] needs to know.
 
-use super::{context::Context, other_goals, workspace};
+use super::{context::Context, failure, other_goals, workspace};
 use crate::{
     Result,
     landing::{
@@ -40,9 +40,22 @@ pub fn observe(context: &Context, goal: &Goal, others: &OtherGoals, has_workspac
         claim_is_stale: false,
         edited_since_round: false,
         conflicts_with_target: would_conflict(context, goal, others),
+        project_has_changed: failure::project_has_changed(context, goal)?,
+        starts_over_on_old_base: starts_over_on_old_base(context, goal)?,
         has_commands: !suite::commands_for_round(goal, &context.config()?.verify).is_empty(),
         checkout: checkout_needed_by(context, goal)?,
     })
+}
+
+fn starts_over_on_old_base(context: &Context, goal: &Goal) -> Result<bool> {
+    // A goal that was given a commit to start from stays there, and one in place follows its checkout.
+    let follows_target = goal.spec.base.is_none() && !goal.spec.in_place;
+    match &goal.base {
+        Some(base) if goal.attempts.starts_over && follows_target => {
+            Ok(stacking::target_tip(&context.repo, goal)? != base.fork_point)
+        }
+        _ => Ok(false),
+    }
 }
 
 /// Whether landing the goal now would conflict. If that cannot be told, `land` will say why.

@@ -2,6 +2,8 @@
 //!
 //! These never come from a goal's worktree, since the worker can edit what is there.
 
+use std::path::PathBuf;
+
 use super::context::Context;
 use crate::{
     Code, Error, Result,
@@ -14,6 +16,7 @@ use crate::{
         path::RepoPath,
     },
     os::{disk, shell::Shell},
+    store::LeaseHolder,
     worktree::{self, WorktreeRoot},
 };
 
@@ -65,12 +68,38 @@ pub fn require_trusted<'a>(context: &Context, commands: impl IntoIterator<Item =
     Ok(())
 }
 
-/// The shell that runs `setup` and verification commands. For those of a whole run, there is no `goal`.
-pub fn shell(context: &Context, run: &RunId, goal: Option<&GoalId>) -> Result<Shell> {
-    let variables =
-        [("WORK_PACKAGE_RUN", run.as_str()), ("WORK_PACKAGE_GOAL", goal.map_or("", GoalId::as_str))];
-    let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
+/// The shell that runs the configuration's commands in `workspace`, for a goal, a whole run or neither.
+pub fn shell(
+    context: &Context,
+    workspace: LeaseHolder,
+    run: Option<&RunId>,
+    goal: Option<&GoalId>,
+) -> Result<Shell> {
+    let mut variables = vec![
+        ("WORK_PACKAGE_RUN".into(), run.map_or("", RunId::as_str).into()),
+        ("WORK_PACKAGE_GOAL".into(), goal.map_or("", GoalId::as_str).into()),
+    ];
+    variables.extend(context.store().local().lease(workspace)?.variables());
     Ok(Shell { timeout: context.config()?.command_timeout.0, variables })
+}
+
+/// The path and the text of the review checklist, if the configuration names one. It is the one in the
+/// scheduler's checkout.
+pub fn review_checklist(context: &Context) -> Result<Option<(PathBuf, String)>> {
+    let Some(name) = &context.config()?.review_checklist else { return Ok(None) };
+    let root = scheduler_checkout(context)?.map_or(context.repo.home.clone(), |checkout| checkout.dir);
+    let refuse = |cause: &str| {
+        let message = format!("the reviewChecklist {} {cause}", name.display());
+        Error::new(Code::BadConfig, message, format!("Correct it in {CONFIG_FILE}."))
+    };
+    let path = root.join(name).canonicalize().map_err(|_| refuse("does not exist"))?;
+    // The text goes to a model, and nobody has approved the configuration's choice of file.
+    if !path.starts_with(&root) || path.starts_with(root.join(".git")) || !path.is_file() {
+        return Err(refuse("is not a file of the checkout"));
+    }
+    let bytes = disk::read_with_limit(&path, limits::CHECKLIST)?.unwrap_or_default();
+    let text = encoding::decode(&bytes).map_err(|error| error.about(path.display()))?;
+    Ok(Some((path, text)))
 }
 
 /// The scheduler's files that `.worktreeinclude` names. From now on, the private values in them count as secrets of `run`.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{
     confinement,
     context::Context,
-    project,
+    project, setup,
     transaction::GoalTransaction,
     workspace::{self, WorkspaceState},
 };
@@ -23,7 +23,7 @@ use crate::{
     },
     os::process::join_thread,
     scan::Workspace,
-    store::Store,
+    store::{LeaseHolder, Store},
     worktree::{WorktreeOwner, WorktreeRoot},
 };
 
@@ -162,7 +162,7 @@ fn start_in_new_worktree(tx: &mut GoalTransaction, worker: Option<Actor>, base: 
     let root = project::worktree_root(context)?;
     let made = std::thread::scope(|threads| {
         let version_check = threads.spawn(git::check_version);
-        let made = make_worktree(context, &root, &goal, &base);
+        let made = make_worktree(tx, &root, &base);
         join_thread(version_check).and(made)
     });
     let Err(error) = made.and_then(|workspace| commit_start(tx, worker, base, workspace)) else {
@@ -172,6 +172,7 @@ fn start_in_new_worktree(tx: &mut GoalTransaction, worker: Option<Actor>, base: 
     if !has_started_since(context.store(), &goal).unwrap_or(true) {
         // If this fails too, the next attempt clears the worktree away.
         let _ = root.roll_back(&goal.run, &goal.id);
+        let _ = context.store().local().end_lease(LeaseHolder::Goal(&goal.run, &goal.id));
     }
     Err(error)
 }
@@ -184,9 +185,9 @@ fn has_started_since(store: Store, before: &Goal) -> Result<bool> {
 }
 
 /// Checks the files out, copies the included files in, and runs `setup`.
-fn make_worktree(context: &Context, root: &WorktreeRoot, goal: &Goal, base: &Base) -> Result<LocalWorkspace> {
+fn make_worktree(tx: &GoalTransaction, root: &WorktreeRoot, base: &Base) -> Result<LocalWorkspace> {
+    let (context, goal) = (tx.context, tx.goal());
     let repo = &context.repo;
-    let setup = &context.config()?.setup;
     let scheduler = project::scheduler_checkout(context)?;
     let owner = WorktreeOwner {
         run: goal.run.clone(),
@@ -204,12 +205,15 @@ fn make_worktree(context: &Context, root: &WorktreeRoot, goal: &Goal, base: &Bas
         Some(source) => workspace.copy_in(source, project::note_included_files(context, &goal.run)?)?,
         None => Vec::new(),
     };
-    let shell = project::shell(context, &goal.run, Some(&goal.id))?;
-    workspace.set_up(setup, &shell, sandbox.as_ref(), context.progress())?;
+    if let Err(error) = setup::set_up(tx, &workspace, sandbox.as_ref()) {
+        // The worktree is about to be removed, and `setup` may have got halfway. Its own error matters more.
+        let _ = setup::tear_down_goal(context, goal, &workspace.checkout);
+        return Err(error);
+    }
 
     // What the included files and `setup` have changed is the baseline. The goal's own earlier work is not.
     let mut baseline = Baseline::new();
-    if !copied.is_empty() || !setup.is_empty() {
+    if !copied.is_empty() || !context.config()?.setup.is_empty() {
         let base_tree = repo.tree_of(base.commit)?;
         let work = [repo.diff(base_tree, tree)?, repo.diff(base_tree, repo.tree_of(head)?)?].concat();
         let work: HashSet<_> = work.into_iter().map(|change| change.path).collect();

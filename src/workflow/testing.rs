@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{confinement, context::Context, inspection, project, transaction::GoalTransaction, workspace};
@@ -21,7 +22,7 @@ use crate::{
     },
     os::shell::CommandOutcome,
     scan::Keep,
-    store::Package,
+    store::{LeaseHolder, Package},
     verification::{TestCheckout, TestCheckoutRequest},
 };
 
@@ -31,7 +32,7 @@ const MAX_CHANGED_PATHS: usize = 5;
 const MAX_IGNORED_PATHS: usize = 10;
 
 /// The results of the verification commands. If a command has failed, the error carries this as its outcome.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Verified {
@@ -48,7 +49,7 @@ pub struct Verified {
 }
 
 /// One command's result, and where to find its output.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct LoggedResult {
@@ -151,11 +152,30 @@ pub fn require_passed(package: &Package, run: &TestRun) -> Result<Verified> {
 
 /// Runs `setup` and then `commands` in a test checkout. `save_log` stores one command's output, and returns
 /// the name of the log.
+///
+/// If the options ask for a second try after a failure, the checkout is reset and all the commands run again.
 pub(super) fn run_commands(
     context: &Context,
     work: &WorkUnderTest,
     commands: &[CommandToRun],
     mut save_log: impl FnMut(Vec<u8>) -> Result<String>,
+) -> Result<TestRun> {
+    let first = run_commands_once(context, work, commands, &mut save_log)?;
+    if first.passed() || !context.options.retry_failed_tests {
+        return Ok(first);
+    }
+    let mut second = run_commands_once(context, work, commands, &mut save_log)?;
+    for (earlier, later) in first.results.iter().zip(&mut second.results) {
+        later.flaky = later.passed && !earlier.passed && !earlier.setup;
+    }
+    Ok(second)
+}
+
+fn run_commands_once(
+    context: &Context,
+    work: &WorkUnderTest,
+    commands: &[CommandToRun],
+    save_log: &mut impl FnMut(Vec<u8>) -> Result<String>,
 ) -> Result<TestRun> {
     let root = project::worktree_root(context)?;
     let configured = commands.iter().filter(|to_run| to_run.is_configured).map(|to_run| &to_run.command);
@@ -176,7 +196,7 @@ pub(super) fn run_commands(
         &work.contents,
     )?;
 
-    let results = run_in_checkout(context, work, &mut checkout, commands, &mut save_log)?;
+    let results = run_in_checkout(context, work, &mut checkout, commands, save_log)?;
 
     let tree = context.repo.tree_of(work.contents.commit)?;
     let may_lack_a_file = results.iter().any(|result| !result.passed && !result.changed_tree);
@@ -199,7 +219,9 @@ fn run_in_checkout(
     save_log: &mut impl FnMut(Vec<u8>) -> Result<String>,
 ) -> Result<Vec<TestResult>> {
     let goal_id = work.goal.map(|goal| &goal.id);
-    if let Some((command, outcome)) = checkout.set_up(&project::shell(context, work.run, goal_id)?)? {
+    let holder = LeaseHolder::TestCheckout(checkout.slot_number);
+    let shell_for = |goal| project::shell(context, holder, Some(work.run), goal);
+    if let Some((command, outcome)) = checkout.set_up(&shell_for(goal_id)?)? {
         let log = save_log(secret::redact_bytes(&outcome.log))?;
         return Ok(vec![TestResult { setup: true, ..test_result(command, &outcome, Vec::new(), log) }]);
     }
@@ -207,7 +229,7 @@ fn run_in_checkout(
     let mut results = Vec::new();
     for CommandToRun { command, goals, .. } in commands {
         context.progress().phase(&format!("Verifying: {command}"));
-        let shell = project::shell(context, work.run, goal_id.or(goals.first()))?;
+        let shell = shell_for(goal_id.or(goals.first()))?;
         let outcome = checkout.run(&shell, command)?;
         let changed_paths = checkout.changes()?;
         let changed_tree = !changed_paths.is_empty();
@@ -235,6 +257,7 @@ fn test_result(
         setup: false,
         goals: Vec::new(),
         passed: outcome.succeeded() && !changed_tree,
+        flaky: false,
         exit_code: outcome.status.and_then(|status| status.code()),
         timed_out: outcome.status.is_none(),
         changed_tree,

@@ -268,7 +268,7 @@ impl TargetGroup {
             commands.retain(|to_run| !self.latest_result(to_run, tree).is_some_and(|result| result.passed));
         }
 
-        let earlier_logs: usize = store.open(id)?.state()?.tests.iter().map(|run| run.results.len()).sum();
+        let earlier_logs: usize = store.open(id)?.events()?.iter().map(|entry| entry.files.len()).sum();
         let mut log_digests = BTreeMap::new();
         let mut log_writes = SyncBatch::default();
         let test_run = testing::run_commands(context, &work, &commands, |output| {

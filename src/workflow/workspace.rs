@@ -81,3 +81,13 @@ pub fn leftover_git_dir(context: &Context, goal: &Goal, dir: &Path) -> Result<Op
         WorktreeOwner::read(&git_dir)?.is_some_and(|owner| owner.run == goal.run && owner.goal == goal.id);
     Ok(is_the_goals.then(|| Checkout { dir: dir.to_owned(), git_dir }))
 }
+
+/// `text` without this machine's paths to the workspace at `dir` and to the main checkout, for the journal.
+pub fn without_local_paths(context: &Context, dir: &Path, text: &str) -> String {
+    let mut text = text.to_owned();
+    for (dir, name) in [(dir, "the workspace"), (&context.repo.home, "the main checkout")] {
+        let dir = dir.to_string_lossy();
+        text = text.replace(&format!("{dir}/"), "").replace(&*dir, name);
+    }
+    text
+}

@@ -38,7 +38,7 @@ mod write_files;
 
 pub use self::{
     owner::WorktreeOwner,
-    provision::{active_virtualenv, included_files, setup_key},
+    provision::{FailedCommand, active_virtualenv, included_files, setup_key},
     refresh::{PathPredicate, remove_untracked},
     rescue::Leftovers,
     root::WorktreeRoot,

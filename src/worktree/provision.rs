@@ -26,7 +26,7 @@ use crate::{
     scan::{Workspace, ignore::IgnoreRules, walk::stat_at},
 };
 
-/// How many lines from the end of a failed `setup` command's output the error shows.
+/// How many lines from the end of a failed command's output the error shows.
 const LOG_LINES_SHOWN: usize = 100;
 
 /// Lists the ignored files in `source` that match the patterns in its `.worktreeinclude`.
@@ -84,17 +84,14 @@ impl Workspace<'_> {
     }
 
     /// Runs the `setup` commands in a goal's worktree, inside `sandbox` if there is one. Stops at the first
-    /// command that fails.
+    /// command that fails, and returns it.
     pub fn set_up(
         &self,
         commands: &[String],
         shell: &Shell,
         sandbox: Option<&Sandbox>,
         progress: &dyn Progress,
-    ) -> Result<()> {
-        if commands.is_empty() {
-            return Ok(());
-        }
+    ) -> Result<Option<FailedCommand>> {
         let settings = SetupSettings::begin(self.repo, &self.checkout, sandbox)?;
         let shell = shell.with_variables(settings.variables());
         let virtualenv = active_virtualenv();
@@ -109,10 +106,11 @@ impl Workspace<'_> {
                 None => run_unconfined(&shell, &self.checkout.dir, command, virtualenv.as_deref())?,
             };
             if !outcome.succeeded() {
-                return Err(setup_error(command, &outcome, sandbox));
+                return Ok(Some(FailedCommand { command: command.clone(), outcome }));
             }
         }
-        settings.end()
+        settings.end()?;
+        Ok(None)
     }
 }
 
@@ -146,17 +144,30 @@ fn run_unconfined(
     shell.run(Vec::new(), dir, command)
 }
 
-fn setup_error(command: &str, outcome: &CommandOutcome, sandbox: Option<&Sandbox>) -> Error {
-    let ending = match outcome.status {
-        Some(status) => status.to_string(),
-        None => "it timed out".to_owned(),
-    };
-    let cause = format!("the setup command `{command}` failed ({ending})");
-    let log = secret::redact(&String::from_utf8_lossy(&outcome.log));
-    let skipped = log.lines().count().saturating_sub(LOG_LINES_SHOWN);
-    let last_lines = log.lines().skip(skipped).map(str::to_owned).collect();
-    Error::new(Code::SetupFailed, cause, setup_hint(outcome, &log, sandbox))
-        .with_detail(Detail::Log(last_lines))
+/// A `setup` or `teardown` command that has failed.
+pub struct FailedCommand {
+    pub command: String,
+    pub outcome: CommandOutcome,
+}
+
+impl FailedCommand {
+    pub fn setup_error(&self, sandbox: Option<&Sandbox>) -> Error {
+        let hint = setup_hint(&self.outcome, &String::from_utf8_lossy(&self.outcome.log), sandbox);
+        self.error(Code::SetupFailed, "setup", hint)
+    }
+
+    /// `key` is the configuration's key that has the command. The error carries the end of the output.
+    pub fn error(&self, code: Code, key: &str, hint: &str) -> Error {
+        let ending = match self.outcome.status {
+            Some(status) => status.to_string(),
+            None => "it timed out".to_owned(),
+        };
+        let cause = format!("the {key} command `{}` failed ({ending})", self.command);
+        let log = secret::redact(&String::from_utf8_lossy(&self.outcome.log));
+        let skipped = log.lines().count().saturating_sub(LOG_LINES_SHOWN);
+        let last_lines = log.lines().skip(skipped).map(str::to_owned).collect();
+        Error::new(code, cause, hint).with_detail(Detail::Log(last_lines))
+    }
 }
 
 /// Tells the user what to do about a `setup` command that failed with the output `log`.

@@ -79,3 +79,27 @@ fn a_run_whose_landed_work_is_on_no_branch_any_more_is_not_removed() {
     repo.sh("git branch again $(cat ~/commit)");
     repo.wp("doctor --remove-run r").ok();
 }
+
+#[test]
+fn it_names_the_installed_hosts_and_the_remedies_for_a_missing_sandbox() {
+    let mut repo = TestRepo::new();
+    repo.sh("mkdir ~/bin; ln -s $(command -v git sh) ~/bin; printf '#!/bin/sh\nexit 9' > ~/bin/codex; chmod +x ~/bin/codex");
+    repo.write("bin/claude", "not executable");
+    let outer_path = std::env::var("PATH").unwrap();
+    repo.set_env("PATH", repo.home.join("bin").display());
+    let diagnosis = repo.wp("doctor").ok();
+    let installed = diagnosis["hosts"].as_array().unwrap().iter().filter(|host| host["installed"] == true);
+    assert_eq!(installed.map(|host| as_str(&host["name"])).collect::<Vec<_>>(), ["codex"]);
+    assert_eq!((&diagnosis["healthy"], &diagnosis["confinement"]["works"]), (&json!(true), &json!(false)));
+    assert_eq!(diagnosis["confinement"]["remedies"][0]["command"], "sudo apt-get install bubblewrap");
+
+    repo.set_env("PATH", format!("{}:{outer_path}", repo.home.join("bin").display()));
+    repo.sh("printf '#!/bin/sh\necho setting up uid map: Permission denied >&2; exit 1' > ~/bin/bwrap; chmod +x ~/bin/bwrap");
+    let text = repo.wp("doctor --format text").stdout_text();
+    for expected in
+        ["uid map", "/bin/bwrap\" flags=(unconfined) { userns, }", "--security-opt seccomp=unconfined"]
+    {
+        assert!(text.contains(expected), "{expected} in {text}");
+    }
+    assert!(!text.contains("apt-get"));
+}

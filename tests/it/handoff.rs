@@ -132,3 +132,56 @@ fn an_inline_packet_holds_no_secret() {
     assert!(packet.contains("## Evidence"), "{packet}");
     assert!(!packet.contains(&token), "{packet}");
 }
+
+/// `flags` are those of `exec`. The message is printed outside it, and so names the package's own forms.
+fn an_agent_inside_exec_can_write_to_the_path_that_the_message_names(flags: &str) {
+    let repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
+    let answer = |role: &str, text: &str| {
+        repo.sh(&format!(
+            r#"work-package handoff --run r --goal g --role {role} |
+               work-package exec --run r --goal g --role {role} {flags} -- sh -c 'printf "{text}" > "$(sed -n "s/.*, to: //p")"'"#
+        ))
+    };
+    answer("worker", "Status: blocked, no database");
+    assert_eq!(repo.goal_status("g")["halt"]["reason"], "no database");
+    repo.on_goal("g", "record --status in-progress").ok();
+    repo.on_goal("g", "review").ok();
+    answer("reviewer", r"SPEC: PASS\nQUALITY: PASS\n");
+    assert_eq!(repo.journal_events("g", "judged").len(), 1);
+}
+
+test_cases! {
+    an_agent_inside_exec_can_write_to_the_path_that_the_message_names;
+    unconfined: ("--no-sandbox"),
+    #[ignore = "needs bubblewrap"]
+    confined: (""),
+}
+
+#[test]
+fn inside_exec_nothing_recommends_a_command_that_is_refused_there() {
+    let repo = TestRepo::new();
+    repo.create_and_edit("g", "--path src", "echo x >> src/a.txt");
+    let script = "for verb in status check diff 'handoff --role reviewer' handoff; do work-package $verb --format text || :; done 2>&1";
+    let seen = repo.exec_ok("--no-sandbox", script).stdout_text();
+    assert!(!seen.contains("work-package review") && !seen.contains("`review`"), "{seen}");
+    assert!(seen.contains("work-package check --run r"), "{seen}");
+    assert!(seen.contains("outbox/worker/report.md"), "{seen}");
+}
+
+#[test]
+fn the_longest_messages_still_have_fifteen_lines() {
+    let repo = TestRepo::new();
+    repo.configure(serde_json::json!({"reviewChecklist": "README.md"}));
+    repo.create_verified("below", "--path lib", "echo x >> lib/o.txt");
+    repo.write("brief.md", "# Do it\n\n## Expected files\n\nsrc/missing.txt\n");
+    let worktree =
+        repo.create_and_edit("g", "--path src --after below --verify false", "echo x >> src/a.txt");
+    repo.review_with_verdict("g", FAIL);
+    repo.on_goal("g", "verify").refused(4, "verification_failed");
+    repo.on_goal("g", "verdict").ok();
+    assert_eq!(handoff(&repo, "--role worker").lines().count(), 15);
+    repo.sh_in(worktree, "echo y >> src/a.txt");
+    repo.on_goal("g", "review").ok();
+    assert_eq!(handoff(&repo, "--role reviewer").lines().count(), 15);
+}

@@ -194,3 +194,118 @@ fn the_python_sdk_takes_a_goal_to_its_landing() {
     assert_eq!(landed["commit"], repo.sh("git rev-parse HEAD"));
     assert_eq!(repo.sh("cat src/new.txt"), "from Python");
 }
+
+#[test]
+fn the_schemas_and_hints_are_those_that_gemini_and_codex_accept() {
+    let repo = TestRepo::new();
+    let mut client = Client::start(&repo, &repo.main, "mcp");
+    let tools = client.tools();
+    client.close();
+    for keyword in [r#""const":"#, r#""oneOf":"#, r#""type":["#, r#""format":"#, r#""$ref":"#] {
+        assert!(!tools.to_string().contains(keyword), "{keyword}");
+    }
+    let with_hint = |hint: &str| {
+        let matching = tools.as_array().unwrap().iter().filter(|tool| tool["annotations"][hint] != false);
+        matching.map(|tool| as_str(&tool["name"])).collect::<Vec<_>>()
+    };
+    assert_eq!(with_hint("destructiveHint"), ["land", "clean", "rebase", "pool", "doctor", "page"]);
+    assert_eq!(with_hint("openWorldHint"), [""; 0]);
+    let record = tools.as_array().unwrap().iter().find(|tool| tool["name"] == "record").unwrap();
+    assert_eq!(record["inputSchema"]["properties"]["backend"]["enum"], json!(["real", "mock"]));
+    assert!(!record["inputSchema"].to_string().contains("null"), "{record}");
+}
+
+#[test]
+#[ignore = "needs python3 with jsonschema"]
+fn the_result_of_every_tool_fits_its_output_schema() {
+    let repo = TestRepo::with_planned_goal();
+    repo.create_and_edit("g", "--path src --verify true", "echo x >> src/a.txt");
+    let mut client = Client::start(&repo, &repo.main, "mcp");
+    let tools = client.tools();
+    let on_goal = |mut arguments: Value| {
+        arguments["run"] = "r".into();
+        arguments["goal"] = "g".into();
+        arguments
+    };
+    let finding = json!({"severity": "MINOR", "path": "src/a.txt", "line": 1, "text": "Odd."});
+    let contract =
+        json!({"run": "r", "name": "C", "revision": "1", "readiness": "DRAFT", "baseline": "VALIDATED"});
+    let calls = [
+        ("plan", json!({"run": "r", "file": "../plan.yaml"})),
+        ("create", json!({"run": "r", "goal": "h", "brief": "../brief.md", "paths": ["lib"]})),
+        ("next", json!({"run": "r"})),
+        ("start", json!({"run": "r", "goal": "a"})),
+        ("transfer", on_goal(json!({"to": "ada"}))),
+        ("heartbeat", on_goal(json!({}))),
+        ("handoff", on_goal(json!({}))),
+        ("scope", on_goal(json!({"add": ["docs"], "reason": "why"}))),
+        ("comment", on_goal(json!({"text": "Hello."}))),
+        ("check", on_goal(json!({}))),
+        ("rebase", on_goal(json!({}))),
+        ("review", on_goal(json!({}))),
+        ("diff", on_goal(json!({}))),
+        ("diff", on_goal(json!({"stat": true}))),
+        ("verify", on_goal(json!({}))),
+        ("verdict", on_goal(json!({"spec": "pass", "quality": "pass", "findings": [finding]}))),
+        ("decide", on_goal(json!({"rounds": 1, "reason": "why"}))),
+        ("record", json!({"run": "r", "status": "ready"})),
+        ("record", json!({"run": "r", "goal": "a", "status": "blocked", "reason": "why"})),
+        ("contract", contract),
+        ("uat", json!({"run": "r", "defer": ["Later."]})),
+        ("status", json!({})),
+        ("status", json!({"run": "r"})),
+        ("record", on_goal(json!({"status": "verified"}))),
+        ("land", on_goal(json!({}))),
+        ("clean", on_goal(json!({}))),
+        ("log", json!({"run": "r"})),
+        ("page", json!({"run": "r"})),
+        ("pool", json!({})),
+        ("doctor", json!({})),
+    ];
+    let mut results: Vec<_> =
+        calls.iter().map(|(name, arguments)| (*name, client.ok(name, arguments.clone()))).collect();
+    results.push(("status", client.call("status", json!({"run": "r", "requireComplete": true}), true)));
+    client.close();
+
+    let mut pairs = Vec::new();
+    for tool in tools.as_array().unwrap() {
+        let schema = &tool["outputSchema"];
+        let own: Vec<_> = results.iter().filter(|(name, _)| tool["name"] == *name).collect();
+        assert!(!own.is_empty(), "{} was not called", tool["name"]);
+        for (name, result) in own {
+            let undeclared =
+                result.as_object().unwrap().keys().find(|key| schema["properties"][key].is_null());
+            assert_eq!(undeclared, None, "{name}");
+            pairs.push(json!([result, schema]));
+        }
+    }
+    repo.write("pairs.json", json!(pairs).to_string());
+    repo.sh("python3 -c 'import json, jsonschema, sys; [jsonschema.validate(*p) for p in json.load(sys.stdin)]' < ~/pairs.json");
+}
+
+#[test]
+fn inside_a_goal_only_the_tools_that_work_there_are_offered() {
+    let mut repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "true");
+    let offered = |repo: &TestRepo, line: &str| {
+        let mut client = Client::start(repo, &worktree, line);
+        let names = field_of_each(&client.tools(), "name").join(" ");
+        client.close();
+        names
+    };
+    assert_eq!(offered(&repo, "mcp"), "status check diff log handoff comment verify heartbeat review");
+    assert!(offered(&repo, "mcp --role scheduler").contains("land"));
+    repo.set_env("WORK_PACKAGE_CONFINED", 1);
+    assert_eq!(offered(&repo, "mcp"), "status check diff log handoff");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_server_in_the_sandbox_knows_that_without_our_variables() {
+    let repo = TestRepo::new();
+    let worktree = repo.create_and_edit("g", "--path src", "true");
+    let mut client =
+        Client::start(&repo, &worktree, &format!("exec -- env -i PATH=/usr/bin:/bin {BINARY} mcp"));
+    assert_eq!(field_of_each(&client.tools(), "name"), ["status", "check", "diff", "log", "handoff"]);
+    client.close();
+}

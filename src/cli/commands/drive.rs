@@ -1,20 +1,32 @@
 //! `drive`: prints each milestone on stderr as it happens, and a summary at the end.
 
-use std::process::ExitCode;
+use std::{cell::RefCell, process::ExitCode};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::{
     Result,
-    cli::{app::App, format::OutputFormat, signals},
-    drive::{Drive, Milestone},
+    cli::{app::App, args::DriveArgs, format::OutputFormat, goal_lines::GoalLines, signals},
+    drive::{Drain, Milestone},
     render::Text,
 };
 
-pub fn run(app: &App, mut request: Drive) -> Result<ExitCode> {
+pub fn run(app: &App, DriveArgs { mut request, drain }: DriveArgs) -> Result<ExitCode> {
+    if drain {
+        return app.run_and_print(Drain { who: request.who });
+    }
     request.signals = signals::forward(&[SIGHUP, SIGINT, SIGTERM])?;
-    let print_milestone = |milestone: &Milestone| app.narrator.print_line(&Text::of(milestone));
-    let result = request.run_observed(&app.open_context()?, &print_milestone);
+    let goal_lines = app.narrator.live_display().map(|display| RefCell::new(GoalLines::new(display)));
+    let show = |milestone: &Milestone| {
+        if let Some(lines) = &goal_lines {
+            lines.borrow_mut().show(milestone);
+        }
+        if milestone.is_lasting() {
+            app.narrator.print_line(&app.output.escape_for_actions(Text::of(milestone)));
+        }
+    };
+    let result = request.run_observed(&app.open_context()?, &show);
+    drop(goal_lines);
     app.narrator.finish();
     let driven = result?;
 

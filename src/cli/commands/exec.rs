@@ -1,4 +1,4 @@
-//! `exec`: runs an agent. Stdout belongs to the agent, so once it has run we print only on stderr.
+//! `exec`: runs an agent. Stdout belongs to the agent, so all that we print there is a built-in host's answer.
 
 use std::process::ExitCode;
 
@@ -16,7 +16,13 @@ pub fn run(app: &App, mut request: Exec) -> Result<ExitCode> {
     request.signals = signals::forward(&[SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGWINCH])?;
     let role = request.role;
     let executed = app.run(request)?;
-    let agent_succeeded = executed.exit == 0;
+    let receipt = &executed.receipt;
+    let agent_succeeded = receipt.has_finished();
+    app.output.print_text(&executed)?;
+    if let Some(log) = executed.log_path.as_ref().filter(|_| !agent_succeeded) {
+        let what = receipt.fault.as_ref().map_or(format!("exited {}", receipt.exit), ToString::to_string);
+        app.narrator.warn(&format!("the {role} {what}; see {}", log.display()));
+    }
 
     if let Some(refusal) = &executed.refusal {
         app.narrator.print_line(render::error_text(refusal).trim_end());
@@ -28,5 +34,6 @@ pub fn run(app: &App, mut request: Exec) -> Result<ExitCode> {
         let cause = if agent_succeeded { "wrote none" } else { "failed" };
         app.narrator.warn(&format!("no verdict is taken in: the reviewer {cause}"));
     }
-    Ok((executed.exit as u8).into())
+    // A host may exit with 0 although it has failed.
+    Ok(if agent_succeeded { ExitCode::SUCCESS } else { (receipt.exit.max(1) as u8).into() })
 }

@@ -6,41 +6,31 @@ use std::{
     process::ExitCode,
 };
 
-use clap::ValueEnum;
-use serde_json::json;
-
 use crate::{
     Error, Result,
     cli::{app::App, environment, output::print_error_on_stderr},
-    hosts::Payload,
+    hosts::{HookAnswer, Payload},
     model::event::AgentRole,
     ops::{Options, hook::Hook},
 };
-
-/// The only exit status that every host reads as a denial.
-const DENY: u8 = 2;
 
 pub fn run(app: &App) -> ExitCode {
     if io::stdin().is_terminal() {
         let hint = "`work-package init --host NAME` has a host run it before each edit.";
         print_error_on_stderr(&Error::usage("the hook reads a host's payload on stdin", hint));
-        return DENY.into();
+        return HookAnswer::DENY.into();
     }
     let payload = Payload::read(io::stdin().lock());
-    let from_cursor = payload.from_cursor;
-    let decision = check_edit(app, payload);
-    // Only Cursor gets an answer on stdout. The other hosts would take a printed "allow" to mean
-    // that they need not ask the user.
-    if from_cursor {
-        print_answer_for_cursor(&decision);
+    let sender = payload.sender;
+    let denial = check_edit(app, payload).err();
+    let answer = sender.answer(denial.as_ref());
+    if let Some(json) = answer.json {
+        let _ = writeln!(io::stdout(), "{json}");
     }
-    match decision {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            print_error_on_stderr(&error);
-            DENY.into()
-        }
+    if let Some(error) = &denial {
+        print_error_on_stderr(error);
     }
+    answer.exit.into()
 }
 
 fn check_edit(app: &App, payload: Payload) -> Result<()> {
@@ -49,15 +39,9 @@ fn check_edit(app: &App, payload: Payload) -> Result<()> {
         Err(_) if environment::get("WORK_PACKAGE_GOAL").is_none() => Options::default(),
         options => options?,
     };
-    let role = agent_role();
+    let role = environment::agent_role();
     let dir = std::path::absolute(&app.directory).unwrap_or_else(|_| "/".into());
     Hook { payload, dir, role, outbox: writable_forms(role) }.check(&options)
-}
-
-fn agent_role() -> Option<AgentRole> {
-    let name = environment::get("WORK_PACKAGE_ROLE")?;
-    let ignore_case = true;
-    AgentRole::from_str(name.to_str()?, ignore_case).ok()
 }
 
 /// Returns the forms that the agent may fill in. `exec` sets both variables for both roles, but the
@@ -69,15 +53,4 @@ fn writable_forms(role: Option<AgentRole>) -> Vec<PathBuf> {
         None => &["WORK_PACKAGE_REPORT", "WORK_PACKAGE_VERDICT"],
     };
     variables.iter().filter_map(|name| environment::get(name)).map(PathBuf::from).collect()
-}
-
-fn print_answer_for_cursor(decision: &Result<()>) {
-    let answer = match decision {
-        Ok(()) => json!({"permission": "allow"}),
-        Err(error) => {
-            let advice = format!("{error}. {}", error.hint());
-            json!({"permission": "deny", "user_message": error.message(), "agent_message": advice})
-        }
-    };
-    let _ = writeln!(io::stdout(), "{answer}");
 }

@@ -3,12 +3,14 @@
 use std::process::ExitCode;
 
 use crate::{
-    cli::{app::App, output::print_error_on_stderr},
+    cli::{app::App, environment, output::print_error_on_stderr},
     mcp::{self, Audience},
 };
 
-pub fn run(app: &App, role: Audience) -> ExitCode {
-    let served = app.options().and_then(|options| mcp::serve(app.directory.clone(), options, role));
+pub fn run(app: &App, audience: Option<Audience>) -> ExitCode {
+    let served = app
+        .options()
+        .and_then(|options| mcp::serve(app.directory.clone(), options, audience, environment::agent_role()));
     match served {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {

@@ -3,12 +3,14 @@
 //! Every brief has a title. An issue pointer is a brief that also has header lines, such as
 //! `Blocked by: api` and `Status: blocked`.
 
+mod expected_files;
 mod goal_names;
 mod header;
 mod open_questions;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::expected_files::expected_files;
 pub(super) use self::goal_names::{parse_goal_reference, pointer_stem};
 use self::{
     goal_names::goals_mentioned_in,

@@ -1,12 +1,12 @@
 //! A packet: one goal as it is written in a plan, before validation.
 
-use std::path::PathBuf;
+use std::{path::PathBuf, str::FromStr};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
 use super::Prose;
-use crate::model::ids::{Actor, GoalId};
+use crate::model::ids::{Actor, AgentName, GoalId};
 
 /// A goal of a plan. It needs an `id`, a `brief` or an `objective`, and `paths` unless it is `reportOnly`.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -57,6 +57,12 @@ pub struct Packet {
     /// Who reviews the work.
     #[serde(deserialize_with = "trimmed_name")]
     pub reviewer: Option<Actor>,
+    /// The agent that `drive` runs as the worker: a built-in host, or a name from the configuration's `agents`.
+    #[serde(deserialize_with = "trimmed_name")]
+    pub agent: Option<AgentName>,
+    /// The agent that `drive` runs as the reviewer.
+    #[serde(deserialize_with = "trimmed_name")]
+    pub review_agent: Option<AgentName>,
     /// Why this worker was chosen.
     pub why_worker: Prose,
     /// Why this reviewer was chosen.
@@ -83,7 +89,9 @@ pub struct Packet {
 }
 
 /// Reads a name and trims the spaces around it, as the command line does.
-fn trimmed_name<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Actor>, D::Error> {
+fn trimmed_name<'de, D: Deserializer<'de>, N: FromStr<Err = String>>(
+    input: D,
+) -> Result<Option<N>, D::Error> {
     match Option::<String>::deserialize(input)? {
         Some(name) => Ok(Some(name.parse().map_err(de::Error::custom)?)),
         None => Ok(None),

@@ -67,6 +67,8 @@ impl Packet {
             verify: self.verify.0.clone(),
             worker: self.worker.clone(),
             reviewer: self.reviewer.clone(),
+            agent: self.agent.clone(),
+            review_agent: self.review_agent.clone(),
             report_only: self.report_only,
             holds: declared.holds,
             unready: self.missing_for_ready(&defaults.default_verify),

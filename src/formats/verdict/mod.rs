@@ -4,6 +4,7 @@
 //! Markdown form has to be interpreted, with one of three results: the round passes, the round fails, or
 //! the verdict is unclear and the reviewer is asked to restate it.
 
+pub(crate) mod answer;
 mod finding;
 #[cfg(test)]
 mod fuzz_tests;
@@ -15,6 +16,7 @@ mod section;
 mod tests;
 mod typed;
 
+pub(super) use self::reader::parse_confidence;
 pub use self::typed::{GivenFinding, VerdictFile};
 use crate::{
     Result,

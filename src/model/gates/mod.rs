@@ -114,15 +114,19 @@ fn gates_of(step: &Step, goal: &Goal, others: &OtherGoals, caller: &Caller) -> V
             delivery::evidence_required(goal, caller, proof),
         ],
         Step::RecordBlockedOrFailed => vec![already_landed(), wrong_status(), scope_overlap()],
-        Step::RecordReady { new_brief } => vec![
-            // A new brief changes what the work is judged against, and renews the budget of rounds.
-            if new_brief.is_some() { own_work() } else { None },
-            already_landed(),
-            if goal.failed_brief.is_some() { None } else { status::rounds_exhausted(goal) },
-            wrong_status(),
-            status::same_brief(goal, new_brief.as_ref()),
-            scope_overlap(),
-        ],
+        Step::RecordReady { new_brief, project_has_changed } => {
+            let same_brief = status::same_brief(goal, new_brief.as_ref(), *project_has_changed);
+            let renews_budget = goal.failure.is_some() && same_brief.is_none();
+            vec![
+                // A new brief also changes what the work is judged against.
+                if new_brief.is_some() || renews_budget { own_work() } else { None },
+                already_landed(),
+                if goal.failure.is_some() { None } else { status::rounds_exhausted(goal) },
+                wrong_status(),
+                same_brief,
+                scope_overlap(),
+            ]
+        }
         Step::RecordInProgress => vec![
             already_landed(),
             status::rounds_exhausted(goal),

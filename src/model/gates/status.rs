@@ -47,16 +47,18 @@ pub fn not_verified(goal: &Goal) -> Option<Refusal> {
     (goal.status != Status::Verified).then_some(Refusal::NotVerified)
 }
 
-/// A failed goal is requeued only with another brief than the one that it failed with.
-pub fn same_brief(goal: &Goal, new_brief: Option<&Digest>) -> Option<Refusal> {
-    let failed_brief = goal.failed_brief.as_ref()?;
-    let brief = new_brief.or(goal.files.get(files::BRIEF));
-    (brief == Some(failed_brief)).then_some(Refusal::SameBrief)
+/// Work that has failed is tried again only if something has changed since: the brief, the scope, the
+/// commands or the base.
+pub fn same_brief(goal: &Goal, new_brief: Option<&Digest>, project_has_changed: bool) -> Option<Refusal> {
+    let failure = goal.failure.as_ref()?;
+    let has_same_brief = new_brief.or(goal.files.get(files::BRIEF)) == failure.brief.as_ref();
+    (has_same_brief && !failure.is_amended && !project_has_changed).then_some(Refusal::SameBrief)
 }
 
-/// Going straight back to the worker would avoid the new brief that a failed goal needs.
+/// Going straight back to the worker would avoid [`same_brief`], and the new budget that a requeue gives.
 pub fn must_be_requeued(goal: &Goal) -> Option<Refusal> {
-    goal.failed_brief.is_some().then_some(Refusal::SameBrief)
+    goal.failure.as_ref()?;
+    same_brief(goal, None, false).or(Some(Refusal::WrongStatus))
 }
 
 pub fn brief_blocked(goal: &Goal) -> Option<Refusal> {

@@ -61,6 +61,8 @@ pub enum Step {
     RecordBlockedOrFailed,
     RecordReady {
         new_brief: Option<Digest>,
+        /// Whether the project's commands or the target's tip have changed since the work failed.
+        project_has_changed: bool,
     },
     RecordInProgress,
     RecordCancelled,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Goal, LandedAt, RebaseState, Status};
+use super::{Goal, LandedAt, RebaseState, Status, WorkFailure};
 use crate::{
     Error, Result,
     model::{
@@ -35,6 +35,7 @@ impl Goal {
             proof: None,
             landed: None,
             landing_tests: Vec::new(),
+            agent_runs: Vec::new(),
             files: Default::default(),
             workers: Vec::new(),
             worker_invocations: Default::default(),
@@ -46,7 +47,7 @@ impl Goal {
             retargeted: false,
             exhausted: false,
             round_limit: None,
-            failed_brief: None,
+            failure: None,
             retries: 0,
             rebase: None,
             marked: Default::default(),
@@ -88,6 +89,7 @@ impl Goal {
             Event::ScopeAmended { paths, amendment } => {
                 self.spec.paths = paths;
                 self.amendments.push(amendment);
+                self.note_amendment();
             }
             Event::SecretAllowed { path, fingerprints } => {
                 self.allowed_secrets.entry(path).or_default().extend(fingerprints);
@@ -125,16 +127,24 @@ impl Goal {
                 self.halt = Some(halt);
             }
             Event::Failed { halt } => {
-                self.failed_brief = if halt.in_review { None } else { self.files.get(files::BRIEF).cloned() };
+                let agent_failed = halt.in_review || halt.worker_crashed;
+                self.failure = (!agent_failed).then(|| WorkFailure {
+                    brief: self.files.get(files::BRIEF).cloned(),
+                    project_state: halt.project_state.clone(),
+                    is_amended: false,
+                });
                 self.status = Status::Failed;
                 self.halt = Some(halt);
             }
             Event::Requeued { .. } => self.requeue(),
             Event::Resumed { .. } | Event::Returned { .. } => self.status = Status::InProgress,
             Event::Cancelled { .. } => self.status = Status::Cancelled,
-            Event::Commented { .. } | Event::Executed { role: AgentRole::Reviewer, .. } => {}
-            Event::Executed { role: AgentRole::Worker, invocation, .. } => {
-                self.worker_invocations.insert(invocation);
+            Event::Commented { .. } | Event::SetupFailed { .. } => {}
+            Event::Executed(run) => {
+                if run.role == AgentRole::Worker {
+                    self.worker_invocations.insert(run.invocation.clone());
+                }
+                self.agent_runs.push(run);
             }
             Event::Landed { commit, target, tests } => {
                 self.landed = Some(LandedAt { commit, branch: target });
@@ -174,10 +184,9 @@ impl Goal {
             spec.verify != self.spec.verify || spec.waived_verify != self.spec.waived_verify;
         if has_other_commands && let Some(round) = self.rounds.last_mut() {
             round.outdated_tests = round.tests.len();
-            // With other commands, the brief that failed may now succeed.
-            if !self.exhausted {
-                self.failed_brief = None;
-            }
+        }
+        if has_other_commands || spec.paths != self.spec.paths {
+            self.note_amendment();
         }
         if spec.target != self.spec.target {
             self.retargeted = true;
@@ -185,6 +194,12 @@ impl Goal {
             self.set_workspace(workspace);
         }
         self.spec = spec;
+    }
+
+    fn note_amendment(&mut self) {
+        if let Some(failure) = &mut self.failure {
+            failure.is_amended = true;
+        }
     }
 
     fn assign(&mut self, worker: Option<Actor>, at: Timestamp) {
@@ -303,8 +318,9 @@ impl Goal {
     }
 
     fn requeue(&mut self) {
-        // A failed goal is requeued with a new brief, and that gets a whole budget of rounds.
-        let had_failed = self.failed_brief.take().is_some();
+        // Work that failed is requeued only after a change, and that gets a whole budget of rounds.
+        let had_failed = self.failure.take().is_some();
+        self.attempts.starts_over |= had_failed;
         if had_failed && let Budget::Rounds(most) = self.spec.policy.max_rounds {
             self.round_limit = Some(self.failed_rounds() + most as usize);
             self.exhausted = false;

@@ -16,12 +16,15 @@ pub struct Attempts {
     pub returns: Vec<String>,
     /// How many of those returns came after the latest round was frozen.
     pub returns_since_round: usize,
-    /// The runs of a worker that exited with 0, oldest first.
+    /// The runs of a worker that finished, oldest first.
     pub worker_runs: Vec<Invocation>,
     /// Whether the latest round was frozen again after its last verification.
     pub refrozen_since_test: bool,
     /// Whether the goal has failed because of its reviewer, and its work has not been touched since.
     only_reviewer_failed: bool,
+    /// Whether the goal was requeued after its work had failed, and nobody has touched that work since.
+    /// The cause may have been mended on the target, so such a goal is rebased first.
+    pub starts_over: bool,
 }
 
 /// The last thing that changed whose turn it is.
@@ -40,10 +43,10 @@ pub enum LastStep {
 impl Attempts {
     pub(super) fn apply(&mut self, event: &Event) {
         match event {
-            Event::Executed { role: AgentRole::Worker, exit: 0, invocation, .. } => {
-                self.worker_runs.push(invocation.clone());
+            Event::Executed(run) if run.role == AgentRole::Worker && run.has_finished() => {
+                self.worker_runs.push(run.invocation.clone());
                 // A person's own `exec` may have been only a look around.
-                if invocation.as_str().split(':').next() == Some(DRIVE) {
+                if run.invocation.as_str().split(':').next() == Some(DRIVE) {
                     self.last_step = LastStep::WorkDone;
                 }
             }
@@ -57,6 +60,7 @@ impl Attempts {
                 self.refrozen_since_test = true;
             }
             Event::Tested { .. } => self.refrozen_since_test = false,
+            Event::Rebased if self.starts_over => self.last_step = LastStep::Other,
             Event::Rebased => self.last_step = LastStep::Rebased,
             Event::Returned { reason } => {
                 self.last_step = LastStep::Returned;
@@ -76,7 +80,18 @@ impl Attempts {
         match event {
             Event::Failed { halt } => self.only_reviewer_failed = halt.in_review,
             Event::Requeued { .. } | Event::Started { .. } | Event::Commented { .. } => {}
+            Event::Executed(run) if run.role == AgentRole::Reviewer => {}
             _ => self.only_reviewer_failed = false,
+        }
+        if matches!(
+            event,
+            Event::Rebased
+                | Event::Executed(_)
+                | Event::Frozen { .. }
+                | Event::Refrozen { .. }
+                | Event::Returned { .. }
+        ) {
+            self.starts_over = false;
         }
     }
 

@@ -14,7 +14,8 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::attempts::{Attempts, DRIVE, LastStep};
 use super::{
-    event::{Amendment, Base, Halt, RebasePlan, Spec},
+    agent::AgentRun,
+    event::{AgentRole, Amendment, Base, Halt, RebasePlan, Spec},
     files,
     ids::{Actor, Branch, Digest, GoalId, Invocation, ObjectId, RunId},
     local::LocalWorkspace,
@@ -22,6 +23,7 @@ use super::{
     policy::Budget,
     round::{Finding, FindingState, Round, TestResult, TestRun},
     ui::Proof,
+    usage::Usage,
 };
 
 /// Where a goal stands.
@@ -94,6 +96,8 @@ pub struct Goal {
     pub landed: Option<LandedAt>,
     /// The verifications that passed when the goal landed.
     pub landing_tests: Vec<TestRun>,
+    /// The receipt for each run of an agent, oldest first.
+    pub agent_runs: Vec<AgentRun>,
     /// The digest of each file in the package.
     pub files: BTreeMap<String, Digest>,
 
@@ -116,8 +120,8 @@ pub struct Goal {
     pub(crate) exhausted: bool,
     /// How many rounds may fail in all, once a decision or a new brief has changed the policy's number.
     round_limit: Option<usize>,
-    /// The digest of the brief that the goal failed with, until the goal is requeued.
-    pub(crate) failed_brief: Option<Digest>,
+    /// What the work itself failed with, until the goal is requeued. An agent's crash is no such failure.
+    pub(crate) failure: Option<WorkFailure>,
     /// How often the goal was requeued.
     pub(crate) retries: u32,
     /// The rebase since the latest round, if there was one.
@@ -135,6 +139,16 @@ pub struct LandedAt {
     pub commit: ObjectId,
     /// The branch, which `land --onto` can make another than the goal's target.
     pub branch: Branch,
+}
+
+/// What a goal's work failed with. Trying again makes sense only if some of it has changed.
+#[derive(Debug, Clone)]
+pub(crate) struct WorkFailure {
+    pub brief: Option<Digest>,
+    /// See [`Halt::project_state`].
+    pub project_state: Option<Digest>,
+    /// Whether the goal's scope or its own commands have changed since.
+    pub is_amended: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -259,6 +273,21 @@ impl Goal {
     pub fn prerequisites(&self) -> BTreeSet<&GoalId> {
         let stacked_on = self.base.iter().flat_map(|base| base.stacked_on.keys());
         self.spec.after.iter().chain(stacked_on).collect()
+    }
+
+    /// What all of the goal's agents have used.
+    pub fn usage(&self) -> Usage {
+        self.agent_runs.iter().map(|run| run.usage).sum()
+    }
+
+    /// The receipt of the last agent that ran in this role.
+    pub fn last_agent_run(&self, role: AgentRole) -> Option<&AgentRun> {
+        self.agent_runs.iter().rfind(|run| run.role == role)
+    }
+
+    /// The scope entries that the goal is paused for.
+    pub fn requested_scope(&self) -> &[String] {
+        self.halt.as_ref().map_or(&[], |halt| &halt.needs_scope)
     }
 
     /// The message of a round's commit.

@@ -6,6 +6,7 @@ use std::{
     sync::LazyLock,
 };
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Fault, graph::DependencyGraph};
@@ -45,7 +46,7 @@ impl<'a> Task<'a> {
 }
 
 /// A goal's wave, and why the goal is not in an earlier one.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Placement {
     /// The wave's number, counted from 1.

@@ -1,6 +1,7 @@
 //! A goal's scope: the allowlist of paths that the goal may change.
 
 pub(super) mod glob;
+mod grant;
 #[cfg(test)]
 mod tests;
 
@@ -11,12 +12,13 @@ use std::{
 
 use bstr::ByteSlice;
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{ids::Digest, limits, path::RepoPath};
 use crate::{Code, Detail, Error, Result};
 
-pub use self::glob::is_glob;
+pub use self::{glob::is_glob, grant::Grant};
 
 /// The directory that holds all packages, relative to the main checkout. No scope includes it.
 pub const RUN_DIRECTORY: &str = ".scratch/work-packages";
@@ -25,7 +27,7 @@ pub const RUN_DIRECTORY: &str = ".scratch/work-packages";
 /// An entry that starts with `!` is an exclusion.
 ///
 /// The default scope is empty. Report-only goals have it.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
 pub struct Scope {
     /// Clones share this and `compiled`, because a scope can be large and a goal is cloned often.

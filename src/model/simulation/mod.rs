@@ -31,7 +31,7 @@ fn move_for(action: &Action) -> Option<Move> {
         Action::Land => Move::Land,
         Action::Clean => Move::Clean,
         Action::AskPerson(request) => match request {
-            Request::Requeue => Move::Requeue { new_brief: false },
+            Request::Requeue | Request::GrantScope => Move::Requeue { new_brief: false },
             Request::RequeueWithNewBrief => Move::Requeue { new_brief: true },
             Request::GrantRounds => Move::GrantRound,
             Request::RestateConfidence(AgentRole::Worker) => Move::Review { confidence: 9.0 },
@@ -59,7 +59,7 @@ fn random_move(rng: &mut Rng) -> Move {
         13 => Move::Return,
         14 => Move::Requeue { new_brief: rng.bool() },
         15 => rng.choice([Move::GrantRound, Move::WaiveFindings, Move::Accept]).unwrap(),
-        16 => rng.choice([Move::Block, Move::Fail]).unwrap(),
+        16 => rng.choice([Move::Block, Move::Fail, Move::Crash, Move::AskForScope]).unwrap(),
         17 => rng.choice([Move::Cancel, Move::Clean, Move::Clean]).unwrap(),
         _ => Move::Resume,
     }

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use serde_json::json;
 
 use crate::model::{
-    event::{AgentRole, Base, Event, Halt, RebasePlan, Spec},
+    event::{Base, Event, Halt, RebasePlan, Spec},
     files,
     gates::{self, Caller, OtherGoals, Refusal, ScopeHolder, Step},
     goal::{Goal, Status},
@@ -43,6 +43,9 @@ pub enum Move {
     Resume,
     Block,
     Fail,
+    /// The goal fails because its worker keeps crashing.
+    Crash,
+    AskForScope,
     Requeue {
         new_brief: bool,
     },
@@ -111,6 +114,8 @@ impl World {
             claim_is_stale: false,
             edited_since_round: self.is_edited(index),
             conflicts_with_target: false,
+            project_has_changed: self.project_has_changed(index),
+            starts_over_on_old_base: self.goals[index].attempts.starts_over && !self.target.is_empty(),
             has_commands: true,
             checkout: None,
         };
@@ -159,10 +164,11 @@ impl World {
                 Step::RecordVerified { edited_since_round, has_commands: true, proof: Proof::default() }
             }
             Move::Return | Move::Resume => Step::RecordInProgress,
-            Move::Block | Move::Fail => Step::RecordBlockedOrFailed,
-            Move::Requeue { new_brief } => {
-                Step::RecordReady { new_brief: new_brief.then(|| Digest::of("new")) }
-            }
+            Move::Block | Move::Fail | Move::Crash | Move::AskForScope => Step::RecordBlockedOrFailed,
+            Move::Requeue { new_brief } => Step::RecordReady {
+                new_brief: new_brief.then(|| Digest::of("new")),
+                project_has_changed: self.project_has_changed(index),
+            },
             Move::GrantRound | Move::WaiveFindings | Move::Accept => Step::Decide,
             Move::Rebase => Step::Rebase,
             Move::Land => Step::Land { checkout: None },
@@ -179,15 +185,9 @@ impl World {
             Move::Edit => return self.work[index] = self.new_object(),
             Move::Work => {
                 self.work[index] = self.new_object();
-                let invocation = format!("drive:{}", self.counter).parse().unwrap();
-                Event::Executed {
-                    role: AgentRole::Worker,
-                    invocation,
-                    program: "sh".into(),
-                    exit: 0,
-                    millis: 1,
-                    confined: true,
-                }
+                let invocation = format!("drive:{}", self.counter);
+                let receipt = json!({"role": "worker", "invocation": invocation, "program": "sh", "exit": 0, "millis": 1, "confined": true});
+                Event::Executed(serde_json::from_value(receipt).unwrap())
             }
             Move::Review { confidence } => return self.review(index, confidence),
             // Once a tree has landed, testing it again changes nothing that the promises are about.
@@ -203,7 +203,13 @@ impl World {
             Move::Return => Event::Returned { reason: "why".into() },
             Move::Resume => Event::Resumed { reason: None },
             Move::Block => Event::Blocked { halt: Halt::default() },
-            Move::Fail => Event::Failed { halt: Halt::default() },
+            Move::Fail => {
+                Event::Failed { halt: Halt { project_state: Some(self.project_state()), ..Halt::default() } }
+            }
+            Move::Crash => Event::Failed { halt: Halt { worker_crashed: true, ..Halt::default() } },
+            Move::AskForScope => {
+                Event::Blocked { halt: Halt { needs_scope: vec!["more".into()], ..Halt::default() } }
+            }
             Move::Requeue { new_brief } => {
                 if new_brief {
                     self.record_with_new_brief(
@@ -293,6 +299,15 @@ impl World {
             }
         }
         Base { commit: self.new_object(), fork_point: self.new_object(), stacked_on }
+    }
+
+    fn project_state(&self) -> Digest {
+        Digest::of_json(&self.target)
+    }
+
+    fn project_has_changed(&self, index: usize) -> bool {
+        let failure = self.goals[index].failure.as_ref();
+        failure.is_some_and(|failure| failure.project_state != Some(self.project_state()))
     }
 
     fn is_edited(&self, index: usize) -> bool {

@@ -37,7 +37,7 @@ pub struct Clean {
 }
 
 /// What `clean` released. If it refused some goals, the error carries this outcome for the others.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Cleaned {
@@ -54,7 +54,7 @@ pub struct Cleaned {
 }
 
 /// What became of one goal's workspace.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Release {

@@ -19,9 +19,10 @@ use crate::{
     ops::Context,
     os::{disk, platform},
     scan::Keep,
+    store::LeaseHolder,
     workflow::{
         inspection::{self, Inspection},
-        project, saving,
+        project, saving, setup,
         transaction::GoalTransaction,
         workspace::{self, WorkspaceState},
     },
@@ -43,6 +44,7 @@ pub(super) fn release(tx: &mut GoalTransaction, request: &Clean) -> Result<Optio
     tx.require(Step::Note)?;
     let mut release = match state {
         WorkspaceState::Present(workspace) if !goal.spec.in_place => {
+            tear_down(tx, request, &workspace.checkout)?;
             release_worktree(tx, request, &workspace.checkout.dir)?
         }
         WorkspaceState::Gone(dir) if !goal.spec.in_place => release_missing_worktree(tx, request, &dir)?,
@@ -61,8 +63,25 @@ pub(super) fn release(tx: &mut GoalTransaction, request: &Clean) -> Result<Optio
         release.rescued_path.as_ref().and_then(|path| pathdiff::diff_paths(path, &context.repo.home));
     let facts = LocalFacts { rescued_path, ..LocalFacts::default() };
     tx.record_with_facts(Event::Released { saved_ref: release.saved_ref.clone() }, facts)?;
+    let local = context.store().local();
+    local.end_lease(LeaseHolder::Goal(&goal.run, &goal.id))?;
+    disk::remove_file(&local.session_file(&goal.run, &goal.id))?;
     tx.commit()?;
     Ok(Some(release))
+}
+
+/// Runs the `teardown` commands, once a dry run has shown that the worktree may be released.
+fn tear_down(tx: &GoalTransaction, request: &Clean, worktree: &Checkout) -> Result<()> {
+    let context = tx.context;
+    if request.dry_run || context.config()?.teardown.is_empty() {
+        return Ok(());
+    }
+    release_worktree(tx, &Clean { dry_run: true, ..request.clone() }, &worktree.dir)?;
+    match setup::tear_down_goal(context, tx.goal(), worktree) {
+        Err(error) if request.force => context.progress().warn(error.message()),
+        outcome => outcome?,
+    }
+    Ok(())
 }
 
 /// An in-place goal works in the user's own checkout, so there is nothing to remove. A verified goal
@@ -154,6 +173,11 @@ fn release_missing_worktree(tx: &GoalTransaction, request: &Clean, dir: &Path) -
     let mut release = Release::new(goal, unlanded);
     if request.dry_run {
         return Ok(release);
+    }
+    if !context.config()?.teardown.is_empty() {
+        context
+            .progress()
+            .warn(&format!("`teardown` has not run for {}, because its worktree is gone", goal.id));
     }
     if needs_saved_ref && let Some(&newest) = tips.first() {
         let commit = saving::commit_work(context, goal, context.repo.tree_of(newest)?, &tips)?;

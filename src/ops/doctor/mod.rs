@@ -1,5 +1,6 @@
 //! `doctor`: finds damage and leftovers, repairs what it can, and removes old runs.
 
+mod machine;
 mod objects;
 mod packages;
 mod removal;
@@ -22,7 +23,9 @@ use crate::{
     workflow::who,
 };
 
-/// Report damage, leftovers and disk use; repair them, or remove an old run
+pub use self::machine::{ConfinementCheck, HostCheck, Remedy};
+
+/// Report damage, leftovers, disk use, agent hosts and confinement; repair, or remove an old run
 #[derive(Debug, Clone, Default, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Doctor {
@@ -42,7 +45,7 @@ pub struct Doctor {
 }
 
 /// What `doctor` found. If damage remains, the command fails and its error carries this outcome.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Diagnosis {
@@ -58,10 +61,14 @@ pub struct Diagnosis {
     pub removed_run: Option<RunId>,
     /// The size of each directory that this tool has made.
     pub disk_use: Vec<DiskUse>,
+    /// Each built-in agent host, and whether it is installed.
+    pub hosts: Vec<HostCheck>,
+    /// Whether agents can be confined on this machine. If they cannot, the repository is healthy all the same.
+    pub confinement: Option<ConfinementCheck>,
 }
 
 /// The size of one directory.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct DiskUse {
     /// What the directory is: `run`, `worktree`, `orphan`, `spare`, `verification` or `rescued`.
@@ -92,7 +99,11 @@ fn examine(context: &Context, request: &Doctor) -> Result<Diagnosis> {
 
     // Each step needs the repairs of the one before: packages are read from objects, and they say which
     // worktrees should exist.
-    let mut diagnosis = Diagnosis::default();
+    let mut diagnosis = Diagnosis {
+        hosts: machine::check_hosts(),
+        confinement: Some(machine::check_confinement()),
+        ..Diagnosis::default()
+    };
     objects::examine(context, request, &mut diagnosis)?;
     let known_goals = packages::examine(context, request, &mut diagnosis)?;
     worktrees::examine(context, request, &mut diagnosis, &known_goals)?;

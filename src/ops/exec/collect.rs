@@ -1,18 +1,23 @@
 //! Moves an agent's report or verdict from its outbox into the goal's package, after the agent has ended.
 
+use std::path::Path;
+
 use super::{outbox::Outbox, supervise::EXIT_TIMED_OUT};
 use crate::{
     Result,
-    formats::{encoding, forms, verdict},
-    model::{event::AgentRole, files, goal::Status, ids::Invocation},
-    ops::{
-        Context, Operation, Who,
-        record::{Details, Record},
-        verdict::GiveVerdict,
+    formats::{encoding, forms, report, verdict},
+    model::{
+        agent::AgentRun,
+        event::{AgentRole, Event, Halt},
+        files,
+        gates::Step,
+        goal::Status,
+        ids::Invocation,
     },
+    ops::{Context, Operation, Who, verdict::GiveVerdict},
     os::disk,
     store::Package,
-    workflow::verdicts::ReadVerdict,
+    workflow::{scope_requests, transaction, verdicts::ReadVerdict},
 };
 
 /// Collects the form of one agent.
@@ -25,6 +30,10 @@ pub(super) struct FormCollector<'a> {
     /// The package as it was when the agent started.
     pub package: &'a Package,
     pub outbox: &'a Outbox,
+    /// The directory that the agent ran in.
+    pub workspace: &'a Path,
+    /// Whether the agent may have been handed the package's own form, and could write there.
+    pub may_use_package_form: bool,
     /// Whether a verdict is recorded under the name in `who`, whatever name the reviewer wrote in it.
     /// `drive` needs this, because it chooses the names of its reviewers.
     pub overrides_reviewer: bool,
@@ -38,35 +47,63 @@ pub(super) struct CollectedForm {
 }
 
 impl FormCollector<'_> {
-    /// Collects the form of an agent that ended with the status `exit`. Returns `None` if the agent wrote
-    /// nothing that counts, and an error if what it wrote is refused.
-    pub fn collect(&self, exit: i32) -> Result<Option<CollectedForm>> {
-        let Some(form) = self.outbox.read_filled_form()? else { return Ok(None) };
+    /// Collects the form of an agent that has ended, perhaps with a final `answer`. Returns `None` if the agent
+    /// wrote nothing that counts, and an error if what it wrote is refused.
+    pub fn collect(&self, run: &AgentRun, answer: Option<&str>) -> Result<Option<CollectedForm>> {
+        let mut form = self.outbox.read_filled_form()?;
+        if form.is_none() && self.may_use_package_form {
+            form = self.outbox.read_filled_form_in_package()?;
+        }
         match self.role {
-            AgentRole::Worker => Ok(Some(self.accept_report(form)?)),
-            AgentRole::Reviewer if self.verdict_counts(&form, exit) => Ok(Some(self.accept_verdict(form)?)),
-            AgentRole::Reviewer => Ok(None),
+            AgentRole::Worker => form.map(|report| self.accept_report(report)).transpose(),
+            AgentRole::Reviewer => {
+                let verdict =
+                    self.choose_verdict(form, answer).filter(|verdict| self.verdict_counts(verdict, run));
+                verdict.map(|verdict| self.accept_verdict(verdict)).transpose()
+            }
         }
     }
 
-    /// A verdict normally counts only if the reviewer exited with 0. But a reviewer that fails the work may
-    /// say so in its exit status too, so a failing verdict also counts after an ordinary failure.
-    fn verdict_counts(&self, verdict: &[u8], exit: i32) -> bool {
-        if exit == 0 {
-            return true;
+    /// A reviewer may give a verdict in the form, in its answer, or in both. The form counts, unless only
+    /// the answer fails the round.
+    fn choose_verdict(&self, form: Option<Vec<u8>>, answer: Option<&str>) -> Option<Vec<u8>> {
+        let answer = answer.and_then(verdict::answer::verdict_in).map(|text| text.as_bytes().to_vec());
+        match (form, answer) {
+            (Some(form), Some(answer)) if self.fails_round(&answer) && !self.fails_round(&form) => {
+                Some(answer)
+            }
+            (form, answer) => form.or(answer),
         }
-        // From 124 up, a status means a timeout, a command that could not be run, or a signal.
-        let is_ordinary_failure = exit < EXIT_TIMED_OUT;
+    }
+
+    fn fails_round(&self, verdict: &[u8]) -> bool {
         let goal = &self.package.goal;
-        is_ordinary_failure && ReadVerdict::parse(verdict, goal).is_ok_and(|verdict| verdict.fails(goal))
+        ReadVerdict::parse(verdict, goal).is_ok_and(|verdict| verdict.fails(goal))
     }
 
-    /// Writes the report to the package, and blocks the goal if the report says that the worker is blocked.
+    /// A verdict normally counts only if the reviewer has finished. But a reviewer that fails the work may
+    /// say so in its exit status too, so a failing verdict also counts after an ordinary failure.
+    fn verdict_counts(&self, verdict: &[u8], run: &AgentRun) -> bool {
+        // From 124 up, a status means a timeout, a command that could not be run, or a signal.
+        run.has_finished() || (run.exit < EXIT_TIMED_OUT && self.fails_round(verdict))
+    }
+
+    /// Writes the report to the package, and blocks the goal if the worker asks for scope or says that it is blocked.
     fn accept_report(&self, bytes: Vec<u8>) -> Result<CollectedForm> {
         disk::replace(&self.package.path(files::REPORT), &bytes, 0o666)?;
-        if let Some(reason) = forms::report_blocker(&encoding::decode_lossy(&bytes)) {
-            let details = Details { reason: Some(reason), ..Details::default() };
-            Record { status: Status::Blocked, details, who: self.who.clone() }.run(self.context)?;
+        let text = encoding::decode_lossy(&bytes);
+        let blocker = report::blocker(&text).map(|reason| Halt { reason, ..Halt::default() });
+        if blocker.is_some() || !report::scope_requests(&text).is_empty() {
+            // The scope may have grown while the worker ran, so the request is judged against the latest.
+            transaction::on_goal(self.context, self.who, |tx| {
+                let halt =
+                    scope_requests::unmet_request(tx.goal(), self.workspace, &text).or(blocker.clone());
+                if let Some(halt) = halt.filter(|_| tx.goal().status != Status::Blocked) {
+                    tx.require(Step::RecordBlockedOrFailed)?;
+                    tx.record(Event::Blocked { halt })?;
+                }
+                tx.commit()
+            })?;
         }
         Ok(CollectedForm { name: files::REPORT.to_owned(), bytes })
     }

@@ -1,9 +1,12 @@
 //! `exec`: runs an agent in a goal's workspace, confined, and then collects its report or verdict.
 
+mod assignment;
 mod collect;
-pub(crate) mod outbox;
+mod host_process;
+mod outbox;
 mod session;
 pub(crate) mod supervise;
+mod temp_files;
 
 use std::{
     ffi::OsString,
@@ -13,21 +16,27 @@ use std::{
 
 use serde::Serialize;
 
-use super::{ConfinementMode, Context, Operation, Who};
+use super::{ConfinementMode, Context, Operation, Sandbox, Who};
 use crate::{
     Code, Error, Result,
     model::{
+        agent::AgentRun,
         event::AgentRole,
-        ids::{GoalId, Invocation},
+        ids::{AgentName, Digest, GoalId, Invocation},
+        policy::Span,
     },
     os::lock::Lock,
-    workflow::{confinement, who},
+    workflow::{agents::Agent, confinement, who},
 };
 
-pub(crate) use self::session::{Assignment, Session, new_invocation};
+pub(crate) use self::assignment::{Activity, Assignment};
+use self::session::{Job, Session};
 pub use self::supervise::Signals;
 
-/// Run a command in a goal's worktree, where it can write only what its role needs
+/// How long a built-in host may be silent, unless `--stall` says otherwise.
+pub(crate) const DEFAULT_STALL: Span = Span(Duration::from_secs(10 * 60));
+
+/// Run an agent or a command in a goal's worktree, where it can write only what its role needs
 #[derive(Debug, Clone, Default, clap::Args)]
 pub struct Exec {
     /// The part that the command plays
@@ -36,8 +45,14 @@ pub struct Exec {
     /// The host's id for this agent run [default: a new one]
     #[arg(long, value_name = "SOURCE:ID")]
     pub invocation: Option<Invocation>,
+    /// Give the handoff to this agent: claude, codex, gemini, opencode, copilot, or a name from `agents`
+    #[arg(long, value_name = "NAME", conflicts_with = "command")]
+    pub agent: Option<AgentName>,
+    /// With --agent, end a built-in host that has been silent for this long [default: 10m]
+    #[arg(long, value_name = "TIME", conflicts_with = "command")]
+    pub stall: Option<Span>,
     /// The program and its arguments
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", required_unless_present = "agent", trailing_var_arg = true)]
     pub command: Vec<OsString>,
     /// How it is confined.
     #[command(flatten)]
@@ -69,32 +84,84 @@ pub struct ConfinementFlags {
 pub struct Executed {
     /// The goal that the agent worked on or reviewed.
     pub goal_id: GoalId,
-    /// The id under which the journal records this execution.
-    pub invocation: Invocation,
-    /// The command's exit status, as a shell reports it. After a timeout it is 124.
-    pub exit: i32,
-    /// Whether the command was stopped because it reached its time limit.
-    pub timed_out: bool,
+    /// What the journal records. After a timeout or a stall, its exit status is 124.
+    #[serde(flatten)]
+    pub receipt: AgentRun,
+    /// A built-in host's final answer.
+    pub answer: Option<String>,
     /// Whether the agent wrote a report or verdict that was accepted into the package.
     pub taken_in: bool,
     /// Why the agent's report or verdict was refused, if it was.
     pub refusal: Option<Error>,
-    /// The log of the command's output. Only an agent that `drive` runs has one.
+    /// The log of the command's output. A command that shares our streams has none.
     pub log_path: Option<PathBuf>,
+    #[serde(skip)]
+    resume_failed: bool,
 }
 
 impl Operation for Exec {
     type Outcome = Executed;
 
     fn run(self, context: &Context) -> Result<Executed> {
-        if self.command.is_empty() {
-            return Err(Error::usage("no command is named", "Put it after `--`."));
+        if self.command.is_empty() == self.agent.is_none() {
+            return Err(Error::usage(
+                "name either an agent or a command",
+                "Pass --agent NAME, or put the command after `--`.",
+            ));
         }
         who::require_unconfined(context)?;
         let confining = self.confine.sandbox(context)?;
-        let session = Session::open(context, &self.who, self.role, self.invocation)?;
-        session.run(&self.command, confining.sandbox(), None, &self.signals)
+        let sandbox = confining.sandbox();
+        let new_id = || self.invocation.clone().unwrap_or_else(|| new_invocation("exec"));
+        let Some(name) = &self.agent else {
+            let session = Session::open(context, &self.who, self.role, new_id())?;
+            return session.run(Job::Command(&self.command), sandbox, &self.signals);
+        };
+
+        let agent = &Agent::named(context, name, sandbox.is_some())?;
+        let observe = &|activity| {
+            if let Activity::Action(action) = activity {
+                context.progress().phase(&format!("{agent}: {action}"));
+            }
+        };
+        let stall_limit = self.stall.unwrap_or(DEFAULT_STALL);
+        let assignment = Assignment { agent, postscript: "", time_limit: None, stall_limit, observe };
+        let executed =
+            run_assignment(context, &self.who, self.role, &new_id, assignment, sandbox, &self.signals)?;
+        match &executed.receipt.fault {
+            Some(fault) if fault.kind.is_providers() => {
+                Err(agent.unavailable(fault).with_outcome(executed.clone()))
+            }
+            _ => Ok(executed),
+        }
     }
+}
+
+/// Runs an agent with nobody watching. If a worker's session cannot be resumed, it starts afresh.
+pub(crate) fn run_assignment(
+    context: &Context,
+    who: &Who,
+    role: AgentRole,
+    new_id: &dyn Fn() -> Invocation,
+    assignment: Assignment,
+    sandbox: Option<&Sandbox>,
+    signals: &Signals,
+) -> Result<Executed> {
+    let run =
+        || Session::open(context, who, role, new_id())?.run(Job::Assignment(assignment), sandbox, signals);
+    let executed = run()?;
+    if !executed.resume_failed {
+        return Ok(executed);
+    }
+    context.progress().warn(&format!("{} could not resume its session, and starts afresh", assignment.agent));
+    run()
+}
+
+/// Makes a unique id for one execution of an agent. `source` names the command that starts the agent.
+pub(crate) fn new_invocation(source: &str) -> Invocation {
+    let unique =
+        format!("{} {} {:?}", jiff::Timestamp::now(), std::process::id(), std::thread::current().id());
+    format!("{source}:{}", &Digest::of(unique).as_str()[..16]).parse().expect("both parts are plain words")
 }
 
 impl ConfinementFlags {

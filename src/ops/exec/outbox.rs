@@ -2,6 +2,8 @@
 //!
 //! The package is read-only to a confined agent. Making one file in it writable would not be enough,
 //! because editors save by renaming a new file over the old one.
+//!
+//! A handoff that was printed outside `exec` names the package's form, so writing to that counts too.
 
 use std::{
     fs,
@@ -12,7 +14,7 @@ use std::{
 use crate::{
     Code, Result,
     error::IoContext,
-    formats::{encoding, forms},
+    formats::{encoding, forms, report},
     model::{event::AgentRole, files, goal::Goal, limits},
     os::disk,
     sandbox::read_untrusted,
@@ -26,17 +28,15 @@ pub(super) struct Outbox {
     role: AgentRole,
     /// The agent's own form as it was before the agent ran, to tell whether the agent has written in it.
     original_form: Vec<u8>,
-}
-
-/// The path of the outbox for `role`.
-pub(crate) fn directory(package: &Package, role: AgentRole) -> PathBuf {
-    package.path("outbox").join(role.to_string())
+    /// The package's file for the agent's own form, and when it was last changed before the agent ran.
+    pub form_in_package: PathBuf,
+    form_in_package_modified_at: Option<SystemTime>,
 }
 
 impl Outbox {
     /// Makes the outbox, with the current report and a blank verdict form. This replaces any earlier outbox.
     pub fn create(package: &Package, role: AgentRole) -> Result<Self> {
-        let dir = directory(package, role);
+        let dir = package.outbox(role);
         if role == AgentRole::Worker {
             recover_report(package)?;
         }
@@ -47,11 +47,12 @@ impl Outbox {
         let verdict = blank_verdict_form(&package.goal);
         disk::replace(&dir.join(files::REPORT), &report, 0o666)?;
         disk::replace(&dir.join(files::VERDICT), &verdict, 0o666)?;
-        let original_form = match role {
-            AgentRole::Worker => report,
-            AgentRole::Reviewer => verdict,
+        let (original_form, form_in_package) = match role {
+            AgentRole::Worker => (report, package.path(files::REPORT)),
+            AgentRole::Reviewer => (verdict, package.round_path(package.goal.rounds.len(), files::VERDICT)),
         };
-        Ok(Self { dir, role, original_form })
+        let form_in_package_modified_at = modified_at(&form_in_package);
+        Ok(Self { dir, role, original_form, form_in_package, form_in_package_modified_at })
     }
 
     pub fn report_path(&self) -> PathBuf {
@@ -70,13 +71,29 @@ impl Outbox {
         }
     }
 
+    pub fn own_form(&self) -> PathBuf {
+        match self.role {
+            AgentRole::Worker => self.report_path(),
+            AgentRole::Reviewer => self.verdict_path(),
+        }
+    }
+
     /// Reads the agent's own form. Returns `None` if the form is missing or unchanged.
     pub fn read_filled_form(&self) -> Result<Option<Vec<u8>>> {
-        let form = match self.role {
-            AgentRole::Worker => read_untrusted(&self.report_path(), limits::REPORT)?,
-            AgentRole::Reviewer => read_untrusted(&self.verdict_path(), limits::VERDICT)?,
-        };
-        Ok(form.filter(|form| *form != self.original_form))
+        self.read_if_filled(&self.own_form())
+    }
+
+    /// Reads the package's form, if that was filled in while the agent ran.
+    pub fn read_filled_form_in_package(&self) -> Result<Option<Vec<u8>>> {
+        if modified_at(&self.form_in_package) == self.form_in_package_modified_at {
+            return Ok(None);
+        }
+        self.read_if_filled(&self.form_in_package)
+    }
+
+    fn read_if_filled(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let limit = if self.role == AgentRole::Worker { limits::REPORT } else { limits::VERDICT };
+        Ok(read_untrusted(path, limit)?.filter(|form| *form != self.original_form))
     }
 
     pub fn remove(self) -> Result<()> {
@@ -86,15 +103,14 @@ impl Outbox {
 
 /// The report that the agent starts with.
 ///
-/// If the last report blocked the goal, someone has resumed the goal since. A worker gets that report with
-/// its `Status:` line quoted, or else the old line would block the goal again.
+/// If the last report blocked the goal or asked for scope, someone has resumed the goal since. A worker gets
+/// that report with those lines quoted, or else they would stop the goal again.
 fn report_for(package: &Package, role: AgentRole) -> Result<Vec<u8>> {
     let report = package.report()?;
-    let text = encoding::decode_lossy(&report);
-    if role == AgentRole::Worker && forms::report_blocker(&text).is_some() {
-        return Ok(forms::quote_field(&text, "status").into_bytes());
+    if role == AgentRole::Reviewer {
+        return Ok(report);
     }
-    Ok(report)
+    Ok(report::with_requests_quoted(&encoding::decode_lossy(&report)).map_or(report, String::into_bytes))
 }
 
 /// The verdict form for the goal's latest round. `review` writes that form before it records the round, so
@@ -109,7 +125,7 @@ fn blank_verdict_form(goal: &Goal) -> Vec<u8> {
 /// When `exec` is killed, the worker's report stays in the outbox. This copies such a report into the
 /// package, unless the package has a newer one.
 fn recover_report(package: &Package) -> Result<()> {
-    let in_outbox = directory(package, AgentRole::Worker).join(files::REPORT);
+    let in_outbox = package.outbox(AgentRole::Worker).join(files::REPORT);
     let in_package = package.path(files::REPORT);
     match read_untrusted(&in_outbox, limits::REPORT) {
         Ok(Some(report)) if modified_at(&in_outbox) > modified_at(&in_package) => {

@@ -2,52 +2,55 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, File},
-    io::{Seek, Write},
+    fs::File,
     path::Path,
     time::{Duration, Instant},
 };
 
 use super::{
     Executed, Signals,
+    assignment::{Assignment, Ending, UnattendedAgent},
     collect::{CollectedForm, FormCollector},
+    host_process::HostSurroundings,
     outbox::Outbox,
-    supervise::{AgentCommand, AgentExit, Unattended, status_for_signal},
+    supervise::{AgentCommand, AgentExit},
+    temp_files::TempFiles,
     try_exclusive,
 };
 use crate::{
     Code, Error, Result,
     error::IoContext,
-    formats::{commands::command_for, secret},
+    formats::{hints, secret},
     git::Checkout,
+    hosts::Launch,
     model::{
+        agent::{AgentFault, AgentRun},
         event::{AgentRole, Event},
         files,
-        ids::{Digest, Invocation},
+        ids::Invocation,
+        path::RepoPath,
     },
-    ops::{Context, Who},
+    ops::{Context, Operation, Who, handoff::Handoff},
     os::{disk, lock::Lock},
     sandbox::{Access, BranchCopy, Confinement, Sandbox, global_config_state},
-    store::Package,
+    store::{LeaseHolder, Package},
     workflow::{confinement, transaction, workspace},
 };
 
 const MAX_HEARTBEAT_INTERVAL: Duration = Duration::from_secs(30);
+const BRANCH_SYNC_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What `drive` asks of an agent.
-///
-/// An agent with an assignment runs unattended. Its output goes to a log, and its verdict is recorded under
-/// the name that `drive` gave it.
-pub(crate) struct Assignment {
-    /// The agent reads this on its standard input.
-    pub message: String,
-    /// How long the agent may run.
-    pub limit: Duration,
+/// What a session runs.
+#[derive(Clone, Copy)]
+pub(super) enum Job<'a> {
+    /// A program and its arguments, with our own standard streams.
+    Command(&'a [OsString]),
+    Assignment(Assignment<'a>),
 }
 
 /// The right to run one agent on one goal. While a session is open, no other agent with the same role can
 /// start on that goal, so the outbox has only one writer.
-pub(crate) struct Session<'c> {
+pub(super) struct Session<'c> {
     context: &'c Context,
     /// The goal, and the agent's name if it has one.
     who: Who,
@@ -59,21 +62,9 @@ pub(crate) struct Session<'c> {
     lock: Lock,
 }
 
-/// Makes a unique id for one execution of an agent. `source` names the command that starts the agent.
-pub(crate) fn new_invocation(source: &str) -> Invocation {
-    let unique =
-        format!("{} {} {:?}", jiff::Timestamp::now(), std::process::id(), std::thread::current().id());
-    format!("{source}:{}", &Digest::of(unique).as_str()[..16]).parse().expect("both parts are plain words")
-}
-
 impl<'c> Session<'c> {
     /// Checks that the agent may run on the goal, and takes the lock for its role.
-    pub fn open(
-        context: &'c Context,
-        who: &Who,
-        role: AgentRole,
-        invocation: Option<Invocation>,
-    ) -> Result<Self> {
+    pub fn open(context: &'c Context, who: &Who, role: AgentRole, invocation: Invocation) -> Result<Self> {
         let package = who.package(context)?;
         let goal = &package.goal;
         let checkout = workspace::require(context, goal)?.checkout;
@@ -92,7 +83,7 @@ impl<'c> Session<'c> {
             transaction::require_may_note(context, &author, goal)?;
         }
         if role == AgentRole::Reviewer && goal.rounds.is_empty() {
-            let hint = format!("Run `{}` first.", command_for(goal, "review"));
+            let hint = hints::freeze_first(goal, false);
             return Err(Error::new(Code::NotReviewed, format!("no round of {} is frozen", goal.id), hint));
         }
 
@@ -100,41 +91,38 @@ impl<'c> Session<'c> {
             &BranchCopy::lock_file(&context.repo, &goal.run, &goal.id, role),
             format!("a {role} of {} is already running", goal.id),
         )?;
-        let invocation = invocation.unwrap_or_else(|| new_invocation("exec"));
         Ok(Self { context, who, role, invocation, package, checkout, lock })
     }
 
-    /// Runs `command` as the agent, collects its report or verdict, and records the execution in the journal.
-    pub fn run(
-        self,
-        command: &[OsString],
-        sandbox: Option<&Sandbox>,
-        assignment: Option<Assignment>,
-        signals: &Signals,
-    ) -> Result<Executed> {
+    /// Runs the agent, collects its report or verdict, and records the execution in the journal.
+    pub fn run(self, job: Job, sandbox: Option<&Sandbox>, signals: &Signals) -> Result<Executed> {
         let branch = match self.role {
             AgentRole::Worker => Some(self.prepare_for_worker(sandbox)?),
             AgentRole::Reviewer => None,
         };
         let outbox = Outbox::create(&self.package, self.role)?;
-        let mut agent = self.build_command(command, sandbox, branch.as_ref(), &outbox)?;
-        let is_unattended = assignment.is_some();
-        let mut log_name = None;
-        if let Some(assignment) = assignment {
-            let name = self.unused_log_name();
-            agent.set_unattended(self.open_input_and_log(assignment, &name)?);
-            log_name = Some(name);
-        }
+        let temp_files = TempFiles::new(self.context.options.own_program.as_deref())?;
+        let log_name = matches!(job, Job::Assignment(_)).then(|| self.unused_log_name());
+        let (command, mut unattended) = match job {
+            Job::Command(words) => (words.to_vec(), None),
+            Job::Assignment(assignment) => {
+                let unattended = self.assign(assignment, sandbox, &outbox, &temp_files)?;
+                (unattended.command(), Some(unattended))
+            }
+        };
 
-        let mut exit = self.run_to_end(agent, branch.as_ref(), signals)?;
-        // An agent that `drive` has interrupted has not finished its job, even if it exited with 0.
-        if is_unattended
-            && !exit.timed_out
-            && let Some(signal) = signals.first()
-        {
-            exit.status = status_for_signal(signal);
+        let launch = unattended.as_ref().and_then(|agent| agent.host.as_ref()).map(|host| &host.launch);
+        let confine = |sandbox| self.confine(sandbox, &command, launch, branch.as_ref(), &outbox);
+        let mut process = self.build_command(&command, sandbox.map(confine).transpose()?, &outbox)?;
+        process.set_variables(temp_files.variables());
+        process.set_variables(launch.iter().flat_map(|launch| launch.variables.clone()));
+        if let Some(agent) = &unattended {
+            process.set_unattended(agent.streams()?);
         }
+        let exit = self.run_to_end(process, unattended.as_mut(), branch.as_ref(), signals)?;
+        let ending = unattended.map(|agent| agent.finish(&exit)).transpose()?.unwrap_or_default();
 
+        let receipt = self.receipt(job, &command, &exit, &ending, sandbox);
         let collector = FormCollector {
             context: self.context,
             who: &self.who,
@@ -142,27 +130,53 @@ impl<'c> Session<'c> {
             invocation: &self.invocation,
             package: &self.package,
             outbox: &outbox,
-            overrides_reviewer: is_unattended,
+            workspace: &self.checkout.dir,
+            may_use_package_form: log_name.is_none() && sandbox.is_none(),
+            overrides_reviewer: log_name.is_some() && self.who.actor.is_some(),
         };
-        let (form, refusal) = match collector.collect(exit.status) {
+        let (form, refusal) = match collector.collect(&receipt, ending.answer.as_deref()) {
             Ok(form) => (form, None),
             Err(refusal) => (None, Some(refusal)),
         };
-        let event = self.executed_event(command, &exit, sandbox);
-        self.record(event, form.as_ref(), log_name.as_deref())?;
+        self.record(Event::Executed(receipt.clone()), form.as_ref(), log_name.as_deref())?;
+        for refused in &receipt.refused_by_host {
+            self.context.progress().warn(&format!("by its own rules, {} refused {refused}", receipt.program));
+        }
         // A form that was refused stays in the outbox, so that someone can read it.
         if refusal.is_none() {
             outbox.remove()?;
         }
         Ok(Executed {
             goal_id: self.package.goal.id.clone(),
-            invocation: self.invocation.clone(),
-            exit: exit.status,
-            timed_out: exit.timed_out,
+            receipt,
+            answer: ending.answer.as_deref().map(secret::redact),
             taken_in: form.is_some(),
             refusal,
             log_path: log_name.map(|name| self.package.path(&name)),
+            resume_failed: ending.resume_failed,
         })
+    }
+
+    /// Writes the agent's handoff, opens its log, and if it is a built-in host, prepares that.
+    fn assign<'a>(
+        &self,
+        assignment: Assignment<'a>,
+        sandbox: Option<&Sandbox>,
+        outbox: &Outbox,
+        temp_files: &TempFiles,
+    ) -> Result<UnattendedAgent<'a>> {
+        let handoff = Handoff { role: self.role, unattended: true, who: self.who.clone(), inline: false };
+        let handoff = handoff.run(self.context)?.text;
+        let surroundings = HostSurroundings {
+            context: self.context,
+            package: &self.package,
+            role: self.role,
+            is_confined: sandbox.is_some(),
+            workspace: &self.checkout.dir,
+            writable: &[&outbox.dir, &temp_files.scratch_dir()],
+            temp_dir: temp_files.dir(),
+        };
+        UnattendedAgent::new(assignment, handoff, &self.package.path(&self.unused_log_name()), &surroundings)
     }
 
     /// Records whether the worker is confined, and returns the copy of the goal's branch that a confined
@@ -184,14 +198,9 @@ impl<'c> Session<'c> {
     fn build_command(
         &self,
         command: &[OsString],
-        sandbox: Option<&Sandbox>,
-        branch: Option<&BranchCopy>,
+        confinement: Option<Confinement>,
         outbox: &Outbox,
     ) -> Result<AgentCommand> {
-        let confinement = match sandbox {
-            Some(sandbox) => Some(self.confine(sandbox, command, branch, outbox)?),
-            None => None,
-        };
         let protected_dir = self.context.repo.local_dir().join("locks");
         let mut agent = AgentCommand::new(command, &self.checkout.dir, confinement, &protected_dir)?;
 
@@ -207,6 +216,9 @@ impl<'c> Session<'c> {
         agent.set_env("WORK_PACKAGE_PATCH", self.package.path(files::REVIEW_PATCH));
         agent.set_env("WORK_PACKAGE_REPORT", outbox.report_path());
         agent.set_env("WORK_PACKAGE_VERDICT", outbox.verdict_path());
+        agent.set_variables(
+            self.context.store().local().lease(LeaseHolder::Goal(&goal.run, &goal.id))?.variables(),
+        );
         // This makes the commands that change state refuse. It is set even without a sandbox, because the
         // gates may not recognise the agent's name as the worker's, and so would not stop it themselves.
         agent.set_env("WORK_PACKAGE_CONFINED", "1");
@@ -219,6 +231,7 @@ impl<'c> Session<'c> {
         &self,
         sandbox: &Sandbox,
         command: &[OsString],
+        launch: Option<&Launch>,
         branch: Option<&BranchCopy>,
         outbox: &Outbox,
     ) -> Result<Confinement> {
@@ -239,10 +252,27 @@ impl<'c> Session<'c> {
             );
         }
         let mut confinement = sandbox.confine(repo, &self.checkout, access)?;
-        confinement.allow_host_settings_write(command);
+        match launch {
+            Some(launch) => self.confine_host(&mut confinement, launch)?,
+            None => confinement.allow_host_settings_write(command),
+        }
         confinement.make_writable(&outbox.dir);
         confinement.make_read_only(&outbox.read_only_form());
+        confinement.redirect_writes(&outbox.form_in_package, &outbox.own_form());
         Ok(confinement)
+    }
+
+    fn confine_host(&self, confinement: &mut Confinement, launch: &Launch) -> Result<()> {
+        if let Some((source, path)) = &launch.mount {
+            confinement.add_to_host_settings(path, source)?;
+        }
+        // A rewrite is undone only afterwards. Until then, `check` would blame the worker for it.
+        for rewrite in &launch.rewrites {
+            if !self.package.goal.spec.paths.contains(&RepoPath::of(&rewrite.path, &self.checkout.dir)) {
+                confinement.make_read_only(&rewrite.path);
+            }
+        }
+        Ok(())
     }
 
     /// Picks a name for the agent's log, in the folder of the round that the agent works on.
@@ -257,43 +287,36 @@ impl<'c> Session<'c> {
         names.find(is_unused).expect("the numbers do not end")
     }
 
-    fn open_input_and_log(&self, assignment: Assignment, log_name: &str) -> Result<Unattended> {
-        // The input is a file, because writing to a pipe could block for good if the agent never reads it.
-        let temp_dir = std::env::temp_dir();
-        let mut input = tempfile::tempfile().with_path(&temp_dir)?;
-        input.write_all(assignment.message.as_bytes()).with_path(&temp_dir)?;
-        input.rewind().with_path(&temp_dir)?;
-
-        let path = self.package.path(log_name);
-        fs::create_dir_all(disk::parent(&path)).with_path(&path)?;
-        let log = File::options().append(true).create_new(true).open(&path).with_path(&path)?;
-        Ok(Unattended { input, log, time_limit: assignment.limit })
-    }
-
     /// Runs the agent. While a worker runs, this renews its claim and copies its commits to the real branch.
     fn run_to_end(
         &self,
         agent: AgentCommand,
+        mut unattended: Option<&mut UnattendedAgent>,
         branch: Option<&BranchCopy>,
         signals: &Signals,
     ) -> Result<AgentExit> {
         let heartbeat_interval =
             (self.package.goal.spec.policy.stale_after.0 / 4).min(MAX_HEARTBEAT_INTERVAL);
         let mut last_heartbeat = Instant::now();
+        let mut last_sync = Instant::now();
         self.renew_claim()?;
         let is_confined = agent.is_confined();
         let global_config_before = global_config_state();
 
-        let exit = agent.run(signals, || {
-            if let Some(branch) = branch {
+        let exit = agent.run(signals, |elapsed| {
+            if let Some(branch) = branch
+                && last_sync.elapsed() >= BRANCH_SYNC_INTERVAL
+            {
                 // Errors can be ignored here. `close` syncs the branch again, and its error is reported.
                 let _ = branch.refresh_packed_refs();
                 let _ = branch.sync_real_branch();
+                last_sync = Instant::now();
             }
             if last_heartbeat.elapsed() >= heartbeat_interval {
                 self.warn_on_error(self.renew_claim());
                 last_heartbeat = Instant::now();
             }
+            unattended.as_mut()?.watch(elapsed)
         });
 
         if let Some(branch) = branch {
@@ -316,17 +339,36 @@ impl<'c> Session<'c> {
         }
     }
 
-    fn executed_event(&self, command: &[OsString], exit: &AgentExit, sandbox: Option<&Sandbox>) -> Event {
+    fn receipt(
+        &self,
+        job: Job,
+        command: &[OsString],
+        exit: &AgentExit,
+        ending: &Ending,
+        sandbox: Option<&Sandbox>,
+    ) -> AgentRun {
         // Only the program's file name is recorded. The arguments may hold a prompt or a key, and the
         // program's directory is a fact about this machine.
         let program = Path::new(&command[0]).file_name().unwrap_or_default().to_string_lossy();
-        Event::Executed {
+        // A host names files by their full paths, which are facts about this machine too.
+        let portable = |text: &String| workspace::without_local_paths(self.context, &self.checkout.dir, text);
+        AgentRun {
             role: self.role,
             invocation: self.invocation.clone(),
+            agent: match job {
+                Job::Assignment(assignment) => assignment.agent.name.clone(),
+                Job::Command(_) => None,
+            },
             program: secret::redact(&program),
             exit: exit.status,
             millis: exit.elapsed.as_millis() as u64,
             confined: sandbox.is_some(),
+            usage: ending.usage,
+            fault: ending
+                .fault
+                .clone()
+                .map(|fault| AgentFault { message: portable(&fault.message), ..fault }),
+            refused_by_host: ending.refused_by_host.iter().map(portable).collect(),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Runs an agent's process until it ends, forwarding signals to it and enforcing its time limit.
+//! Runs an agent's process until it ends, forwarding signals to it and ending it if its watcher says so.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -17,6 +17,7 @@ use tempfile::NamedTempFile;
 use crate::{
     Result,
     error::IoContext,
+    model::agent::AgentFault,
     os::process::{self, ProcessGroup},
     sandbox::{self, Confinement},
 };
@@ -25,9 +26,8 @@ use crate::{
 pub(crate) const GRACE_PERIOD: Duration = Duration::from_secs(5);
 /// How often a waiting loop checks for a signal or a free lock.
 pub(crate) const POLL_INTERVAL: Duration = Duration::from_millis(50);
-const TICK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// The exit status of an agent that reached its time limit. The program `timeout` uses the same number.
+/// The exit status of an agent that we ended for taking too long. The program `timeout` uses the same number.
 pub(super) const EXIT_TIMED_OUT: i32 = 124;
 
 /// The signals that the caller has received, in order. They are forwarded to the agents that run on its behalf.
@@ -51,12 +51,11 @@ impl Signals {
     }
 }
 
-/// The standard streams and the time limit of an agent that runs with nobody watching.
-pub(super) struct Unattended {
+/// The standard streams of an agent that runs with nobody watching.
+pub(super) struct Streams {
     pub input: File,
-    /// Receives both stdout and stderr.
-    pub log: File,
-    pub time_limit: Duration,
+    pub stdout: File,
+    pub stderr: File,
 }
 
 /// An agent's command that has not been started yet.
@@ -64,14 +63,17 @@ pub(super) struct AgentCommand {
     command: Command,
     /// `None` if the command is not confined.
     sandbox_status: Option<SandboxStatus>,
-    unattended: Option<Unattended>,
+    streams: Option<Streams>,
 }
 
 /// How an agent's process ended.
 pub(super) struct AgentExit {
     /// The exit status as a shell reports it, or [`EXIT_TIMED_OUT`].
     pub status: i32,
-    pub timed_out: bool,
+    /// The fault for which we ended the agent, if we did.
+    pub ended_for: Option<AgentFault>,
+    /// Whether an unattended agent was stopped by a signal that we had received.
+    pub was_interrupted: bool,
     pub elapsed: Duration,
 }
 
@@ -97,30 +99,44 @@ impl AgentCommand {
         }
         // A shell starts the program, so that a missing program exits with 127 whether it is confined or not.
         command.args(["-c", r#"exec "$@""#, "work-package"]).args(words).current_dir(dir).env("PWD", dir);
-        Ok(Self { command, sandbox_status, unattended: None })
+        Ok(Self { command, sandbox_status, streams: None })
     }
 
     pub fn set_env(&mut self, name: &str, value: impl AsRef<OsStr>) {
         self.command.env(name, value);
     }
 
-    /// Without this, the agent shares our standard streams and has no time limit.
-    pub fn set_unattended(&mut self, unattended: Unattended) {
-        self.unattended = Some(unattended);
+    pub fn set_variables(&mut self, variables: impl IntoIterator<Item = (impl AsRef<OsStr>, OsString)>) {
+        self.command.envs(variables);
+    }
+
+    /// Without this, the agent shares our standard streams.
+    pub fn set_unattended(&mut self, streams: Streams) {
+        self.streams = Some(streams);
     }
 
     pub fn is_confined(&self) -> bool {
         self.sandbox_status.is_some()
     }
 
-    /// Runs the command, and calls `tick` about once a second until it ends. Any process that the command
-    /// leaves running is killed.
-    pub fn run(mut self, signals: &Signals, tick: impl FnMut()) -> Result<AgentExit> {
-        let time_limit = self.unattended.as_ref().map(|unattended| unattended.time_limit);
+    /// Runs the command. Any process that it leaves running is killed.
+    ///
+    /// `watch` is called many times a second, with the time so far. If it returns a fault, the command is ended.
+    pub fn run(
+        mut self,
+        signals: &Signals,
+        watch: impl FnMut(Duration) -> Option<AgentFault>,
+    ) -> Result<AgentExit> {
+        let is_unattended = self.streams.is_some();
         // A process that reads the terminal from outside the foreground process group is stopped. So an
         // interactive command stays in our own group.
-        let in_foreground = self.unattended.is_none() && !self.is_confined() && io::stdin().is_terminal();
-        self.connect_streams()?;
+        let in_foreground = !is_unattended && !self.is_confined() && io::stdin().is_terminal();
+        match self.streams.take() {
+            Some(Streams { input, stdout, stderr }) => {
+                self.command.stdin(input).stdout(stdout).stderr(stderr)
+            }
+            None => self.command.stdin(Stdio::inherit()),
+        };
 
         let group = if self.is_confined() { ProcessGroup::new()? } else { ProcessGroup::with_descendants()? };
         let started = Instant::now();
@@ -135,37 +151,35 @@ impl AgentCommand {
             sandbox_status: self.sandbox_status.as_ref(),
             in_foreground,
             started,
-            time_limit,
+            is_unattended,
             signals_forwarded: 0,
             asked_to_exit_at: None,
-            timed_out: false,
+            ended_for: None,
         };
-        let status = supervisor.wait(child, signals, tick)?;
+        let status = supervisor.wait(child, signals, watch)?;
         if let Some(sandbox_status) = &self.sandbox_status {
             sandbox_status.require_command_ran(status)?;
         }
 
-        let status = if supervisor.timed_out {
-            EXIT_TIMED_OUT
-        } else {
-            status.code().unwrap_or_else(|| status_for_signal(status.signal().unwrap_or_default()))
+        let ended_for = supervisor.ended_for;
+        // An unattended agent that was interrupted has not finished its job, even if it exits with 0.
+        let interrupted_by = signals.first().filter(|_| is_unattended && ended_for.is_none());
+        let status = match interrupted_by {
+            Some(signal) => status_for_signal(signal),
+            None if ended_for.is_some() => EXIT_TIMED_OUT,
+            None => status.code().unwrap_or_else(|| status_for_signal(status.signal().unwrap_or_default())),
         };
-        Ok(AgentExit { status, timed_out: supervisor.timed_out, elapsed: started.elapsed() })
-    }
-
-    fn connect_streams(&mut self) -> Result<()> {
-        if let Some(Unattended { input, log, .. }) = self.unattended.take() {
-            let stderr = log.try_clone().with_path("the log")?;
-            self.command.stdin(input).stdout(log).stderr(stderr);
-        } else {
-            self.command.stdin(Stdio::inherit());
-        }
-        Ok(())
+        Ok(AgentExit {
+            status,
+            ended_for,
+            was_interrupted: interrupted_by.is_some(),
+            elapsed: started.elapsed(),
+        })
     }
 }
 
 /// The exit status that a shell reports for a process that this signal has killed.
-pub(super) fn status_for_signal(number: i32) -> i32 {
+fn status_for_signal(number: i32) -> i32 {
     128 + number
 }
 
@@ -178,32 +192,33 @@ struct Supervisor<'a> {
     /// Whether the agent is in our own process group, which the terminal sends signals to.
     in_foreground: bool,
     started: Instant,
-    /// Only an unattended agent has one.
-    time_limit: Option<Duration>,
+    is_unattended: bool,
     signals_forwarded: usize,
     /// When the grace period began.
     asked_to_exit_at: Option<Instant>,
-    timed_out: bool,
+    ended_for: Option<AgentFault>,
 }
 
 impl Supervisor<'_> {
-    fn wait(&mut self, mut child: Child, signals: &Signals, mut tick: impl FnMut()) -> Result<ExitStatus> {
+    fn wait(
+        &mut self,
+        mut child: Child,
+        signals: &Signals,
+        mut watch: impl FnMut(Duration) -> Option<AgentFault>,
+    ) -> Result<ExitStatus> {
         // `Child::wait` has no timeout, so another thread calls it.
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(child.wait()));
 
-        let mut last_tick = self.started;
         loop {
             if let Ok(status) = receiver.recv_timeout(POLL_INTERVAL) {
                 return status.with_path("the command");
             }
             self.forward_next_signal(signals);
-            self.enforce_time_limit();
-            self.kill_after_grace_period();
-            if last_tick.elapsed() >= TICK_INTERVAL {
-                tick();
-                last_tick = Instant::now();
+            if let Some(fault) = watch(self.started.elapsed()) {
+                self.end_for(fault);
             }
+            self.kill_after_grace_period();
         }
     }
 
@@ -215,17 +230,15 @@ impl Supervisor<'_> {
             self.signals_forwarded += 1;
         }
         // An interactive agent may handle a signal and go on. An unattended one has to exit.
-        let is_unattended = self.time_limit.is_some();
-        if is_unattended && self.asked_to_exit_at.is_none() {
+        if self.is_unattended && self.asked_to_exit_at.is_none() {
             self.asked_to_exit_at = Some(Instant::now());
         }
     }
 
-    fn enforce_time_limit(&mut self) {
-        let is_overdue = self.time_limit.is_some_and(|limit| self.started.elapsed() > limit);
-        if is_overdue && self.asked_to_exit_at.is_none() {
+    fn end_for(&mut self, fault: AgentFault) {
+        if self.asked_to_exit_at.is_none() {
             self.try_send(Signal::TERM);
-            self.timed_out = true;
+            self.ended_for = Some(fault);
             self.asked_to_exit_at = Some(Instant::now());
         }
     }

@@ -156,7 +156,7 @@ impl EditChecker {
         };
         let hint = format!(
             "Write to the report, {}. {}",
-            self.package.path(files::REPORT).display(),
+            self.report_path().display(),
             self.how_to_ask_for_scope("PATH")
         );
         Err(Error::new(code, format!("{} is {description}", file.display()), hint))
@@ -196,7 +196,7 @@ impl EditChecker {
         if goal.spec.report_only {
             let message =
                 format!("{} is an investigation with no scope, and may not change {listed}", goal.id);
-            let hint = format!("Write what you find to {}.", self.package.path(files::REPORT).display());
+            let hint = format!("Write what you find to {}.", self.report_path().display());
             return Error::new(Code::OutOfScope, message, hint);
         }
         let scope = some_of(goal.spec.paths.entries());
@@ -207,9 +207,18 @@ impl EditChecker {
         Error::new(Code::OutOfScope, message, hint)
     }
 
+    fn report_path(&self) -> PathBuf {
+        let is_inside_exec = self.context.options.confined;
+        let dir =
+            if is_inside_exec { self.package.outbox(AgentRole::Worker) } else { self.package.dir.clone() };
+        dir.join(files::REPORT)
+    }
+
     fn how_to_ask_for_scope(&self, path: &str) -> String {
         let command = command_for(&self.package.goal, &format!("scope --add {path} --reason TEXT"));
-        format!("If you need more scope, say why in your report, so that the scheduler can run `{command}`.")
+        format!(
+            "If you need more scope, put the line `Needs scope: {path}, because REASON` in your report, so that the scheduler can run `{command}`."
+        )
     }
 }
 

@@ -49,7 +49,7 @@ pub struct Land {
 }
 
 /// The goals that are on their targets. If a goal could not land, the error carries this as its outcome.
-#[derive(Debug, Clone, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Landed {
@@ -65,7 +65,7 @@ pub struct Landed {
 }
 
 /// Where one goal's work has landed.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Landing {

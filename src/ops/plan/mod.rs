@@ -15,6 +15,7 @@ use crate::{
     git::ObjectBatch,
     landing::stacking,
     model::{
+        config::Config,
         event::Spec,
         files,
         goal::{Goal, Status},
@@ -50,7 +51,7 @@ pub struct ImportPlan {
 }
 
 /// The goals of a run after a plan was imported, and what the import changed.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Planned {
@@ -71,7 +72,7 @@ pub struct Planned {
 }
 
 /// One goal's place in the order of the waves.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Placed {
@@ -137,6 +138,7 @@ impl Operation for ImportPlan {
 /// A run's packages, in memory, while a plan is laid over them.
 struct Import<'a> {
     store: Store<'a>,
+    config: &'a Config,
     author: &'a Author,
     /// The packages by their ids in lower case, in the order of creation.
     packages: IndexMap<String, Package>,
@@ -169,7 +171,15 @@ impl<'a> Import<'a> {
             updated: Vec::new(),
             kept: Vec::new(),
         };
-        Ok(Self { store: context.store(), author, packages, named: HashSet::new(), faults, outcome })
+        Ok(Self {
+            store: context.store(),
+            config: context.config()?,
+            author,
+            packages,
+            named: HashSet::new(),
+            faults,
+            outcome,
+        })
     }
 
     /// Creates the goal, or updates it if it differs and has not started.
@@ -184,6 +194,15 @@ impl<'a> Import<'a> {
                 "a duplicate: another goal has this id, or one that differs only in case",
             ));
             return;
+        }
+        for (field, name) in [("agent", &goal.spec.agent), ("reviewAgent", &goal.spec.review_agent)] {
+            if let Some(Err(error)) = name.as_ref().map(|name| self.config.agent(name)) {
+                self.faults.push(Fault::new(
+                    id,
+                    field,
+                    format!("{error}. {}", error.hint().trim_end_matches('.')),
+                ));
+            }
         }
         let recorded =
             if self.packages.contains_key(&key) { self.update(&key, goal) } else { self.create(key, goal) };

@@ -43,7 +43,7 @@ pub struct Rebase {
 }
 
 /// The state of a goal after its work was moved to a new base.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Rebased {

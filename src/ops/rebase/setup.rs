@@ -15,7 +15,7 @@ use crate::{
     workflow::{
         confinement,
         inspection::{self, Inspection},
-        project,
+        project, setup,
         transaction::GoalTransaction,
         workspace,
     },
@@ -35,10 +35,9 @@ pub fn run_again(tx: &mut GoalTransaction, plan: &RebasePlan) -> Result<()> {
     let before = inspection::inspect(context, goal, Keep::StatData)?;
     let mut workspace = workspace::require(context, goal)?;
     let sandbox = confinement::sandbox_for(context, &goal.run)?;
-    let shell = project::shell(context, &goal.run, Some(&goal.id))?;
     let work = workers_paths(&before);
     // Even a `setup` that fails may have changed files, so the baseline is taken in any case.
-    let outcome = workspace.set_up(&config.setup, &shell, sandbox.as_ref(), context.progress());
+    let outcome = setup::set_up(tx, &workspace, sandbox.as_ref());
 
     let mut baseline =
         workspace.take_baseline(before.base_tree, &goal.spec.paths, |path| work.contains(path))?;

@@ -20,6 +20,7 @@ use crate::{
         ui::Backend,
     },
     workflow::{
+        failure,
         input::{non_blank, require_reason},
         starting,
         transaction::{self, GoalTransaction},
@@ -27,7 +28,9 @@ use crate::{
     },
 };
 
-/// Change a goal's status
+pub use self::requeue::{Requeued, SkippedGoal};
+
+/// Change a goal's status, or with --status ready and no --goal, requeue all that can be
 #[derive(Debug, Clone, clap::Args, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Record {
@@ -60,7 +63,7 @@ pub struct Details {
     /// Blocked or failed: the action that would unblock it
     #[arg(long, value_name = "TEXT")]
     pub next: Option<String>,
-    /// Ready: a new brief. Needed after failed
+    /// Ready: a new brief. Needed if the work has failed and nothing else has changed
     #[arg(long, value_name = "FILE")]
     pub brief: Option<PathBuf>,
     /// Verified: the reviewer's agent run, if verdictPath is taken in now
@@ -83,8 +86,19 @@ pub struct Details {
     pub business_owner: Option<String>,
 }
 
+/// The answer of `record`, which has one of two shapes.
+#[derive(Debug, Clone, Serialize, JsonSchema)]
+#[serde(untagged)]
+#[non_exhaustive]
+pub enum RecordOutcome {
+    /// One goal was named.
+    Goal(Recorded),
+    /// A whole run was requeued.
+    Run(Requeued),
+}
+
 /// A goal's status after `record`.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Recorded {
@@ -99,25 +113,30 @@ pub struct Recorded {
 }
 
 impl Operation for Record {
-    type Outcome = Recorded;
+    type Outcome = RecordOutcome;
 
-    fn run(self, context: &Context) -> Result<Recorded> {
+    fn run(self, context: &Context) -> Result<RecordOutcome> {
         if self.details.brief.is_some() && self.status != Status::Ready {
             return Err(Error::usage(
                 "--brief goes with --status ready",
                 "Requeue the goal to give it a new brief.",
             ));
         }
+        let is_plain_requeue = self.status == Status::Ready && self.details.brief.is_none();
+        if is_plain_requeue && self.who.goal_id_if_any(context)?.is_none() {
+            let reason = non_blank(self.details.reason);
+            return requeue::requeue_all(context, &self.who, reason).map(RecordOutcome::Run);
+        }
         transaction::on_goal(context, &self.who, |tx| {
             change_status(tx, self.status, &self.details)?;
             tx.commit()?;
             let goal = tx.goal();
-            Ok(Recorded {
+            Ok(RecordOutcome::Goal(Recorded {
                 ledger_path: context.store().ledger_path(&goal.run),
                 goal_id: goal.id.clone(),
                 status: goal.status,
                 unreviewed: goal.is_unreviewed(),
-            })
+            }))
         })
     }
 }
@@ -132,7 +151,13 @@ fn change_status(tx: &mut GoalTransaction, status: Status, details: &Details) ->
         Status::InProgress if current == Status::Ready => return starting::start(tx, None),
         Status::InProgress => (Step::RecordInProgress, Event::Resumed { reason }),
         Status::Blocked => (Step::RecordBlockedOrFailed, Event::Blocked { halt: details.halt(status)? }),
-        Status::Failed => (Step::RecordBlockedOrFailed, Event::Failed { halt: details.halt(status)? }),
+        Status::Failed => {
+            let project_state = Some(failure::project_state(tx.context, tx.goal())?);
+            (
+                Step::RecordBlockedOrFailed,
+                Event::Failed { halt: Halt { project_state, ..details.halt(status)? } },
+            )
+        }
         Status::Cancelled => (Step::RecordCancelled, Event::Cancelled { reason }),
         Status::Implemented => {
             let hint = format!("Run `{}`.", command_for(tx.goal(), "review"));
@@ -158,6 +183,6 @@ fn check_repeat(tx: &GoalTransaction) -> Result<()> {
 impl Details {
     fn halt(&self, status: Status) -> Result<Halt> {
         let reason = require_reason(self.reason.clone(), &format!("--status {status}"))?;
-        Ok(Halt { reason, owner: self.owner.clone(), next: non_blank(self.next.clone()), in_review: false })
+        Ok(Halt { reason, owner: self.owner.clone(), next: non_blank(self.next.clone()), ..Halt::default() })
     }
 }

@@ -4,6 +4,8 @@ mod group;
 
 use std::{
     ffi::OsStr,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
     process::{Command, Stdio},
     thread::ScopedJoinHandle,
 };
@@ -58,6 +60,13 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
     }
     command.stdin(Stdio::null());
     command
+}
+
+/// The file that a shell would run for this name, if there is one on the PATH.
+pub fn find_program(name: &str) -> Option<PathBuf> {
+    let is_executable =
+        |path: &PathBuf| path.metadata().is_ok_and(|found| found.is_file() && found.mode() & 0o111 != 0);
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(name)).find(is_executable)
 }
 
 /// Waits for a thread and returns its result. If the thread panicked, the panic continues here.

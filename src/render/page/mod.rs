@@ -27,7 +27,7 @@ use super::{
     text::{GOOD, Render, Text, human_size},
 };
 use crate::{
-    model::text::counted,
+    model::{text::counted, usage::Usage},
     ops::page::{PageContent, Paged},
 };
 
@@ -40,13 +40,16 @@ pub fn html(content: &PageContent) -> String {
     let patches = rounds.flat_map(|round| round.since.iter().chain([&round.patch])).flatten();
     let colour_budget = patch::colour_budget_per_patch(patches);
     let goals = content.goals.iter().map(|goal| GoalView::new(goal, colour_budget)).collect();
-    RunView { content, graph: GoalGraph::new(&content.goals), goals }.to_string()
+    let usage = content.goals.iter().map(|goal| goal.status.usage).sum();
+    RunView { content, usage, graph: GoalGraph::new(&content.goals), goals }.to_string()
 }
 
 #[derive(Template)]
 #[template(path = "page.html", config = "src/render/page/askama.toml")]
 struct RunView<'a> {
     content: &'a PageContent,
+    /// The total of the goals on the page.
+    usage: Usage,
     graph: GoalGraph<'a>,
     goals: Vec<GoalView<'a>>,
 }

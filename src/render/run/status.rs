@@ -10,9 +10,9 @@ use crate::{
     model::{
         goal::Status,
         run::Disposition,
-        text::{counted, joined},
+        text::{counted, joined, one_line, shortened},
     },
-    ops::status::{GoalStatus, Overview, RunStatus, Standing},
+    ops::status::{GoalStatus, Overview, PostedComment, RunStatus, Standing},
     render::{
         goal::status_style,
         text::{BOLD, DIM, GOOD, PLAIN, Render, Text, WARN},
@@ -21,6 +21,8 @@ use crate::{
 
 /// The width of the status column. `in-progress` and `implemented` are the longest statuses.
 const STATUS_WIDTH: usize = 11;
+const COMMENTS_SHOWN: usize = 3;
+const COMMENT_WIDTH: usize = 200;
 
 impl Render for Overview {
     fn render(&self, text: &mut Text) {
@@ -53,6 +55,10 @@ impl Render for RunStatus {
     fn render(&self, text: &mut Text) {
         headline(self, text);
         text.fields("target", &self.state.target);
+        if !self.usage.is_empty() && self.goals.len() > 1 {
+            text.field("used", self.usage);
+        }
+        text.fields("comment", latest_comments(&self.comments));
         if let Some(next) = &self.next {
             text.fields("because", &self.incomplete).field("next", next);
         }
@@ -132,7 +138,18 @@ fn goal_facts(goal: &GoalStatus) -> Vec<String> {
     if let Some(commit) = goal.landed_commit {
         facts.push(format!("landed as {}", commit.short()));
     }
+    if !goal.usage.is_empty() {
+        facts.push(goal.usage.to_string());
+    }
     facts
+}
+
+/// One line for each of the last few comments. `log` has them all, in full.
+fn latest_comments(comments: &[PostedComment]) -> impl Iterator<Item = String> {
+    comments[comments.len().saturating_sub(COMMENTS_SHOWN)..].iter().map(|comment| {
+        let author = comment.actor.as_ref().map(|actor| format!("{actor}: ")).unwrap_or_default();
+        format!("{author}{}", shortened(&one_line(&comment.text), COMMENT_WIDTH))
+    })
 }
 
 /// Adds the lines under a goal's row: what stops the goal, where its files are, and what to run next.
@@ -166,6 +183,15 @@ fn goal_details(goal: &GoalStatus, width: usize, text: &mut Text) {
         for finding in &goal.open_findings {
             line("open", finding);
         }
+        for refusal in &goal.refused_by_host {
+            line("refused", refusal);
+        }
+    }
+    for command in &goal.flaky {
+        line("flaky", command);
+    }
+    for comment in latest_comments(&goal.comments) {
+        line("comment", &comment);
     }
     if goal.status == Standing::Is(Status::InProgress) {
         for path in &goal.conflicts {

@@ -15,7 +15,7 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps};
 
 pub(super) use self::slot::STATE_DIR;
 use self::slot::SlotState;
-pub use self::slot::list_slots;
+pub use self::slot::{checkout_in_slot, list_slots};
 use super::{isolation::Isolation, mirror, setup_output, submodules};
 use crate::{
     Result,
@@ -57,6 +57,7 @@ pub struct TestCheckout<'a> {
     /// The tree under test.
     tree: ObjectId,
     state: SlotState,
+    pub slot_number: usize,
     _slot_lock: Lock,
 }
 
@@ -97,8 +98,16 @@ impl<'a> TestCheckout<'a> {
             checkout,
         };
         let tree = repo.tree_of(contents.commit)?;
-        let mut test_checkout =
-            Self { worktree_root, scheduler, workspace, isolation, tree, state, _slot_lock: slot_lock };
+        let mut test_checkout = Self {
+            worktree_root,
+            scheduler,
+            workspace,
+            isolation,
+            tree,
+            state,
+            slot_number,
+            _slot_lock: slot_lock,
+        };
 
         // An earlier command may have left the checkout in any state. If it cannot be reset, start again.
         let is_reused = can_reuse && test_checkout.prepare(contents, included).is_ok();

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Result,
     error::IoContext,
-    git::{Repo, StatData},
+    git::{Checkout, Repo, StatData},
     model::{ids::Digest, path::RepoPath},
     os::disk,
     worktree::WorktreeRoot,
@@ -91,6 +91,12 @@ pub fn list_slots(worktree_root: &WorktreeRoot) -> Result<Vec<(usize, PathBuf)>>
         }
     }
     Ok(slots)
+}
+
+/// The test checkout in a slot's directory, if it is there.
+pub fn checkout_in_slot(slot_dir: &Path) -> Option<Checkout> {
+    let dir = SlotState::load(slot_dir)?.dir;
+    (dir.starts_with(slot_dir) && dir.is_dir()).then(|| Checkout { git_dir: dir.join(".git"), dir })
 }
 
 fn parse_slot_number(dir: &Path) -> Option<usize> {

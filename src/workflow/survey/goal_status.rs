@@ -1,8 +1,9 @@
 //! Where one goal stands, and its next step.
 
-use std::{path::PathBuf, time::Duration};
+use std::{collections::BTreeSet, path::PathBuf, time::Duration};
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::SurveyedGoal;
@@ -14,7 +15,7 @@ use crate::{
     },
     landing::{landed::LandingFinder, stacking},
     model::{
-        event::Halt,
+        event::{AgentRole, Halt},
         files,
         gates::OtherGoals,
         goal::{Goal, Status},
@@ -22,14 +23,19 @@ use crate::{
         next_action::{Action, Observed, next_action},
         path::RepoPath,
         round::Finding,
+        usage::Usage,
     },
     scan::Keep,
     store::Package,
-    workflow::{context::Context, inspection, next, workspace},
+    workflow::{
+        comments::{self, PostedComment},
+        context::Context,
+        inspection, next, workspace,
+    },
 };
 
 /// Where a goal stands, unless its package cannot be believed.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Standing {
     /// Its files differ from the seal.
@@ -52,7 +58,7 @@ impl std::fmt::Display for Standing {
 }
 
 /// All that a scheduler needs to pick a goal up again.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct GoalStatus {
@@ -77,6 +83,7 @@ pub struct GoalStatus {
     /// Its worker.
     pub worker: Option<Actor>,
     /// When its claim was last renewed, while its worker has it.
+    #[schemars(with = "Option<String>")]
     pub heartbeat_at: Option<Timestamp>,
     /// Whether that was longer ago than `staleAfter`.
     pub stale: bool,
@@ -92,6 +99,14 @@ pub struct GoalStatus {
     pub behind: Option<usize>,
     /// The commit that brought its work to the target.
     pub landed_commit: Option<ObjectId>,
+    /// What its agents have used.
+    pub usage: Usage,
+    /// The verification commands that passed only on their second try, since its latest round was frozen.
+    pub flaky: Vec<String>,
+    /// The actions that the host of its last worker refused by its own rules.
+    pub refused_by_host: Vec<String>,
+    /// The comments on it, oldest first.
+    pub comments: Vec<PostedComment>,
     /// Its package.
     pub package_dir: PathBuf,
     /// The form for its latest round's verdict.
@@ -106,7 +121,7 @@ pub struct GoalStatus {
 }
 
 /// A goal's next action, in words.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct NextStep {
     /// The command to run, with capitals where a value is to be filled in. A goal that is done, or that
@@ -150,6 +165,7 @@ pub(super) fn of(
     } else {
         NextStep { command: Some("work-package doctor --repair".to_owned()), reasons: Vec::new() }
     };
+    let last_worker = goal.last_agent_run(AgentRole::Worker);
     Ok(GoalStatus {
         goal_id: goal.id.clone(),
         status: if surveyed.damage.is_empty() { Standing::Is(goal.status) } else { Standing::Tampered },
@@ -169,6 +185,10 @@ pub(super) fn of(
         target: goal.destination().cloned(),
         behind,
         landed_commit: if goal.spec.report_only { None } else { landed_commit },
+        usage: goal.usage(),
+        flaky: flaky_commands(goal),
+        refused_by_host: last_worker.map(|run| run.refused_by_host.clone()).unwrap_or_default(),
+        comments: comments::on_goal(package),
         package_dir: package.dir.clone(),
         verdict_path: goal.rounds.last().map(|round| package.round_path(round.number, files::VERDICT)),
         worktree_path,
@@ -187,10 +207,21 @@ fn next_step(context: &Context, package: &Package, others: &OtherGoals, mut obse
             inspection::is_edited_since_round(context, package, Keep::Nothing).unwrap_or(true);
         next = next_action(goal, others, &observed);
     }
-    NextStep {
+    let mut step = NextStep {
         command: commands::command_for_action(goal, &next.action, observed.has_commands),
         reasons: hints::explain(goal, &next.refusals),
+    };
+    if context.options.confined {
+        step.command = (goal.status == Status::InProgress).then(|| command_for(goal, "check"));
+        step.reasons.iter_mut().for_each(|gate| gate.hint = hints::INSIDE_EXEC.to_owned());
     }
+    step
+}
+
+fn flaky_commands(goal: &Goal) -> Vec<String> {
+    let runs = goal.rounds.last().into_iter().flat_map(|round| &round.tests).chain(&goal.landing_tests);
+    let flaky = runs.flat_map(|run| &run.results).filter(|result| result.flaky);
+    flaky.map(|result| result.command.clone()).collect::<BTreeSet<_>>().into_iter().collect()
 }
 
 /// When the worker claimed the goal or last sent a heartbeat, while the goal is in progress.

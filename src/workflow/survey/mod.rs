@@ -5,7 +5,11 @@ mod run_status;
 
 use std::collections::HashMap;
 
-use super::{context::Context, other_goals};
+use super::{
+    comments::{self, PostedComment},
+    context::Context,
+    other_goals,
+};
 use crate::{
     Code, Result,
     landing::landed::LandingFinder,
@@ -32,6 +36,7 @@ pub struct Survey<'c> {
     /// In the order of creation.
     pub goals: Vec<SurveyedGoal>,
     is_whole_run: bool,
+    comments: Vec<PostedComment>,
     /// A sentence for each of the run's own files that differs from the seal.
     damage: Vec<String>,
     /// The commit that brought each landed goal's work to its target.
@@ -80,7 +85,17 @@ impl<'c> Survey<'c> {
             others.add_holders(own_holders);
         }
         let damage = if only.is_none() { run.damage_to_own_files()? } else { Vec::new() };
-        Ok(Self { context, others, goals, is_whole_run: only.is_none(), damage, landed_commits, finder })
+        let comments = comments::on_run(run)?;
+        Ok(Self {
+            context,
+            others,
+            goals,
+            comments,
+            is_whole_run: only.is_none(),
+            damage,
+            landed_commits,
+            finder,
+        })
     }
 }
 

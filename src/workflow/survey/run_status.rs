@@ -1,5 +1,6 @@
 //! Where a whole run stands, and whether it is complete.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{GoalStatus, Survey, goal_status};
@@ -11,13 +12,14 @@ use crate::{
         ids::RunId,
         plan::{self, Task},
         run::RunState,
+        usage::Usage,
     },
     store::Package,
-    workflow::{verdicts, whole_run},
+    workflow::{comments::PostedComment, verdicts, whole_run},
 };
 
 /// A run's goals.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct RunStatus {
@@ -30,6 +32,10 @@ pub struct RunStatus {
     pub incomplete: Vec<String>,
     /// The command that verifies the whole run, once only that is missing.
     pub next: Option<String>,
+    /// What the agents of these goals have used.
+    pub usage: Usage,
+    /// The comments on the run as a whole, oldest first.
+    pub comments: Vec<PostedComment>,
     /// The goals, by wave.
     pub goals: Vec<GoalStatus>,
     /// The run's contracts and acceptance items.
@@ -63,6 +69,8 @@ impl Survey<'_> {
             complete: incomplete.is_empty(),
             incomplete,
             next,
+            usage: goals.iter().map(|goal| goal.usage).sum(),
+            comments: self.comments.clone(),
             goals,
             state: self.others.run_state.clone(),
         })

@@ -58,8 +58,7 @@ fn no_more_agents_run_than_jobs_or_max_parallel_allow() {
 
 #[test]
 fn failed_tests_and_findings_reach_the_worker_as_text_and_are_never_run() {
-    let repo =
-        with_waiting_goal("--verify 'test -e ~/tested || { touch ~/tested; echo boom-$((6*7)); exit 1; }'");
+    let repo = with_waiting_goal("--verify 'grep -q boom-42 ~/heard || { echo boom-$((6*7)); exit 1; }'");
     let finding = "'; touch ~/ran; $(touch ~/ran) `touch ~/ran`";
     repo.write(
         "fail.md",
@@ -115,7 +114,7 @@ fn a_reviewer_that_gives_no_usable_verdict_passes_nothing(reviewer: &str, reason
 
 test_cases! {
     a_reviewer_that_gives_no_usable_verdict_passes_nothing;
-    crashes: (&format!("{APPROVING_REVIEWER}; exit 3"), "exited 3", 2),
+    crashes: (&format!("{APPROVING_REVIEWER}; exit 3"), "exited 3", 3),
     writes_no_grades: (r#"echo 'Looks fine!' > "$WORK_PACKAGE_VERDICT""#, "cannot be taken in", 3),
     prints_its_verdict_instead_of_saving_it: (
         "echo 'SPEC: PASS'; echo 'QUALITY: PASS'",

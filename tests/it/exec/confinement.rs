@@ -45,7 +45,7 @@ fn with_side_branch(repo: TestRepo) -> TestRepo {
 /// Writes that must fail for every confined agent, one on each line.
 const SETTINGS_AND_STATE: &str = r#"
     echo x >> $main/.scratch/work-packages/r/g/events.jsonl
-    echo x >> $main/.scratch/work-packages/r/g/report.md
+    echo x >> $main/.scratch/work-packages/r/g/notes.md
     chmod u+w "$WORK_PACKAGE_BRIEF"
     touch $main/.git/work-package/x
     git config core.fsmonitor x

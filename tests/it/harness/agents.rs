@@ -7,6 +7,9 @@ use super::{CommandOutput, TestRepo};
 /// A reviewer that passes every round.
 pub const APPROVING_REVIEWER: &str = r#"printf 'SPEC: PASS\nQUALITY: PASS\n' > "$WORK_PACKAGE_VERDICT""#;
 
+/// A worker for a goal made by [`plan_goal`](super::plan_goal). It makes a different edit each time.
+pub const WRITES_OWN_FILE: &str = r#"echo "$WORK_PACKAGE_INVOCATION" >> "$WORK_PACKAGE_GOAL""#;
+
 /// The flag that runs agents unconfined, so that a test does not need bubblewrap.
 pub const NO_SANDBOX: &str = "--no-sandbox";
 
@@ -37,6 +40,9 @@ impl TestRepo {
     /// Builds a `drive` command for the run `r`. `worker` and `reviewer` are shell scripts.
     pub fn drive_command(&self, flags: &str, worker: &str, reviewer: &str) -> Command {
         let mut command = self.wp_command(&self.main, &format!("drive --run r {flags}"));
+        if !flags.contains("--backoff") {
+            command.args(["--backoff", "10ms"]);
+        }
         command.args(["--worker", worker, "--reviewer", reviewer]);
         command
     }

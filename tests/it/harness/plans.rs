@@ -36,6 +36,22 @@ impl TestRepo {
         repo
     }
 
+    /// Makes the sample project with an independent goal for each of `ids`.
+    #[track_caller]
+    pub fn with_planned_goals(ids: &[&str]) -> Self {
+        let goals: Vec<_> = ids.iter().map(|id| plan_goal(id, json!({}))).collect();
+        Self::with_plan(json!({}), &goals)
+    }
+
+    /// The status of each goal of the run, in order.
+    #[track_caller]
+    pub fn statuses(&self) -> Vec<String> {
+        field_of_each(&self.wp("status --run r").ok()["goals"], "status")
+            .into_iter()
+            .map(str::to_owned)
+            .collect()
+    }
+
     /// Makes the sample project with one goal, `a`, which has not started.
     #[track_caller]
     pub fn with_planned_goal() -> Self {

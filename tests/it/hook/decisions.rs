@@ -51,6 +51,25 @@ fn each_host_is_understood() {
 }
 
 #[test]
+fn copilot_gets_its_denial_as_json_and_may_send_a_bare_patch() {
+    let (repo, worktree, _) = with_started_goal();
+    let inputs_for =
+        |file: &str| [json!({"path": file}), json!(format!("*** Begin Patch\n*** Add File: {file}\n+x"))];
+    let ask = |input| {
+        let payload = json!({"hook_event_name": "PreToolUse", "timestamp": "now", "cwd": worktree, "tool_name": "Edit", "tool_input": input});
+        ask_hook(&repo, &repo.home, payload)
+    };
+    for input in inputs_for("src/new.txt") {
+        assert_allowed(ask(input));
+    }
+    for input in inputs_for("lib/new.txt") {
+        let answer = ask(input).ok()["hookSpecificOutput"].take();
+        assert_eq!(answer["permissionDecision"], "deny");
+        assert!(as_str(&answer["permissionDecisionReason"]).contains("Needs scope: lib/new.txt"));
+    }
+}
+
+#[test]
 fn the_rest_of_the_repository_is_denied() {
     let (repo, worktree, package) = with_started_goal();
     let other = repo.create_and_edit("h", "--path lib", "true");

@@ -62,3 +62,22 @@ fn a_file_that_is_no_longer_ignored_counts() {
         &[],
     );
 }
+
+#[test]
+fn what_an_agent_host_drops_is_not_the_workers_edit() {
+    let dropped = r"mkdir -p .claude .opencode/node_modules; touch .bashrc .mcp.json .claude/agents .opencode/node_modules/x
+        chmod 444 .bashrc .mcp.json .claude/agents; echo {} > .opencode/package.json
+        printf 'node_modules\npackage.json\n.gitignore' > .opencode/.gitignore";
+    assert_review_lists("", dropped, &[], &[]);
+    assert_review_lists("--path .", &format!("{dropped}; touch own"), &["own"], &[]);
+
+    for workers_own in [
+        "touch .bashrc",
+        "echo x > .bashrc; chmod 444 .bashrc",
+        "mkdir .opencode; echo x > .opencode/package.json",
+    ] {
+        let repo = TestRepo::new();
+        repo.create_and_edit("g", "--path src", workers_own);
+        repo.on_goal("g", "review").refused(3, "out_of_scope");
+    }
+}

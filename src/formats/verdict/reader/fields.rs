@@ -123,7 +123,7 @@ impl VerdictReader<'_> {
 }
 
 /// Parses `9`, `8.5`, `9/10` or `9 (the tests are thorough)`. Any other scale, such as `5/5` or `9%`, is refused.
-fn parse_confidence(value: &str) -> Option<Confidence> {
+pub fn parse_confidence(value: &str) -> Option<Confidence> {
     let found =
         pattern!(r"^(?<number>[0-9]+([.,][0-9]+)?)\s*(?<scale>%|(/|out of)\s*[0-9]+)?").captures(value)?;
     let is_out_of_ten = found.name("scale").is_none_or(|scale| pattern!(r"\b10$").is_match(scale.as_str()));

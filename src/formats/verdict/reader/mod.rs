@@ -13,6 +13,7 @@ mod fields;
 mod findings;
 mod prose;
 
+pub use self::fields::parse_confidence;
 use self::findings::DraftFinding;
 use super::{grade::Axis, section::Section};
 use crate::{

@@ -1,0 +1,4 @@
+//! `--agent`: the built-in hosts.
+
+mod real;
+mod stand_in;
