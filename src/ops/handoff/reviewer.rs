@@ -74,7 +74,7 @@ fn name_the_work(goal: &Goal, round: &Round, message: &mut HandoffMessage) -> Re
         message.add_file("Changes since the last round", &in_round(files::INTERDIFF))?;
     }
     if forms::report_is_blank(&message.read_package_file(&report)?) {
-        message.add_file("Worker's report, which is blank and has no claim that you should check", &report)
+        message.add_file("Worker's report, which was left blank", &report)
     } else {
         message.add_file("Worker's report, whose claims you should check", &report)
     }

@@ -43,5 +43,6 @@ fn every_skill_has_its_front_matter_and_real_commands() {
 
 #[test]
 fn the_manual_has_real_commands() {
-    assert!(parse_commands(&read(Path::new(ROOT).join("docs/agents.md"))) >= 10);
+    let pages = ["docs/agents.md", "docs/hosts.md"].map(|page| read(Path::new(ROOT).join(page)));
+    assert!(parse_commands(&pages.concat()) >= 10);
 }

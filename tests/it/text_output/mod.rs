@@ -22,6 +22,8 @@ const FILTERS: &[(&str, &str)] = &[
     (r" {2,}[0-9.]+ [kM]?B +", "  [size]  "),
     (r"\b[0-9.]+ [kM]?B\b", "[size]"),
     (r"\.spares/\S+", ".spares/[name]"),
+    (r"\b(claude|codex|gemini|opencode|copilot) is (at|not) .*", "$1 [is installed or not]"),
+    (r"(?m)^  sandbox .*(\n  remedy .*\n.*)*", "  sandbox   [works, or the cause and the remedies]"),
 ];
 
 /// The commands that a test has shown so far, each with its exit status, stdout and stderr.

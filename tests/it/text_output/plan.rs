@@ -53,7 +53,7 @@ fn plan_whose_worker_fails() {
     let repo = sample_repo();
     repo.import_plan(PLAN, "").ok();
     let mut transcript = Transcript::new(&repo);
-    transcript.show("drive --run r --jobs 1 --no-sandbox --worker 'exit 3' --reviewer true");
+    transcript.show("drive --run r --jobs 1 --no-sandbox --backoff 10ms --worker 'exit 3' --reviewer true");
     transcript.assert_snapshot("plan_whose_worker_fails");
 }
 
