@@ -7,8 +7,8 @@ use std::{
 };
 
 use super::{
-    Happening,
-    dispatcher::Permit,
+    DriveEvent, Happening,
+    dispatcher::{Hold, Permit},
     outage::{self, AfterOutage},
     runner::{AgentFailure, GoalRunner, Pause},
 };
@@ -154,18 +154,21 @@ impl<'a> Task<'a> {
         let GoalRunner { config, context, goal_id, .. } = self.runner;
         let started = Instant::now();
         let mut last_heartbeat = started;
-        let mut has_told = !delay.is_zero();
+        let mut was_down = false;
         loop {
             if config.is_interrupted() || config.dispatcher.stop_reason().is_some() {
                 return Err(Pause::NoMoreAgents);
             }
-            if started.elapsed() >= delay
-                && let Some(permit) = config.dispatcher.try_start(&self.agent, self.role)
-            {
-                return Ok(permit);
-            }
-            if !std::mem::replace(&mut has_told, true) {
-                self.runner.tell(Happening::Waiting(self.agent.to_string()));
+            if started.elapsed() >= delay {
+                let permit = config.dispatcher.try_start(&self.agent, self.role);
+                let is_down = matches!(permit, Err(Hold::AgentIsDown));
+                if std::mem::replace(&mut was_down, is_down) != is_down {
+                    let awaited = is_down.then(|| Box::new(self.agent.clone()));
+                    let _ = self.runner.events.send(DriveEvent::Awaits(goal_id.clone(), awaited));
+                }
+                if let Ok(permit) = permit {
+                    return Ok(permit);
+                }
             }
             // Otherwise `status` would call the claim stale, and suggest giving the goal to someone else.
             if last_heartbeat.elapsed() >= HEARTBEAT_WHILE_WAITING {
@@ -182,6 +185,9 @@ impl<'a> Task<'a> {
         let observe = &|activity| match activity {
             Activity::ReachedModel => config.dispatcher.note_answer(&mut permit.borrow_mut()),
             Activity::Action(action) => self.runner.tell(Happening::Acting(action)),
+            Activity::Retrying(fault) => {
+                self.runner.tell(Happening::HostRetrying(format!("{} {fault}", self.agent)));
+            }
         };
         let limits = &config.request.limits;
         let assignment = Assignment {
@@ -189,6 +195,7 @@ impl<'a> Task<'a> {
             postscript,
             time_limit: Some(limits.timeout),
             stall_limit: limits.stall,
+            retry_limit: limits.max_wait,
             observe,
         };
 
@@ -199,9 +206,9 @@ impl<'a> Task<'a> {
             exec::run_assignment(context, &self.who, self.role, new_id, assignment, sandbox, signals);
         config.running_agents.fetch_sub(1, Ordering::Relaxed);
 
-        let receipt = executed.as_ref().ok().map(|executed| &executed.receipt);
-        if let Some(AfterOutage::ProbeIn(wait)) = config.dispatcher.note_end(permit.into_inner(), receipt)
-            && let Some(fault) = receipt.and_then(|receipt| receipt.fault.as_ref())
+        let ended = executed.as_ref().ok();
+        if let Some(AfterOutage::ProbeIn(wait)) = config.dispatcher.note_end(permit.into_inner(), ended)
+            && let Some(fault) = ended.and_then(|executed| executed.receipt.fault.as_ref())
         {
             self.runner.tell(Happening::Retrying(wait, format!("{} {fault}", self.agent)));
         }

@@ -1,9 +1,11 @@
 //! Says when an agent may start. All the goals' threads share one [`Dispatcher`].
 //!
 //! An agent waits while its provider is down (`outage.rs`), or while it is suspected of being broken
-//! (`crashes.rs`). After a limit has been reached, none starts any more.
+//! (`crashes.rs`). Its goal's seat goes to another goal meanwhile, so it may then have to wait for one of the
+//! other agents to end. After a limit has been reached, none starts any more.
 
 use std::{
+    num::NonZeroUsize,
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
     time::Instant,
@@ -18,13 +20,8 @@ use super::{
 };
 use crate::{
     Code, Error,
-    model::{
-        agent::{AgentRun, FaultKind},
-        event::AgentRole,
-        ids::GoalId,
-        text::some_of,
-        usage::Usage,
-    },
+    model::{agent::FaultKind, event::AgentRole, ids::GoalId, text::some_of, usage::Usage},
+    ops::exec::Executed,
     workflow::agents::Agent,
 };
 
@@ -52,6 +49,8 @@ fn name_only<S: serde::Serializer>(_: &Error, serializer: S) -> Result<S::Ok, S:
 
 pub struct Dispatcher {
     limits: Limits,
+    /// How many agents may run at once.
+    seats: NonZeroUsize,
     started: Instant,
     /// `drive --drain` makes this file.
     drain_request: PathBuf,
@@ -72,6 +71,14 @@ struct AgentState {
     as_reviewer: CrashRecord,
 }
 
+/// Why an agent may not start yet.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hold {
+    /// Its provider is down, or it is suspected of being broken.
+    AgentIsDown,
+    NoSeat,
+}
+
 /// The permission for one agent to run. It must be handed back with [`Dispatcher::note_end`].
 pub struct Permit<'a> {
     pub agent: &'a Agent,
@@ -80,9 +87,9 @@ pub struct Permit<'a> {
 }
 
 impl Dispatcher {
-    pub fn new(limits: Limits, usage_so_far: Usage, drain_request: PathBuf) -> Self {
+    pub fn new(limits: Limits, seats: NonZeroUsize, usage_so_far: Usage, drain_request: PathBuf) -> Self {
         let state = Mutex::new(State { usage: usage_so_far, stop_reason: None, agents: Vec::new() });
-        Self { limits, started: Instant::now(), drain_request, state }
+        Self { limits, seats, started: Instant::now(), drain_request, state }
     }
 
     /// Why no more agents may start, if that is so.
@@ -108,15 +115,20 @@ impl Dispatcher {
     }
 
     /// Lets an agent start, unless it has to wait. The caller checks [`stop_reason`](Self::stop_reason) first.
-    pub fn try_start<'a>(&self, agent: &'a Agent, role: AgentRole) -> Option<Permit<'a>> {
+    pub fn try_start<'a>(&self, agent: &'a Agent, role: AgentRole) -> Result<Permit<'a>, Hold> {
         let mut state = self.lock();
+        let running = state.agents.iter().map(|known| known.as_worker.running + known.as_reviewer.running);
+        let is_full = running.sum::<usize>() >= self.seats.get();
         let state = state.of(agent, &self.limits);
-        if state.record(role).is_in_doubt() {
-            return None;
+        if state.record(role).is_in_doubt() || (is_full && state.provider.is_down()) {
+            return Err(Hold::AgentIsDown);
         }
-        let admission = state.provider.admit(Instant::now())?;
+        if is_full {
+            return Err(Hold::NoSeat);
+        }
+        let admission = state.provider.admit(Instant::now()).ok_or(Hold::AgentIsDown)?;
         state.record(role).running += 1;
-        Some(Permit { agent, role, admission })
+        Ok(Permit { agent, role, admission })
     }
 
     /// Notes that the agent's model has answered. If it is a probe, the others need not wait for its end.
@@ -125,10 +137,11 @@ impl Dispatcher {
         self.lock().of(permit.agent, &self.limits).provider.answered(admission, Instant::now());
     }
 
-    /// Notes how an agent has ended. There is no `run` if it could not be started. If it has met an outage,
+    /// Notes how an agent has ended. There is no `executed` if it could not be started. If it has met an outage,
     /// this returns what follows from that.
-    pub fn note_end(&self, permit: Permit, run: Option<&AgentRun>) -> Option<AfterOutage> {
+    pub fn note_end(&self, permit: Permit, executed: Option<&Executed>) -> Option<AfterOutage> {
         let Permit { agent, role, admission } = permit;
+        let run = executed.map(|executed| &executed.receipt);
         let now = Instant::now();
         let mut state = self.lock();
         state.usage += run.map(|run| run.usage).unwrap_or_default();
@@ -139,7 +152,8 @@ impl Dispatcher {
         match (run, run.and_then(|run| run.fault.as_ref())) {
             (None, _) => of_agent.provider.withdrew(admission, now),
             (_, Some(fault)) if fault.kind == FaultKind::Outage => {
-                after_outage = Some(of_agent.provider.met_outage(admission, now));
+                let since = now - executed.map(|executed| executed.time_retrying).unwrap_or_default();
+                after_outage = Some(of_agent.provider.met_outage(admission, since, now));
                 if after_outage == Some(AfterOutage::GiveUp) {
                     let error =
                         agent.unavailable(fault).about(format!("after {} of waiting", self.limits.max_wait));

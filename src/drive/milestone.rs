@@ -31,6 +31,8 @@ pub enum Happening {
     Acting(String),
     /// Its agent will be tried again after this long, because of what the text says.
     Retrying(Duration, String),
+    /// Its agent's host has met the outage that the text describes, and keeps trying by itself.
+    HostRetrying(String),
     /// It waits until the agent of this name can be started.
     Waiting(String),
     /// These entries were added to its scope, because its worker asked for them and the policy grants them.

@@ -48,7 +48,7 @@ use crate::{
         exec::{ConfinementFlags, DEFAULT_STALL, Signals, supervise::POLL_INTERVAL, try_exclusive},
     },
     os::disk,
-    workflow::{project, target, whole_run},
+    workflow::{agents::Agent, project, target, whole_run},
 };
 
 pub use self::{
@@ -121,6 +121,8 @@ pub struct Limits {
 /// What a goal's thread tells the scheduler.
 enum DriveEvent {
     Reached(Milestone),
+    /// The goal has begun to wait for this agent, which is down. With `None`, it has stopped waiting for that.
+    Awaits(GoalId, Option<Box<Agent>>),
     Ended(GoalId, Result<(), Pause>),
 }
 
@@ -180,7 +182,7 @@ impl Drive {
         let config = Arc::new(DriveConfig {
             sandbox,
             roster,
-            dispatcher: Dispatcher::new(self.limits, backlog.usage_at_start, drain_request),
+            dispatcher: Dispatcher::new(self.limits, self.jobs, backlog.usage_at_start, drain_request),
             scheduler: actor.unwrap_or_else(|| DRIVE.parse().expect("that is a valid name")),
             only,
             running_agents: AtomicUsize::default(),

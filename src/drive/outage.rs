@@ -4,10 +4,12 @@ use std::time::{Duration, Instant};
 
 /// The waits stop doubling here.
 const LONGEST_WAIT: Duration = Duration::from_secs(5 * 60);
+/// A wait of nothing would never grow.
+const SHORTEST_WAIT: Duration = Duration::from_millis(10);
 
 /// The wait after `earlier_waits` others. A first wait that is longer than the limit stays as it is.
 pub fn nth_wait(first: Duration, earlier_waits: u32) -> Duration {
-    first.saturating_mul(2_u32.saturating_pow(earlier_waits)).min(LONGEST_WAIT.max(first))
+    first.max(SHORTEST_WAIT).saturating_mul(2_u32.saturating_pow(earlier_waits)).min(LONGEST_WAIT.max(first))
 }
 
 /// How an agent was let through.
@@ -49,6 +51,10 @@ impl Provider {
         Self { first_wait, max_wait, outage: None, waits: 0, earlier_downtime: Duration::ZERO }
     }
 
+    pub fn is_down(&self) -> bool {
+        self.outage.is_some()
+    }
+
     /// Lets an agent start, unless it has to wait.
     pub fn admit(&mut self, now: Instant) -> Option<Admission> {
         let Some(outage) = &mut self.outage else { return Some(Admission::Ordinary) };
@@ -80,11 +86,12 @@ impl Provider {
         }
     }
 
-    pub fn met_outage(&mut self, admission: Admission, now: Instant) -> AfterOutage {
+    /// Notes that an agent has ended `now`, because of an outage that it first met at `since`.
+    pub fn met_outage(&mut self, admission: Admission, since: Instant, now: Instant) -> AfterOutage {
         if self.outage.is_some() && admission == Admission::Ordinary {
             return AfterOutage::KeepWaiting;
         }
-        let outage = self.outage.get_or_insert(Outage { since: now, wait: None });
+        let outage = self.outage.get_or_insert(Outage { since, wait: None });
         let time_left =
             self.max_wait.saturating_sub(self.earlier_downtime + now.duration_since(outage.since));
         if time_left.is_zero() {
@@ -109,7 +116,7 @@ mod tests {
         let mut now = Instant::now();
         let mut waits = Vec::new();
         while let Some(admission) = provider.admit(now)
-            && let AfterOutage::ProbeIn(wait) = provider.met_outage(admission, now)
+            && let AfterOutage::ProbeIn(wait) = provider.met_outage(admission, now, now)
         {
             assert_eq!(provider.admit(now + wait - SECOND), None);
             waits.push(wait.as_secs());
@@ -123,8 +130,8 @@ mod tests {
     fn one_agent_probes_and_only_its_answer_lets_the_others_go() {
         let mut provider = Provider::new(SECOND, 60 * SECOND);
         let start = Instant::now();
-        assert_eq!(provider.met_outage(Ordinary, start), AfterOutage::ProbeIn(SECOND));
-        assert_eq!(provider.met_outage(Ordinary, start), AfterOutage::KeepWaiting);
+        assert_eq!(provider.met_outage(Ordinary, start, start), AfterOutage::ProbeIn(SECOND));
+        assert_eq!(provider.met_outage(Ordinary, start, start), AfterOutage::KeepWaiting);
 
         let later = start + SECOND;
         assert_eq!([provider.admit(later), provider.admit(later)], [Some(Probe), None]);
@@ -139,11 +146,11 @@ mod tests {
         let mut provider = Provider::new(SECOND, 7 * SECOND);
         let mut now = Instant::now();
         for expected in [1, 2, 4] {
-            assert_eq!(provider.met_outage(Ordinary, now), AfterOutage::ProbeIn(expected * SECOND));
+            assert_eq!(provider.met_outage(Ordinary, now, now), AfterOutage::ProbeIn(expected * SECOND));
             now += expected * SECOND;
             let admission = provider.admit(now).unwrap();
             provider.answered(admission, now);
         }
-        assert_eq!(provider.met_outage(Ordinary, now), AfterOutage::GiveUp);
+        assert_eq!(provider.met_outage(Ordinary, now, now), AfterOutage::GiveUp);
     }
 }

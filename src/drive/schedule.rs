@@ -21,12 +21,14 @@ use crate::{
     Code, Error, Progress, Result,
     error::MendedBy,
     model::{
+        event::AgentRole,
         goal::{Goal, Status},
         ids::GoalId,
         ledger::Summary,
     },
     ops::exec::supervise::{GRACE_PERIOD, POLL_INTERVAL},
     workflow::{
+        agents::Agent,
         context::{Context, Options},
         who::Who,
     },
@@ -51,6 +53,8 @@ struct RunningGoal {
     /// Whether another goal has finished since this one got its thread. If this one then stops to wait,
     /// what it waits for may have happened already.
     another_has_finished: bool,
+    /// The agent that this goal waits for, while that is down. The goal takes no seat meanwhile.
+    awaits: Option<Box<Agent>>,
 }
 
 struct LandingTries {
@@ -89,6 +93,13 @@ impl<'a> Scheduler<'a> {
             let mut can_go_on = false;
             match events.recv_timeout(POLL_INTERVAL) {
                 Ok(DriveEvent::Reached(milestone)) => (self.observe)(&milestone),
+                Ok(DriveEvent::Awaits(goal_id, agent)) => {
+                    if let Some(agent) = &agent {
+                        self.tell(&goal_id, Happening::Waiting(agent.to_string()));
+                    }
+                    self.running.entry(goal_id).or_default().awaits = agent;
+                    can_go_on = true;
+                }
                 Ok(DriveEvent::Ended(goal_id, outcome)) => {
                     self.free_seat(goal_id, outcome);
                     can_go_on = true;
@@ -231,13 +242,20 @@ impl<'a> Scheduler<'a> {
         let context = &Context::open(&self.context.dir, self.context.options.clone())?;
         let run = context.store().open(&self.config.run)?;
         self.backlog.catch_up(&run)?;
-        let free_seats = self.config.request.jobs.get().saturating_sub(self.running.len());
+        let awaited: Vec<_> = self.running.values().filter_map(|goal| goal.awaits.as_deref()).collect();
+        let free_seats = self.config.request.jobs.get().saturating_sub(self.running.len() - awaited.len());
+        let would_wait_too = |goal: &Goal| {
+            let roles = [AgentRole::Worker, AgentRole::Reviewer].into_iter();
+            let mut agents = roles.filter_map(|role| self.config.roster.agent_for(context, goal, role).ok());
+            !awaited.is_empty() && !goal.status.is_finished() && agents.any(|agent| awaited.contains(&&agent))
+        };
         // A goal that has not started needs an agent. One that has may only need to be tested or landed.
         let may_start_agents = self.config.dispatcher.stop_reason().is_none();
         let is_wanted = |goal: &Goal| {
             !self.visited.contains(&goal.id)
                 && self.config.only.as_ref().is_none_or(|only| *only == goal.id)
                 && (may_start_agents || goal.status != Status::Ready)
+                && !would_wait_too(goal)
         };
         let is_running = |goal: &GoalId| self.running.contains_key(goal);
         for goal in self.backlog.pick(context, &run, free_seats, is_wanted, is_running)? {

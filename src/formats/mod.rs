@@ -6,6 +6,7 @@ pub(crate) mod encoding;
 pub(crate) mod forms;
 pub(crate) mod hints;
 mod markdown;
+mod path_list;
 pub(crate) mod pattern;
 pub(crate) mod plan;
 pub(crate) mod report;

@@ -3,16 +3,19 @@
 use super::{
     forms::{label_names, quote_field},
     markdown::{self, MarkdownLine, ParsedMarkdown, words},
+    path_list,
     pattern::pattern,
     secret,
     verdict::parse_confidence,
 };
 use crate::model::{ids::Confidence, text::joined};
 
-/// One `Needs scope:` line.
+/// One `Needs scope:` line, or one item of the list below it.
 #[derive(Debug, PartialEq)]
 pub struct ScopeRequest {
-    /// The paths as the worker wrote them. They may not be valid scope entries.
+    /// The number of the line that has the label.
+    line: usize,
+    /// The paths as the worker wrote them. They may not be valid scope entries, and there may be none.
     pub paths: Vec<String>,
     /// All that follows the label, with secrets redacted.
     pub text: String,
@@ -23,7 +26,8 @@ fn lines_of(text: &str) -> Vec<MarkdownLine> {
     let ParsedMarkdown { mut lines, unclosed_at } = markdown::parse(text);
     if let Some(opened_at) = unclosed_at {
         let hidden = joined(text.lines().skip(opened_at), "\n");
-        lines.extend(markdown::parse(&hidden).lines);
+        let renumber = |line: MarkdownLine| MarkdownLine { number: line.number + opened_at, ..line };
+        lines.extend(markdown::parse(&hidden).lines.into_iter().map(renumber));
     }
     lines
 }
@@ -71,49 +75,55 @@ fn text_after_blocked_status<'l>(line: &'l MarkdownLine, previous: Option<&Markd
     if is_denial || is_sentence { None } else { Some(rest) }
 }
 
-/// Reads each line of the form `Needs scope: PATH, because REASON`.
+/// Reads each line of the form `Needs scope: PATH, because REASON`, and each list below a bare `Needs scope`.
 pub fn scope_requests(text: &str) -> Vec<ScopeRequest> {
     // A glob may start or end with `*`, so only the stars that touch the label are taken for emphasis.
-    let label = pattern!(r"(?i)^`?[*_]*needs? (more )?scope[*_`]*\s*[:：]([*_`]+\s)?\s*(?<value>.+)");
-    let path_in_backticks_or_start_of_reason = pattern!(
-        r"(?i)`[^`]+`|(?<reason>[,;]?\s+(because|since|so that|as|to|for)\b|\s+([-–—]\s|\()|[.:;](\s|$))"
-    );
-    let one_path = pattern!(r#"`(?<code>[^`]+)`|"(?<quoted>[^"]+)"|(?<plain>(\{[^}]*\}|[^\s,`])+)"#);
-
+    let label = pattern!(r"(?i)^`?[*_]*needs? (more )?scope[*_`]*\s*($|[:：]([*_`]+(\s|$))?\s*(?<value>.*))");
+    let lines = lines_of(text);
     let mut requests = Vec::new();
-    for line in lines_of(text) {
+    for (index, line) in lines.iter().enumerate() {
         let Some(found) = label.captures(&line.text) else { continue };
-        let value = secret::redact(&found["value"]);
-        let reason =
-            path_in_backticks_or_start_of_reason.captures_iter(&value).find_map(|found| found.name("reason"));
-        let list = &value[..reason.map_or(value.len(), |reason| reason.start())];
-        let paths = one_path.captures_iter(list).filter_map(|path| {
-            let path = path.name("code").or(path.name("quoted")).or(path.name("plain"))?.as_str();
-            (path != "and").then(|| path.to_owned())
-        });
-        let paths: Vec<_> = paths.collect();
-        let names_nothing = |first: &String| {
-            first == "PATH" || matches!(&*words(first), "no" | "none" | "n a" | "nothing" | "not")
+        let values = match found.name("value").filter(|value| !value.is_empty()) {
+            Some(value) => vec![value.as_str()],
+            None => lines[index + 1..]
+                .iter()
+                .take_while(|below| {
+                    below.heading.is_none()
+                        && !label.is_match(&below.text)
+                        && path_list::has_path(&below.text)
+                })
+                .map(|below| below.text.as_str())
+                .collect(),
         };
-        if !paths.first().is_none_or(names_nothing) {
-            requests.push(ScopeRequest { paths, text: value });
+        for text in values.into_iter().filter(|value| !asks_for_nothing(value)).map(secret::redact) {
+            requests.push(ScopeRequest { line: line.number, paths: path_list::read(&text), text });
         }
     }
     requests
+}
+
+/// Whether `value` says "none", or only repeats the handoff's example.
+fn asks_for_nothing(value: &str) -> bool {
+    let first = value.split([' ', ',']).next().unwrap_or_default();
+    first.trim_matches('`') == "PATH"
+        || matches!(&*words(first), "no" | "none" | "n a" | "nothing" | "not")
+        || value.chars().all(|c| "-–— ".contains(c))
 }
 
 /// The report with its block and its requests for scope turned into quotations, which do not count.
 /// Returns `None` if it has neither.
 pub fn with_requests_quoted(text: &str) -> Option<String> {
     let is_blocked = blocker(text).is_some();
-    if !is_blocked && scope_requests(text).is_empty() {
+    let requests = scope_requests(text);
+    if !is_blocked && requests.is_empty() {
         return None;
     }
-    let text = if is_blocked { quote_field(text, "status") } else { text.to_owned() };
-    let quote = |line: &str| {
-        if scope_requests(line).is_empty() { format!("{line}\n") } else { format!("> {line}\n") }
+    let quote = |(number, line): (usize, &str)| {
+        let mark = if requests.iter().any(|request| request.line == number) { "> " } else { "" };
+        format!("{mark}{line}\n")
     };
-    Some(text.lines().map(quote).collect())
+    let text: String = (1..).zip(text.lines()).map(quote).collect();
+    Some(if is_blocked { quote_field(&text, "status") } else { text })
 }
 
 /// The confidence that the report states last. The error is the text of one that is no number from 0 to 10.
@@ -167,8 +177,17 @@ mod tests {
             "Needs scope: lib/o.txt: it has the table",
             "`Needs scope: lib/o.txt, because it has the table`",
             "```\nnever closed\nNeeds scope: lib/o.txt, since it has the table",
+            "Needs scope:\n- lib/o.txt, because it has the table\n\nConfidence: 8.5",
+            "**Needs scope:**\n\n1. `lib/o.txt`",
+            "## Needs scope\n\nlib/o.txt, because it has the table\n## Changed\n- src/a.txt",
+            "Needs scope: write access to lib/o.txt, because it has the table",
+            "Needs scope: I have to change lib/o.txt as it has the table",
+            "Needs scope: the lib/o.txt file, the table is in there and not in b.txt",
+            "Needs scope: lib/o.txt:120-130 for src/a.txt",
+            "Needs scope: [the table](lib/o.txt#L12), because",
         ] {
             assert_eq!(requested(report), ["lib/o.txt"], "{report:?}");
+            assert_eq!(scope_requests(&with_requests_quoted(report).unwrap()), [], "{report:?}");
         }
         assert_eq!(
             requested("Needs scope: a.txt, `my b.txt` and c/, because of x, y"),
@@ -179,6 +198,13 @@ mod tests {
             ["src/*.{ts,tsx}", "docs/**"]
         );
         assert_eq!(requested("Needs scope: **/a.md, because"), ["**/a.md"]);
+        assert_eq!(
+            requested("Needs scope: Makefile and the docs directory to add x.y"),
+            ["Makefile", "docs"]
+        );
+
+        let vague = scope_requests("Needs scope: whatever builds our site");
+        assert!(vague.len() == 1 && vague[0].paths.is_empty());
     }
 
     #[test]
@@ -190,6 +216,8 @@ mod tests {
             "> Needs scope: a.txt, because it was granted",
             "Needs scope: PATH, because REASON",
             "It needs scope for that.",
+            "## Needs scope\nNone. I only changed src/a.txt.",
+            "Needs scope:\nConfidence: 8.5\n- src/a.txt is done",
         ] {
             assert_eq!(scope_requests(report), [], "{report:?}");
         }

@@ -94,7 +94,11 @@ impl HostRunner for ClaudeCode {
         let blocks = items(&event["message"]["content"]);
         match event["type"].as_str() {
             Some("system") if event["subtype"] == "api_retry" => {
-                transcript.note_retry(ApiError::from_fields(&event["error_status"], &event["error"], &[]));
+                transcript.note_retry(match &event["error_status"] {
+                    // Claude Code calls this error "unknown".
+                    Value::Null => ApiError::new(None, "no connection to the provider"),
+                    status => ApiError::from_fields(status, &event["error"], &[]),
+                });
             }
             // Claude Code puts an API error into a message of its own making, and names its kind there.
             Some("assistant") if !event["error"].is_null() => {

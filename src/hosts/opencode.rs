@@ -34,7 +34,7 @@ impl HostRunner for OpenCode {
     }
 
     fn prepare(&self, request: &LaunchRequest, launch: &mut Launch) -> Result<()> {
-        launch.add(["run", "--format", "json"]);
+        launch.add(["run", "--format", "json", "--print-logs", "--log-level", "ERROR"]);
         if request.is_confined {
             launch.add(["--auto"]);
         }
@@ -82,6 +82,10 @@ impl HostRunner for OpenCode {
                     output_tokens: count(tokens, &["output", "reasoning"]),
                     cost_usd: part["cost"].as_f64().and_then(|cost| cost.try_into().ok()),
                 };
+            }
+            // OpenCode calls this a server error, but the server is its own. An unknown model is one cause.
+            Some("error") if event["error"]["data"]["ref"].is_string() => {
+                transcript.error = Some(ApiError::new(None, "OpenCode has failed, and its log says why"));
             }
             Some("error") => {
                 let (name, data) = (&event["error"]["name"], &event["error"]["data"]);

@@ -35,6 +35,9 @@ fn claude_names_the_kind_of_error_in_a_message_of_its_own() {
     assert_eq!(error("authentication_failed", None, "Not logged in · Please run /login"), Login);
     assert_eq!(error("billing_error", Some(400), "Credit balance is too low"), Quota);
     assert_eq!(error("unknown", Some(400), "API Error: 400 prompt is too long"), Crashed);
+
+    let offline = json!({"type": "system", "subtype": "api_retry", "error_status": null, "error": "unknown"});
+    assert_eq!(kind(Claude, &[offline], 143), Some(Outage));
 }
 
 #[test]
@@ -81,6 +84,10 @@ fn opencode_and_copilot_give_the_http_status_if_there_is_one() {
     assert_eq!(opencode("APIError", json!({"statusCode": 429, "responseBody": "insufficient_quota"})), Quota);
     assert_eq!(opencode("APIError", json!({"message": "getaddrinfo EAI_AGAIN provider.invalid"})), Outage);
     assert_eq!(opencode("ProviderAuthError", json!({"message": "No key."})), Login);
+    assert_eq!(
+        opencode("UnknownError", json!({"message": "Unexpected server error.", "ref": "err_1"})),
+        Crashed
+    );
 
     let copilot = |data: Value| kind(Copilot, &[json!({"type": "session.error", "data": data})], 1).unwrap();
     assert_eq!(

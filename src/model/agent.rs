@@ -71,7 +71,7 @@ impl From<BuiltInHost> for HostSettings {
 
 /// An agent: either `host`, perhaps with `model` and `args`, or `command`.
 #[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with `host` or `command`")]
 struct AgentKeys {
     /// The built-in host to run.
     host: Option<BuiltInHost>,

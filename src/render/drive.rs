@@ -26,6 +26,7 @@ impl Render for Milestone {
             Happening::Retrying(wait, cause) => {
                 (WARN, format!("{cause}; trying again in {}", rounded(*wait)))
             }
+            Happening::HostRetrying(cause) => (WARN, format!("{cause}; it keeps trying")),
             Happening::Waiting(agent) => (DIM, format!("waiting for {agent}")),
             Happening::Granted(entries) => (WARN, format!("the policy grants {}", some_of(entries))),
             Happening::Landing => (BUSY, "landing".to_owned()),
@@ -84,7 +85,7 @@ impl Render for Draining {
                 self.run_id
             )
         } else {
-            format!("No drive has run {}", self.run_id)
+            format!("No drive is at work on run {}", self.run_id)
         });
     }
 }

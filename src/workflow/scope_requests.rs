@@ -26,19 +26,21 @@ pub fn unmet_request(goal: &Goal, workspace: &Path, report: &str) -> Option<Halt
     let mut entries = Vec::new();
     let mut texts = Vec::new();
     for request in report::scope_requests(report) {
-        let mut is_unmet = false;
+        // No command can grant a request with no path, or with a bad one, but a person should still see it.
+        let mut is_unmet = request.paths.is_empty();
+        let mut text = request.text.replace(&format!("{}/", workspace.display()), "");
         for path in &request.paths {
             let relative = Path::new(path).strip_prefix(workspace).ok().and_then(Path::to_str);
             match Scope::normalise(relative.unwrap_or(path)) {
                 Ok(entry) if goal.spec.paths.contains(&RepoPath::new(&entry)) => continue,
                 Ok(entry) if !entry.starts_with('!') && !entries.contains(&entry) => entries.push(entry),
-                // No command can grant such a path, but a person should still see what the worker wants.
-                _ => {}
+                Ok(_) => {}
+                Err(_) => text += " (which no scope can hold)",
             }
             is_unmet = true;
         }
         if is_unmet {
-            texts.push(request.text.replace(&format!("{}/", workspace.display()), ""));
+            texts.push(text);
         }
     }
     if texts.is_empty() {

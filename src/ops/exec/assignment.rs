@@ -42,6 +42,8 @@ pub(crate) struct Assignment<'a> {
     pub time_limit: Option<Span>,
     /// How long a built-in host may be silent.
     pub stall_limit: Span,
+    /// How long a built-in host may retry through an outage by itself.
+    pub retry_limit: Span,
     pub observe: &'a dyn Fn(Activity),
 }
 
@@ -51,6 +53,8 @@ pub(crate) enum Activity {
     ReachedModel,
     /// It has used this tool, or if it is a plain command, has printed this line.
     Action(String),
+    /// Its host has met this outage, and has begun to retry by itself.
+    Retrying(AgentFault),
 }
 
 /// What is known about an agent that has ended, beyond its exit status.
@@ -63,6 +67,8 @@ pub(super) struct Ending {
     pub answer: Option<String>,
     /// Whether the host could not go on with the worker's earlier session. The next run starts a new one.
     pub resume_failed: bool,
+    /// For how long before its end the host had been retrying through an outage.
+    pub time_retrying: Duration,
 }
 
 /// An assignment that is being carried out.
@@ -115,7 +121,7 @@ impl<'a> UnattendedAgent<'a> {
 
     /// Looks at the agent's new output. Returns the fault for which the agent must be ended, if there is one.
     pub fn watch(&mut self, elapsed: Duration) -> Option<AgentFault> {
-        let Assignment { time_limit, stall_limit, observe, .. } = self.assignment;
+        let Assignment { time_limit, stall_limit, retry_limit, observe, .. } = self.assignment;
         match &mut self.host {
             Some(host) => host.read_output(&mut self.log, observe),
             None => self.show_last_line(),
@@ -123,7 +129,8 @@ impl<'a> UnattendedAgent<'a> {
         if let Some(limit) = time_limit.filter(|limit| elapsed > limit.0) {
             return Some(AgentFault { kind: FaultKind::TimedOut, message: limit.to_string() });
         }
-        let has_stalled = self.host.as_ref().is_some_and(|host| host.silence() > stall_limit.0);
+        let host = self.host.as_ref()?;
+        let has_stalled = host.silence() > stall_limit.0 || host.time_retrying() > Some(retry_limit.0);
         has_stalled.then(|| AgentFault { kind: FaultKind::Stalled, message: stall_limit.to_string() })
     }
 

@@ -96,8 +96,18 @@ impl FormCollector<'_> {
         if blocker.is_some() || !report::scope_requests(&text).is_empty() {
             // The scope may have grown while the worker ran, so the request is judged against the latest.
             transaction::on_goal(self.context, self.who, |tx| {
-                let halt =
-                    scope_requests::unmet_request(tx.goal(), self.workspace, &text).or(blocker.clone());
+                let request = scope_requests::unmet_request(tx.goal(), self.workspace, &text);
+                let halt = match (request, blocker.clone()) {
+                    // Workers often declare a block only because they lack the scope, so a grant ends both.
+                    (Some(request), Some(blocker)) if report::scope_requests(&blocker.reason).is_empty() => {
+                        let reason = format!(
+                            "{}; it also says that it is blocked: {}",
+                            request.reason, blocker.reason
+                        );
+                        Some(Halt { reason, ..request })
+                    }
+                    (request, blocker) => request.or(blocker),
+                };
                 if let Some(halt) = halt.filter(|_| tx.goal().status != Status::Blocked) {
                     tx.require(Step::RecordBlockedOrFailed)?;
                     tx.record(Event::Blocked { halt })?;

@@ -69,6 +69,8 @@ pub(super) struct HostProcess {
     start_of_stderr: Vec<u8>,
     transcript: Transcript,
     last_heard: Instant,
+    /// When the host began to retry by itself, if its model has not answered since.
+    retrying_since: Option<Instant>,
     /// Where the session is saved. Every reviewer is fresh, so a reviewer's is not.
     session_file: Option<PathBuf>,
     task: Digest,
@@ -106,6 +108,7 @@ impl HostProcess {
             start_of_stderr: Vec::new(),
             transcript: Transcript::default(),
             last_heard: Instant::now(),
+            retrying_since: None,
             session_file,
             task,
             resumed,
@@ -120,6 +123,11 @@ impl HostProcess {
     /// How long the host has printed nothing, apart from notices that it is trying again.
     pub fn silence(&self) -> Duration {
         self.last_heard.elapsed()
+    }
+
+    /// How long the host has been retrying through an outage by itself, if it is doing so.
+    pub fn time_retrying(&self) -> Option<Duration> {
+        self.retrying_since.map(|since| since.elapsed())
     }
 
     /// Copies what the host has printed since the last call to `log`, and reads the events in it.
@@ -153,6 +161,14 @@ impl HostProcess {
         if transcript.retry_notices == earlier_retries {
             self.last_heard = Instant::now();
         }
+        match transcript.reported_fault().filter(|fault| fault.kind == FaultKind::Outage) {
+            None => self.retrying_since = None,
+            Some(fault) if transcript.retry_notices > earlier_retries && self.retrying_since.is_none() => {
+                self.retrying_since = Some(Instant::now());
+                observe(Activity::Retrying(fault));
+            }
+            Some(_) => {}
+        }
         if transcript.latest_action != earlier_action {
             observe(Activity::Action(transcript.latest_action.clone().unwrap_or_default()));
         }
@@ -173,7 +189,7 @@ impl HostProcess {
         let reported = transcript.reported_fault();
         let fault = match &exit.ended_for {
             // Codex waits for the network without end, so an outage can look like a stall.
-            Some(ours) => reported.filter(|fault| fault.kind == FaultKind::Outage).or(Some(ours.clone())),
+            Some(ours) => reported.filter(|fault| fault.kind.is_providers()).or(Some(ours.clone())),
             None if exit.was_interrupted => None,
             None if exit.status == 0 => reported,
             None => reported
@@ -191,12 +207,14 @@ impl HostProcess {
             Some(file) if drops_session => disk::remove_file(file)?,
             _ => self.save_session(usage)?,
         }
+        let time_retrying = self.time_retrying().unwrap_or_default();
         let Transcript { has_reached_model, answer, refusals, .. } = self.transcript;
         Ok(Ending {
             usage,
             fault,
             refused_by_host: refusals,
             answer: (!answer.trim().is_empty()).then_some(answer),
+            time_retrying,
             resume_failed: drops_session && !has_reached_model,
         })
     }

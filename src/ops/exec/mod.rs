@@ -97,6 +97,9 @@ pub struct Executed {
     pub log_path: Option<PathBuf>,
     #[serde(skip)]
     resume_failed: bool,
+    /// For how long before its end a built-in host had been retrying through an outage.
+    #[serde(skip)]
+    pub(crate) time_retrying: std::time::Duration,
 }
 
 impl Operation for Exec {
@@ -119,13 +122,22 @@ impl Operation for Exec {
         };
 
         let agent = &Agent::named(context, name, sandbox.is_some())?;
-        let observe = &|activity| {
-            if let Activity::Action(action) = activity {
-                context.progress().phase(&format!("{agent}: {action}"));
+        let observe = &|activity| match activity {
+            Activity::Action(action) => context.progress().phase(&format!("{agent}: {action}")),
+            Activity::Retrying(fault) => {
+                context.progress().warn(&format!("{agent} {fault}; it keeps trying"))
             }
+            Activity::ReachedModel => {}
         };
         let stall_limit = self.stall.unwrap_or(DEFAULT_STALL);
-        let assignment = Assignment { agent, postscript: "", time_limit: None, stall_limit, observe };
+        let assignment = Assignment {
+            agent,
+            postscript: "",
+            time_limit: None,
+            stall_limit,
+            retry_limit: stall_limit,
+            observe,
+        };
         let executed =
             run_assignment(context, &self.who, self.role, &new_id, assignment, sandbox, &self.signals)?;
         match &executed.receipt.fault {

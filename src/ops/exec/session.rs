@@ -154,6 +154,7 @@ impl<'c> Session<'c> {
             refusal,
             log_path: log_name.map(|name| self.package.path(&name)),
             resume_failed: ending.resume_failed,
+            time_retrying: ending.time_retrying,
         })
     }
 

@@ -42,6 +42,9 @@ pub(super) fn write(context: &Context, goal: &Goal, message: &mut HandoffMessage
         "Others work beside you. Leave their files, worktrees and branches alone, and do not merge or push. \
          You need not commit, since it is the working files that get reviewed.",
     );
+    if let Some(amendment) = goal.amendments.last() {
+        message.add_line(format!("The latest change to the scope: {}", one_line(&amendment.to_string())));
+    }
     background::add(context, goal, message)?;
     list_open_findings(goal, message);
     list_failures_and_conflicts(goal, message)?;

@@ -26,6 +26,7 @@ fn a_request_for_scope_pauses_the_goal_for_free_and_the_command_shown_resumes_it
 
     repo.sh(as_str(&paused["next"]));
     assert_eq!(repo.statuses(), ["in-progress"]);
+    assert!(repo.on_goal("a", "handoff --role worker").stdout_text().contains("scope: +lib/it's a; file ("));
     repo.drive("--no-sandbox --land", &worker, APPROVING_REVIEWER).ok();
     assert_eq!(read(repo.main.join("lib/it's a; file")), "more\n");
 }
@@ -97,7 +98,7 @@ fn both_agents_get_comments_the_reports_of_dependencies_and_the_checklist() {
     assert!(!read(repo.home.join("a-worker")).contains("old route"));
     let for_reviewer = read(repo.home.join("b-reviewer"));
     assert!(for_reviewer.contains("they are missing: b.md."), "{for_reviewer}");
-    assert!(for_reviewer.contains("report, which is blank"), "{for_reviewer}");
+    assert!(for_reviewer.contains("report, which was left blank"), "{for_reviewer}");
     assert_eq!(repo.goal_status("b")["comments"][0]["text"], "Keep the old route");
     assert!(repo.wp("status --run r --format text").stdout_text().contains("No new dependencies"));
 }

@@ -41,6 +41,20 @@ fn an_outage_that_outlasts_the_wait_fails_no_goal_and_the_same_command_resumes()
 }
 
 #[test]
+fn goals_that_wait_for_one_agent_leave_their_seats_to_goals_with_another() {
+    let goals = [("a", "away"), ("b", "away"), ("c", "here")]
+        .map(|(id, agent)| plan_goal(id, json!({"agent": agent})));
+    let repo = TestRepo::new();
+    let alone = format!("mkdir ~/seat || touch ~/overlapped; sleep 0.1; rmdir ~/seat; {WRITES_OWN_FILE}");
+    let away = format!("[ -e ~/is-up ] || exit 75; {alone}");
+    let here = format!("touch ~/is-up; {alone}");
+    repo.configure_and_trust(json!({"agents": {"away": {"command": away}, "here": {"command": here}}}));
+    repo.import_plan(&json!({"goals": goals}).to_string(), "").ok();
+    repo.drive("--no-sandbox --jobs 1 --max-wait 1m", "false", APPROVING_REVIEWER).ok();
+    assert!(!repo.home.join("overlapped").exists());
+}
+
+#[test]
 fn a_crash_gets_two_more_tries_and_its_goal_needs_no_new_brief() {
     let repo = TestRepo::with_planned_goals(&["bad", "good"]);
     let worker = format!("[ $WORK_PACKAGE_GOAL = good ] || exit 1; {WRITES_OWN_FILE}");

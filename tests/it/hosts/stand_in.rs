@@ -70,6 +70,23 @@ fn a_resumed_sessions_cost_is_not_counted_twice() {
     }
 }
 
+fn a_host_that_retries_without_end_fails_no_goal(flags: &str) {
+    let worker = r#"init; while sleep 0.05; do
+        echo '{"type":"system","subtype":"api_retry","error_status":null,"error":"unknown"}'; done"#;
+    let repo = TestRepo::with_planned_goal().with_stand_in(worker, "approve");
+    let output = repo.drive_agent(&format!("--agent claude {flags} --format text"));
+    for said in ["no connection to the provider; it keeps trying", "error[agent_unavailable]"] {
+        assert!(output.stderr.contains(said), "{}", output.stderr);
+    }
+    assert_eq!(repo.statuses(), ["in-progress"]);
+}
+
+test_cases! {
+    a_host_that_retries_without_end_fails_no_goal;
+    once_the_wait_is_over: ("--max-wait 300ms"),
+    even_if_it_times_out: ("--max-wait 3s --timeout 2s"),
+}
+
 #[test]
 fn a_worker_whose_session_is_gone_starts_afresh() {
     let worker = r#"case "$*" in *--resume*) echo 'No conversation found' >&2; exit 1;; esac; work"#;
