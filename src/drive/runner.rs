@@ -332,6 +332,8 @@ impl GoalRunner<'_> {
         }
         let progress = self.context.progress();
         match (Clean { who: self.who.clone(), ..Clean::default() }).run(self.context) {
+            // Whatever `setup` has started may still be running, so this needs a person.
+            Err(error) if error.code() == Code::TeardownFailed => return Err(error),
             Err(error) => progress.warn(&format!("its worktree is kept: {error}")),
             Ok(Cleaned { rescued_path: Some(dir), .. }) => {
                 progress.warn(&format!("its ignored files did not land, and are kept in {}", dir.display()));

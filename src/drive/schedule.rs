@@ -159,6 +159,8 @@ impl<'a> Scheduler<'a> {
             }
             Pause::Refused(error) if !waits_for_another_goal(&pause) => {
                 self.tell(&goal, Happening::Stopped(error.clone()));
+                // It may have landed before it was stopped.
+                self.wake_waiting_goals();
             }
             Pause::LandingPutOff(error) => {
                 if !self.landings.contains_key(&goal) {

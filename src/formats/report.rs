@@ -78,7 +78,8 @@ fn text_after_blocked_status<'l>(line: &'l MarkdownLine, previous: Option<&Markd
 /// Reads each line of the form `Needs scope: PATH, because REASON`, and each list below a bare `Needs scope`.
 pub fn scope_requests(text: &str) -> Vec<ScopeRequest> {
     // A glob may start or end with `*`, so only the stars that touch the label are taken for emphasis.
-    let label = pattern!(r"(?i)^`?[*_]*needs? (more )?scope[*_`]*\s*($|[:：]([*_`]+(\s|$))?\s*(?<value>.*))");
+    let label =
+        pattern!(r"(?i)^`?[*_]*needs?\s+(more\s+)?scope[*_`]*\s*($|[:：]([*_`]+(\s|$))?\s*(?<value>.*))");
     let lines = lines_of(text);
     let mut requests = Vec::new();
     for (index, line) in lines.iter().enumerate() {
@@ -104,7 +105,7 @@ pub fn scope_requests(text: &str) -> Vec<ScopeRequest> {
 
 /// Whether `value` says "none", or only repeats the handoff's example.
 fn asks_for_nothing(value: &str) -> bool {
-    let first = value.split([' ', ',']).next().unwrap_or_default();
+    let first = value.split(|c: char| c.is_whitespace() || c == ',').next().unwrap_or_default();
     first.trim_matches('`') == "PATH"
         || matches!(&*words(first), "no" | "none" | "n a" | "nothing" | "not")
         || value.chars().all(|c| "-–— ".contains(c))
@@ -172,6 +173,7 @@ mod tests {
             "Needs scope: lib/o.txt, because it has the table",
             "- **Needs scope:** `lib/o.txt` because it has the table.",
             "needs scope: \"lib/o.txt\" — it has the table",
+            "Needs\u{a0}scope:\u{a0}lib/o.txt,\u{a0}because\u{a0}so",
             "Need scope: lib/o.txt (it has the table)",
             "## Open questions\n\n1. Needs scope: lib/o.txt.",
             "Needs scope: lib/o.txt: it has the table",

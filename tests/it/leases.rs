@@ -4,7 +4,7 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
-use crate::harness::{NO_SANDBOX, TestRepo, read};
+use crate::harness::{APPROVING_REVIEWER, NO_SANDBOX, TestRepo, WRITES_OWN_FILE, as_str, read};
 
 const PRINT_LEASE: &str = "echo $WORK_PACKAGE_SLOT $WORK_PACKAGE_PORT";
 
@@ -58,4 +58,17 @@ fn a_teardown_that_fails_or_is_not_approved_keeps_the_worktree_unless_forced() {
     assert!(worktree.exists() && repo.home.join("second").exists());
     repo.on_goal("g", "clean --force").ok();
     assert!(!worktree.exists());
+}
+
+#[test]
+fn drive_reports_a_teardown_that_fails_and_tries_it_again_next_time() {
+    let repo = TestRepo::with_planned_goal();
+    repo.configure_and_trust(json!({"teardown": ["test -e ~/is-mended"]}));
+    let drive =
+        || repo.drive("--no-sandbox --land", WRITES_OWN_FILE, APPROVING_REVIEWER).ok()["goals"][0].clone();
+    let goal = drive();
+    assert!(goal["landedCommit"].is_string() && as_str(&goal["reason"]).contains("is-mended"), "{goal}");
+
+    repo.write("is-mended", "");
+    assert!(drive()["reason"].is_null());
 }
