@@ -34,6 +34,7 @@ pub struct ShowStatus {
 #[derive(Debug, Clone, Serialize, JsonSchema)]
 #[serde(untagged)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a call makes only one")]
 pub enum Overview {
     /// A list of the runs. This is the answer if no run was named.
     Runs {
