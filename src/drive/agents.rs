@@ -2,7 +2,6 @@
 
 use std::{
     cell::RefCell,
-    sync::atomic::Ordering,
     time::{Duration, Instant},
 };
 
@@ -18,7 +17,6 @@ use crate::{
     model::{
         agent::FaultKind,
         event::AgentRole,
-        files,
         goal::{DRIVE, Goal},
         ids::Actor,
         limits,
@@ -116,7 +114,7 @@ impl<'a> Task<'a> {
             let fault = self.describe_fault(&executed);
             match executed.receipt.fault.as_ref().map(|fault| fault.kind) {
                 // The dispatcher knows of it, and makes the next try wait or refuses it.
-                Some(kind) if kind.is_providers() => continue,
+                Some(kind) if kind.lies_with_provider() => continue,
                 Some(FaultKind::TimedOut) => return self.quarantine(fault),
                 // The shell could not run the command. That is not the goal's fault either.
                 None if matches!(executed.receipt.exit, 126 | 127) && self.agent.host().is_none() => {
@@ -199,12 +197,10 @@ impl<'a> Task<'a> {
             observe,
         };
 
-        config.running_agents.fetch_add(1, Ordering::Relaxed);
         let (sandbox, signals) = (config.sandbox.sandbox(), &config.request.signals);
         let new_id = &|| exec::new_invocation(DRIVE);
         let executed =
             exec::run_assignment(context, &self.who, self.role, new_id, assignment, sandbox, signals);
-        config.running_agents.fetch_sub(1, Ordering::Relaxed);
 
         let ended = executed.as_ref().ok();
         if let Some(AfterOutage::ProbeIn(wait)) = config.dispatcher.note_end(permit.into_inner(), ended)
@@ -226,10 +222,8 @@ impl<'a> Task<'a> {
 
     /// What went wrong with a run that came to nothing.
     fn describe_fault(&self, executed: &Executed) -> String {
-        let receipt = &executed.receipt;
-        let what = match (&receipt.fault, &executed.refusal) {
-            (Some(fault), _) => fault.to_string(),
-            _ if receipt.exit != 0 => format!("exited {}", receipt.exit),
+        let what = match (executed.receipt.failure(), &executed.refusal) {
+            (Some(failure), _) => failure,
             (_, Some(refusal)) => format!("wrote what cannot be taken in: {}", one_line(refusal.message())),
             _ => "gave no verdict".to_owned(),
         };
@@ -241,7 +235,7 @@ impl<'a> Task<'a> {
 
 /// Shows the next reviewer the verdict that was refused, which is still in the outbox, and the reason.
 fn ask_to_restate(package: &Package, error: &Error) -> Result<String> {
-    let file = package.outbox(AgentRole::Reviewer).join(files::VERDICT);
+    let file = package.form_in_outbox(AgentRole::Reviewer);
     let verdict = read_untrusted(&file, limits::VERDICT)?.unwrap_or_default();
     Ok(format!(
         "\nAn earlier review of this round came to nothing: {error}\nGive the verdict again, clearly. {}\nIt read:\n{}\n",

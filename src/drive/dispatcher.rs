@@ -117,8 +117,7 @@ impl Dispatcher {
     /// Lets an agent start, unless it has to wait. The caller checks [`stop_reason`](Self::stop_reason) first.
     pub fn try_start<'a>(&self, agent: &'a Agent, role: AgentRole) -> Result<Permit<'a>, Hold> {
         let mut state = self.lock();
-        let running = state.agents.iter().map(|known| known.as_worker.running + known.as_reviewer.running);
-        let is_full = running.sum::<usize>() >= self.seats.get();
+        let is_full = state.running_agents() >= self.seats.get();
         let state = state.of(agent, &self.limits);
         if state.record(role).is_in_doubt() || (is_full && state.provider.is_down()) {
             return Err(Hold::AgentIsDown);
@@ -160,7 +159,7 @@ impl Dispatcher {
                     state.stop(error);
                 }
             }
-            (_, Some(fault)) if fault.kind.is_providers() => state.stop(agent.unavailable(fault)),
+            (_, Some(fault)) if fault.kind.lies_with_provider() => state.stop(agent.unavailable(fault)),
             (Some(run), _) => {
                 of_agent.provider.answered(admission, now);
                 if run.has_finished() {
@@ -171,6 +170,10 @@ impl Dispatcher {
         }
         state.stop_if(CrashRecord::is_broken);
         after_outage
+    }
+
+    pub fn running_agents(&self) -> usize {
+        self.lock().running_agents()
     }
 
     /// How often the agent has finished a task in this role.
@@ -198,6 +201,10 @@ impl Dispatcher {
 }
 
 impl State {
+    fn running_agents(&self) -> usize {
+        self.agents.iter().map(|known| known.as_worker.running + known.as_reviewer.running).sum()
+    }
+
     fn of(&mut self, agent: &Agent, limits: &Limits) -> &mut AgentState {
         let index = self.agents.iter().position(|known| known.agent == *agent).unwrap_or_else(|| {
             self.agents.push(AgentState {

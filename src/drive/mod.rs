@@ -22,7 +22,6 @@ use std::{
     num::NonZeroUsize,
     sync::{
         Arc,
-        atomic::AtomicUsize,
         mpsc::{self, RecvTimeoutError},
     },
 };
@@ -137,7 +136,6 @@ struct DriveConfig {
     sandbox: ConfinementMode,
     roster: Roster,
     dispatcher: Dispatcher,
-    running_agents: AtomicUsize,
 }
 
 impl DriveConfig {
@@ -185,7 +183,6 @@ impl Drive {
             dispatcher: Dispatcher::new(self.limits, self.jobs, backlog.usage_at_start, drain_request),
             scheduler: actor.unwrap_or_else(|| DRIVE.parse().expect("that is a valid name")),
             only,
-            running_agents: AtomicUsize::default(),
             run: id,
             request: self,
         });

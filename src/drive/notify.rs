@@ -1,7 +1,6 @@
 //! Runs the configuration's `notify` command when a goal needs a person, and when `drive` ends.
 
 use std::{
-    io::{Seek, Write},
     path::Path,
     process::Stdio,
     sync::{
@@ -61,8 +60,7 @@ impl Notifier {
     pub fn start(context: &Context) -> Result<Option<Self>> {
         let Some(command) = context.config()?.notify.clone() else { return Ok(None) };
         project::require_trusted(context, [&command])?;
-        let dir =
-            project::scheduler_checkout(context)?.map_or(context.repo.home.clone(), |checkout| checkout.dir);
+        let dir = project::scheduler_dir(context)?;
         let progress: Arc<dyn Progress> = context.options.progress.clone();
         let (notices, queue) = mpsc::channel::<String>();
         let thread = std::thread::spawn(move || {
@@ -91,9 +89,8 @@ impl Notifier {
 /// Returns how the command failed, if it did.
 fn run_command(line: &str, dir: &Path, notice: &str) -> Result<Option<String>> {
     let temp_dir = std::env::temp_dir();
-    let mut input = tempfile::tempfile().with_path(&temp_dir)?;
-    input.write_all(notice.as_bytes()).and_then(|()| input.rewind()).with_path(&temp_dir)?;
-    let mut errors = tempfile::tempfile().with_path(&temp_dir)?;
+    let input = disk::unnamed_file(notice.as_bytes())?;
+    let mut errors = disk::unnamed_file(b"")?;
 
     let mut command = process::command("sh");
     command.args(["-c", line]).current_dir(dir).stdin(input).stdout(Stdio::null());

@@ -5,7 +5,6 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc,
-        atomic::Ordering,
         mpsc::{self, Sender},
     },
     time::{Duration, Instant},
@@ -136,7 +135,7 @@ impl<'a> Scheduler<'a> {
     /// How long to wait for the threads after a signal. Agents are killed when their grace period ends. What
     /// still runs after that is a verification or a checkout, and those are safe to cut off.
     fn patience(&self) -> Duration {
-        let has_agents = self.config.running_agents.load(Ordering::Relaxed) > 0;
+        let has_agents = self.config.dispatcher.running_agents() > 0;
         Duration::from_secs(1) + if has_agents { GRACE_PERIOD } else { Duration::ZERO }
     }
 

@@ -46,7 +46,7 @@ pub struct Driven {
     pub waves: Vec<Vec<GoalId>>,
     /// How far each goal got, in the order of `waves`.
     pub goals: Vec<DrivenGoal>,
-    /// What is left of that which `drive` was asked to do.
+    /// What `drive` was asked to do and has not done.
     #[serde(skip)]
     shortfall: Option<String>,
 }

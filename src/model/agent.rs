@@ -156,6 +156,14 @@ impl AgentRun {
     pub fn has_finished(&self) -> bool {
         self.exit == 0 && self.fault.is_none()
     }
+
+    /// If the agent has not finished, why not. This completes a sentence that starts with the agent.
+    pub(crate) fn failure(&self) -> Option<String> {
+        match &self.fault {
+            Some(fault) => Some(fault.to_string()),
+            None => (self.exit != 0).then(|| format!("exited {}", self.exit)),
+        }
+    }
 }
 
 /// Why an agent did not finish.
@@ -189,7 +197,7 @@ pub enum FaultKind {
 
 impl FaultKind {
     /// Whether the cause lies with the model's provider, so that it would stop any goal.
-    pub fn is_providers(self) -> bool {
+    pub fn lies_with_provider(self) -> bool {
         matches!(self, Self::Outage | Self::Login | Self::Quota)
     }
 }

@@ -57,7 +57,7 @@ impl Shell {
 
         // The log file has no name, so errors name the directory that it is in.
         let temp_dir = std::env::temp_dir();
-        let mut log_file = tempfile::tempfile().with_path(&temp_dir)?;
+        let mut log_file = disk::unnamed_file(b"")?;
         let mut command = process::command(&argv[0]);
         command.args(&argv[1..]).current_dir(dir).envs(self.variables.clone());
         command.stdout(log_file.try_clone().with_path(&temp_dir)?);

@@ -95,6 +95,14 @@ impl Package {
         self.path(&format!("outbox/{role}"))
     }
 
+    /// The form in that directory that an agent in this role fills in.
+    pub fn form_in_outbox(&self, role: AgentRole) -> PathBuf {
+        self.outbox(role).join(match role {
+            AgentRole::Worker => files::REPORT,
+            AgentRole::Reviewer => files::VERDICT,
+        })
+    }
+
     /// What the journal's file should hold.
     pub fn journal(&self) -> Vec<u8> {
         let new_lines: String = self.new_entries().iter().map(Entry::to_line).collect();

@@ -2,8 +2,7 @@
 
 use crate::{
     Result,
-    git::FilePatch,
-    git::{BinaryFiles, ObjectBatch, Repo},
+    git::{BinaryFiles, FilePatch, ObjectBatch, Repo},
     landing::merging,
     model::round::Frozen,
 };

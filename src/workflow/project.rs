@@ -32,6 +32,11 @@ pub fn scheduler_checkout(context: &Context) -> Result<Option<Checkout>> {
     Ok(if checkout.is_none() && !is_bare { Some(repo.main_checkout()) } else { checkout })
 }
 
+/// The directory of the [`scheduler_checkout`], or of the bare repository if there is none.
+pub fn scheduler_dir(context: &Context) -> Result<PathBuf> {
+    Ok(scheduler_checkout(context)?.map_or(context.repo.home.clone(), |checkout| checkout.dir))
+}
+
 pub(super) fn read_config(context: &Context) -> Result<Config> {
     let repo = &context.repo;
     let checkout = scheduler_checkout(context)?;
@@ -87,7 +92,7 @@ pub fn shell(
 /// scheduler's checkout.
 pub fn review_checklist(context: &Context) -> Result<Option<(PathBuf, String)>> {
     let Some(name) = &context.config()?.review_checklist else { return Ok(None) };
-    let root = scheduler_checkout(context)?.map_or(context.repo.home.clone(), |checkout| checkout.dir);
+    let root = scheduler_dir(context)?;
     let refuse = |cause: &str| {
         let message = format!("the reviewChecklist {} {cause}", name.display());
         Error::new(Code::BadConfig, message, format!("Correct it in {CONFIG_FILE}."))

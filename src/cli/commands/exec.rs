@@ -19,9 +19,8 @@ pub fn run(app: &App, mut request: Exec) -> Result<ExitCode> {
     let receipt = &executed.receipt;
     let agent_succeeded = receipt.has_finished();
     app.output.print_text(&executed)?;
-    if let Some(log) = executed.log_path.as_ref().filter(|_| !agent_succeeded) {
-        let what = receipt.fault.as_ref().map_or(format!("exited {}", receipt.exit), ToString::to_string);
-        app.narrator.warn(&format!("the {role} {what}; see {}", log.display()));
+    if let (Some(failure), Some(log)) = (receipt.failure(), &executed.log_path) {
+        app.narrator.warn(&format!("the {role} {failure}; see {}", log.display()));
     }
 
     if let Some(refusal) = &executed.refusal {

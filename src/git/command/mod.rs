@@ -7,7 +7,7 @@ mod version;
 use std::{
     ffi::{OsStr, OsString},
     fs::File,
-    io::{self, BufReader, Seek, Write},
+    io::{self, BufReader},
     os::unix::process::CommandExt,
     path::Path,
     process::{ChildStderr, Command, Output, Stdio},
@@ -25,7 +25,7 @@ use crate::{
     error::IoContext,
     model::path::RepoPath,
     os::{
-        failpoint,
+        disk, failpoint,
         lock::{Lock, SlowWait},
         process,
     },
@@ -229,7 +229,7 @@ impl<'a> Git<'a> {
         // The input comes from a file. If we were killed while writing to a pipe, git would act on
         // the part that had arrived.
         if let Some(input) = &self.input {
-            self.command.stdin(temporary_file_with(input).with_path(std::env::temp_dir())?);
+            self.command.stdin(disk::unnamed_file(input)?);
         }
         Ok(())
     }
@@ -249,14 +249,6 @@ impl<'a> Git<'a> {
         let lines: Vec<_> = lines.map(|line| line.to_str_lossy()).collect();
         failure(format!("git {} failed: {}", self.args[0].display(), lines.join("; ")))
     }
-}
-
-/// An unnamed file that contains `bytes`, ready to be read from its start.
-fn temporary_file_with(bytes: &[u8]) -> io::Result<File> {
-    let mut file = tempfile::tempfile()?;
-    file.write_all(bytes)?;
-    file.rewind()?;
-    Ok(file)
 }
 
 /// Reads git's standard error to the end. Reports each update of the progress meter, and returns

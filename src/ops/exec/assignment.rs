@@ -3,7 +3,6 @@
 use std::{
     ffi::OsString,
     fs::{self, File},
-    io::{Seek, Write},
     os::unix::fs::FileExt,
     path::Path,
     time::Duration,
@@ -109,10 +108,7 @@ impl<'a> UnattendedAgent<'a> {
 
     pub fn streams(&self) -> Result<Streams> {
         // The input is a file, because writing to a pipe could block for good if the agent never reads it.
-        let temp_dir = std::env::temp_dir();
-        let mut input = tempfile::tempfile().with_path(&temp_dir)?;
-        write!(input, "{}{}", self.handoff, self.assignment.postscript).with_path(&temp_dir)?;
-        input.rewind().with_path(&temp_dir)?;
+        let input = disk::unnamed_file(format!("{}{}", self.handoff, self.assignment.postscript).as_bytes())?;
 
         let [stdout, stderr] = self.host.as_ref().map_or([&self.log, &self.log], HostProcess::output_files);
         let share = |file: &File| file.try_clone().with_path("the log");

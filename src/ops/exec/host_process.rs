@@ -16,7 +16,6 @@ use super::{
 };
 use crate::{
     Result,
-    error::IoContext,
     hosts::{self, HostRunner, Launch, LaunchRequest, Transcript},
     model::{
         agent::{FaultKind, HostSettings},
@@ -189,7 +188,7 @@ impl HostProcess {
         let reported = transcript.reported_fault();
         let fault = match &exit.ended_for {
             // Codex waits for the network without end, so an outage can look like a stall.
-            Some(ours) => reported.filter(|fault| fault.kind.is_providers()).or(Some(ours.clone())),
+            Some(ours) => reported.filter(|fault| fault.kind.lies_with_provider()).or(Some(ours.clone())),
             None if exit.was_interrupted => None,
             None if exit.status == 0 => reported,
             None => reported
@@ -245,7 +244,7 @@ struct GrowingFile {
 
 impl GrowingFile {
     fn new() -> Result<Self> {
-        Ok(Self { file: tempfile::tempfile().with_path(std::env::temp_dir())?, bytes_read: 0 })
+        Ok(Self { file: disk::unnamed_file(b"")?, bytes_read: 0 })
     }
 
     /// What has been written since the last call. After an error, the next call tries the same bytes again.

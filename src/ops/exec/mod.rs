@@ -141,7 +141,7 @@ impl Operation for Exec {
         let executed =
             run_assignment(context, &self.who, self.role, &new_id, assignment, sandbox, &self.signals)?;
         match &executed.receipt.fault {
-            Some(fault) if fault.kind.is_providers() => {
+            Some(fault) if fault.kind.lies_with_provider() => {
                 Err(agent.unavailable(fault).with_outcome(executed.clone()))
             }
             _ => Ok(executed),

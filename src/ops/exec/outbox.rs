@@ -125,7 +125,7 @@ fn blank_verdict_form(goal: &Goal) -> Vec<u8> {
 /// When `exec` is killed, the worker's report stays in the outbox. This copies such a report into the
 /// package, unless the package has a newer one.
 fn recover_report(package: &Package) -> Result<()> {
-    let in_outbox = package.outbox(AgentRole::Worker).join(files::REPORT);
+    let in_outbox = package.form_in_outbox(AgentRole::Worker);
     let in_package = package.path(files::REPORT);
     match read_untrusted(&in_outbox, limits::REPORT) {
         Ok(Some(report)) if modified_at(&in_outbox) > modified_at(&in_package) => {

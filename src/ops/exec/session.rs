@@ -102,12 +102,12 @@ impl<'c> Session<'c> {
         };
         let outbox = Outbox::create(&self.package, self.role)?;
         let temp_files = TempFiles::new(self.context.options.own_program.as_deref())?;
-        let log_name = matches!(job, Job::Assignment(_)).then(|| self.unused_log_name());
-        let (command, mut unattended) = match job {
-            Job::Command(words) => (words.to_vec(), None),
+        let (command, mut unattended, log_name) = match job {
+            Job::Command(words) => (words.to_vec(), None, None),
             Job::Assignment(assignment) => {
-                let unattended = self.assign(assignment, sandbox, &outbox, &temp_files)?;
-                (unattended.command(), Some(unattended))
+                let log_name = self.unused_log_name();
+                let unattended = self.assign(assignment, &log_name, sandbox, &outbox, &temp_files)?;
+                (unattended.command(), Some(unattended), Some(log_name))
             }
         };
 
@@ -162,6 +162,7 @@ impl<'c> Session<'c> {
     fn assign<'a>(
         &self,
         assignment: Assignment<'a>,
+        log_name: &str,
         sandbox: Option<&Sandbox>,
         outbox: &Outbox,
         temp_files: &TempFiles,
@@ -177,7 +178,7 @@ impl<'c> Session<'c> {
             writable: &[&outbox.dir, &temp_files.scratch_dir()],
             temp_dir: temp_files.dir(),
         };
-        UnattendedAgent::new(assignment, handoff, &self.package.path(&self.unused_log_name()), &surroundings)
+        UnattendedAgent::new(assignment, handoff, &self.package.path(log_name), &surroundings)
     }
 
     /// Records whether the worker is confined, and returns the copy of the goal's branch that a confined

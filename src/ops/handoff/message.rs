@@ -7,7 +7,6 @@ use crate::{
     Result,
     formats::{encoding, secret},
     model::{
-        event::AgentRole,
         files,
         text::{is_invisible, joined},
     },
@@ -66,10 +65,10 @@ impl<'a> HandoffMessage<'a> {
             self.append_document("Form", &self.read_package_file(form)?);
             return Ok(());
         }
-        let path = match self.request.role {
-            _ if !self.has_outbox => self.package.path(form),
-            AgentRole::Worker => self.package.outbox(AgentRole::Worker).join(files::REPORT),
-            AgentRole::Reviewer => self.package.outbox(AgentRole::Reviewer).join(files::VERDICT),
+        let path = if self.has_outbox {
+            self.package.form_in_outbox(self.request.role)
+        } else {
+            self.package.path(form)
         };
         self.add_line(format!("Write your {answer}, to: {}", path_on_one_line(&path)));
         self.add_line("Then reply briefly, in a line or two, with the outcome. Paste no document.");

@@ -209,9 +209,11 @@ impl EditChecker {
 
     fn report_path(&self) -> PathBuf {
         let is_inside_exec = self.context.options.confined;
-        let dir =
-            if is_inside_exec { self.package.outbox(AgentRole::Worker) } else { self.package.dir.clone() };
-        dir.join(files::REPORT)
+        if is_inside_exec {
+            self.package.form_in_outbox(AgentRole::Worker)
+        } else {
+            self.package.path(files::REPORT)
+        }
     }
 
     fn how_to_ask_for_scope(&self, path: &str) -> String {

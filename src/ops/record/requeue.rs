@@ -76,6 +76,7 @@ pub fn requeue_all(context: &Context, who: &Who, reason: Option<String>) -> Resu
     Ok(outcome)
 }
 
+/// Whether a gate has refused this one goal. Any other error would stop every goal in the same way.
 fn is_about_the_goal(error: &Error) -> bool {
     error.code().exit() == Code::SameBrief.exit()
         && !matches!(error.code(), Code::ActorRequired | Code::UnknownActor)

@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `batch` | Syncing many writes together, so that they survive a power cut |
-//! | `write` | Replacing, renaming, copying and removing one file |
+//! | `write` | Making, replacing, renaming, copying and removing one file |
 //! | `read` | Reading a file or a directory that may be missing or too large |
 //! | `tree` | Walking and removing a whole directory tree |
 
@@ -18,7 +18,7 @@ pub use self::{
     batch::SyncBatch,
     read::{exists, has_digest, list, log_tail, read_open_file, read_regular, read_with_limit},
     tree::{files_below, remove_empty_dirs, remove_tree, size},
-    write::{copy, remove_file, rename, replace, save},
+    write::{copy, remove_file, rename, replace, save, unnamed_file},
 };
 
 /// Replaces a leading `~` in `path` with the home directory, if that is known.

@@ -1,14 +1,25 @@
-//! Replaces, renames, copies and removes single files.
+//! Makes, replaces, renames, copies and removes single files.
 
 use std::{
-    fs::{self, OpenOptions},
-    io::{self, Write},
+    fs::{self, File, OpenOptions},
+    io::{self, Seek, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::Path,
 };
 
 use super::{parent, read::regular_file_metadata};
 use crate::{Result, error::IoContext, os::failpoint};
+
+/// A temporary file with no name that holds `bytes`, ready to be read from its start.
+pub fn unnamed_file(bytes: &[u8]) -> Result<File> {
+    let make = || -> io::Result<File> {
+        let mut file = tempfile::tempfile()?;
+        file.write_all(bytes)?;
+        file.rewind()?;
+        Ok(file)
+    };
+    make().with_path(std::env::temp_dir())
+}
 
 /// Replaces a file atomically, without syncing it.
 ///
