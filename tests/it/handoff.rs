@@ -2,7 +2,9 @@
 
 use std::{fs, path::Path};
 
-use crate::harness::{FAIL, TestRepo, as_path, as_str, fake_token, read};
+use serde_json::json;
+
+use crate::harness::{FAIL, TestRepo, as_path, as_str, fake_token, plan_goal, read};
 
 /// Returns the message for the goal `g`. Asserts that it is short, unless it was asked to include its
 /// documents.
@@ -56,6 +58,23 @@ fn a_failed_round_points_at_its_findings_and_its_log() {
     for whole in [read_cited_files(&message), handoff(&repo, "--inline")] {
         assert!(whole.contains("fault-30"), "{whole}");
         assert!(whole.contains("the-42nd-test"), "{whole}");
+    }
+}
+
+#[test]
+fn a_worker_that_has_everything_to_be_told_still_gets_a_short_message() {
+    let goals = [plan_goal("a", json!({})), plan_goal("g", json!({"after": ["a"], "verify": "false"}))];
+    let repo = TestRepo::with_plan(json!({}), &goals);
+    repo.configure(json!({"reviewChecklist": "docs/guide.md"}));
+    repo.start_and_approve("a");
+    repo.start_and_edit("g");
+    repo.on_goal("g", "scope --add lib --reason 'Only the header'").ok();
+    repo.on_goal("g", "review").ok();
+    repo.on_goal("g", "verify").refused(4, "verification_failed");
+    repo.on_goal("g", "verdict --spec pass --quality fail --finding 'BLOCKER Wrong'");
+    let message = handoff(&repo, "--role worker");
+    for told in ["+lib (Only the header)", "depends on", "checklist", "F1", "Verdict that", "Log of"] {
+        assert!(message.contains(told), "{told} in {message}");
     }
 }
 

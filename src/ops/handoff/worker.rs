@@ -29,22 +29,11 @@ pub(super) fn write(context: &Context, goal: &Goal, message: &mut HandoffMessage
     message.add_line(format!("You are the worker on goal {} of run {}.", goal.id, goal.run));
     message.add_line(format!("Work in this directory and no other: {worktree}"));
     message.add_file("Brief", files::BRIEF)?;
-    if goal.spec.report_only {
-        message.add_line("This is an investigation: your scope is empty, and the report is all of the work.");
-    } else {
-        message.add_file("Scope", files::PATHS)?;
-        message.add_line(
-            "Stay in scope: one edit outside it rejects the work, so run `work-package check` before you end. If you \
-             need more, put the line `Needs scope: PATH, because REASON` in the report, and end.",
-        );
-    }
+    describe_scope(goal, message)?;
     message.add_line(
         "Others work beside you. Leave their files, worktrees and branches alone, and do not merge or push. \
          You need not commit, since it is the working files that get reviewed.",
     );
-    if let Some(amendment) = goal.amendments.last() {
-        message.add_line(format!("The latest change to the scope: {}", one_line(&amendment.to_string())));
-    }
     background::add(context, goal, message)?;
     list_open_findings(goal, message);
     list_failures_and_conflicts(goal, message)?;
@@ -79,6 +68,24 @@ fn require_open_to_worker(goal: &Goal) -> Result<()> {
     let message = format!("{} is {}, so it takes no worker", goal.id, goal.status);
     let hint = format!("`{}` gives its next step.", command_for(goal, "status"));
     Err(Error::new(Code::WrongStatus, message, hint))
+}
+
+fn describe_scope(goal: &Goal, message: &mut HandoffMessage) -> Result<()> {
+    let rule = if goal.spec.report_only {
+        "This is an investigation: your scope is empty, and the report is all of the work."
+    } else {
+        message.add_file("Scope", files::PATHS)?;
+        "Stay in scope: one edit outside it rejects the work, so run `work-package check` before you end. If you \
+         need more, put the line `Needs scope: PATH, because REASON` in the report, and end."
+    };
+    // This shares the rule's line, since a message has at most 15.
+    message.add_line(match goal.amendments.last() {
+        Some(amendment) => {
+            format!("{rule} The latest change to the scope: {}", one_line(&amendment.to_string()))
+        }
+        None => rule.to_owned(),
+    });
+    Ok(())
 }
 
 /// Tells the worker which findings of earlier reviews are still to be fixed, if any are.
